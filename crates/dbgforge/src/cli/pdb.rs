@@ -1,0 +1,230 @@
+//! `dbgforge pdb`.
+
+use std::collections::HashMap;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use dbgforge::{PdbOptions, PdbOutcome, write_pdb};
+use serde_json::{Map, Value, json};
+
+use crate::FAILURE;
+use crate::terminal::{Bar, print_failure, print_warnings, say};
+
+const EXAMPLES: &str = "\
+Examples:
+  dbgforge pdb app.exe                              write app.pdb, and name it in app.exe
+  dbgforge pdb --strip bin/*.dll                    also remove the DWARF
+  dbgforge pdb app.exe --image-out dist/app.exe     leave app.exe alone
+  dbgforge pdb app.exe --path-map /build=C:\\src     for a program built on another machine";
+
+/// Write a PDB from the DWARF of a Windows EXE or DLL
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The EXEs and DLLs to convert
+    #[arg(required = true, value_name = "IMAGE")]
+    images: Vec<PathBuf>,
+    /// Write the PDB here [default: beside the image, under its name]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Record this name or path in the image [default: the PDB's file name]
+    #[arg(long, value_name = "NAME")]
+    pdb_name: Option<String>,
+    /// Write the edited image here, and leave the input alone
+    #[arg(long, value_name = "FILE")]
+    image_out: Option<PathBuf>,
+    /// Remove the DWARF and the COFF symbols from the image
+    #[arg(long)]
+    strip: bool,
+    /// Save what --strip removes in this file
+    #[arg(long, value_name = "FILE", requires = "strip")]
+    debug_out: Option<PathBuf>,
+    /// Write only the PDB, for a program that is signed or already shipped
+    #[arg(long, conflicts_with_all = ["strip", "image_out", "pdb_name"])]
+    keep_image: bool,
+    /// Read the DWARF from this file [default: the image, or the file that it links to]
+    #[arg(long, value_name = "FILE")]
+    debug_file: Option<PathBuf>,
+    /// Read no DWARF: make the PDB from the symbols and exports
+    #[arg(long)]
+    publics_only: bool,
+    /// Embed a natvis file; may be repeated
+    #[arg(long, value_name = "FILE")]
+    natvis: Vec<PathBuf>,
+    /// Name source files under the folder FROM as lying under TO; may be repeated
+    #[arg(long, value_name = "FROM=TO", value_parser = parse_mapping)]
+    path_map: Vec<(String, String)>,
+    /// Embed a Source Link JSON file
+    #[arg(long, value_name = "FILE")]
+    source_link: Option<PathBuf>,
+    /// Also put the PDB and the image into this folder, laid out as a symbol server
+    #[arg(long, value_name = "DIR")]
+    store: Option<PathBuf>,
+    /// Use this many threads [default: one for each core]
+    #[arg(short = 'j', long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Print the report as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print only errors and warnings
+    #[arg(short, long, conflicts_with = "json")]
+    quiet: bool,
+}
+
+fn parse_mapping(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(from, to)| (from.to_owned(), to.to_owned())).ok_or("expected FROM=TO")
+}
+
+struct Failure {
+    message: String,
+    advice: Option<String>,
+}
+
+impl Arguments {
+    fn options(&self) -> PdbOptions {
+        let mut options = PdbOptions::default();
+        options.output = self.output.clone();
+        options.pdb_name = self.pdb_name.clone();
+        options.image_out = self.image_out.clone();
+        options.strip = self.strip;
+        options.debug_out = self.debug_out.clone();
+        options.keep_image = self.keep_image;
+        options.debug_file = self.debug_file.clone();
+        options.publics_only = self.publics_only;
+        options.natvis = self.natvis.clone();
+        options.path_map = self.path_map.clone();
+        options.source_link = self.source_link.clone();
+        options.store = self.store.clone();
+        options.threads = self.jobs;
+        options
+    }
+
+    /// An option that makes sense for one image only.
+    fn single_image_option(&self) -> Option<&'static str> {
+        let options = [
+            ("--output", self.output.is_some()),
+            ("--pdb-name", self.pdb_name.is_some()),
+            ("--image-out", self.image_out.is_some()),
+            ("--debug-out", self.debug_out.is_some()),
+            ("--debug-file", self.debug_file.is_some()),
+        ];
+        options.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+    }
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    if let Some(option) = arguments.single_image_option().filter(|_| arguments.images.len() > 1) {
+        print_failure(format_args!("{option} takes one image, and {} were given", arguments.images.len()), None);
+        return ExitCode::from(FAILURE);
+    }
+    let mut options = arguments.options();
+    let (mut reports, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    for (image, rival) in with_rivals(&arguments.images, &options) {
+        let bar;
+        (bar, options.progress) = (!arguments.quiet).then(|| Bar::start(image.display())).flatten().unzip();
+        let result = match rival {
+            Some(rival) => Err(Failure {
+                message: format!(
+                    "{} and {} would both write {}",
+                    image.display(),
+                    rival.display(),
+                    options.pdb_path(image).display()
+                ),
+                advice: Some("Convert each on its own, and name its PDB with -o.".to_owned()),
+            }),
+            None => write_pdb(image, &options)
+                .map_err(|error| Failure { message: error.to_string(), advice: error.advice().map(str::to_owned) }),
+        };
+        drop(bar);
+        match &result {
+            Ok(outcome) => print_warnings(image.display(), outcome.report()),
+            Err(failure) => {
+                print_failure(&failure.message, failure.advice.as_deref());
+                status = ExitCode::from(FAILURE);
+            }
+        }
+        match &result {
+            _ if arguments.json => reports.push(to_json(image, &result)),
+            Ok(outcome) if !arguments.quiet => print_summary(image, outcome),
+            _ => {}
+        }
+    }
+    if arguments.json {
+        format!("{:#}", json!({ "images": reports })).lines().for_each(say);
+    }
+    status
+}
+
+/// Each image with another that would write the same PDB. Letter case does not count, as on Windows.
+fn with_rivals<'a>(images: &'a [PathBuf], options: &PdbOptions) -> Vec<(&'a Path, Option<&'a Path>)> {
+    let key = |image: &Path| {
+        let pdb = std::path::absolute(options.pdb_path(image)).unwrap_or_default();
+        (
+            pdb.parent().and_then(|folder| folder.canonicalize().ok()),
+            pdb.file_name().map(|name| name.to_string_lossy().to_lowercase()),
+        )
+    };
+    let mut writers: HashMap<_, Vec<&Path>> = HashMap::new();
+    images.iter().filter(|image| image.is_file()).for_each(|image| writers.entry(key(image)).or_default().push(image));
+    let rival = |image: &Path| {
+        writers
+            .get(&key(image))?
+            .iter()
+            .copied()
+            .find(|other| image.is_file() && other.canonicalize().ok() != image.canonicalize().ok())
+    };
+    images.iter().map(|image| (image.as_path(), rival(image))).collect()
+}
+
+fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+fn print_summary(image: &Path, outcome: &PdbOutcome) {
+    let (report, pdb) = (outcome.report(), outcome.pdb().display());
+    if outcome.was_current() {
+        return say(format_args!("{pdb}: kept; {} has no DWARF left, and this PDB matches it", image.display()));
+    }
+    let counts = [
+        (report.functions(), "function"),
+        (report.inline_sites(), "inline site"),
+        (report.types(), "type"),
+        (report.variables(), "variable"),
+        (report.publics(), "public"),
+    ];
+    let counts = counts.map(|(count, noun)| format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" }));
+    say(format_args!("{pdb}: {}", counts.join(", ")));
+    for (index, (reason, count)) in report.omissions().enumerate() {
+        say(format_args!("  {:9} {:>7} {reason}", if index == 0 { "left out:" } else { "" }, grouped(count)));
+    }
+    outcome.load_advice().into_iter().for_each(|advice| say(format_args!("  {advice}")));
+}
+
+fn to_json(image: &Path, result: &Result<PdbOutcome, Failure>) -> Value {
+    let image = image.to_string_lossy();
+    let outcome = match result {
+        Ok(outcome) => outcome,
+        Err(Failure { message, advice }) => {
+            return json!({ "image": image, "status": "failed", "error": message, "advice": advice });
+        }
+    };
+    let report = outcome.report();
+    json!({
+        "image": image,
+        "status": if outcome.was_current() { "current" } else { "converted" },
+        "pdb": outcome.pdb().to_string_lossy(),
+        "key": outcome.key(),
+        "image_written": outcome.image().map(Path::to_string_lossy),
+        "advice": outcome.load_advice(),
+        "units": report.units(),
+        "functions": report.functions(),
+        "inline_sites": report.inline_sites(),
+        "types": report.types(),
+        "variables": report.variables(),
+        "publics": report.publics(),
+        "location_bytes": { "read": report.location_bytes_read(), "written": report.location_bytes_written() },
+        "left_out": report.omissions().map(|(reason, count)| (reason.name().to_owned(), count.into())).collect::<Map<_, _>>(),
+        "warnings": report.warnings().collect::<Vec<_>>(),
+    })
+}

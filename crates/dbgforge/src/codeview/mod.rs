@@ -1,0 +1,5 @@
+//! CodeView: the records of types, symbols and lines that a PDB holds.
+
+pub mod record;
+mod registers;
+pub mod write;

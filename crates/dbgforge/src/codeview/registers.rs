@@ -1,0 +1,45 @@
+//! CodeView's register numbers, which depend on the width of the value.
+
+use crate::target::{Architecture, Register};
+
+/// x86's virtual frame pointer: `$T0` of the frame data.
+pub const VIRTUAL_FRAME: u16 = 30006;
+
+/// The register that holds exactly a value of `size` bytes, or else the next wider one.
+pub fn holding(architecture: Architecture, register: Register, size: u64) -> Option<u16> {
+    let number = u16::try_from(register.0).ok()?;
+    Some(match (architecture, number, size) {
+        (Architecture::X86, 0..4, 1) => 1 + number,
+        (Architecture::X86, 0..8, 1..=2) => 9 + number,
+        (Architecture::X86, 0..8, 3..=4) => 17 + number,
+        (Architecture::X86, 21..29, 1..=16) => 154 + number - 21,
+        (Architecture::X64, 0..8, 1..=8) => {
+            // In the order rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp.
+            let names: [u16; 8] = match size {
+                1 => [1, 3, 2, 4, 324, 325, 326, 327],
+                2 => [9, 11, 10, 12, 15, 16, 14, 13],
+                3 | 4 => [17, 19, 18, 20, 23, 24, 22, 21],
+                _ => [328, 331, 330, 329, 332, 333, 334, 335],
+            };
+            names[usize::from(number)]
+        }
+        (Architecture::X64, 8..=15, 1) => 344 + number - 8,
+        (Architecture::X64, 8..=15, 2) => 352 + number - 8,
+        (Architecture::X64, 8..=15, 3..=4) => 360 + number - 8,
+        (Architecture::X64, 8..=15, 5..=8) => 336 + number - 8,
+        (Architecture::X64, 17..25, 1..=16) => 154 + number - 17,
+        (Architecture::X64, 25..33, 1..=16) => 252 + number - 25,
+        (Architecture::X64, 17..33, 17..=32) => 368 + number - 17,
+        (Architecture::Arm64, 0..31, 1..=4) => 10 + number,
+        (Architecture::Arm64, 0..32, 5..=8) => 50 + number,
+        (Architecture::Arm64, 64..96, 1..=4) => 100 + number - 64,
+        (Architecture::Arm64, 64..96, 5..=8) => 140 + number - 64,
+        (Architecture::Arm64, 64..96, 9..=16) => 180 + number - 64,
+        _ => return None,
+    })
+}
+
+/// The register as the base of an address.
+pub fn addressing(architecture: Architecture, register: Register) -> Option<u16> {
+    holding(architecture, register, architecture.pointer_size().into()).filter(|_| architecture.is_general(register))
+}

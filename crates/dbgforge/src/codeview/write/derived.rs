@@ -1,0 +1,266 @@
+//! Primitives, and the types derived from others: pointers, qualifiers, arrays and functions.
+
+use hashbrown::HashMap;
+
+use super::type_records::{FIRST_INDEX, FieldList, Tag, TypeRecords};
+use super::types::TypeIndexes;
+use crate::codeview::record::{MAX_LENGTH, PutField, leaf};
+use crate::model::{Array, Encoding, PointerKind, Primitive, Qualifier, Signature, Type, TypeId, TypeTable};
+use crate::support::bytes::Put;
+use crate::support::fingerprint::Fingerprint;
+
+/// Built-in types.
+pub mod simple {
+    pub const NONE: u32 = 0;
+    pub const VOID: u32 = 0x03;
+    pub const UNTRANSLATED: u32 = 0x07;
+    pub const HRESULT: u32 = 0x08;
+    pub const FLOAT80: u32 = 0x42;
+    pub const CHAR: u32 = 0x70;
+    pub const WIDE_CHAR: u32 = 0x71;
+
+    pub fn integer(size: u32, signed: bool) -> Option<u32> {
+        let (with_sign, without) = match size {
+            1 => (0x10, 0x20),
+            2 => (0x11, 0x21),
+            4 => (0x74, 0x75),
+            8 => (0x13, 0x23),
+            16 => (0x78, 0x79),
+            _ => return None,
+        };
+        Some(if signed { with_sign } else { without })
+    }
+
+    pub fn float(size: u32) -> Option<u32> {
+        match size {
+            4 => Some(0x40),
+            8 => Some(0x41),
+            _ => None,
+        }
+    }
+}
+
+const CONST: u16 = 1;
+const VOLATILE: u16 = 2;
+
+struct Writer<'a> {
+    types: &'a TypeTable,
+    indexes: &'a mut TypeIndexes,
+    records: TypeRecords,
+    first: u32,
+    /// The qualifiers that each type puts on its bare type.
+    qualifiers: Vec<u8>,
+    argument_lists: HashMap<Fingerprint, u32>,
+    padded_floats: HashMap<u32, u32>,
+    scratch: Vec<u8>,
+}
+
+/// The records, whose first gets the index `first`.
+pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRecords {
+    let mut writer = Writer {
+        types,
+        indexes,
+        records: TypeRecords::default(),
+        first,
+        qualifiers: vec![0; types.len()],
+        argument_lists: HashMap::new(),
+        padded_floats: HashMap::new(),
+        scratch: Vec::new(),
+    };
+    for &id in types.derivation_order() {
+        if let Some(index) = writer.derive(id) {
+            writer.indexes.reference[id.index()] = index;
+        }
+    }
+    writer.records
+}
+
+/// The attributes of a pointer record, less its qualifiers.
+pub fn pointer_attributes(kind: PointerKind, pointer_size: u8) -> u32 {
+    let mode = match kind {
+        PointerKind::Plain => 0,
+        PointerKind::Reference => 1,
+        PointerKind::RvalueReference => 4,
+    };
+    (if pointer_size == 8 { 0x0c } else { 0x0a }) | mode << 5 | u32::from(pointer_size) << 13
+}
+
+impl Writer<'_> {
+    fn add(&mut self, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> u32 {
+        self.first + self.records.add(kind, fields).0
+    }
+
+    fn derive(&mut self, id: TypeId) -> Option<u32> {
+        match &self.types[id] {
+            Type::Void => Some(simple::VOID),
+            Type::Unknown | Type::Enum(_) | Type::Aggregate(_) => None,
+            Type::Primitive(primitive) => self.primitive(id, primitive),
+            Type::Pointer(kind, target) => Some(self.pointer(*kind, *target, 0)),
+            Type::MemberPointer { class, target } => self.member_pointer(id, *class, *target),
+            Type::Qualified(qualifier, target) => self.qualified(id, *qualifier, *target),
+            Type::Typedef(typedef) => {
+                self.qualifiers[id.index()] = self.qualifiers[typedef.target.index()];
+                // Microsoft's compiler has these two built in, and debuggers show them specially.
+                match (typedef.name.full(), self.indexes.reference(typedef.target)?) {
+                    ("HRESULT", 0x12 | 0x74) => Some(simple::HRESULT),
+                    ("wchar_t", 0x21) => Some(simple::WIDE_CHAR),
+                    (_, index) => Some(index),
+                }
+            }
+            Type::Array(array) => self.array(array),
+            Type::String(length) => Some(self.dimension(simple::CHAR, *length)),
+            Type::Function(signature) => Some(self.function(signature)),
+        }
+    }
+
+    fn primitive(&mut self, id: TypeId, primitive: &Primitive) -> Option<u32> {
+        let size = primitive.size;
+        Some(match (primitive.encoding, size, primitive.name.as_str()) {
+            (_, 2, "wchar_t") => simple::WIDE_CHAR,
+            (_, 1, "char" | "character") => simple::CHAR,
+            (Encoding::Signed, 4, "long") => 0x12,
+            (Encoding::Unsigned, 4, "unsigned long") => 0x22,
+            (Encoding::Boolean, 1, _) => 0x30,
+            (Encoding::Boolean, 2, _) => 0x31,
+            (Encoding::Boolean, 4, _) => 0x32,
+            (Encoding::Boolean, 8, _) => 0x33,
+            (Encoding::Unicode, 2, _) => 0x7a,
+            (Encoding::Unicode, 4, _) => 0x7b,
+            (Encoding::Signed | Encoding::SignedCharacter, ..) => simple::integer(size, true)?,
+            (Encoding::Float, ..) => simple::float(size)?,
+            (Encoding::ExtendedFloat, ..) => simple::FLOAT80,
+            (Encoding::Complex | Encoding::ExtendedComplex, ..) => {
+                let part =
+                    if primitive.encoding == Encoding::Complex { simple::float(size / 2)? } else { simple::FLOAT80 };
+                let name = match part {
+                    0x40 => "_Fcomplex",
+                    0x41 => "_Dcomplex",
+                    _ => "_Lcomplex",
+                };
+                self.structure(id, name, size, &[("re", part, 0), ("im", part, size / 2)])
+            }
+            _ => simple::integer(size, false)?,
+        })
+    }
+
+    /// A structure that stands for a primitive that debuggers cannot show.
+    fn structure(&mut self, id: TypeId, name: &str, size: u32, members: &[(&str, u32, u32)]) -> u32 {
+        let mut list = FieldList::default();
+        for &(name, ty, offset) in members {
+            list.add(leaf::MEMBER, |out| out.u16(3).u32(ty).number(offset.into()).name(name));
+        }
+        self.first
+            + self
+                .records
+                .add_tag(&Tag { kind: leaf::STRUCTURE, name, unique: id.index(), extent: size.into() }, Some(&mut list))
+                .0
+    }
+
+    /// A type as an element of an array or the target of a pointer. The built-in 80-bit float has
+    /// no padding, so indexing would miss every element but the first.
+    fn element(&mut self, id: TypeId) -> Option<u32> {
+        let Type::Primitive(Primitive { encoding: Encoding::ExtendedFloat, size: size @ 11.., .. }) =
+            *self.types.bare(id)
+        else {
+            return self.indexes.reference(id);
+        };
+        if !self.padded_floats.contains_key(&size) {
+            let index = self.structure(self.types.bare_id(id), "__long_double", size, &[("value", simple::FLOAT80, 0)]);
+            self.padded_floats.insert(size, index);
+        }
+        self.padded_floats.get(&size).copied()
+    }
+
+    fn pointer(&mut self, kind: PointerKind, target: TypeId, qualifiers: u16) -> u32 {
+        let target = if kind == PointerKind::Plain { self.element(target) } else { self.indexes.reference(target) };
+        let (target, size) = (target.unwrap_or(simple::VOID), self.types.pointer_size());
+        if kind == PointerKind::Plain && qualifiers == 0 && target < 0x100 {
+            return target | if size == 8 { 0x600 } else { 0x400 };
+        }
+        let flags = u32::from(qualifiers & CONST != 0) << 10 | u32::from(qualifiers & VOLATILE != 0) << 9;
+        self.add(leaf::POINTER, |out| out.u32(target).u32(pointer_attributes(kind, size) | flags))
+    }
+
+    fn member_pointer(&mut self, id: TypeId, class: TypeId, target: TypeId) -> Option<u32> {
+        // The representations for one base, whose first word is the offset or address, as in the Itanium ABI.
+        let (mode, representation) = if self.types.signature(target).is_some() { (3, 6) } else { (2, 1) };
+        let attributes = pointer_attributes(PointerKind::Plain, self.types.pointer_size()) & 0x1f
+            | mode << 5
+            | (self.types.size(id)? as u32) << 13;
+        let (class, target) = (self.class(class)?, self.indexes.reference(target)?);
+        Some(self.add(leaf::POINTER, |out| out.u32(target).u32(attributes).u32(class).u16(representation)))
+    }
+
+    fn class(&self, id: TypeId) -> Option<u32> {
+        self.types.aggregate(id).and_then(|_| self.indexes.reference(self.types.bare_id(id)))
+    }
+
+    fn qualified(&mut self, id: TypeId, qualifier: Qualifier, target: TypeId) -> Option<u32> {
+        let inner = u16::from(self.qualifiers[target.index()]);
+        let all = inner
+            | match qualifier {
+                Qualifier::Const => CONST,
+                Qualifier::Volatile => VOLATILE,
+                Qualifier::Other => 0,
+            };
+        self.qualifiers[id.index()] = all as u8;
+        let unchanged = self.indexes.reference(target)?;
+        Some(match *self.types.bare(target) {
+            _ if all == inner => unchanged,
+            Type::Array(_) | Type::String(_) | Type::Function(_) => unchanged,
+            Type::Pointer(kind, pointee) => self.pointer(kind, pointee, all),
+            _ => {
+                let plain = if unchanged < FIRST_INDEX {
+                    unchanged
+                } else {
+                    self.indexes.reference(self.types.bare_id(target))?
+                };
+                self.add(leaf::MODIFIER, |out| out.u32(plain).u16(all))
+            }
+        })
+    }
+
+    fn dimension(&mut self, element: u32, size: u64) -> u32 {
+        let index_type = if self.types.pointer_size() == 8 { 0x23 } else { 0x22 };
+        self.add(leaf::ARRAY, |out| out.u32(element).u32(index_type).number(size.into()).u8(0))
+    }
+
+    /// Only the outermost length may be unknown: the others decide where elements are.
+    fn array(&mut self, array: &Array) -> Option<u32> {
+        let mut index = self.element(array.element)?;
+        let mut size = self.types.size(array.element);
+        for step in 0..array.lengths.len() {
+            let length = array.lengths[if array.is_column_major { step } else { array.lengths.len() - 1 - step }];
+            let stride = size?;
+            size = length.and_then(|length| stride.checked_mul(length));
+            index = self.dimension(index, size.unwrap_or(0));
+        }
+        Some(index)
+    }
+
+    fn function(&mut self, signature: &Signature) -> u32 {
+        const MAX_ARGUMENTS: usize = MAX_LENGTH / 4 - 3;
+        let mut arguments = std::mem::take(&mut self.scratch);
+        arguments.clear();
+        for parameter in signature.parameters.iter().take(MAX_ARGUMENTS) {
+            arguments.u32(self.indexes.reference[parameter.index()]);
+        }
+        if signature.is_variadic {
+            arguments.u32(simple::NONE);
+        }
+        let count = arguments.len() / 4;
+        let add_list =
+            || self.first + self.records.add(leaf::ARGUMENT_LIST, |out| out.u32(count as u32).bytes(&arguments)).0;
+        let list = *self.argument_lists.entry(Fingerprint::of(&arguments)).or_insert_with(add_list);
+        self.scratch = arguments;
+
+        let result = self.indexes.reference[signature.result.index()];
+        let this = signature.this.and_then(|this| self.indexes.reference(this)).unwrap_or(simple::NONE);
+        match self.types.class_of(signature).and_then(|class| self.class(class)) {
+            Some(class) => self.add(leaf::MEMBER_FUNCTION, |out| {
+                out.u32(result).u32(class).u32(this).u16(0).u16(count as u16).u32(list).u32(0)
+            }),
+            None => self.add(leaf::PROCEDURE, |out| out.u32(result).u16(0).u16(count as u16).u32(list)),
+        }
+    }
+}

@@ -1,0 +1,79 @@
+//! Lines: a procedure's table, and an inline site's annotations.
+
+use super::SectionOffset;
+use super::module::{LINES, ModuleWriter};
+use crate::model::{Position, Range, SourceLine};
+use crate::support::bytes::Put;
+
+/// Lines have 24 bits, and two values above this one are marks for stepping.
+pub const MAX_LINE: u32 = 0xf00eff;
+
+/// Adds a range of code to `lines`. Rows that repeat a line would make a step stand still.
+pub fn extend(lines: &mut Vec<(Range, SourceLine)>, range: Range, line: SourceLine) {
+    match lines.last_mut() {
+        Some((last, same)) if *same == line && last.end == range.start => last.end = range.end,
+        _ => lines.push((range, line)),
+    }
+}
+
+/// llvm-symbolizer misreads several files in one subsection, so each run of a file gets its own.
+pub fn write_table(writer: &mut ModuleWriter, lines: &[(Range, SourceLine)]) {
+    const STATEMENT: u32 = 1 << 31;
+    for run in lines.chunk_by(|a, b| a.1.file == b.1.file && a.0.end == b.0.start) {
+        let (start, end) = (run[0].0.start, run[run.len() - 1].0.end);
+        let (address, file) = (SectionOffset::of(start, writer.context.layout), writer.file_offset(run[0].1.file));
+        writer.out.add_subsection(LINES, |module| {
+            let out = address.put(&mut module.subsections).u16(0).u32(end.since(start) as u32);
+            out.u32(file).u32(run.len() as u32).u32(12 + 8 * run.len() as u32);
+            run.iter()
+                .fold(out, |out, (range, line)| out.u32(range.start.since(start) as u32).u32(line.line | STATEMENT));
+        });
+    }
+}
+
+/// The most that one row of annotations takes.
+pub const MAX_ANNOTATION_BYTES: usize = 20;
+
+/// Annotations count code from the procedure's start, and lines from the inlinee's first.
+pub fn put_annotations(
+    writer: &mut ModuleWriter,
+    lines: &[(Range, SourceLine)],
+    procedure: Position,
+    first_line: SourceLine,
+    out: &mut Vec<u8>,
+) {
+    const CODE_OFFSET: u32 = 3;
+    const CODE_LENGTH: u32 = 4;
+    const FILE: u32 = 5;
+    const LINE_OFFSET: u32 = 6;
+    const CODE_AND_LINE_OFFSET: u32 = 11;
+    let (mut position, mut current) = (procedure, first_line);
+    let mut put = |operation: u32, operand: u32| {
+        out.u8(operation as u8);
+        match operand {
+            0..0x80 => out.u8(operand as u8),
+            0x80..0x4000 => out.bytes(&(operand as u16 | 0x8000).to_be_bytes()),
+            _ => out.bytes(&(operand | 0xc000_0000).to_be_bytes()),
+        };
+    };
+    for (index, &(range, line)) in lines.iter().enumerate() {
+        if line.file != current.file {
+            put(FILE, writer.file_offset(line.file));
+        }
+        let lines_moved = line.line.abs_diff(current.line) << 1 | u32::from(line.line < current.line);
+        let bytes_moved = range.start.since(position) as u32;
+        if lines_moved < 8 && bytes_moved < 16 {
+            put(CODE_AND_LINE_OFFSET, lines_moved << 4 | bytes_moved);
+        } else {
+            if lines_moved != 0 {
+                put(LINE_OFFSET, lines_moved);
+            }
+            put(CODE_OFFSET, bytes_moved);
+        }
+        (position, current) = (range.start, line);
+        if lines.get(index + 1).is_none_or(|next| next.0.start != range.end) {
+            put(CODE_LENGTH, range.len() as u32);
+            position = range.end;
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! The symbols of parameters and locals.
+
+use super::SectionOffset;
+use super::globals::put_fixed;
+use super::module::ModuleWriter;
+use super::placement::Place;
+use crate::Omission;
+use crate::codeview::record::{MAX_LENGTH, PutField, put_symbol, symbol};
+use crate::model::{Address, Function, Layout, Location, Range, Scope, Variable};
+use crate::support::bytes::{Put, set_u16};
+use crate::target::Architecture;
+
+/// Readers take a longer def-range as damaged.
+const MAX_RANGE_LENGTH: u64 = 0xf000;
+const MAX_GAPS: usize = MAX_LENGTH / 4 - 8;
+
+pub fn write_variables(writer: &mut ModuleWriter, function: &Function, scope: &Scope, window: Range, _parent: usize) {
+    for variable in &scope.variables {
+        let name = writer.context.spelling.plain(variable.name.as_str());
+        if let [
+            (
+                Range::ALL,
+                fixed @ (Location::Memory(Address::Static(_)) | Location::ThreadLocal(_) | Location::Constant(_)),
+            ),
+        ] = &variable.locations[..]
+        {
+            match put_fixed(&mut writer.out.symbols, writer.context, &name, variable.ty, fixed, false) {
+                Ok(()) => {
+                    writer.report.location_bytes_written += scope.ranges.bytes_within(window);
+                    continue;
+                }
+                Err(Omission::UnsupportedType) => {}
+                Err(reason) => writer.report.omit(reason),
+            }
+        }
+        write_local(writer, function, scope, variable, &name, window);
+    }
+}
+
+fn write_local(
+    writer: &mut ModuleWriter,
+    function: &Function,
+    scope: &Scope,
+    variable: &Variable,
+    name: &str,
+    window: Range,
+) {
+    const PARAMETER: u16 = 1;
+    const OPTIMIZED_OUT: u16 = 0x100;
+    let context = writer.context;
+    let ty = context.indexes.complete(variable.ty, context.types).filter(|_| variable.ty != crate::model::TypeId::VOID);
+    let Some(ty) = ty else {
+        // It is still listed, so that its name does not find an outer variable.
+        writer.report.omit(Omission::UnsupportedType);
+        put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| {
+            out.u32(super::derived::simple::VOID).u16(OPTIMIZED_OUT).name(name)
+        });
+        return;
+    };
+    writer.placements.place(context, function, scope, variable, window, writer.report);
+    let (is_placed, by_reference) = (!writer.placements.list.is_empty(), writer.placements.by_reference);
+    // WinDbg takes an x64 parameter of any other size for a pointer to it, as Microsoft's ABI would pass it.
+    let is_misread = context.layout.architecture != Architecture::X86
+        && !by_reference
+        && !matches!(context.types.size(variable.ty), Some(1 | 2 | 4 | 8));
+    let flags = if variable.is_parameter && !(is_misread && is_placed) { PARAMETER } else { 0 }
+        | if is_placed { 0 } else { OPTIMIZED_OUT };
+    let local = put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(ty).u16(flags).name(name));
+    if by_reference {
+        let reference = writer.reference_to(ty);
+        writer.out.refer(local + 4, reference);
+    }
+    let places = &mut writer.placements.list;
+    places.sort_unstable();
+    for same_place in places.chunk_by_mut(|a, b| a.0 == b.0) {
+        put_ranges(&mut writer.out.symbols, same_place, context.layout);
+    }
+}
+
+/// Writes the sorted ranges of one place, as few records with gaps.
+fn put_ranges(out: &mut Vec<u8>, mut ranges: &mut [(Place, Range)], layout: &Layout) {
+    while let Some(&(place, Range { start, .. })) = ranges.first() {
+        let kind = match place {
+            Place { offset: Some(_), .. } => symbol::REGISTER_RELATIVE,
+            Place { piece: Some(_), .. } => symbol::PIECE_IN_REGISTER,
+            _ => symbol::IN_REGISTER,
+        };
+        let (limit, mut done) = (start.plus(MAX_RANGE_LENGTH), 0);
+        put_symbol(out, kind, |out| {
+            match (place.offset, place.piece) {
+                (Some(offset), piece) => {
+                    out.u16(place.register).u16(piece.map_or(0, |piece| piece << 4 | 1)).i32(offset)
+                }
+                (None, Some(piece)) => out.u16(place.register).u16(0).u32(piece.into()),
+                (None, None) => out.u16(place.register).u16(0),
+            };
+            let length_at = SectionOffset::of(start, layout).put(out).len();
+            out.u16(0);
+            let mut end = start;
+            for (_, range) in ranges.iter_mut().take(MAX_GAPS).take_while(|(_, range)| range.start < limit) {
+                if range.start > end {
+                    out.u16(end.since(start) as u16).u16(range.start.since(end) as u16);
+                }
+                end = range.end.min(limit);
+                range.start = end;
+                done += usize::from(range.is_empty());
+            }
+            set_u16(out, length_at, end.since(start) as u16);
+            out
+        });
+        ranges = &mut ranges[done..];
+    }
+}

@@ -1,0 +1,56 @@
+//! Writes the model as CodeView records.
+
+mod derived;
+mod fields;
+mod frame_data;
+mod globals;
+mod lines;
+mod locals;
+mod module;
+mod natvis;
+mod placement;
+mod procedure;
+mod spelling;
+mod type_records;
+mod types;
+
+pub use frame_data::{FrameData, frame_data};
+pub use globals::{put_public, shared_globals};
+pub use module::{Module, Shared, linker_module, write_module};
+pub use natvis::builtin_natvis;
+pub use spelling::Spelling;
+pub use type_records::{FIRST_INDEX, TypeRecords};
+pub use types::{TypeIndexes, write_types};
+
+use crate::model::{Layout, Position, TypeTable};
+use crate::support::bytes::Put;
+use crate::unwind::Code;
+
+/// What all modules of a program are written against.
+pub struct Context<'a> {
+    pub layout: &'a Layout,
+    pub code: &'a Code<'a>,
+    pub types: &'a TypeTable,
+    pub indexes: &'a TypeIndexes,
+    pub spelling: &'a Spelling,
+}
+
+/// A position as CodeView has it. Sections count from 1.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SectionOffset {
+    pub section: u16,
+    pub offset: u32,
+}
+
+impl SectionOffset {
+    pub fn of(position: Position, layout: &Layout) -> Self {
+        layout
+            .locate(position)
+            .map_or_else(Self::default, |(section, offset)| Self { section: section as u16 + 1, offset: offset as u32 })
+    }
+
+    #[inline]
+    fn put(self, out: &mut Vec<u8>) -> &mut Vec<u8> {
+        out.u32(self.offset).u16(self.section)
+    }
+}

@@ -1,0 +1,181 @@
+//! Works out where CodeView can say that a variable is.
+
+use super::Context;
+use crate::codeview::registers::{self, VIRTUAL_FRAME};
+use crate::model::{Address, FrameBase, Function, Location, Piece, Range, Scope, ScopeKind, Variable, overlapping};
+use crate::target::{Architecture, Register};
+use crate::{Omission, Report};
+
+/// A piece's offset has 12 bits.
+const MAX_PIECE_OFFSET: u32 = 0xfff;
+
+/// What one kind of def-range record can say.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Place {
+    /// The offset of the part of the variable that is here, unless all of it is.
+    pub piece: Option<u16>,
+    pub register: u16,
+    /// In memory at this offset from the register, or else in the register.
+    pub offset: Option<i32>,
+}
+
+/// The places of one variable. The buffer serves all variables in turn.
+#[derive(Default)]
+pub struct Placements {
+    pub list: Vec<(Place, Range)>,
+    /// Whether the places are those of a pointer to the variable.
+    pub by_reference: bool,
+}
+
+struct Placer<'a> {
+    context: &'a Context<'a>,
+    function: &'a Function,
+    architecture: Architecture,
+    size: u64,
+    out: &'a mut Placements,
+}
+
+impl Placements {
+    /// Places `variable` over the part of its scope that lies in `window`.
+    pub fn place(
+        &mut self,
+        context: &Context,
+        function: &Function,
+        scope: &Scope,
+        variable: &Variable,
+        window: Range,
+        report: &mut Report,
+    ) {
+        let entries = overlapping(&variable.locations, window, |entry| entry.0);
+        self.list.clear();
+        self.by_reference = prefers_reference(entries);
+        let size = context.types.size(variable.ty).unwrap_or(u64::MAX);
+        let mut placer = Placer { context, function, architecture: context.layout.architecture, size, out: self };
+        for (range, location) in trusted(context, variable, window) {
+            let before = placer.out.list.len();
+            // A block may be written wider than it is; a procedure or site is absent where it has no code.
+            let outcome = match scope.kind {
+                ScopeKind::Block => scope.ranges.within(range).try_for_each(|range| placer.location(range, location)),
+                _ => placer.location(range, location),
+            };
+            match outcome {
+                Ok(()) => report.location_bytes_written += scope.ranges.bytes_within(range),
+                Err(reason) => {
+                    placer.out.list.truncate(before);
+                    report.omit(reason);
+                }
+            }
+        }
+    }
+}
+
+/// A variable's locations in `window`, less the return addresses at which they change.
+///
+/// Debuggers look a caller's frame up at the return address. What starts there holds only once
+/// the call has returned, and what ends there may not hold when the code is reached again.
+pub fn trusted<'v>(
+    context: &Context,
+    variable: &'v Variable,
+    window: Range,
+) -> impl Iterator<Item = (Range, &'v Location)> {
+    let all = &variable.locations[..];
+    // Only stores change a variable that has one home in memory.
+    let has_one_home = matches!(all.first(), Some((_, Location::Memory(_) | Location::Indirect(..))))
+        && all.iter().all(|entry| entry.1 == all[0].1);
+    let first = all.partition_point(|entry| entry.0.end <= window.start);
+    let entries = (first..all.len()).take_while(move |&index| all[index].0.start < window.end);
+    entries.filter_map(move |index| {
+        let (mut range, location) = (all[index].0, &all[index].1);
+        let continues = index > 0 && all[index - 1].0.end == range.start && all[index - 1].1 == *location;
+        if !has_one_home && !continues && range.start >= window.start && context.code.may_follow_call(range.start) {
+            range.start = range.start.plus(1);
+        }
+        Some((range.intersect(window)?, location))
+    })
+}
+
+/// A variable has one type, so it is shown either directly or through a reference: whichever covers more.
+fn prefers_reference(entries: &[(Range, Location)]) -> bool {
+    let vote = |(range, location): &(Range, Location)| match location {
+        Location::Indirect(_, 0) => i128::from(range.len()),
+        Location::Memory(Address::Register(_, 0)) | Location::EntryValue(_) | Location::Indirect(..) => 0,
+        _ => -i128::from(range.len()),
+    };
+    entries.iter().map(vote).sum::<i128>() > 0
+}
+
+impl Placer<'_> {
+    fn location(&mut self, range: Range, location: &Location) -> Result<(), Omission> {
+        match (location, self.out.by_reference) {
+            (Location::EntryValue(_), _) => Err(Omission::EntryValue),
+            (Location::Constant(_), _) => Err(Omission::ConstantLocation),
+            (Location::ThreadLocal(_), _) => Err(Omission::ComputedLocation),
+            (&Location::Indirect(pointer, 0), true) => self.memory(range, pointer, None),
+            (&Location::Memory(Address::Register(register, 0)), true) => {
+                self.register(range, register, self.architecture.pointer_size().into(), None)
+            }
+            (Location::Indirect(..), _) | (_, true) => Err(Omission::IndirectLocation),
+            (&Location::Register(register), false) => self.register(range, register, self.size, None),
+            (&Location::Memory(address), false) => self.memory(range, address, None),
+            (Location::Pieces(pieces), false) => self.pieces(range, pieces),
+        }
+    }
+
+    fn register(&mut self, range: Range, register: Register, size: u64, piece: Option<u16>) -> Result<(), Omission> {
+        let register = registers::holding(self.architecture, register, size).ok_or(Omission::UnknownRegister)?;
+        self.out.list.push((Place { piece, register, offset: None }, range));
+        Ok(())
+    }
+
+    fn memory(&mut self, range: Range, address: Address, piece: Option<u16>) -> Result<(), Omission> {
+        let architecture = self.architecture;
+        let mut add = |range, register, offset: Option<i64>| {
+            let offset = offset.and_then(|offset| i32::try_from(offset).ok()).ok_or(Omission::ComputedLocation)?;
+            self.out.list.push((Place { piece, register, offset: Some(offset) }, range));
+            Ok(())
+        };
+        let named = |register| registers::addressing(architecture, register).ok_or(Omission::UnknownRegister);
+        let rules = overlapping(&self.function.frame, range, |rule| rule.range).iter();
+        let mut rules = rules.filter_map(|rule| Some((rule.range.intersect(range)?, rule.base))).peekable();
+        // On x86 a caller's stack pointer depends on who pops the arguments; its virtual frame does not.
+        let is_x86 = architecture == Architecture::X86;
+        let from_frame = |offset: i64| offset.checked_add(4);
+        match address {
+            Address::Static(_) => Err(Omission::ComputedLocation),
+            Address::Register(register, offset)
+                if is_x86 && register == architecture.stack_pointer() && rules.peek().is_some() =>
+            {
+                rules.try_for_each(|(range, base)| match base {
+                    FrameBase::Offset(base, depth) if base == register => {
+                        add(range, VIRTUAL_FRAME, offset.checked_sub(depth).and_then(from_frame))
+                    }
+                    _ => add(range, named(register)?, Some(offset)),
+                })
+            }
+            Address::Register(register, offset) => add(range, named(register)?, Some(offset)),
+            Address::Frame(_) if rules.peek().is_none() => Err(Omission::UnknownFrame),
+            Address::Frame(offset) => rules.try_for_each(|(range, base)| match base {
+                FrameBase::Offset(base, depth) if !is_x86 || base != architecture.stack_pointer() => {
+                    add(range, named(base)?, offset.checked_add(depth))
+                }
+                _ if is_x86 => add(range, VIRTUAL_FRAME, from_frame(offset)),
+                _ => Err(Omission::UnknownFrame),
+            }),
+        }
+    }
+
+    fn pieces(&mut self, range: Range, pieces: &[Piece]) -> Result<(), Omission> {
+        let before = self.out.list.len();
+        for piece in pieces.iter().filter(|piece| piece.offset <= MAX_PIECE_OFFSET) {
+            let offset = Some(piece.offset as u16);
+            // A piece that cannot be placed is missing, which the debugger shows as such.
+            let _ = match piece.location {
+                Location::Register(register) => self.register(range, register, piece.size.into(), offset),
+                Location::Memory(address) => self.memory(range, address, offset),
+                _ => Ok(()),
+            };
+        }
+        let _ = self.context;
+        if self.out.list.len() == before { Err(Omission::PartialValue) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,252 @@
+//! A function's procedures, with their blocks and inline sites.
+//!
+//! Each contiguous part of a function is a procedure of its own. Inline sites are children of the
+//! procedure or site that calls them, never of a block, so a block can be repeated for each of its
+//! ranges without repeating them.
+
+use super::SectionOffset;
+use super::lines::{self, MAX_ANNOTATION_BYTES, MAX_LINE};
+use super::locals::write_variables;
+use super::module::ModuleWriter;
+use crate::Omission;
+use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol, symbol};
+use crate::model::{Function, Range, ScopeId, ScopeKind, SourceLine, make_disjoint, overlapping};
+use crate::support::bytes::{Put, set_u32};
+
+const BODY: ScopeId = ScopeId::new(0);
+
+/// The ranges of the scopes directly inside a scope: sorted and disjoint.
+#[derive(Default, Clone)]
+struct Children {
+    blocks: Vec<(Range, ScopeId)>,
+    calls: Vec<(Range, ScopeId)>,
+}
+
+enum Step {
+    /// Writes the part of a scope that lies in a range.
+    Open {
+        scope: ScopeId,
+        window: Range,
+        parent: usize,
+    },
+    Close {
+        opened_at: usize,
+        kind: u16,
+    },
+}
+
+struct FunctionWriter<'w, 'a> {
+    writer: &'w mut ModuleWriter<'a>,
+    function: &'a Function,
+    children: Vec<Children>,
+    /// The range of the procedure that is being written.
+    part: Range,
+    steps: Vec<Step>,
+    lines: Vec<(Range, SourceLine)>,
+    annotations: Vec<u8>,
+    sites: Vec<(ScopeId, Range)>,
+}
+
+pub fn write_function<'a>(writer: &mut ModuleWriter<'a>, function: &'a Function) {
+    let report = &mut *writer.report;
+    report.functions += 1;
+    report
+        .omit_many(Omission::LargeLine, function.lines.iter().filter(|(_, line)| line.line > MAX_LINE).count() as u64);
+    for scope in &function.scopes {
+        report.inline_sites += u64::from(matches!(scope.kind, ScopeKind::Inlined { .. }));
+        report.variables += scope.variables.len() as u64;
+    }
+    let mut writer = FunctionWriter {
+        writer,
+        function,
+        children: children_of(function),
+        part: Range::default(),
+        steps: Vec::new(),
+        lines: Vec::new(),
+        annotations: Vec::new(),
+        sites: Vec::new(),
+    };
+    function.ranges().iter().for_each(|part| writer.write_part(part));
+}
+
+fn children_of(function: &Function) -> Vec<Children> {
+    let scopes = &function.scopes;
+    let is_empty_block =
+        |id: ScopeId| scopes[id.index()].kind == ScopeKind::Block && scopes[id.index()].variables.is_empty();
+    let mut children = vec![Children::default(); scopes.len()];
+    // For each scope, the nearest one that is written and the nearest that is a frame; itself included.
+    let mut nearest = vec![(BODY, BODY); scopes.len()];
+    for (index, scope) in scopes.iter().enumerate().skip(1) {
+        let (id, (written, frame)) = (ScopeId::new(index), nearest[scope.parent.index()]);
+        let ranges = scope.ranges.iter().map(|range| (range, id));
+        nearest[index] = match scope.kind {
+            _ if is_empty_block(id) => (written, frame),
+            ScopeKind::Block => {
+                children[written.index()].blocks.extend(ranges);
+                (id, frame)
+            }
+            _ => {
+                children[frame.index()].calls.extend(ranges);
+                (id, id)
+            }
+        };
+    }
+    for Children { blocks, calls } in &mut children {
+        make_disjoint(blocks);
+        make_disjoint(calls);
+    }
+    children
+}
+
+impl FunctionWriter<'_, '_> {
+    fn write_part(&mut self, part: Range) {
+        self.part = part;
+        self.writer.out.code.push(part);
+        self.collect_lines(BODY, part);
+        lines::write_table(self.writer, &self.lines);
+        let procedure = self.put_procedure();
+        self.enter(BODY, part, procedure, symbol::END);
+        while let Some(step) = self.steps.pop() {
+            match step {
+                Step::Open { scope, window, parent } => self.open(scope, window, parent),
+                Step::Close { opened_at, kind } => {
+                    let end = put_symbol(&mut self.writer.out.symbols, kind, |out| out);
+                    set_u32(&mut self.writer.out.symbols, opened_at + 8, end as u32);
+                }
+            }
+        }
+    }
+
+    fn put_procedure(&mut self) -> usize {
+        const OPTIMIZED_DEBUG_INFORMATION: u8 = 0x80;
+        const BASES_ARE_STACK_POINTER: u32 = 1 << 14 | 1 << 16;
+        let (function, part, writer) = (self.function, self.part, &mut *self.writer);
+        let subprogram = &writer.unit.subprograms[function.subprogram.index()];
+        let (name, signature) =
+            (writer.context.spelling.qualified(&subprogram.name), writer.signature_of(function.subprogram));
+        let (address, length) = (SectionOffset::of(part.start, writer.context.layout), part.len() as u32);
+        let prologue =
+            if part.contains(function.prologue_end) { function.prologue_end.since(part.start) as u32 } else { 0 };
+        let is_entry = part.contains(function.entry);
+        let (kind, reference) = match subprogram.is_external && is_entry {
+            true => (symbol::GLOBAL_PROCEDURE, symbol::PROCEDURE_REFERENCE),
+            false => (symbol::LOCAL_PROCEDURE, symbol::LOCAL_PROCEDURE_REFERENCE),
+        };
+        // Under the function's own name, a cold part would make `bp` find it ambiguous.
+        let name = if is_entry { name } else { format!("{name}$cold").into() };
+        writer.report.omit_many(Omission::LongName, (name.len() > MAX_NAME_LENGTH).into());
+        let offset = put_symbol(&mut writer.out.symbols, kind, |out| {
+            out.u32(0).u32(0).u32(0).u32(length).u32(prologue).u32(length - 1).u32(signature);
+            address.put(out).u8(OPTIMIZED_DEBUG_INFORMATION).name(&name)
+        });
+        put_symbol(&mut writer.out.globals, reference, |out| out.u32(0).u32(offset as u32).u16(0).name(&name));
+        put_symbol(&mut writer.out.symbols, symbol::FRAME, |out| out.bytes(&[0; 22]).u32(BASES_ARE_STACK_POINTER));
+        offset
+    }
+
+    fn open(&mut self, scope: ScopeId, window: Range, parent: usize) {
+        let ScopeKind::Inlined { callee, call } = self.function.scopes[scope.index()].kind else {
+            let block = put_block(self.writer, window, parent);
+            return self.enter(scope, window, block, symbol::END);
+        };
+        self.collect_lines(scope, window);
+        let declared_at =
+            self.writer.unit.subprograms[callee.index()].declared_at.or(call).filter(|at| at.line <= MAX_LINE);
+        self.fill_gaps(scope, window, declared_at);
+        let Some(&(_, some_line)) = self.lines.first() else { return };
+        // A site that is too long for a record goes on as another.
+        let mut window = window;
+        if let Some((rest, _)) = self.lines.get(MAX_LENGTH / MAX_ANNOTATION_BYTES - 1) {
+            self.steps.push(Step::Open { scope, window: Range::new(rest.start, window.end), parent });
+            window.end = rest.start;
+            self.lines.truncate(MAX_LENGTH / MAX_ANNOTATION_BYTES - 1);
+        }
+        let inlinee = self.writer.inlinee(callee, some_line);
+        self.annotations.clear();
+        lines::put_annotations(self.writer, &self.lines, self.part.start, inlinee.first_line, &mut self.annotations);
+        let site = put_symbol(&mut self.writer.out.symbols, symbol::INLINE_SITE, |out| {
+            out.u32(parent as u32).u32(0).u32(0).bytes(&self.annotations)
+        });
+        self.writer.out.refer(site + 12, inlinee.item);
+        self.enter(scope, window, site, symbol::INLINE_SITE_END);
+    }
+
+    /// Writes a scope's variables, and schedules its blocks, its inline sites and its end.
+    fn enter(&mut self, scope: ScopeId, window: Range, opened_at: usize, end_kind: u16) {
+        write_variables(self.writer, self.function, &self.function.scopes[scope.index()], window, opened_at);
+        self.steps.push(Step::Close { opened_at, kind: end_kind });
+        let children = &self.children[scope.index()];
+        let step = |scope, first: Range, last: Range| {
+            Range::new(first.start, last.end).intersect(window).map(|window| Step::Open {
+                scope,
+                window,
+                parent: opened_at,
+            })
+        };
+        self.sites.clear();
+        self.sites
+            .extend(overlapping(&children.calls, window, |call| call.0).iter().map(|&(range, call)| (call, range)));
+        self.sites.sort_unstable();
+        let sites = self.sites.chunk_by(|a, b| a.0 == b.0).rev();
+        self.steps.extend(sites.filter_map(|run| step(run[0].0, run[0].1, run[run.len() - 1].1)));
+        // A block has one range, and only the first block that matches is shown: its ranges are
+        // joined only while no sibling lies between them.
+        let blocks = overlapping(&children.blocks, window, |block| block.0).chunk_by(|a, b| a.1 == b.1).rev();
+        self.steps.extend(blocks.filter_map(|run| step(run[0].1, run[0].0, run[run.len() - 1].0)));
+    }
+
+    /// The lines of a frame's code in `window`. Code that is inlined into it has the call's line.
+    fn collect_lines(&mut self, frame: ScopeId, window: Range) {
+        let (function, lines) = (self.function, &mut self.lines);
+        lines.clear();
+        let mut add = |range: Range, line: SourceLine| {
+            if line.line <= MAX_LINE {
+                lines::extend(lines, range, line);
+            }
+        };
+        for range in function.scopes[frame.index()].ranges.within(window) {
+            let calls = overlapping(&self.children[frame.index()].calls, range, |call| call.0);
+            let calls = calls.iter().filter_map(|&(inlined, call)| match function.scopes[call.index()].kind {
+                ScopeKind::Inlined { call, .. } => Some((inlined.intersect(range)?, call)),
+                _ => None,
+            });
+            let mut start = range.start;
+            for (inlined, call) in calls.chain([(Range::new(range.end, range.end), None)]) {
+                let own = Range::new(std::mem::replace(&mut start, inlined.end), inlined.start);
+                if !own.is_empty() {
+                    let rows = overlapping(&function.lines, own, |row| row.0).iter();
+                    rows.filter_map(|&(row, line)| Some((row.intersect(own)?, line)))
+                        .for_each(|(row, line)| add(row, line));
+                }
+                call.into_iter().for_each(|line| add(inlined, line));
+            }
+        }
+    }
+
+    /// A site exists only where it has a line, so its code without one keeps the line before.
+    fn fill_gaps(&mut self, frame: ScopeId, window: Range, fallback: Option<SourceLine>) {
+        let ranges = &self.function.scopes[frame.index()].ranges;
+        if self.lines.iter().map(|(range, _)| range.len()).sum::<u64>() == ranges.bytes_within(window) {
+            return;
+        }
+        let known = std::mem::take(&mut self.lines);
+        let Some(mut current) = known.first().map(|row| row.1).or(fallback) else { return };
+        for range in ranges.within(window) {
+            let mut start = range.start;
+            for &(row, line) in overlapping(&known, range, |row| row.0) {
+                if start < row.start {
+                    lines::extend(&mut self.lines, Range::new(start, row.start), current);
+                }
+                (start, current) = (row.start, line);
+            }
+            lines::extend(&mut self.lines, Range::new(start, range.end), current);
+        }
+    }
+}
+
+pub(super) fn put_block(writer: &mut ModuleWriter, range: Range, parent: usize) -> usize {
+    let address = SectionOffset::of(range.start, writer.context.layout);
+    put_symbol(&mut writer.out.symbols, symbol::BLOCK, |out| {
+        address.put(out.u32(parent as u32).u32(0).u32(range.len() as u32)).u8(0)
+    })
+}

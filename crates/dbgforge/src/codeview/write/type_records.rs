@@ -1,0 +1,120 @@
+//! Runs of type records, written before their place in the stream is known.
+
+use crate::codeview::record::{MAX_LENGTH, PutField, leaf, pad_leaf, property, put_type};
+use crate::support::bytes::{Put, set_u32, u32_at};
+
+/// Lower indexes stand for built-in types.
+pub const FIRST_INDEX: u32 = 0x1000;
+
+/// The number of a record within its run.
+#[derive(Clone, Copy)]
+pub struct Local(pub u32);
+
+#[derive(Default)]
+pub struct TypeRecords {
+    pub bytes: Vec<u8>,
+    pub count: u32,
+    /// Where the bytes hold a [`Local`].
+    locals: Vec<usize>,
+}
+
+/// The head of a class, union or enum.
+pub struct Tag<'a> {
+    pub kind: u16,
+    pub name: &'a str,
+    /// Tells types of one name apart.
+    pub unique: usize,
+    /// An enum's underlying type, or another type's size.
+    pub extent: u64,
+}
+
+impl TypeRecords {
+    #[inline]
+    pub fn add(&mut self, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> Local {
+        put_type(&mut self.bytes, kind, fields);
+        self.count += 1;
+        Local(self.count - 1)
+    }
+
+    /// Fixes the run's place: its first record gets the index `first`.
+    pub fn place(&mut self, first: u32) {
+        for at in self.locals.drain(..) {
+            let local = u32_at(&self.bytes, at).unwrap_or(0);
+            set_u32(&mut self.bytes, at, first + local);
+        }
+    }
+
+    /// A definition with `members`, or without them a forward reference.
+    pub fn add_tag(&mut self, tag: &Tag, members: Option<&mut FieldList>) -> Local {
+        let (list, count) = members.map_or((None, 0), |members| {
+            let count = members.count.min(u16::MAX.into()) as u16;
+            (Some(members.finish(self)), count)
+        });
+        let properties = property::HAS_UNIQUE_NAME | if list.is_none() { property::FORWARD_REFERENCE } else { 0 };
+        self.locals.extend(list.map(|_| self.bytes.len() + if tag.kind == leaf::ENUM { 12 } else { 8 }));
+        let list = list.map_or(0, |list| list.0);
+        self.add(tag.kind, |out| {
+            out.u16(count).u16(properties);
+            match tag.kind {
+                leaf::ENUM => out.u32(tag.extent as u32).u32(list),
+                leaf::UNION => out.u32(list).number(tag.extent.into()),
+                _ => out.u32(list).u32(0).u32(0).number(tag.extent.into()),
+            };
+            out.name(tag.name).c_string(&compact_str::format_compact!(".?AU_{:x}@@", tag.unique))
+        })
+    }
+}
+
+/// The members of one type, which may need several records.
+#[derive(Default)]
+pub struct FieldList {
+    bytes: Vec<u8>,
+    count: u32,
+    /// Where the second and later records start.
+    breaks: Vec<usize>,
+    locals: Vec<usize>,
+}
+
+impl FieldList {
+    /// Leaves room for the record's head and the link to the next.
+    const CAPACITY: usize = MAX_LENGTH - 12;
+
+    #[inline]
+    pub fn add(&mut self, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) {
+        let start = self.bytes.len();
+        pad_leaf(fields(self.bytes.u16(kind)));
+        if self.bytes.len() - self.breaks.last().unwrap_or(&0) > Self::CAPACITY {
+            self.breaks.push(start);
+        }
+        self.count += 1;
+    }
+
+    /// Says that the next member's type, behind its kind and attributes, is a [`Local`].
+    pub fn next_is_local(&mut self) {
+        self.locals.push(self.bytes.len() + 4);
+    }
+
+    /// Overloads share one member, but count each.
+    pub fn count_more(&mut self, members: u32) {
+        self.count += members;
+    }
+
+    /// Writes the last record first, since a record may refer only to earlier ones. Empties the list.
+    fn finish(&mut self, records: &mut TypeRecords) -> Local {
+        let (mut end, mut next) = (self.bytes.len(), None::<Local>);
+        for start in self.breaks.drain(..).rev().chain([0]) {
+            let body = records.bytes.len() + 4;
+            let first_local = self.locals.partition_point(|&at| at < start);
+            records.locals.extend(self.locals.drain(first_local..).map(|at| body + at - start));
+            records.locals.extend(next.map(|_| body + end - start + 4));
+            next = Some(records.add(leaf::FIELD_LIST, |out| {
+                out.bytes(&self.bytes[start..end]);
+                next.into_iter().fold(out, |out, next| out.u16(leaf::INDEX).u16(0).u32(next.0))
+            }));
+            end = start;
+        }
+        self.bytes.clear();
+        self.count = 0;
+        Local(records.count - 1)
+    }
+}

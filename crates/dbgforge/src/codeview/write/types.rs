@@ -1,0 +1,144 @@
+//! Writes the type table in three stages, so that every record refers only to earlier ones:
+//! enums and forward references, then derived types, then the definitions of aggregates.
+
+use std::borrow::Cow;
+
+use rayon::prelude::*;
+
+use super::derived::{self, simple};
+use super::fields::Definitions;
+use super::spelling::Spelling;
+use super::type_records::{FIRST_INDEX, FieldList, Local, Tag, TypeRecords};
+use crate::codeview::record::{MAX_NAME_LENGTH, PutField, leaf};
+use crate::model::{Aggregate, AggregateKind, Enum, Type, TypeId, TypeTable};
+use crate::support::bytes::Put;
+use crate::{Omission, Report};
+
+/// The index of each of the model's types.
+pub struct TypeIndexes {
+    /// For use in other types: an aggregate's is its forward reference.
+    pub(super) reference: Vec<u32>,
+    definition: Vec<u32>,
+}
+
+impl TypeIndexes {
+    /// `None` if CodeView cannot express the type.
+    pub(super) fn reference(&self, id: TypeId) -> Option<u32> {
+        Some(self.reference[id.index()]).filter(|&index| index != simple::UNTRANSLATED)
+    }
+
+    /// For use in symbols, which need no detour through a forward reference.
+    pub(super) fn complete(&self, id: TypeId, types: &TypeTable) -> Option<u32> {
+        let (reference, bare) = (self.reference(id)?, types.bare_id(id).index());
+        Some(if reference == self.reference[bare] && self.definition[bare] != 0 {
+            self.definition[bare]
+        } else {
+            reference
+        })
+    }
+}
+
+/// The runs of records in the order of their indexes.
+pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) -> (Vec<TypeRecords>, TypeIndexes) {
+    let mut stream = Stream { types, runs: Vec::new(), next: FIRST_INDEX, report };
+    let mut indexes = TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: Vec::new() };
+    stream.add_in_parallel(&mut indexes.reference, |id, run| match &types[id] {
+        Type::Enum(definition) => enumeration(id, definition, types, spelling, run),
+        Type::Aggregate(aggregate) => {
+            let name = tag_name(id, types, spelling);
+            Some(run.records.add_tag(&aggregate_tag(id, aggregate, &name, 0), None))
+        }
+        _ => None,
+    });
+    let derived = derived::write(types, &mut indexes, stream.next);
+    stream.add(derived);
+    let mut definition = vec![0; types.len()];
+    let definitions = Definitions { types, indexes: &indexes, spelling };
+    stream.add_in_parallel(&mut definition, |id, run| {
+        let Type::Aggregate(aggregate) = &types[id] else { return None };
+        let size = aggregate.size?;
+        definitions.list_members(aggregate, run);
+        Some(run.define(&aggregate_tag(id, aggregate, &tag_name(id, types, spelling), size)))
+    });
+    indexes.definition = definition;
+    (stream.runs, indexes)
+}
+
+/// What one thread writes at a time.
+#[derive(Default)]
+pub(super) struct Run {
+    pub records: TypeRecords,
+    pub members: FieldList,
+    pub report: Report,
+}
+
+impl Run {
+    fn define(&mut self, tag: &Tag) -> Local {
+        self.report.types += 1;
+        self.report.omit_many(Omission::LongName, (tag.name.len() > MAX_NAME_LENGTH).into());
+        self.records.add_tag(tag, Some(&mut self.members))
+    }
+}
+
+struct Stream<'a> {
+    types: &'a TypeTable,
+    runs: Vec<TypeRecords>,
+    next: u32,
+    report: &'a mut Report,
+}
+
+impl Stream<'_> {
+    fn add(&mut self, mut records: TypeRecords) {
+        records.place(self.next);
+        self.next += records.count;
+        self.runs.push(records);
+    }
+
+    /// Calls `write` on every type, and notes in `indexes` the record that it returns.
+    fn add_in_parallel(&mut self, indexes: &mut [u32], write: impl Fn(TypeId, &mut Run) -> Option<Local> + Sync) {
+        const CHUNK: usize = 2048;
+        let count = self.types.len();
+        let write_chunk = |first: usize| {
+            let mut run = Run::default();
+            let ids = (first..count.min(first + CHUNK)).map(TypeId::new);
+            let written: Vec<_> = ids.filter_map(|id| Some((id, write(id, &mut run)?))).collect();
+            (run, written)
+        };
+        let chunks: Vec<_> = (0..count).into_par_iter().step_by(CHUNK).map(write_chunk).collect();
+        for (run, written) in chunks {
+            written.into_iter().for_each(|(id, local)| indexes[id.index()] = self.next + local.0);
+            self.report.absorb(run.report);
+            self.add(run.records);
+        }
+    }
+}
+
+/// The name of an aggregate or enum. Readers resolve no forward reference to `<unnamed-tag>`.
+pub(super) fn tag_name<'a>(id: TypeId, types: &'a TypeTable, spelling: &Spelling) -> Cow<'a, str> {
+    types[id].name().map_or_else(|| format!("<unnamed-type-{}>", id.index()).into(), |name| spelling.qualified(name))
+}
+
+fn aggregate_tag<'a>(id: TypeId, aggregate: &Aggregate, name: &'a str, size: u64) -> Tag<'a> {
+    let kind = match aggregate.kind {
+        AggregateKind::Struct => leaf::STRUCTURE,
+        AggregateKind::Class => leaf::CLASS,
+        AggregateKind::Union => leaf::UNION,
+    };
+    Tag { kind, name, unique: id.index(), extent: size }
+}
+
+fn enumeration(id: TypeId, definition: &Enum, types: &TypeTable, spelling: &Spelling, run: &mut Run) -> Option<Local> {
+    const PUBLIC: u16 = 3;
+    let underlying = simple::integer(definition.size, types.is_signed(id)?).filter(|_| definition.size <= 8)?;
+    for (name, value) in &definition.enumerators {
+        if let Some(value) = types.integer(id, value) {
+            run.members.add(leaf::ENUMERATOR, |out| out.u16(PUBLIC).number(value).name(&spelling.plain(name.as_str())));
+        }
+    }
+    Some(run.define(&Tag {
+        kind: leaf::ENUM,
+        name: &tag_name(id, types, spelling),
+        unique: id.index(),
+        extent: underlying.into(),
+    }))
+}

@@ -1,0 +1,216 @@
+//! PE images.
+
+mod checksum;
+mod debug_directory;
+mod edit;
+mod symbols;
+
+pub use debug_directory::{PdbIdentity, PdbRecord};
+pub use edit::{DebugLink, Edit, Edited};
+
+use super::coff::{Coff, FILE_HEADER_SIZE, Section, SectionHeader, part};
+use crate::ErrorKind;
+use crate::model::{self, Layout, Position, Range};
+use crate::support::bytes::{array_at, u16_at, u32_at, until_zero};
+use crate::target::Architecture;
+
+/// Offsets into the optional header.
+mod field {
+    pub const SECTION_ALIGNMENT: usize = 32;
+    pub const FILE_ALIGNMENT: usize = 36;
+    pub const IMAGE_SIZE: usize = 56;
+    pub const HEADERS_SIZE: usize = 60;
+    pub const CHECKSUM: usize = 64;
+}
+
+#[derive(Clone, Copy)]
+enum Directory {
+    Exports = 0,
+    Certificates = 4,
+    Relocations = 5,
+    Debug = 6,
+    ThreadLocals = 9,
+}
+
+pub struct Image<'a> {
+    file: &'a [u8],
+    pub coff: Coff<'a>,
+    pub architecture: Architecture,
+    base: u64,
+    header_offset: usize,
+    /// Into the optional header.
+    directories_offset: usize,
+}
+
+impl<'a> Image<'a> {
+    /// An error's text continues a sentence about the file.
+    pub fn parse(file: &'a [u8]) -> Result<Self, (ErrorKind, String)> {
+        let malformed = |cause| (ErrorKind::Malformed, cause);
+        if !file.starts_with(b"MZ") {
+            return Err(malformed(format!("is not a Windows image (EXE or DLL): {}", describe_other(file))));
+        }
+        let signature = u32_at(part(file, 0, 64, "the DOS header").map_err(malformed)?, 60).unwrap_or(0) as usize;
+        if part(file, signature, 4, "the PE signature").map_err(malformed)? != b"PE\0\0" {
+            return Err(malformed(format!(
+                "is not a Windows image (EXE or DLL): byte {signature} has no PE signature"
+            )));
+        }
+        let header_offset = signature + 4;
+        let coff = Coff::parse(file, header_offset).map_err(malformed)?;
+        let architecture = match coff.machine {
+            0x14c => Architecture::X86,
+            0x8664 => Architecture::X64,
+            0xaa64 => Architecture::Arm64,
+            other => {
+                let cause = format!("is for machine {other:#06x}; only x86, x64 and ARM64 are handled");
+                return Err((ErrorKind::Unsupported, cause));
+            }
+        };
+        let optional = coff.optional_header;
+        let (base, directories_offset) = match u16_at(optional, 0) {
+            Some(0x10b) => (u32_at(optional, 28).map(u64::from), 96),
+            Some(0x20b) => (array_at(optional, 24).map(u64::from_le_bytes), 112),
+            _ => (None, 0),
+        };
+        let Some(base) = base.filter(|_| optional.len() >= directories_offset) else {
+            let offset = header_offset + FILE_HEADER_SIZE;
+            return Err(malformed(format!("is damaged: byte {offset} has no optional header")));
+        };
+        if let Some(pair) =
+            coff.sections.windows(2).find(|pair| pair[0].header.virtual_end() > pair[1].header.rva.into())
+        {
+            return Err(malformed(format!("is damaged: section {} reaches into {}", pair[0].name, pair[1].name)));
+        }
+        Ok(Self { file, coff, architecture, base, header_offset, directories_offset })
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.file
+    }
+
+    fn field(&self, offset: usize) -> u32 {
+        u32_at(self.coff.optional_header, offset).unwrap_or(0)
+    }
+
+    /// Where in the optional header a directory's entry is, if the header has it.
+    fn directory_field(&self, directory: Directory) -> Option<usize> {
+        let offset = self.directories_offset + 8 * directory as usize;
+        let listed = (directory as u32) < self.field(self.directories_offset - 4);
+        (listed && offset + 8 <= self.coff.optional_header.len()).then_some(offset)
+    }
+
+    /// A directory's RVA and size.
+    fn directory(&self, directory: Directory) -> Option<(u32, u32)> {
+        let offset = self.directory_field(directory)?;
+        Some((self.field(offset), self.field(offset + 4))).filter(|&(rva, size)| rva != 0 && size != 0)
+    }
+
+    fn section_at(&self, rva: u32) -> Option<&Section<'a>> {
+        let after = self.coff.sections.partition_point(|section| section.header.rva <= rva);
+        self.coff.sections.get(after.checked_sub(1)?)
+    }
+
+    /// The bytes from `rva` to the end of its section.
+    fn bytes_at(&self, rva: u32) -> Option<&'a [u8]> {
+        let section = self.section_at(rva)?;
+        section.data.get((rva - section.header.rva) as usize..)
+    }
+
+    pub fn has_dwarf(&self) -> bool {
+        self.coff.sections.iter().any(|section| section.debug_name() == Some("info") && !section.data.is_empty())
+    }
+
+    pub fn time_stamp(&self) -> u32 {
+        u32_at(self.file, self.header_offset + 4).unwrap_or(0)
+    }
+
+    pub fn size_in_memory(&self) -> u32 {
+        self.field(field::IMAGE_SIZE)
+    }
+
+    pub fn address_of(&self, section: &Section) -> u64 {
+        self.base.wrapping_add(section.header.rva.into())
+    }
+
+    /// The first way in which the sections differ from those of `earlier`, a debug file. The growth
+    /// that naming a PDB and stripping cause is no difference.
+    pub fn section_difference(&self, earlier: &Image) -> Option<String> {
+        let stamp = self
+            .debug_entries()
+            .iter()
+            .map(|entry| entry.rva)
+            .chain(self.directory(Directory::Debug).map(|directory| directory.0))
+            .collect::<Vec<_>>();
+        let difference = |old: &Section| {
+            let same_start = self
+                .program_sections()
+                .find(|new| new.name == old.name && self.address_of(new) == earlier.address_of(old));
+            let Some(new) = same_start else { return Some(format!("section {} is at another address", old.name)) };
+            let took_stamp = stamp.iter().any(|&rva| u64::from(rva) == old.header.virtual_end().next_multiple_of(4));
+            let next = earlier.coff.sections.iter().find(|next| next.header.rva > old.header.rva);
+            let covers_hole = next
+                .is_some_and(|next| earlier.is_description(next) && new.header.virtual_end() > next.header.rva.into());
+            (new.header.size() != old.header.size() && !took_stamp && !covers_hole)
+                .then(|| format!("section {} has another size", old.name))
+        };
+        earlier.program_sections().find_map(difference)
+    }
+
+    pub fn is_signed(&self) -> bool {
+        self.directory(Directory::Certificates).is_some()
+    }
+
+    /// Whether `section` describes the program instead of being part of it.
+    fn is_description(&self, section: &Section) -> bool {
+        // Go's linker wraps the symbol table in a section.
+        let holds_symbols = |table: &std::ops::Range<usize>| section.header.file_range().contains(&table.start);
+        section.debug_name().is_some()
+            || (section.name == ".symtab" && self.coff.symbol_table.as_ref().is_some_and(holds_symbols))
+    }
+
+    /// The sections that a debugger places symbols in. Stripping an image does not change them.
+    pub fn program_sections(&self) -> impl Iterator<Item = &Section<'a>> {
+        self.coff.sections.iter().filter(|section| !self.is_description(section) && section.name != edit::DEBUG_LINK)
+    }
+
+    pub fn layout(&self) -> Layout {
+        let describe = |Section { header, .. }: &Section| model::Section {
+            range: Range::new(Position(header.rva.into()), Position(header.virtual_end())),
+            is_code: header.flags & (SectionHeader::CODE | SectionHeader::EXECUTE) != 0,
+        };
+        let sections = self.program_sections().map(describe).collect();
+        Layout { architecture: self.architecture, base: self.base, sections, thread_template: self.thread_template() }
+    }
+
+    fn thread_template(&self) -> Option<Range> {
+        let directory = self.bytes_at(self.directory(Directory::ThreadLocals)?.0)?;
+        let pointer = |index: usize| {
+            let address = match self.architecture.pointer_size() {
+                4 => u32_at(directory, 4 * index)?.into(),
+                _ => u64::from_le_bytes(array_at(directory, 8 * index)?),
+            };
+            address.checked_sub(self.base).map(Position)
+        };
+        Some(Range::new(pointer(0)?, pointer(1)?))
+    }
+
+    /// The file that `.gnu_debuglink` names.
+    pub fn debug_link(&self) -> Option<DebugLink> {
+        let data = self.coff.section(edit::DEBUG_LINK)?.data;
+        let name = until_zero(data);
+        let crc = u32_at(data, (name.len() + 1).next_multiple_of(4))?;
+        Some(DebugLink { name: String::from_utf8_lossy(name).into_owned(), crc })
+    }
+}
+
+fn describe_other(file: &[u8]) -> &'static str {
+    match file {
+        [] => "it is empty",
+        [0x7f, b'E', b'L', b'F', ..] => "it is an ELF file",
+        [0xce | 0xcf, 0xfa, 0xed, 0xfe, ..] => "it is a Mach-O file",
+        [0x64, 0x86 | 0xaa, ..] | [0x4c, 0x01, ..] => "it is an object file, which must be linked first",
+        _ if file.starts_with(b"!<arch>") => "it is an archive, which must be linked first",
+        _ if file.starts_with(b"Microsoft C/C++ MSF") => "it is a PDB",
+        _ => "it does not start with \"MZ\"",
+    }
+}

@@ -1,0 +1,47 @@
+//! The names that an image gives its code and data: COFF symbols and exports.
+
+use std::borrow::Cow;
+
+use super::{Directory, Image};
+use crate::model::{Layout, Position, Symbol};
+use crate::support::bytes::{u16_at, u32_at, until_zero};
+
+impl Image<'_> {
+    /// The COFF symbols that name code or data.
+    pub fn symbols(&self, layout: &Layout) -> Vec<Symbol<'_>> {
+        // Section symbols and the assembler's and linker's helpers start with a dot.
+        let named = self.coff.symbols().filter(|symbol| !symbol.name.starts_with(b".") && !symbol.name.is_empty());
+        // ARM's mapping symbols would hide the function that they start.
+        let named = named.filter(|symbol| symbol.is_external || !symbol.name.starts_with(b"$"));
+        named
+            .filter_map(|symbol| {
+                let position = u64::from(symbol.section.header.rva) + u64::from(symbol.offset);
+                place(layout, Position(position), String::from_utf8_lossy(symbol.name))
+            })
+            .collect()
+    }
+
+    /// The exports by name that lead into this image.
+    pub fn exports(&self, layout: &Layout) -> Vec<Symbol<'_>> {
+        let read = || {
+            let (start, size) = self.directory(Directory::Exports)?;
+            let directory = self.bytes_at(start)?;
+            let table = |offset| self.bytes_at(u32_at(directory, offset)?);
+            let (addresses, names, ordinals) = (table(28)?, table(32)?, table(36)?);
+            let count = (u32_at(directory, 24)? as usize).min(names.len() / 4);
+            let export = |index: usize| {
+                let rva = u32_at(addresses, 4 * usize::from(u16_at(ordinals, 2 * index)?))?;
+                let is_forwarder = rva.wrapping_sub(start) < size;
+                let name = until_zero(self.bytes_at(u32_at(names, 4 * index)?)?);
+                place(layout, Position(rva.into()), String::from_utf8_lossy(name)).filter(|_| !is_forwarder)
+            };
+            Some((0..count).filter_map(export).collect())
+        };
+        read().unwrap_or_default()
+    }
+}
+
+fn place<'a>(layout: &Layout, position: Position, linkage_name: Cow<'a, str>) -> Option<Symbol<'a>> {
+    let (section, _) = layout.locate(position)?;
+    Some(Symbol { position, linkage_name, is_code: layout.sections[section].is_code })
+}

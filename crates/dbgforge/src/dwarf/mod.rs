@@ -1,0 +1,5 @@
+//! DWARF 2 to 5.
+// gimli's constants keep the standard's spelling.
+#![allow(non_upper_case_globals)]
+
+pub mod read;

@@ -1,0 +1,321 @@
+//! Reduces a location expression to one of the model's plain cases, by running it on symbols.
+
+use gimli::constants::*;
+use smallvec::SmallVec;
+
+use super::abbrev::Attr;
+use super::cursor::{Cursor, Damage};
+use super::entry::Entry;
+use super::units::Unit;
+use crate::Omission;
+use crate::model::{Address, Constant, Layout, Location, Piece};
+use crate::target::Register;
+
+impl From<Damage> for Omission {
+    fn from(_: Damage) -> Self {
+        Omission::ComputedLocation
+    }
+}
+
+type Result<T> = std::result::Result<T, Omission>;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Zero,
+    Register(Register),
+    Frame,
+    Loaded(Address),
+    Entry(Register),
+    ThreadLocal,
+}
+
+/// A value whose low `exact` bytes are those of `origin + offset`.
+#[derive(Clone, Copy, PartialEq)]
+struct Term {
+    origin: Origin,
+    offset: i64,
+    exact: u8,
+}
+
+impl Term {
+    const WHOLE: u8 = u8::MAX;
+
+    fn new(origin: Origin, offset: i64) -> Self {
+        Self { origin, offset, exact: Self::WHOLE }
+    }
+
+    fn constant(self) -> Option<i64> {
+        (self.origin == Origin::Zero).then_some(self.offset)
+    }
+
+    fn plus(self, addend: i64) -> Self {
+        Self { offset: self.offset.wrapping_add(addend), ..self }
+    }
+
+    fn exact_in(self, bytes: u8) -> Self {
+        Self { exact: self.exact.min(bytes), ..self }
+    }
+}
+
+pub struct Evaluator<'a> {
+    pub unit: &'a Unit<'a>,
+    pub layout: &'a Layout,
+    /// What the function's frame base is, where that is known.
+    pub frame_base: Option<Address>,
+}
+
+/// One location, as far as its operations have been read.
+#[derive(Default)]
+struct Partial {
+    stack: SmallVec<[Term; 4]>,
+    finished: Option<Location>,
+    is_value: bool,
+    lost: Option<Omission>,
+}
+
+impl Evaluator<'_> {
+    /// Where a value of `size` bytes is. `Ok(None)` says that the compiler kept none of it.
+    pub fn locate(&self, expression: &[u8], size: u64) -> Result<Option<Location>> {
+        let mut cursor = Cursor::new("", expression, 0);
+        let (mut partial, mut pieces, mut offset, mut lost) = (Partial::default(), Vec::new(), 0u32, None);
+        while !cursor.is_at_end() {
+            let piece_size = match DwOp(cursor.u8()?) {
+                DW_OP_piece => cursor.uleb()?,
+                DW_OP_bit_piece => match (cursor.uleb()?, cursor.uleb()?) {
+                    (bits, 0) if bits % 8 == 0 => bits / 8,
+                    _ => return Err(Omission::PartialValue),
+                },
+                operation => {
+                    if let Err(reason) = self.step(operation, &mut cursor, &mut partial)? {
+                        partial.lost.get_or_insert(reason);
+                    }
+                    continue;
+                }
+            };
+            let piece_size = u32::try_from(piece_size).map_err(|_| Omission::PartialValue)?;
+            match self.finish(std::mem::take(&mut partial), piece_size.into()) {
+                Ok(location) => pieces.extend(location.map(|location| Piece { offset, size: piece_size, location })),
+                Err(reason) => lost = Some(reason),
+            }
+            offset = offset.checked_add(piece_size).ok_or(Omission::PartialValue)?;
+        }
+        if offset == 0 {
+            return self.finish(partial, size);
+        }
+        match &pieces[..] {
+            [] => lost.map_or(Ok(None), Err),
+            [Piece { offset: 0, size: covered, .. }] if u64::from(*covered) >= size => {
+                Ok(pieces.pop().map(|piece| piece.location))
+            }
+            _ => Ok(Some(Location::Pieces(pieces.into()))),
+        }
+    }
+
+    fn finish(&self, mut partial: Partial, size: u64) -> Result<Option<Location>> {
+        if let Some(reason) = partial.lost {
+            return Err(reason);
+        }
+        let Some(top) = partial.stack.pop().filter(|_| partial.finished.is_none()) else { return Ok(partial.finished) };
+        if !partial.is_value {
+            return match top.origin {
+                Origin::Loaded(pointer) if self.is_pointer(top) => Ok(Some(Location::Indirect(pointer, top.offset))),
+                Origin::ThreadLocal => Ok(self.thread_offset(top.offset as u64).map(Location::ThreadLocal)),
+                // What the linker dropped is at no address.
+                Origin::Zero => Ok(self.address(top).ok().map(Location::Memory)),
+                _ => self.address(top).map(|address| Some(Location::Memory(address))),
+            };
+        }
+        let is_plain = top.offset == 0 && (top.exact == Term::WHOLE || u64::from(top.exact) >= size);
+        match top.origin {
+            Origin::Zero if top.exact == Term::WHOLE => Ok(Some(Location::Constant(Constant::Bits(top.offset as u64)))),
+            Origin::Register(register) if is_plain => Ok(Some(Location::Register(register))),
+            Origin::Loaded(address) if is_plain => Ok(Some(Location::Memory(address))),
+            Origin::Entry(register) if is_plain => Ok(Some(Location::EntryValue(register))),
+            Origin::Entry(_) => Err(Omission::EntryValue),
+            _ => Err(Omission::ComputedLocation),
+        }
+    }
+
+    fn is_pointer(&self, term: Term) -> bool {
+        term.exact >= self.unit.encoding.address_size
+    }
+
+    fn address(&self, term: Term) -> Result<Address> {
+        match term.origin {
+            Origin::Zero => {
+                self.layout.data_at(term.offset as u64).map(Address::Static).ok_or(Omission::ComputedLocation)
+            }
+            Origin::Entry(_) => Err(Omission::EntryValue),
+            Origin::Register(register) if self.is_pointer(term) => Ok(Address::Register(register, term.offset)),
+            Origin::Frame if self.is_pointer(term) => Ok(Address::Frame(term.offset)),
+            _ => Err(Omission::ComputedLocation),
+        }
+    }
+
+    /// clang gives a thread-local's address in the template; the format wants its offset there.
+    fn thread_offset(&self, operand: u64) -> Option<u64> {
+        let template = self.layout.thread_template?;
+        match self.layout.data_at(operand) {
+            Some(position) => template.contains(position).then(|| position.since(template.start)),
+            None => Some(operand).filter(|offset| (1..template.len()).contains(offset)),
+        }
+    }
+
+    fn frame_term(&self) -> Result<Term> {
+        match self.frame_base {
+            Some(Address::Register(register, offset)) => Ok(Term::new(Origin::Register(register), offset)),
+            Some(Address::Frame(offset)) => Ok(Term::new(Origin::Frame, offset)),
+            _ => Err(Omission::UnknownFrame),
+        }
+    }
+
+    /// Runs one operation. The outer error ends the expression; the inner one loses only this piece.
+    #[inline]
+    fn step(&self, operation: DwOp, cursor: &mut Cursor, partial: &mut Partial) -> Result<Result<()>> {
+        let address_size = self.unit.encoding.address_size;
+        let constant = |value: i64| Ok(Term::new(Origin::Zero, value));
+        let mut pop = || partial.stack.pop().ok_or(Omission::ComputedLocation);
+        let pushed = match operation {
+            DwOp(code @ 0x30..=0x4f) => constant((code - DW_OP_lit0.0).into()),
+            DwOp(0x50..=0x6f) | DW_OP_regx => {
+                let number = if operation == DW_OP_regx { cursor.uleb()? } else { (operation.0 - DW_OP_reg0.0).into() };
+                partial.finished = Some(Location::Register(Register(number)));
+                return Ok(Ok(()));
+            }
+            DwOp(0x70..=0x8f) | DW_OP_bregx => {
+                let number =
+                    if operation == DW_OP_bregx { cursor.uleb()? } else { (operation.0 - DW_OP_breg0.0).into() };
+                Ok(Term::new(Origin::Register(Register(number)), cursor.sleb()?))
+            }
+            DW_OP_regval_type | DW_OP_GNU_regval_type => {
+                let (number, _type) = (cursor.uleb()?, cursor.uleb()?);
+                Ok(Term::new(Origin::Register(Register(number)), 0))
+            }
+            DW_OP_fbreg => {
+                let offset = cursor.sleb()?;
+                self.frame_term().map(|base| base.plus(offset))
+            }
+            DW_OP_call_frame_cfa => Ok(Term::new(Origin::Frame, 0)),
+            // Addresses move with the image, so as a value one is no constant.
+            DW_OP_addr => Ok(Term::new(Origin::Zero, cursor.sized(address_size)? as i64).exact_in(address_size)),
+            DW_OP_addrx | DW_OP_GNU_addr_index | DW_OP_constx | DW_OP_GNU_const_index => {
+                Ok(Term::new(Origin::Zero, self.unit.indexed_address(cursor.uleb()?)? as i64).exact_in(address_size))
+            }
+            DwOp(code @ 0x08..=0x0f) => {
+                let size = 1 << ((code - DW_OP_const1u.0) / 2);
+                let spare = if code % 2 == 1 { 64 - 8 * size } else { 0 };
+                constant((cursor.sized(size)? << spare) as i64 >> spare)
+            }
+            DW_OP_constu => constant(cursor.uleb()? as i64),
+            DW_OP_consts => constant(cursor.sleb()?),
+            DW_OP_plus_uconst => {
+                let addend = cursor.uleb()? as i64;
+                pop().map(|term| term.plus(addend))
+            }
+            DW_OP_plus | DW_OP_minus | DW_OP_mul | DW_OP_and | DW_OP_or | DW_OP_xor | DW_OP_shl | DW_OP_shr
+            | DW_OP_shra | DW_OP_div | DW_OP_mod | DwOp(0x29..=0x2e) => {
+                pop().and_then(|right| combine(operation, pop()?, right))
+            }
+            DW_OP_neg | DW_OP_not => pop().and_then(|term| {
+                let value = term.constant().ok_or(Omission::ComputedLocation)?;
+                constant(if operation == DW_OP_neg { value.wrapping_neg() } else { !value })
+            }),
+            DW_OP_deref | DW_OP_deref_size | DW_OP_deref_type | DW_OP_GNU_deref_type => {
+                let size = if operation == DW_OP_deref { address_size } else { cursor.u8()? };
+                if !matches!(operation, DW_OP_deref | DW_OP_deref_size) {
+                    cursor.uleb()?;
+                }
+                pop()
+                    .and_then(|term| self.address(term))
+                    .map(|address| Term::new(Origin::Loaded(address), 0).exact_in(size))
+            }
+            DW_OP_convert | DW_OP_GNU_convert => {
+                let size = self.integer_size(cursor.uleb()?);
+                let is_integer = |term: &Term| matches!(term.origin, Origin::Register(register) | Origin::Entry(register) if self.layout.architecture.is_general(register));
+                pop().and_then(|term| {
+                    size.filter(|_| is_integer(&term)).map(|size| term.exact_in(size)).ok_or(Omission::ComputedLocation)
+                })
+            }
+            DW_OP_entry_value | DW_OP_GNU_entry_value => {
+                let length = cursor.uleb()?;
+                entry_register(cursor.bytes(length)?)
+                    .map(|register| Term::new(Origin::Entry(register), 0))
+                    .ok_or(Omission::EntryValue)
+            }
+            DW_OP_GNU_parameter_ref => cursor.bytes(4).map(|_| Err(Omission::EntryValue))?,
+            DW_OP_implicit_pointer | DW_OP_GNU_implicit_pointer => {
+                let size = if self.unit.encoding.version == 2 { address_size } else { self.unit.encoding.offset_size };
+                cursor.sized(size).and(cursor.sleb()).map(|_| Err(Omission::ImplicitPointer))?
+            }
+            DW_OP_form_tls_address | DW_OP_GNU_push_tls_address => pop()
+                .and_then(|term| term.constant().ok_or(Omission::ComputedLocation))
+                .map(|offset| Term::new(Origin::ThreadLocal, offset)),
+            DW_OP_implicit_value => {
+                let length = cursor.uleb()?;
+                partial.finished = Some(Location::Constant(Constant::Bytes(cursor.bytes(length)?.into())));
+                return Ok(Ok(()));
+            }
+            DW_OP_stack_value => {
+                partial.is_value = true;
+                return Ok(Ok(()));
+            }
+            DW_OP_dup => partial.stack.last().copied().ok_or(Omission::ComputedLocation),
+            DW_OP_drop => return Ok(pop().map(drop)),
+            DW_OP_nop => return Ok(Ok(())),
+            // The place is right, but the value has not been put there yet.
+            DW_OP_GNU_uninit => {
+                *partial = Partial::default();
+                return Ok(Ok(()));
+            }
+            _ => return Err(partial.lost.unwrap_or(Omission::ComputedLocation)),
+        };
+        Ok(pushed.map(|term| partial.stack.push(term)))
+    }
+
+    /// The size of the integer type at an offset into the unit; offset zero is the address-sized type.
+    fn integer_size(&self, offset: u64) -> Option<u8> {
+        if offset == 0 {
+            return Some(self.unit.encoding.address_size);
+        }
+        let ty = Entry::read(self.unit, self.unit.entry_ref(offset)?.offset).ok()??;
+        let is_integer = matches!(
+            DwAte(ty.number(Attr::Encoding)? as u8),
+            DW_ATE_signed | DW_ATE_unsigned | DW_ATE_signed_char | DW_ATE_unsigned_char
+        );
+        // clang names a one-bit type `DW_ATE_unsigned_1` and gives it a size of zero or one.
+        let is_whole_bytes = !ty.has(Attr::BitSize) && !ty.string(Attr::Name).is_some_and(|name| name.ends_with(b"_1"));
+        ty.number(Attr::ByteSize)?.try_into().ok().filter(|_| is_integer && is_whole_bytes)
+    }
+}
+
+fn entry_register(expression: &[u8]) -> Option<Register> {
+    match *expression {
+        [code @ 0x50..=0x6f] => Some(Register((code - DW_OP_reg0.0).into())),
+        [code, number @ ..0x80] if code == DW_OP_regx.0 => Some(Register(number.into())),
+        [code, number @ ..0x80, ..] if matches!(DwOp(code), DW_OP_regval_type | DW_OP_GNU_regval_type) => {
+            Some(Register(number.into()))
+        }
+        _ => None,
+    }
+}
+
+fn combine(operation: DwOp, left: Term, right: Term) -> Result<Term> {
+    let commutes = matches!(operation, DW_OP_plus | DW_OP_mul | DW_OP_and | DW_OP_or | DW_OP_xor);
+    let is_number = |term: Term| term.origin == Origin::Zero && term.exact == Term::WHOLE;
+    let (left, right) = if commutes && !is_number(right) { (right, left) } else { (left, right) };
+    let lost = if matches!(left.origin, Origin::Entry(_)) { Omission::EntryValue } else { Omission::ComputedLocation };
+    let operand = Some(right.offset).filter(|_| is_number(right)).ok_or(lost)?;
+    let number = |value: i64| Ok(Term::new(Origin::Zero, value));
+    match (operation, operand) {
+        (DW_OP_plus, _) => Ok(left.plus(operand)),
+        (DW_OP_minus, _) => Ok(left.plus(operand.wrapping_neg())),
+        (DW_OP_mul | DW_OP_div, 1) | (DW_OP_or | DW_OP_xor | DW_OP_shl | DW_OP_shr | DW_OP_shra, 0) => Ok(left),
+        (DW_OP_mul, _) if is_number(left) => number(left.offset.wrapping_mul(operand)),
+        (DW_OP_and, _) if is_number(left) => number(left.offset & operand),
+        (DW_OP_or, _) if is_number(left) => number(left.offset | operand),
+        (DW_OP_xor, _) if is_number(left) => number(left.offset ^ operand),
+        (DW_OP_shl, 0..64) if is_number(left) => number(left.offset << operand),
+        (DW_OP_and, _) if left.origin != Origin::Zero => Ok(left.exact_in((operand.trailing_ones() / 8) as u8)),
+        _ => Err(lost),
+    }
+}

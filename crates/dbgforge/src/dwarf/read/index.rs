@@ -1,0 +1,37 @@
+//! Everything that reading one unit needs to know of the others.
+
+use super::abbrev::Attr;
+use super::entry::{Entry, EntryRef};
+use super::names::Names;
+use super::outline::{Outline, node_at};
+use super::units::Dwarf;
+use crate::model::{Layout, TypeId};
+
+pub struct Index<'a> {
+    pub dwarf: Dwarf<'a>,
+    pub layout: &'a Layout,
+    pub outlines: Vec<Outline>,
+    /// For each unit, the merged type of each node.
+    pub type_ids: Vec<Vec<TypeId>>,
+}
+
+impl Index<'_> {
+    pub fn names(&self) -> Names<'_> {
+        Names::new(&self.dwarf, &self.outlines)
+    }
+
+    /// The type that the entry at `at` is, or a function's signature.
+    pub fn type_at(&self, at: EntryRef) -> TypeId {
+        let node = node_at(&self.outlines, at);
+        self.type_ids.get(node.part as usize).map_or(TypeId::UNKNOWN, |ids| ids[node.index as usize])
+    }
+
+    /// The type that an entry has.
+    pub fn type_of(&self, entry: &Entry) -> TypeId {
+        match entry.reference(Attr::Type, &self.dwarf) {
+            Some(at) => self.type_at(at),
+            None if entry.has(Attr::Type) => TypeId::UNKNOWN,
+            None => TypeId::VOID,
+        }
+    }
+}

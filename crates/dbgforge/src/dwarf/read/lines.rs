@@ -1,0 +1,155 @@
+//! A unit's line table, cut up for its functions.
+
+use super::cursor::Result;
+use super::line_program::{FileTable, LineProgram, Row};
+use super::units::Unit;
+use crate::model::{File, FileId, Layout, Position, Range, RangeSet, SourceLine, Text, path};
+
+/// The code that each sequence of the unit's line table covers.
+pub fn sequence_ranges(unit: &Unit, layout: &Layout) -> Result<Vec<Range>> {
+    let (mut ranges, mut start) = (Vec::new(), None);
+    let Some(program) = LineProgram::of(unit)? else { return Ok(ranges) };
+    program.run(|row| {
+        let first = *start.get_or_insert(row.address);
+        if row.ends_sequence {
+            ranges.extend(layout.code_between(first, row.address));
+            start = None;
+        }
+    })?;
+    Ok(ranges)
+}
+
+struct Sequence {
+    range: Range,
+    rows: std::ops::Range<usize>,
+}
+
+/// The unit's files. Only those that something refers to reach the model.
+#[derive(Default)]
+pub struct Files<'a> {
+    directory: &'a str,
+    table: FileTable<'a>,
+    ids: Vec<Option<FileId>>,
+    pub used: Vec<File>,
+}
+
+impl Files<'_> {
+    #[inline]
+    pub fn source_line(&mut self, file: u64, line: u64) -> Option<SourceLine> {
+        let line = u32::try_from(line).ok().filter(|&line| line != 0)?;
+        let index = usize::try_from(file).ok()?;
+        let file = (*self.ids.get(index)?).or_else(|| self.add(index))?;
+        Some(SourceLine { file, line })
+    }
+
+    fn add(&mut self, index: usize) -> Option<FileId> {
+        let entry = Some(self.table.files[index]).filter(|entry| !entry.name.is_empty())?;
+        let directory =
+            self.table.directories.get(entry.directory as usize).map_or(&[][..], |directory| directory.name);
+        let [directory, name] = [directory, entry.name].map(Text::from_utf8_lossy);
+        // Directory 0 is the unit's own, and must not be appended to itself when it is relative.
+        let outer = if directory == self.directory { "" } else { self.directory };
+        self.used.push(File { path: path::join(&[outer, &directory, &name]), md5: entry.md5 });
+        self.ids[index] = Some(FileId::new(self.used.len() - 1));
+        self.ids[index]
+    }
+}
+
+#[derive(Default)]
+pub struct LineTable<'a> {
+    pub files: Files<'a>,
+    base: u64,
+    rows: Vec<Row>,
+    /// Sorted by start.
+    sequences: Vec<Sequence>,
+}
+
+/// What the line table says of one function.
+#[derive(Default)]
+pub struct FunctionLines {
+    pub lines: Vec<(Range, SourceLine)>,
+    /// The code that runs before the parameters are in their slots.
+    pub prologue: Range,
+    /// The prologue, and the epilogues after their first instruction.
+    pub frameless: RangeSet,
+}
+
+impl<'a> LineTable<'a> {
+    pub fn read(unit: &'a Unit<'a>, layout: &Layout) -> Result<Self> {
+        let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
+        let table = program.file_table()?;
+        let files = Files { directory: &unit.directory, ids: vec![None; table.files.len()], table, used: Vec::new() };
+        let (mut rows, mut sequences, mut first) = (Vec::<Row>::new(), Vec::new(), 0);
+        program.run(|row| {
+            // Binary search needs addresses that never fall.
+            if rows[first..].last().is_none_or(|last| last.address <= row.address) {
+                rows.push(*row);
+            }
+            if row.ends_sequence {
+                match layout.code_between(rows[first].address, rows[rows.len() - 1].address) {
+                    Some(range) if !range.is_empty() => sequences.push(Sequence { range, rows: first..rows.len() }),
+                    _ => rows.truncate(first),
+                }
+                first = rows.len();
+            }
+        })?;
+        sequences.sort_by_key(|sequence| sequence.range.start);
+        Ok(Self { files, base: layout.base, rows, sequences })
+    }
+
+    /// The first sequence with code in `range`. Functions that the linker folded have one each at
+    /// the same address; the one that starts nearest to `declared_line` is taken as the function's.
+    fn sequence_in(&self, range: Range, declared_line: u32) -> Option<&Sequence> {
+        const MAX_RIVALS: usize = 64;
+        let after = self.sequences.partition_point(|sequence| sequence.range.start <= range.start);
+        let rivals = self.sequences[..after]
+            .iter()
+            .rev()
+            .take(MAX_RIVALS)
+            .take_while(|sequence| sequence.range.contains(range.start));
+        let distance =
+            |sequence: &&Sequence| (self.rows[sequence.rows.start].line.abs_diff(declared_line), sequence.rows.start);
+        rivals.min_by_key(distance).or_else(|| self.sequences.get(after).filter(|next| next.range.start < range.end))
+    }
+
+    pub fn of_function(&mut self, ranges: &RangeSet, entry: Position, declared_line: u32) -> FunctionLines {
+        let (mut result, mut frameless) = (FunctionLines::default(), Vec::new());
+        let base = self.base;
+        let position = |row: &Row| Position(row.address - base);
+        for mut rest in ranges.iter() {
+            while let Some(sequence) =
+                Some(rest).filter(|rest| !rest.is_empty()).and_then(|rest| self.sequence_in(rest, declared_line))
+            {
+                let (rows, end) = (&self.rows[sequence.rows.clone()], sequence.range.end);
+                let first = rows.partition_point(|row| position(row) < rest.start);
+                let count = rows[first..].partition_point(|row| position(row) < rest.end);
+                if rest.start == entry {
+                    result.prologue =
+                        Range::new(entry, prologue_end(&rows[first..first + count]).map_or(entry, position));
+                }
+                result.lines.reserve(count);
+                for pair in rows[first.saturating_sub(1)..rows.len().min(first + count + 1)].windows(2) {
+                    let Some(range) = Range::new(position(&pair[0]), position(&pair[1])).intersect(rest) else {
+                        continue;
+                    };
+                    if pair[0].begins_epilogue {
+                        frameless.push(Range::new(range.start.plus(1), range.end));
+                    }
+                    let Some(line) = self.files.source_line(pair[0].file.into(), pair[0].line.into()) else { continue };
+                    match result.lines.last_mut() {
+                        Some((last, same)) if *same == line && last.end == range.start => last.end = range.end,
+                        _ => result.lines.push((range, line)),
+                    }
+                }
+                rest.start = end;
+            }
+        }
+        result.frameless = frameless.into_iter().chain([result.prologue]).collect();
+        result
+    }
+}
+
+/// GCC marks no prologue's end; its second row starts the body.
+fn prologue_end(rows: &[Row]) -> Option<&Row> {
+    rows.iter().find(|row| row.ends_prologue).or(rows.get(1))
+}

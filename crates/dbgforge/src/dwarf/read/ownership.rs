@@ -1,0 +1,75 @@
+//! Decides which unit describes each byte of code.
+//!
+//! Linkers keep the DWARF of functions that they drop or fold, and point it at address zero or at
+//! the copy that they kept. The first description of an address wins, as the first copy does.
+
+use super::scan::Code;
+use crate::model::{Position, Range, RangeSet, Symbol, make_disjoint};
+
+/// The code that one unit describes.
+#[derive(Default)]
+pub struct Owned {
+    /// Ranges, each with its function's index in the outline; sorted by function, then as listed.
+    pub functions: Vec<(Range, u32)>,
+    /// How many functions had code, before other descriptions took it.
+    pub claimants: usize,
+    /// Code with lines and no function, and the index of the symbol that starts it.
+    pub stubs: Vec<(Range, Option<usize>)>,
+}
+
+/// `symbols` are sorted. Also returns all the code that is described.
+pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet) {
+    let mut owned: Vec<Owned> = units.iter().map(|_| Owned::default()).collect();
+    let mut claims = Vec::new();
+    for (unit, code) in (0u32..).zip(&units) {
+        owned[unit as usize].claimants = code.functions.chunk_by(|a, b| a.1 == b.1).count();
+        claims.extend((0u32..).zip(&code.functions).map(|(index, (range, _))| (range.start, unit, index)));
+    }
+    claims.sort_unstable();
+    let mut taken = Position(0);
+    let winners = claims.into_iter().map(|(start, unit, index)| {
+        let range = &mut units[unit as usize].functions[index as usize].0;
+        if start < taken {
+            range.end = start;
+        }
+        taken = taken.max(range.end);
+        *range
+    });
+    let in_functions: RangeSet = winners.collect();
+
+    let mut stubs = Vec::new();
+    for (unit, code) in units.into_iter().enumerate() {
+        owned[unit].functions = code.functions;
+        owned[unit].functions.retain(|(range, _)| !range.is_empty());
+        for &sequence in &code.sequences {
+            for gap in in_functions.gaps(sequence) {
+                stubs.extend(
+                    cut_at_symbols(gap, gap.start == sequence.start, symbols)
+                        .map(|(range, symbol)| (range, (unit, symbol))),
+                );
+            }
+        }
+    }
+    stubs.sort_by_key(|(range, _)| range.start);
+    stubs.dedup_by_key(|(range, _)| range.start);
+    make_disjoint(&mut stubs);
+    let described = in_functions.iter().chain(stubs.iter().map(|&(range, _)| range)).collect();
+    for (range, (unit, symbol)) in stubs {
+        owned[unit].stubs.push((range, symbol));
+    }
+    (owned, described)
+}
+
+/// What precedes the first symbol is padding behind a function, unless it starts the sequence.
+fn cut_at_symbols(
+    gap: Range,
+    starts_sequence: bool,
+    symbols: &[Symbol],
+) -> impl Iterator<Item = (Range, Option<usize>)> {
+    let [first, end] =
+        [gap.start, gap.end].map(|position| symbols.partition_point(|symbol| symbol.position < position));
+    let start_of = move |index: usize| if index < end { symbols[index].position } else { gap.end };
+    let unnamed = starts_sequence.then(|| (Range::new(gap.start, start_of(first)), None));
+    let named = (first..end).map(move |index| (Range::new(start_of(index), start_of(index + 1)), Some(index)));
+    unnamed.into_iter().chain(named).filter(|(range, _)| !range.is_empty())
+}

@@ -1,0 +1,339 @@
+//! The one pass over all of a unit's entries: it outlines the unit and fingerprints its types.
+
+use gimli::constants::*;
+
+use super::abbrev::Attr;
+use super::cursor::Result;
+use super::entry::{Entry, Value, Walk, is_transparent};
+use super::outline::{NamedScope, Outline};
+use super::units::{Dwarf, Unit};
+use super::{lines, lists, shape};
+use crate::model::merge::{Identity, Node, NodeRef, Part};
+use crate::model::{Layout, Range};
+use crate::support::fingerprint::Fingerprint;
+
+#[derive(Default)]
+pub struct Scan {
+    pub outline: Outline,
+    pub graph: Graph,
+    pub code: Code,
+}
+
+/// A part whose edges hold offsets of entries, and whose names are still missing.
+#[derive(Default)]
+pub struct Graph {
+    pub part: Part,
+    /// The nodes that have, or may get, a qualified name.
+    pub named: Vec<(u32, Naming)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Naming {
+    Typedef,
+    Definition,
+    Declaration,
+    /// A definition with no name of its own.
+    Unnamed,
+}
+
+#[derive(Default)]
+pub struct Code {
+    /// Ranges, each with its function's index in [`Outline::functions`].
+    pub functions: Vec<(Range, u32)>,
+    pub sequences: Vec<Range>,
+}
+
+/// An entry whose children are being read.
+#[derive(Clone, Copy)]
+struct Open {
+    tag: DwTag,
+    offset: u32,
+    /// The node that the children add to.
+    node: Option<u32>,
+    /// Where that node's edges start among the pending ones, if this entry made it.
+    first_edge: Option<usize>,
+    scope: Option<u32>,
+    owns_scope: bool,
+    in_function: bool,
+}
+
+struct Scanner<'a> {
+    dwarf: &'a Dwarf<'a>,
+    layout: &'a Layout,
+    scan: Scan,
+    /// The edges of the nodes that are open, innermost last.
+    pending: Vec<NodeRef>,
+    /// Offsets of the unit's own targets of typedefs, and of those typedefs.
+    typedefs: Vec<(u32, u32)>,
+}
+
+pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout) -> Result<Scan> {
+    let root = unit.root_entry()?;
+    let mut scanner = Scanner { dwarf, layout, scan: Scan::default(), pending: Vec::new(), typedefs: Vec::new() };
+    let top = Open {
+        tag: root.tag(),
+        offset: root.offset,
+        node: None,
+        first_edge: None,
+        scope: None,
+        owns_scope: false,
+        in_function: false,
+    };
+    let mut stack = vec![top];
+    let mut walk = Walk::below(&root);
+    while let Some((entry, depth)) = walk.next()? {
+        while stack.len() > depth {
+            stack.pop().into_iter().for_each(|open| scanner.close(open, entry.offset));
+        }
+        let open = scanner.visit(&entry, &stack[depth - 1])?;
+        if entry.has_children() {
+            stack.push(open);
+        } else if open.first_edge.is_some() {
+            scanner.close(open, entry.end);
+        }
+    }
+    stack.into_iter().rev().for_each(|open| scanner.close(open, unit.end()));
+    scanner.name_by_typedefs();
+    if !unit.is_type_unit() {
+        scanner.scan.code.sequences = lines::sequence_ranges(unit, layout)?;
+    }
+    Ok(scanner.scan)
+}
+
+impl Scanner<'_> {
+    #[inline]
+    fn visit(&mut self, entry: &Entry, parent: &Open) -> Result<Open> {
+        let tag = entry.tag();
+        let mut open = Open { tag, offset: entry.offset, node: None, first_edge: None, owns_scope: false, ..*parent };
+        match tag {
+            DW_TAG_formal_parameter | DW_TAG_unspecified_parameters => {
+                if let Some(node) = parent.node {
+                    self.parameter(entry, node);
+                }
+            }
+            DW_TAG_variable | DW_TAG_member | DW_TAG_inheritance if shape::is_aggregate(parent.tag) => {
+                self.member(entry, parent, &mut open)
+            }
+            DW_TAG_variable | DW_TAG_constant if !parent.in_function => self.scan.outline.globals.push(entry.offset),
+            DW_TAG_subprogram => self.subprogram(entry, parent, &mut open)?,
+            DW_TAG_namespace | DW_TAG_module => self.open_scope(entry, &mut open),
+            DW_TAG_enumerator | DW_TAG_subrange_type
+                if matches!(parent.tag, DW_TAG_enumeration_type | DW_TAG_array_type) =>
+            {
+                self.mix(parent.node, |print| element_print(entry, print));
+            }
+            _ if is_transparent(tag) => {
+                open = Open { first_edge: None, owns_scope: false, ..*parent };
+                if tag != DW_TAG_GNU_formal_parameter_pack {
+                    self.mix(parent.node, |print| with_value(print.with(tag.0.into()), entry, Attr::DiscrValue));
+                }
+            }
+            DW_TAG_structure_type
+            | DW_TAG_class_type
+            | DW_TAG_union_type
+            | DW_TAG_interface_type
+            | DW_TAG_enumeration_type => {
+                self.nameable_type(entry, &mut open);
+            }
+            DW_TAG_typedef
+            | DW_TAG_base_type
+            | DW_TAG_unspecified_type
+            | DW_TAG_pointer_type
+            | DW_TAG_reference_type
+            | DW_TAG_rvalue_reference_type
+            | DW_TAG_ptr_to_member_type
+            | DW_TAG_const_type
+            | DW_TAG_volatile_type
+            | DW_TAG_restrict_type
+            | DW_TAG_atomic_type
+            | DW_TAG_immutable_type
+            | DW_TAG_packed_type
+            | DW_TAG_array_type
+            | DW_TAG_subroutine_type
+            | DW_TAG_string_type
+            | DW_TAG_subrange_type => self.derived_type(entry, &mut open),
+            _ => {}
+        }
+        Ok(open)
+    }
+
+    #[inline]
+    fn close(&mut self, open: Open, end: u32) {
+        if let (Some(node), Some(first)) = (open.node, open.first_edge) {
+            let Part { nodes, edges, .. } = &mut self.scan.graph.part;
+            let start = edges.len() as u32;
+            edges.extend(self.pending.drain(first..));
+            nodes[node as usize].edges = start..edges.len() as u32;
+        }
+        if let (Some(scope), true) = (open.scope, open.owns_scope) {
+            self.scan.outline.scopes[scope as usize].end = end;
+        }
+    }
+
+    fn open_scope(&mut self, entry: &Entry, open: &mut Open) {
+        if entry.has_children() {
+            self.scan.outline.scopes.push(NamedScope { end: entry.end, parent: open.scope });
+            (open.scope, open.owns_scope) = (Some(self.scan.outline.scope_offsets.push(entry.offset)), true);
+        }
+    }
+
+    #[inline]
+    fn open_node(&mut self, entry: &Entry, open: &mut Open, print: Fingerprint) -> u32 {
+        self.scan.graph.part.nodes.push(Node { print, identity: Identity::Structure, edges: 0..0 });
+        let node = self.scan.outline.types.push(entry.offset);
+        (open.node, open.first_edge) = (Some(node), Some(self.pending.len()));
+        node
+    }
+
+    #[inline]
+    fn mix(&mut self, node: Option<u32>, more: impl FnOnce(Fingerprint) -> Fingerprint) {
+        if let Some(node) = node {
+            let print = &mut self.scan.graph.part.nodes[node as usize].print;
+            *print = more(*print);
+        }
+    }
+
+    #[inline]
+    fn add_edge(&mut self, entry: &Entry, attribute: Attr) {
+        let missing = if entry.has(attribute) { NodeRef::UNKNOWN } else { NodeRef::VOID };
+        let target = entry.reference(attribute, self.dwarf);
+        self.pending.push(target.map_or(missing, |at| NodeRef { part: at.unit, index: at.offset }));
+    }
+
+    fn parameter(&mut self, entry: &Entry, node: u32) {
+        let kind = u64::from(entry.tag().0) << 2
+            | u64::from(entry.flag(Attr::Artificial)) << 1
+            | u64::from(shape::is_parameter(entry));
+        self.mix(Some(node), |print| print.with(kind));
+        self.add_edge(entry, Attr::Type);
+    }
+
+    /// Methods and static members are no part of a layout: units list different ones, and the merged type gets them all.
+    fn open_attachment(&mut self, entry: &Entry, owner: &Open, open: &mut Open) {
+        let print = tag_print(if entry.tag() == DW_TAG_subprogram { DW_TAG_subprogram } else { DW_TAG_member });
+        self.open_node(entry, open, print.with_bytes(entry.string(Attr::Name).unwrap_or_default()));
+        self.pending.push(NodeRef { part: entry.unit.index, index: owner.offset });
+        self.add_edge(entry, Attr::Type);
+    }
+
+    fn member(&mut self, entry: &Entry, parent: &Open, open: &mut Open) {
+        if shape::is_static_member(entry) {
+            self.open_attachment(entry, parent, open);
+            self.mix(open.node, |print| with_value(print, entry, Attr::ConstValue));
+        } else if parent.node.is_some() {
+            let name = entry.string(Attr::Name).unwrap_or_default();
+            let bits = entry.number(Attr::BitSize).unwrap_or(0) << 16 | u64::from(entry.tag().0);
+            self.mix(parent.node, |print| {
+                print.with_bytes(name).with(shape::bit_offset(entry).unwrap_or(u64::MAX)).with(bits)
+            });
+            self.add_edge(entry, Attr::Type);
+        }
+    }
+
+    fn subprogram(&mut self, entry: &Entry, parent: &Open, open: &mut Open) -> Result<()> {
+        open.in_function = true;
+        if !entry.has(Attr::Declaration) {
+            self.open_scope(entry, open);
+        }
+        if entry.has_code() {
+            let function = self.scan.outline.functions.len() as u32;
+            self.scan.outline.functions.push(entry.offset);
+            lists::code_ranges(entry, self.layout, |range| self.scan.code.functions.push((range, function)))?;
+        }
+        // Only the first description of a function has its signature as the source gives it.
+        if entry.has(Attr::Origin) || entry.has(Attr::Specification) {
+            return Ok(());
+        }
+        if shape::is_aggregate(parent.tag) {
+            self.open_attachment(entry, parent, open);
+        } else {
+            self.open_node(entry, open, tag_print(DW_TAG_subroutine_type));
+            self.add_edge(entry, Attr::Type);
+        }
+        Ok(())
+    }
+
+    fn nameable_type(&mut self, entry: &Entry, open: &mut Open) {
+        self.open_scope(entry, open);
+        if let Some(target) = entry.reference(Attr::Signature, self.dwarf) {
+            return self.scan.outline.stand_ins.push((entry.offset, target));
+        }
+        // One unit's `class` may be another's `struct`.
+        let kind = if entry.tag() == DW_TAG_class_type { DW_TAG_structure_type } else { entry.tag() };
+        let mut print = tag_print(kind).with(entry.number(Attr::ByteSize).unwrap_or(u64::MAX));
+        let naming = match (entry.has(Attr::Name) || entry.has(Attr::Specification), entry.flag(Attr::Declaration)) {
+            (true, true) => Naming::Declaration,
+            (true, false) => Naming::Definition,
+            (false, _) => {
+                // Two closures with the same captures are still two types.
+                print = print.with(entry.number(Attr::DeclLine).unwrap_or(0));
+                Naming::Unnamed
+            }
+        };
+        let node = self.open_node(entry, open, print);
+        self.scan.graph.named.push((node, naming));
+    }
+
+    fn derived_type(&mut self, entry: &Entry, open: &mut Open) {
+        let print = tag_print(entry.tag());
+        let print = match entry.tag() {
+            DW_TAG_base_type => shape::primitive(entry, self.layout.architecture).map_or(print, |primitive| {
+                print
+                    .with_bytes(primitive.name.as_bytes())
+                    .with(u64::from(primitive.size) << 8 | primitive.encoding as u64)
+            }),
+            DW_TAG_unspecified_type => with_value(print, entry, Attr::Name),
+            DW_TAG_string_type | DW_TAG_subrange_type => {
+                with_value(print, entry, Attr::ByteSize).with(shape::is_dense(entry).into())
+            }
+            DW_TAG_array_type => {
+                print.with(u64::from(shape::is_dense(entry)) << 1 | u64::from(shape::is_column_major(entry)))
+            }
+            _ => print,
+        };
+        let node = self.open_node(entry, open, print);
+        self.add_edge(entry, Attr::Type);
+        match (entry.tag(), self.pending.last()) {
+            (DW_TAG_ptr_to_member_type, _) => self.add_edge(entry, Attr::ContainingType),
+            (DW_TAG_typedef, Some(target)) => {
+                self.scan.graph.named.push((node, Naming::Typedef));
+                self.typedefs.extend((target.part == entry.unit.index).then_some((target.index, entry.offset)));
+            }
+            _ => {}
+        }
+    }
+
+    /// `typedef struct { … } name;` gives the structure that name, as in Microsoft's compiler.
+    fn name_by_typedefs(&mut self) {
+        self.typedefs.sort_unstable();
+        let outline = &mut self.scan.outline;
+        for &(node, _) in self.scan.graph.named.iter().filter(|(_, naming)| *naming == Naming::Unnamed) {
+            let offset = outline.types.get(node);
+            let first = self.typedefs.get(self.typedefs.partition_point(|pair| pair.0 < offset));
+            outline.named_by_typedef.extend(first.filter(|pair| pair.0 == offset));
+        }
+    }
+}
+
+fn tag_print(tag: DwTag) -> Fingerprint {
+    Fingerprint::ZERO.with(tag.0.into())
+}
+
+fn with_value(print: Fingerprint, entry: &Entry, attribute: Attr) -> Fingerprint {
+    match entry.value(attribute) {
+        None => print,
+        Some(Value::Block(bytes)) => print.with_bytes(bytes),
+        Some(value) => match value.number() {
+            Some(number) => print.with(number),
+            None => print.with_bytes(entry.unit.string(value).unwrap_or_default()),
+        },
+    }
+}
+
+/// Adds an enumerator, or a dimension of an array.
+fn element_print(entry: &Entry, print: Fingerprint) -> Fingerprint {
+    match entry.tag() {
+        DW_TAG_enumerator => with_value(with_value(print, entry, Attr::Name), entry, Attr::ConstValue),
+        _ => print.with(shape::length(entry).unwrap_or(u64::MAX)).with(shape::is_dense(entry).into()),
+    }
+}

@@ -1,0 +1,131 @@
+//! What the entries of types say, in the model's terms. The scan fingerprints these same answers,
+//! so that one type looks the same from every compiler and DWARF version.
+
+use gimli::constants::*;
+
+use super::abbrev::Attr;
+use super::cursor::Cursor;
+use super::entry::{Entry, Value};
+use crate::model::{Access, Encoding, Language, Primitive, Text};
+use crate::target::Architecture;
+
+pub fn is_aggregate(tag: DwTag) -> bool {
+    matches!(tag, DW_TAG_structure_type | DW_TAG_class_type | DW_TAG_union_type | DW_TAG_interface_type)
+}
+
+pub fn is_static_member(entry: &Entry) -> bool {
+    entry.tag() == DW_TAG_variable
+        || (entry.tag() == DW_TAG_member && (entry.has(Attr::Declaration) || entry.has(Attr::External)))
+}
+
+/// Go lists a function's results among its parameters.
+pub fn is_parameter(entry: &Entry) -> bool {
+    entry.tag() == DW_TAG_formal_parameter && !(entry.unit.language == Language::Go && entry.flag(Attr::IsResult))
+}
+
+/// The operand of an expression that is just one operation of `operations`.
+fn sole_operand(expression: &[u8], operations: [DwOp; 2]) -> Option<u64> {
+    let mut cursor = Cursor::new("", expression, 0);
+    operations.contains(&DwOp(cursor.u8().ok()?)).then(|| cursor.uleb().ok())?.filter(|_| cursor.is_at_end())
+}
+
+/// A member's offset in bits, or `None` if it is computed at run time.
+#[inline]
+pub fn bit_offset(member: &Entry) -> Option<u64> {
+    if member.has(Attr::DataBitOffset) {
+        return member.number(Attr::DataBitOffset);
+    }
+    let bytes = match member.value(Attr::MemberLocation) {
+        None => 0,
+        Some(Value::Block(expression)) => sole_operand(expression, [DW_OP_plus_uconst; 2])?,
+        Some(value) => value.number()?,
+    };
+    let bits = bytes.checked_mul(8)?;
+    let Some(from_top) = member.number(Attr::BitOffset) else { return Some(bits) };
+    // Counted from the storage unit's highest bit; negative when a packed field reaches past it.
+    let unit_bits = member.number(Attr::ByteSize)?.checked_mul(8)?;
+    bits.checked_add(unit_bits)?
+        .checked_sub(member.number(Attr::BitSize)?)?
+        .checked_add_signed((from_top as i64).checked_neg()?)
+}
+
+pub fn vtable_slot(method: &Entry) -> Option<u32> {
+    let Value::Block(expression) = method.value(Attr::VtableSlot)? else { return None };
+    sole_operand(expression, [DW_OP_constu; 2])?.try_into().ok()
+}
+
+pub fn access(member: &Entry, owner: DwTag) -> Access {
+    let private_by_default = match member.unit.encoding.version {
+        2 => member.tag() == DW_TAG_inheritance,
+        _ => owner == DW_TAG_class_type,
+    };
+    match member.number(Attr::Access).map(|access| DwAccess(access as u8)) {
+        Some(DW_ACCESS_private) => Access::Private,
+        Some(DW_ACCESS_protected) => Access::Protected,
+        None if private_by_default => Access::Private,
+        _ => Access::Public,
+    }
+}
+
+/// The number of elements in one dimension of an array.
+pub fn length(subrange: &Entry) -> Option<u64> {
+    if subrange.has(Attr::Count) {
+        return subrange.number(Attr::Count).filter(|&count| count as i64 >= 0);
+    }
+    let counts_from_one = matches!(subrange.unit.language, Language::Fortran | Language::Ada | Language::Pascal);
+    let lower =
+        if subrange.has(Attr::LowerBound) { subrange.number(Attr::LowerBound)? } else { counts_from_one.into() };
+    // An array of no elements ends at -1, in the target's size_t.
+    let upper =
+        subrange.number(Attr::UpperBound).map(|upper| if upper == u64::from(u32::MAX) { -1 } else { upper as i64 })?;
+    Some(upper.checked_sub(lower as i64)?.checked_add(1)?.max(0) as u64)
+}
+
+/// Whether an array's elements lie back to back at the variable's own address.
+pub fn is_dense(array_or_subrange: &Entry) -> bool {
+    !array_or_subrange.has(Attr::DataLocation) && !array_or_subrange.has(Attr::Stride)
+}
+
+pub fn is_column_major(array: &Entry) -> bool {
+    let by_language = array.unit.language == Language::Fortran;
+    array.number(Attr::Ordering).map_or(by_language, |order| order == u64::from(DW_ORD_col_major.0))
+}
+
+pub fn primitive(entry: &Entry, architecture: Architecture) -> Option<Primitive> {
+    let name = standard_spelling(entry.text(Attr::Name));
+    let size = u32::try_from(entry.number(Attr::ByteSize)?).ok()?;
+    // On x86, only the name tells a padded 80-bit float from one of 128 bits.
+    let is_extended = |size: u32| {
+        architecture != Architecture::Arm64
+            && size > 8
+            && (size < 16 || ["long", "=10", "80", "64x"].iter().any(|hint| name.contains(hint)) || name == "complex")
+    };
+    let encoding = match DwAte(entry.number(Attr::Encoding)? as u8) {
+        DW_ATE_boolean => Encoding::Boolean,
+        DW_ATE_signed => Encoding::Signed,
+        DW_ATE_unsigned | DW_ATE_address => Encoding::Unsigned,
+        DW_ATE_signed_char => Encoding::SignedCharacter,
+        DW_ATE_unsigned_char => Encoding::UnsignedCharacter,
+        DW_ATE_UTF | DW_ATE_UCS => Encoding::Unicode,
+        DW_ATE_float if name.contains("bf16") => return None,
+        DW_ATE_float if is_extended(size) => Encoding::ExtendedFloat,
+        DW_ATE_float => Encoding::Float,
+        DW_ATE_complex_float if is_extended(size / 2) => Encoding::ExtendedComplex,
+        DW_ATE_complex_float => Encoding::Complex,
+        _ => return None,
+    };
+    Some(Primitive { name, encoding, size })
+}
+
+fn standard_spelling(name: Text) -> Text {
+    match name.as_str() {
+        "short int" => "short".into(),
+        "short unsigned int" => "unsigned short".into(),
+        "long int" => "long".into(),
+        "long unsigned int" => "unsigned long".into(),
+        "long long int" => "long long".into(),
+        "long long unsigned int" => "unsigned long long".into(),
+        "__int128 unsigned" => "unsigned __int128".into(),
+        _ => name,
+    }
+}

@@ -1,0 +1,60 @@
+//! Puts the units of split DWARF files in the place of their skeletons.
+
+use super::abbrev::Attr;
+use super::cursor::Damage;
+use super::sections::Sections;
+use super::units::{self, Dwarf, Unit};
+use crate::model::Text;
+use crate::{Omission, Report};
+
+/// A file that holds the rest of a unit.
+pub struct SplitFile {
+    pub name: Text,
+    /// Where the compiler ran.
+    pub directory: Text,
+    skeleton: usize,
+}
+
+/// The units of a program, before any is read.
+pub struct Opened<'a> {
+    /// Each unit of the image, or the units of its split file.
+    units: Vec<Vec<Unit<'a>>>,
+    damages: Vec<Damage>,
+}
+
+impl<'a> Opened<'a> {
+    pub fn new(sections: &'a Sections<'a>) -> Self {
+        let mut damages = Vec::new();
+        let units = units::open(sections, false, &mut damages).into_iter().map(|unit| vec![unit]).collect();
+        Self { units, damages }
+    }
+
+    pub fn split_files(&self) -> Vec<SplitFile> {
+        let describe = |(skeleton, units): (usize, &Vec<Unit>)| {
+            let root = units[0].root_entry().ok().filter(|root| root.has(Attr::DwoName))?;
+            Some(SplitFile { name: root.text(Attr::DwoName), directory: units[0].directory.clone(), skeleton })
+        };
+        self.units.iter().enumerate().filter_map(describe).collect()
+    }
+
+    /// Takes the units of a split file, unless it is from another build.
+    pub fn join(&mut self, file: &SplitFile, sections: &'a Sections<'a>) -> bool {
+        let mut split = units::open(sections, true, &mut self.damages);
+        let skeleton = &self.units[file.skeleton][0];
+        if !split.iter().any(|unit| !unit.is_type_unit() && unit.id() == skeleton.id()) {
+            return false;
+        }
+        for unit in &mut split {
+            (unit.linked, unit.directory) = (skeleton.linked, skeleton.directory.clone());
+        }
+        self.units[file.skeleton] = split;
+        true
+    }
+
+    pub(super) fn into_dwarf(self, report: &mut Report) -> Dwarf<'a> {
+        self.damages.iter().for_each(|damage| super::lose_unit(damage, report));
+        let is_skeleton = |unit: &&Unit| !unit.is_split && unit.root_entry().is_ok_and(|root| root.has(Attr::DwoName));
+        report.omit_many(Omission::MissingSplitUnit, self.units.iter().flatten().filter(is_skeleton).count() as u64);
+        Dwarf::new(self.units.into_iter().flatten().collect())
+    }
+}

@@ -1,0 +1,297 @@
+//! Reads the one copy of each type that merging chose.
+
+use gimli::constants::*;
+use rayon::prelude::*;
+use smallvec::{SmallVec, smallvec};
+
+use super::abbrev::Attr;
+use super::cursor::Result;
+use super::entry::{Entry, EntryRef, Value, Walk};
+use super::index::Index;
+use super::names::Names;
+use super::shape;
+use crate::model::merge::NodeRef;
+use crate::model::*;
+use crate::{Omission, Report};
+
+/// What a type's entry adds to the class around it.
+enum Attachment {
+    Method(Method),
+    Static(StaticMember),
+    Nested(TypeId),
+}
+
+struct Lowering<'a> {
+    index: &'a Index<'a>,
+    names: Names<'a>,
+    attachments: Vec<(TypeId, Attachment)>,
+    report: Report,
+}
+
+pub fn read(index: &Index, originals: &[NodeRef], report: &mut Report) -> TypeTable {
+    const CHUNK: usize = 2048;
+    let mut types = vec![Type::Void];
+    types.resize_with(originals.len() + 2, || Type::Unknown);
+    let lower_chunk = |(types, originals): (&mut [Type], &[NodeRef])| {
+        let mut lowering = Lowering { index, names: index.names(), attachments: Vec::new(), report: Report::default() };
+        for (ty, &node) in types.iter_mut().zip(originals) {
+            let at = EntryRef { unit: node.part, offset: index.outlines[node.part as usize].types.get(node.index) };
+            match index.dwarf.entry(at).and_then(|entry| lowering.lower(&entry, index.type_at(at))) {
+                Ok(lowered) => *ty = lowered,
+                Err(damage) => lowering.report.warn(format!("a type is left out: {damage}")),
+            }
+        }
+        (lowering.attachments, lowering.report)
+    };
+    let chunks: Vec<_> = types[2..].par_chunks_mut(CHUNK).zip(originals.par_chunks(CHUNK)).map(lower_chunk).collect();
+    for (attachments, chunk_report) in chunks {
+        report.absorb(chunk_report);
+        for (owner, attachment) in attachments {
+            let Type::Aggregate(owner) = &mut types[owner.index()] else { continue };
+            match attachment {
+                Attachment::Method(method) => owner.methods.push(method),
+                Attachment::Static(member) => owner.statics.push(member),
+                Attachment::Nested(ty) => owner.nested.push(ty),
+            }
+        }
+    }
+    TypeTable::new(types, index.layout.architecture.pointer_size())
+}
+
+impl<'a> Lowering<'a> {
+    fn lower(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Type> {
+        let target = self.index.type_of(entry);
+        Ok(match entry.tag() {
+            DW_TAG_base_type if entry.number(Attr::ByteSize) == Some(0) => Type::Aggregate(Box::new(Aggregate {
+                name: Some(QualifiedName::new("", &entry.text(Attr::Name), entry.unit.language)),
+                size: Some(0),
+                ..Aggregate::default()
+            })),
+            DW_TAG_base_type => {
+                shape::primitive(entry, self.index.layout.architecture).map_or(Type::Unknown, Type::Primitive)
+            }
+            DW_TAG_unspecified_type => match entry.string(Attr::Name) {
+                Some(b"decltype(nullptr)") => Type::Pointer(PointerKind::Plain, TypeId::VOID),
+                Some(b"void") => Type::Void,
+                _ => Type::Unknown,
+            },
+            DW_TAG_pointer_type => Type::Pointer(PointerKind::Plain, target),
+            DW_TAG_reference_type => Type::Pointer(PointerKind::Reference, target),
+            DW_TAG_rvalue_reference_type => Type::Pointer(PointerKind::RvalueReference, target),
+            DW_TAG_ptr_to_member_type => {
+                let class = entry.reference(Attr::ContainingType, &self.index.dwarf);
+                Type::MemberPointer { class: class.map_or(TypeId::UNKNOWN, |at| self.index.type_at(at)), target }
+            }
+            DW_TAG_const_type | DW_TAG_immutable_type => Type::Qualified(Qualifier::Const, target),
+            DW_TAG_volatile_type => Type::Qualified(Qualifier::Volatile, target),
+            DW_TAG_typedef => match self.name(entry, id)? {
+                Some((name, is_global)) => Type::Typedef(Box::new(Typedef { name, target, is_global })),
+                None => Type::Qualified(Qualifier::Other, target),
+            },
+            DW_TAG_array_type => array(entry, target)?,
+            DW_TAG_string_type => match entry.number(Attr::ByteSize).filter(|_| shape::is_dense(entry)) {
+                Some(length) => Type::String(length),
+                None => Type::Unknown,
+            },
+            DW_TAG_subrange_type => self.subrange(entry, target)?,
+            DW_TAG_subroutine_type => Type::Function(self.signature(entry, None)?),
+            DW_TAG_subprogram => self.subprogram(entry, id)?,
+            DW_TAG_member | DW_TAG_variable => self.static_member(entry, target)?,
+            DW_TAG_enumeration_type => self.enumeration(entry, id)?,
+            tag if shape::is_aggregate(tag) => self.aggregate(entry, id)?,
+            _ => Type::Qualified(Qualifier::Other, target),
+        })
+    }
+
+    /// A type's name, and whether it lies outside every class and function.
+    fn name(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Option<(QualifiedName, bool)>> {
+        let described = self.names.describe_type(entry)?;
+        let Some(leaf) = described.name else { return Ok(None) };
+        let scope = self.names.scope_around(described.first_declaration.at())?;
+        // The typedef that names an unnamed type is the nested one.
+        if let Some(class) = scope.class.filter(|_| described.first_declaration.tag() == entry.tag()) {
+            self.attachments.push((self.index.type_at(class), Attachment::Nested(id)));
+        }
+        Ok(Some((scope.qualify(leaf, entry.unit.language), scope.class.is_none() && !scope.in_function)))
+    }
+
+    /// The class that a member lies in, and the member's access.
+    fn owner(&self, member: &Entry) -> Result<Option<(TypeId, Access)>> {
+        let Some(offset) = self.index.outlines[member.unit.index as usize].enclosing(member.offset) else {
+            return Ok(None);
+        };
+        let owner = self.index.dwarf.entry(EntryRef { offset, ..member.at() })?;
+        Ok(shape::is_aggregate(owner.tag())
+            .then(|| (self.index.type_at(owner.at()), shape::access(member, owner.tag()))))
+    }
+
+    fn signature(&self, entry: &Entry, class: Option<TypeId>) -> Result<Signature> {
+        let mut signature = Signature {
+            result: self.index.type_of(entry),
+            parameters: SmallVec::new(),
+            is_variadic: false,
+            class,
+            this: None,
+        };
+        let mut children = Walk::below(entry);
+        let may_have_this =
+            class.is_some() || (entry.tag() == DW_TAG_subroutine_type && entry.unit.language == Language::Cpp);
+        while let Some(child) = children.next_child()? {
+            signature.is_variadic |= child.tag() == DW_TAG_unspecified_parameters;
+            if !shape::is_parameter(&child) {
+                continue;
+            }
+            // GCC gives constructors more artificial parameters, which the source does not have.
+            if may_have_this && child.flag(Attr::Artificial) {
+                signature.this.get_or_insert(self.index.type_of(&child));
+            } else {
+                signature.parameters.push(self.index.type_of(&child));
+            }
+        }
+        Ok(signature)
+    }
+
+    fn subprogram(&mut self, entry: &Entry, id: TypeId) -> Result<Type> {
+        let owner = self.owner(entry)?;
+        if let Some((class, access)) = owner.filter(|_| entry.has(Attr::Name)) {
+            let dispatch = match entry.number(Attr::Virtuality).map(|virtuality| DwVirtuality(virtuality as u8)) {
+                None | Some(DW_VIRTUALITY_none) => Dispatch::Direct,
+                Some(kind) => {
+                    Dispatch::Virtual { slot: shape::vtable_slot(entry), is_pure: kind == DW_VIRTUALITY_pure_virtual }
+                }
+            };
+            let method = Method {
+                name: entry.text(Attr::Name),
+                signature: id,
+                access,
+                is_artificial: entry.flag(Attr::Artificial),
+                dispatch,
+            };
+            self.attachments.push((class, Attachment::Method(method)));
+        }
+        self.signature(entry, owner.map(|(class, _)| class)).map(Type::Function)
+    }
+
+    fn static_member(&mut self, entry: &Entry, ty: TypeId) -> Result<Type> {
+        if let Some((class, access)) = self.owner(entry)? {
+            let member =
+                StaticMember { name: entry.text(Attr::Name), ty, access, value: entry.constant(Attr::ConstValue) };
+            self.attachments.push((class, Attachment::Static(member)));
+        }
+        Ok(Type::Qualified(Qualifier::Other, ty))
+    }
+
+    /// Ada stores a subrange in fewer bytes than its base type has.
+    fn subrange(&self, entry: &Entry, base: TypeId) -> Result<Type> {
+        let Some(size) = entry.number(Attr::ByteSize) else { return Ok(Type::Qualified(Qualifier::Other, base)) };
+        let is_signed = matches!(entry.value(Attr::LowerBound), Some(Value::Signed(..0)));
+        let encoding = if is_signed { Encoding::Signed } else { Encoding::Unsigned };
+        Ok(Type::Primitive(Primitive { name: entry.text(Attr::Name), encoding, size: size as u32 }))
+    }
+
+    fn enumeration(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Type> {
+        let (mut enumerators, mut has_negative) = (Vec::new(), false);
+        let mut children = Walk::below(entry);
+        while let Some(child) = children.next_child()? {
+            has_negative |= matches!(child.value(Attr::ConstValue), Some(Value::Signed(..0)));
+            let value = child.constant(Attr::ConstValue).filter(|_| child.tag() == DW_TAG_enumerator);
+            enumerators.extend(value.map(|value| (child.text(Attr::Name), value)));
+        }
+        Ok(Type::Enum(Box::new(Enum {
+            name: self.name(entry, id)?.map(|(name, _)| name),
+            size: entry.number(Attr::ByteSize).unwrap_or(4) as u32,
+            is_signed: has_negative || entry.number(Attr::Encoding) == Some(DW_ATE_signed.0.into()),
+            underlying: self.index.type_of(entry),
+            enumerators,
+        })))
+    }
+
+    fn aggregate(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Type> {
+        let kind = match entry.tag() {
+            DW_TAG_union_type => AggregateKind::Union,
+            DW_TAG_structure_type => AggregateKind::Struct,
+            _ => AggregateKind::Class,
+        };
+        let size = entry.number(Attr::ByteSize).filter(|_| !entry.flag(Attr::Declaration));
+        let mut aggregate =
+            Aggregate { name: self.name(entry, id)?.map(|(name, _)| name), kind, size, ..Aggregate::default() };
+        let (mut walk, mut tag_member) = (Walk::below(entry), None);
+        while let Some((child, depth)) = walk.next()? {
+            match child.tag() {
+                // A record with variants inside variants, as in Ada, keeps its plain members.
+                DW_TAG_variant_part if depth == 1 && aggregate.variants.is_none() => {
+                    tag_member = child.reference(Attr::Discr, &self.index.dwarf);
+                    aggregate.variants = Some(Box::default());
+                    continue;
+                }
+                DW_TAG_variant if !child.has(Attr::DiscrList) => {
+                    let alternative = Alternative { tag_value: child.constant(Attr::DiscrValue), fields: Vec::new() };
+                    aggregate
+                        .variants
+                        .iter_mut()
+                        .zip([alternative])
+                        .for_each(|(variants, new)| variants.alternatives.push(new));
+                    continue;
+                }
+                DW_TAG_variant | DW_TAG_variant_part => self.report.omit(Omission::ComputedMember),
+                DW_TAG_inheritance => {
+                    let offset =
+                        shape::bit_offset(&child).filter(|_| !child.flag(Attr::Virtuality)).map(|bits| bits / 8);
+                    aggregate.bases.push(Base {
+                        ty: self.index.type_of(&child),
+                        access: shape::access(&child, entry.tag()),
+                        offset,
+                    });
+                }
+                DW_TAG_member if !shape::is_static_member(&child) => {
+                    match (self.field(&child, entry.tag()), &mut aggregate.variants) {
+                        (None, _) => self.report.omit(Omission::ComputedMember),
+                        (Some(field), Some(variants)) if depth == 2 && Some(child.at()) == tag_member => {
+                            variants.tag = Some(field)
+                        }
+                        (Some(field), Some(variants)) if depth == 3 => {
+                            variants
+                                .alternatives
+                                .last_mut()
+                                .into_iter()
+                                .zip([field])
+                                .for_each(|(last, field)| last.fields.push(field));
+                        }
+                        (Some(field), _) => aggregate.fields.push(field),
+                    }
+                }
+                _ => {}
+            }
+            walk.skip_below(&child)?;
+        }
+        Ok(Type::Aggregate(Box::new(aggregate)))
+    }
+
+    fn field(&self, member: &Entry, owner: DwTag) -> Option<Field> {
+        Some(Field {
+            name: member.text(Attr::Name),
+            ty: self.index.type_of(member),
+            access: shape::access(member, owner),
+            bit_offset: shape::bit_offset(member)?,
+            bit_size: member.number(Attr::BitSize).map(|bits| bits as u32),
+        })
+    }
+}
+
+fn array(entry: &Entry, element: TypeId) -> Result<Type> {
+    let (mut lengths, mut is_dense) = (SmallVec::new(), shape::is_dense(entry));
+    let mut children = Walk::below(entry);
+    while let Some(child) = children.next_child()? {
+        match child.tag() {
+            DW_TAG_subrange_type => lengths.push(shape::length(&child)),
+            DW_TAG_enumeration_type | DW_TAG_generic_subrange => lengths.push(None),
+            _ => continue,
+        }
+        is_dense &= shape::is_dense(&child);
+    }
+    if lengths.is_empty() {
+        lengths = smallvec![None];
+    }
+    let array = Array { element, lengths, is_column_major: shape::is_column_major(entry) };
+    Ok(if is_dense { Type::Array(Box::new(array)) } else { Type::Unknown })
+}

@@ -1,0 +1,138 @@
+//! Reads one unit into the model.
+
+use compact_str::format_compact;
+use hashbrown::HashMap;
+
+use super::Reader;
+use super::abbrev::Attr;
+use super::cursor::Result;
+use super::entry::{Entry, EntryRef};
+use super::index::Index;
+use super::lines::LineTable;
+use super::names::{Names, describe};
+use super::scopes::{self, Declarations};
+use super::variables::{Frame, VariableReader};
+use crate::model::*;
+use crate::{Omission, Report};
+
+pub struct UnitReader<'a> {
+    pub index: &'a Index<'a>,
+    pub lines: LineTable<'a>,
+    pub variables: VariableReader<'a>,
+    pub declarations: Declarations,
+    pub report: Report,
+    reader: &'a Reader<'a>,
+    number: u32,
+    names: Names<'a>,
+    subprograms: Vec<Subprogram>,
+    callees: HashMap<EntryRef, SubprogramId>,
+}
+
+pub fn read(reader: &Reader, number: u32) -> Result<(Unit, Report)> {
+    let index = &reader.index;
+    let (source, outline, owned) =
+        (&index.dwarf.units[number as usize], &index.outlines[number as usize], &reader.owned[number as usize]);
+    let has_code = !owned.functions.is_empty() || !owned.stubs.is_empty();
+    let mut unit = UnitReader {
+        index,
+        lines: if has_code { LineTable::read(source, index.layout)? } else { LineTable::default() },
+        variables: VariableReader { index, types: &reader.types },
+        declarations: Declarations::default(),
+        report: Report::default(),
+        reader,
+        number,
+        names: index.names(),
+        subprograms: Vec::new(),
+        callees: HashMap::new(),
+    };
+    let entry_at = |offset| index.dwarf.entry(EntryRef { unit: number, offset });
+
+    let mut functions = Vec::new();
+    for claims in owned.functions.chunk_by(|a, b| a.1 == b.1) {
+        let entry = entry_at(outline.functions[claims[0].1 as usize])?;
+        functions.push(unit.function(&entry, claims[0].0.start, claims.iter().map(|claim| claim.0).collect())?);
+    }
+    unit.report.omit_many(Omission::DroppedFunction, (outline.functions.len() - owned.claimants) as u64);
+    unit.report.omit_many(Omission::FoldedFunction, (owned.claimants - functions.len()) as u64);
+    functions.extend(owned.stubs.iter().map(|&(range, symbol)| unit.stub(range, symbol)));
+    functions.sort_by_key(|function| function.entry);
+
+    let mut globals = Vec::new();
+    for &offset in &outline.globals {
+        globals.extend(unit.variables.global(&entry_at(offset)?, &mut unit.names, &mut unit.report)?);
+    }
+    let root = source.root_entry()?;
+    let name = root.text(Attr::Name);
+    let model = Unit {
+        name: if source.language == Language::Go { name } else { path::join(&[&source.directory, &name]) },
+        producer: root.text(Attr::Producer),
+        language: source.language,
+        files: unit.lines.files.used,
+        subprograms: unit.subprograms,
+        functions,
+        globals,
+    };
+    Ok((model, unit.report))
+}
+
+impl<'a> UnitReader<'a> {
+    fn function(&mut self, entry: &Entry<'a>, start: Position, ranges: RangeSet) -> Result<Function> {
+        let subprogram = self.subprogram(entry)?;
+        let declared_line = self.subprograms[subprogram.index()].declared_at.map_or(0, |at| at.line);
+        let mut lines = self.lines.of_function(&ranges, start, declared_line);
+        let rules = self.reader.program.frames.rules_in(&ranges);
+        let frame = Frame::read(entry, self.index.layout, &mut lines, &rules)?;
+        let scopes = scopes::read(self, entry, ranges, &frame)?;
+        Ok(Function {
+            subprogram,
+            entry: start,
+            prologue_end: lines.prologue.end.max(start),
+            scopes,
+            lines: lines.lines,
+            frame: rules,
+        })
+    }
+
+    fn stub(&mut self, range: Range, symbol: Option<usize>) -> Function {
+        let name = match symbol {
+            Some(symbol) => self.reader.program.symbols[symbol].source_name(self.index.layout.architecture),
+            None => QualifiedName::new("", &format_compact!("code_{:x}", range.start.0), Language::Other),
+        };
+        self.subprograms.push(Subprogram::named(name));
+        let mut function = Function::bare(SubprogramId::new(self.subprograms.len() - 1), range);
+        function.lines = self.lines.of_function(function.ranges(), range.start, 0).lines;
+        function
+    }
+
+    /// The subprogram that an inlined call is an instance of.
+    pub fn callee(&mut self, call: &Entry<'a>) -> Result<SubprogramId> {
+        let origin = call.reference(Attr::Origin, &self.index.dwarf).unwrap_or(call.at());
+        if let Some(&known) = self.callees.get(&origin) {
+            return Ok(known);
+        }
+        let callee = self.subprogram(&self.index.dwarf.entry(origin)?)?;
+        self.callees.insert(origin, callee);
+        Ok(callee)
+    }
+
+    fn subprogram(&mut self, entry: &Entry<'a>) -> Result<SubprogramId> {
+        let (mut linkage_name, mut file, mut line, mut is_external) = (None, None, None, false);
+        let described = describe(&self.index.dwarf, entry, |source| {
+            linkage_name = linkage_name.or_else(|| source.string(Attr::LinkageName));
+            is_external |= source.flag(Attr::External);
+            line = line.or_else(|| source.number(Attr::DeclLine));
+            // Another unit numbers its files in its own way.
+            file = file.or_else(|| {
+                source.number(Attr::DeclFile).map(|file| (source.unit.index == self.number).then_some(file))
+            });
+        })?;
+        let name = self.names.qualified(&described, linkage_name)?;
+        self.subprograms.push(Subprogram {
+            name: name.unwrap_or_else(|| QualifiedName::new("", "<unnamed>", Language::Other)),
+            signature: self.index.type_at(described.first_declaration.at()),
+            declared_at: file.flatten().zip(line).and_then(|(file, line)| self.lines.files.source_line(file, line)),
+            is_external,
+        });
+        Ok(SubprogramId::new(self.subprograms.len() - 1))
+    }
+}

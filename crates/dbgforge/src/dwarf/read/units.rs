@@ -1,0 +1,295 @@
+//! Unit headers, and the tables that a unit's attributes index.
+
+use std::sync::Arc;
+
+use gimli::constants::*;
+use hashbrown::HashMap;
+use rayon::prelude::*;
+
+use super::abbrev::{Abbrevs, Attr, Encoding};
+use super::cursor::{Cursor, Damage, Result};
+use super::entry::{Entry, EntryRef, Value};
+use super::sections::Sections;
+use crate::model::{Language, Text};
+
+/// What a split unit takes from its skeleton in the image; other units have their own.
+#[derive(Clone, Copy)]
+pub struct Linked<'a> {
+    /// The file with the addresses and lines.
+    pub sections: &'a Sections<'a>,
+    pub lines: Option<u64>,
+    pub base_address: u64,
+    pub addr_base: u64,
+    /// Before DWARF 5, a split unit's ranges count from here.
+    pub split_ranges_base: u64,
+}
+
+pub struct Unit<'a> {
+    pub index: u32,
+    pub sections: &'a Sections<'a>,
+    pub linked: Linked<'a>,
+    pub encoding: Encoding,
+    pub abbrevs: Arc<Abbrevs>,
+    pub language: Language,
+    pub directory: Text,
+    pub is_split: bool,
+    pub root: u32,
+    pub str_offsets_base: u64,
+    pub loclists_base: u64,
+    pub rnglists_base: u64,
+    header: Header<'a>,
+}
+
+#[derive(Clone, Copy)]
+struct Header<'a> {
+    section: &'static str,
+    /// The section, up to the unit's end.
+    data: &'a [u8],
+    start: u32,
+    root: u32,
+    encoding: Encoding,
+    abbrev_offset: u64,
+    /// Pairs a skeleton with its split unit.
+    id: Option<u64>,
+    /// A type unit's signature, and the offset of its type.
+    ty: Option<(u64, u64)>,
+}
+
+impl<'a> Header<'a> {
+    fn parse(section: &'static str, data: &'a [u8], start: usize, mut cursor: Cursor, offset_size: u8) -> Result<Self> {
+        let version = cursor.sized(2)?;
+        let (kind, address_size, abbrev_offset) = match version {
+            5 => (DwUt(cursor.u8()?), cursor.u8()?, cursor.sized(offset_size)?),
+            2..=4 => {
+                let abbrev_offset = cursor.sized(offset_size)?;
+                (if section == TYPES { DW_UT_type } else { DW_UT_compile }, cursor.u8()?, abbrev_offset)
+            }
+            _ => return Err(Damage::new(section, start as u64, format_args!("DWARF version {version} is unknown"))),
+        };
+        if !matches!(address_size, 4 | 8) {
+            return Err(Damage::new(section, start as u64, format_args!("addresses have {address_size} bytes")));
+        }
+        let (id, ty) = match kind {
+            DW_UT_skeleton | DW_UT_split_compile => (Some(cursor.sized(8)?), None),
+            DW_UT_type | DW_UT_split_type => (None, Some((cursor.sized(8)?, cursor.sized(offset_size)?))),
+            _ => (None, None),
+        };
+        let encoding = Encoding { version: version as u8, address_size, offset_size };
+        let data = &data[..cursor.offset + cursor.rest().len()];
+        Ok(Self { section, data, start: start as u32, root: cursor.offset as u32, encoding, abbrev_offset, id, ty })
+    }
+}
+
+const INFO: &str = ".debug_info";
+const TYPES: &str = ".debug_types";
+
+/// The units of one file, in order; `damages` gets those that cannot be opened.
+pub fn open<'a>(sections: &'a Sections<'a>, is_split: bool, damages: &mut Vec<Damage>) -> Vec<Unit<'a>> {
+    let mut headers = Vec::new();
+    let all = sections.info.iter().map(|data| (INFO, data)).chain(sections.types.iter().map(|data| (TYPES, data)));
+    for (name, data) in all {
+        let mut cursor = Cursor::new(name, data, 0);
+        while !cursor.is_at_end() {
+            let start = cursor.offset;
+            match cursor.unit() {
+                // Linkers pad between the parts of a section.
+                Ok((unit, _)) if unit.is_at_end() => {}
+                Ok((unit, size)) => {
+                    headers.extend(Header::parse(name, data, start, unit, size).map_err(|damage| damages.push(damage)))
+                }
+                Err(_) if data[start..].iter().all(|&byte| byte == 0) => break,
+                Err(_) => {
+                    damages.push(Damage::new(
+                        name,
+                        start as u64,
+                        "a unit is longer than its section; the rest is lost",
+                    ));
+                    break;
+                }
+            }
+        }
+    }
+
+    let mut keys: Vec<_> = headers.iter().map(|header| (header.abbrev_offset, header.encoding)).collect();
+    keys.sort_unstable();
+    keys.dedup();
+    let parse = |&(offset, encoding): &(u64, Encoding)| {
+        // Ending a table where the next starts keeps the work linear.
+        let next = keys.get(keys.partition_point(|key| key.0 <= offset)).map_or(u64::MAX, |key| key.0);
+        let data = &sections.abbrev[..next.min(sections.abbrev.len() as u64) as usize];
+        Abbrevs::parse(Cursor::new(".debug_abbrev", data, offset), encoding).map(Arc::new)
+    };
+    let tables: Vec<_> = keys.par_iter().map(parse).collect();
+    let open_unit = |header: Header<'a>| {
+        let table = &tables[keys.partition_point(|&key| key < (header.abbrev_offset, header.encoding))];
+        Unit::new(sections, header, table.clone()?, is_split)
+    };
+    headers.into_iter().filter_map(|header| open_unit(header).map_err(|damage| damages.push(damage)).ok()).collect()
+}
+
+impl<'a> Unit<'a> {
+    fn new(sections: &'a Sections<'a>, header: Header<'a>, abbrevs: Arc<Abbrevs>, is_split: bool) -> Result<Self> {
+        let Header { encoding, root, .. } = header;
+        // A split unit gives no bases: its tables follow their headers.
+        let length_size = if encoding.offset_size == 8 { 12 } else { 4 };
+        let after_header = |size: u64| if encoding.version >= 5 { length_size + size } else { 0 };
+        let linked = Linked { sections, lines: None, base_address: 0, addr_base: 0, split_ranges_base: 0 };
+        let mut unit = Self {
+            index: 0,
+            sections,
+            linked,
+            encoding,
+            abbrevs,
+            language: Language::Other,
+            directory: Text::default(),
+            is_split,
+            root,
+            str_offsets_base: after_header(4),
+            loclists_base: after_header(8),
+            rnglists_base: after_header(8),
+            header,
+        };
+        let entry = unit.root_entry()?;
+        let [strings, locations, ranges, addresses, lines, id, language] = [
+            Attr::StrOffsetsBase,
+            Attr::LoclistsBase,
+            Attr::RangesBase,
+            Attr::AddrBase,
+            Attr::StmtList,
+            Attr::DwoId,
+            Attr::Language,
+        ]
+        .map(|attribute| entry.number(attribute));
+        unit.str_offsets_base = strings.unwrap_or(unit.str_offsets_base);
+        unit.loclists_base = locations.unwrap_or(unit.loclists_base);
+        unit.rnglists_base = ranges.unwrap_or(unit.rnglists_base);
+        unit.linked =
+            Linked { lines, addr_base: addresses.unwrap_or(0), split_ranges_base: ranges.unwrap_or(0), ..linked };
+        unit.header.id = header.id.or(id);
+        unit.language = language_of(DwLang(language.unwrap_or(0) as u16));
+        unit.linked.base_address = unit.root_entry()?.address(Attr::LowPc).unwrap_or(0);
+        unit.directory = unit.root_entry()?.text(Attr::CompDir);
+        Ok(unit)
+    }
+
+    pub fn root_entry(&self) -> Result<Entry<'_>> {
+        Entry::read(self, self.root)?.ok_or_else(|| self.damage(self.root, "the unit is empty"))
+    }
+
+    #[inline]
+    pub fn cursor(&self, offset: u32) -> Cursor<'a> {
+        Cursor::new(self.header.section, self.header.data, offset.into())
+    }
+
+    #[cold]
+    pub fn damage(&self, offset: u32, cause: impl std::fmt::Display) -> Damage {
+        Damage::new(self.header.section, offset.into(), cause)
+    }
+
+    #[inline]
+    pub fn end(&self) -> u32 {
+        self.header.data.len() as u32
+    }
+
+    pub fn id(&self) -> Option<u64> {
+        self.header.id
+    }
+
+    pub fn is_type_unit(&self) -> bool {
+        self.header.ty.is_some()
+    }
+
+    /// The entry at an offset from the unit's start.
+    #[inline]
+    pub fn entry_ref(&self, offset: u64) -> Option<EntryRef> {
+        let offset = u32::try_from(offset).ok()?.checked_add(self.header.start)?;
+        (self.root..self.end()).contains(&offset).then_some(EntryRef { unit: self.index, offset })
+    }
+
+    #[inline]
+    pub fn string(&self, value: Value<'a>) -> Option<&'a [u8]> {
+        let (section, offset) = match value {
+            Value::String(text) => return Some(text),
+            Value::StringOffset(offset) => (&self.sections.str, offset),
+            Value::LineStringOffset(offset) => (&self.sections.line_str, offset),
+            Value::StringIndex(index) => {
+                let table = Cursor::new(".debug_str_offsets", &self.sections.str_offsets, self.str_offsets_base);
+                (&self.sections.str, table.element(index, self.encoding.offset_size).ok()?)
+            }
+            _ => return None,
+        };
+        Cursor::new(".debug_str", section, offset).string().ok()
+    }
+
+    pub fn indexed_address(&self, index: u64) -> Result<u64> {
+        Cursor::new(".debug_addr", &self.linked.sections.addr, self.linked.addr_base)
+            .element(index, self.encoding.address_size)
+    }
+}
+
+fn language_of(language: DwLang) -> Language {
+    match language {
+        DW_LANG_C89 | DW_LANG_C | DW_LANG_C99 | DW_LANG_C11 | DW_LANG_C17 | DW_LANG_ObjC => Language::C,
+        DW_LANG_C_plus_plus
+        | DW_LANG_C_plus_plus_03
+        | DW_LANG_C_plus_plus_11
+        | DW_LANG_C_plus_plus_14
+        | DW_LANG_C_plus_plus_17
+        | DW_LANG_C_plus_plus_20
+        | DW_LANG_ObjC_plus_plus => Language::Cpp,
+        DW_LANG_Rust => Language::Rust,
+        DW_LANG_Go => Language::Go,
+        DW_LANG_Fortran77 | DW_LANG_Fortran90 | DW_LANG_Fortran95 | DW_LANG_Fortran03 | DW_LANG_Fortran08
+        | DW_LANG_Fortran18 => Language::Fortran,
+        DW_LANG_Ada83 | DW_LANG_Ada95 | DW_LANG_Ada2005 | DW_LANG_Ada2012 => Language::Ada,
+        DW_LANG_Pascal83 => Language::Pascal,
+        DW_LANG_Mips_Assembler => Language::Assembly,
+        _ => Language::Other,
+    }
+}
+
+/// All units of a program, and the ways to get from one to another.
+pub struct Dwarf<'a> {
+    pub units: Vec<Unit<'a>>,
+    /// The starts of the image's units in `.debug_info`, and their indexes.
+    by_offset: Vec<(u32, u32)>,
+    by_signature: HashMap<u64, EntryRef>,
+}
+
+impl<'a> Dwarf<'a> {
+    pub fn new(mut units: Vec<Unit<'a>>) -> Self {
+        let (mut by_offset, mut by_signature) = (Vec::new(), HashMap::new());
+        for (index, unit) in (0..).zip(&mut units) {
+            unit.index = index;
+            if !unit.is_split && unit.header.section == INFO {
+                by_offset.push((unit.header.start, index));
+            }
+            if let Some((signature, offset)) = unit.header.ty
+                && let Some(ty) = unit.entry_ref(offset)
+            {
+                by_signature.entry(signature).or_insert(ty);
+            }
+        }
+        Self { units, by_offset, by_signature }
+    }
+
+    #[inline]
+    pub fn entry(&self, at: EntryRef) -> Result<Entry<'_>> {
+        let unit = &self.units[at.unit as usize];
+        Entry::read(unit, at.offset)?.ok_or_else(|| unit.damage(at.offset, "a reference leads to no entry"))
+    }
+
+    pub fn entry_in_info(&self, from: &Unit, offset: u64) -> Option<EntryRef> {
+        let unit = if from.is_split {
+            from
+        } else {
+            let after = self.by_offset.partition_point(|&(start, _)| u64::from(start) <= offset);
+            &self.units[self.by_offset[after.checked_sub(1)?].1 as usize]
+        };
+        unit.entry_ref(offset.checked_sub(unit.header.start.into())?)
+    }
+
+    pub fn type_with_signature(&self, signature: u64) -> Option<EntryRef> {
+        self.by_signature.get(&signature).copied()
+    }
+}

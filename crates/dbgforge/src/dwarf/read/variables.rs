@@ -1,0 +1,202 @@
+//! Variables and their locations.
+
+use gimli::constants::*;
+
+use super::abbrev::Attr;
+use super::cursor::Result;
+use super::entry::{Entry, Value};
+use super::expression::Evaluator;
+use super::index::Index;
+use super::lines::FunctionLines;
+use super::names::{Names, describe};
+use super::{lists, shape};
+use crate::model::*;
+use crate::{Omission, Report};
+
+/// What the locations in one function are relative to.
+#[derive(Default)]
+pub struct Frame {
+    /// The frame base over ranges; one for [`Range::ALL`] unless it is a list, as in GCC's DWARF 2.
+    bases: Vec<(Range, Address)>,
+    prologue: RangeSet,
+    frameless: RangeSet,
+}
+
+impl Frame {
+    pub fn read(function: &Entry, layout: &Layout, lines: &mut FunctionLines, rules: &[FrameRule]) -> Result<Self> {
+        let evaluator = Evaluator { unit: function.unit, layout, frame_base: None };
+        let mut bases = Vec::new();
+        let mut add = |range, expression| match evaluator.locate(expression, 0) {
+            Ok(Some(Location::Register(register))) => bases.push((range, Address::Register(register, 0))),
+            Ok(Some(Location::Memory(address))) => bases.push((range, address)),
+            _ => {}
+        };
+        match function.value(Attr::FrameBase) {
+            Some(Value::Block(expression)) => add(Range::ALL, expression),
+            Some(list) => lists::locations(function, list, layout, add)?,
+            None => {}
+        }
+        make_disjoint(&mut bases);
+        // LLVM means the stack pointer after the prologue, though on x86 pushed arguments move it.
+        if let [(Range::ALL, base)] = &mut bases[..]
+            && let Some(rule) = rules.iter().find(|rule| rule.range.contains(lines.prologue.end))
+            && let FrameBase::Offset(register, offset) = rule.base
+            && register == layout.architecture.stack_pointer()
+            && *base == Address::Register(register, 0)
+        {
+            *base = Address::Frame(offset.wrapping_neg());
+        }
+        Ok(Self {
+            bases,
+            prologue: [lines.prologue].into_iter().collect(),
+            frameless: std::mem::take(&mut lines.frameless),
+        })
+    }
+
+    /// Where a location cannot be trusted: slots are filled in the prologue, and a register that is
+    /// the frame base for the whole function points elsewhere before and after its body.
+    fn untrusted(&self, location: &Location, is_listed: bool) -> Option<&RangeSet> {
+        match location {
+            Location::Memory(address) | Location::Indirect(address, _) => match (address, &self.bases[..]) {
+                (Address::Register(used, _), [(Range::ALL, Address::Register(base, _))]) if used == base => {
+                    Some(&self.frameless)
+                }
+                (Address::Register(..) | Address::Frame(_), _) if !is_listed => Some(&self.prologue),
+                _ => None,
+            },
+            Location::Pieces(pieces) => pieces.iter().find_map(|piece| self.untrusted(&piece.location, is_listed)),
+            _ => None,
+        }
+    }
+}
+
+pub struct VariableReader<'a> {
+    pub index: &'a Index<'a>,
+    pub types: &'a TypeTable,
+}
+
+impl<'a> VariableReader<'a> {
+    /// A variable as its declaration has it: located only if it is static or constant.
+    pub fn declared(&self, entry: &Entry<'a>) -> Result<Option<Variable>> {
+        let (mut ty, mut location, mut is_parameter) = (TypeId::VOID, None, true);
+        let described = describe(&self.index.dwarf, entry, |source| {
+            if ty == TypeId::VOID {
+                ty = self.index.type_of(source);
+            }
+            is_parameter &= shape::is_parameter(source);
+            location = location.take().or_else(|| self.fixed_location(source));
+        })?;
+        let Some(name) = described.name.filter(|name| !name.is_empty() && !entry.flag(Attr::Declaration)) else {
+            return Ok(None);
+        };
+        let locations = location.map(|location| (Range::ALL, location)).into_iter().collect();
+        Ok(Some(Variable { name: Text::from_utf8_lossy(name), ty, is_parameter, locations }))
+    }
+
+    fn fixed_location(&self, entry: &Entry) -> Option<Location> {
+        let Some(Value::Block(expression)) = entry.value(Attr::Location) else {
+            return entry.has(Attr::ConstValue).then(|| entry.constant(Attr::ConstValue))?.map(Location::Constant);
+        };
+        if expression.first() == Some(&DW_OP_fbreg.0) {
+            return None;
+        }
+        let evaluator = Evaluator { unit: entry.unit, layout: self.index.layout, frame_base: None };
+        let is_fixed = |location: &Location| {
+            matches!(location, Location::Memory(Address::Static(_)) | Location::ThreadLocal(_) | Location::Constant(_))
+        };
+        evaluator.locate(expression, 0).ok()?.filter(is_fixed)
+    }
+
+    /// Gives a variable the locations of its instance at `entry`.
+    pub fn locate(
+        &self,
+        variable: &mut Variable,
+        entry: &Entry,
+        frame: &Frame,
+        scope: &RangeSet,
+        report: &mut Report,
+    ) -> Result<()> {
+        let Some(value) = entry.value(Attr::Location) else {
+            if let Some(constant) = entry.constant(Attr::ConstValue) {
+                variable.locations = vec![(Range::ALL, Location::Constant(constant))];
+            }
+            return Ok(());
+        };
+        let size = self.types.size(variable.ty).unwrap_or(u64::MAX);
+        let (locations, hull) = (&mut variable.locations, scope.hull());
+        locations.clear();
+        let is_listed = !matches!(value, Value::Block(_));
+        let mut add = |range: Range, expression: &[u8]| {
+            let Some(in_scope) = range.intersect(hull) else { return };
+            let bases = overlapping(&frame.bases, in_scope, |base| base.0);
+            let mut add_with_base = |range: Range, frame_base| {
+                let evaluator = Evaluator { unit: entry.unit, layout: self.index.layout, frame_base };
+                match evaluator.locate(expression, size) {
+                    Ok(None) => {}
+                    Ok(Some(location)) => match frame.untrusted(&location, is_listed) {
+                        Some(untrusted) => {
+                            locations.extend(untrusted.gaps(range).map(|range| (range, location.clone())))
+                        }
+                        None => locations.push((range, location)),
+                    },
+                    Err(reason) => {
+                        report.omit(reason);
+                        report.location_bytes_read += scope.bytes_within(range);
+                    }
+                }
+            };
+            match bases {
+                [_, _, ..] if expression.contains(&DW_OP_fbreg.0) => {
+                    bases
+                        .iter()
+                        .filter_map(|&(valid, base)| Some((valid.intersect(in_scope)?, base)))
+                        .for_each(|(range, base)| add_with_base(range, Some(base)));
+                }
+                _ => add_with_base(if is_listed { in_scope } else { range }, bases.first().map(|base| base.1)),
+            }
+        };
+        match value {
+            Value::Block(expression) => add(Range::ALL, expression),
+            list => lists::locations(entry, list, self.index.layout, add)?,
+        }
+        make_disjoint(locations);
+        Ok(())
+    }
+
+    /// Go describes a variable `x` that moved to the heap as a pointer named `&x`.
+    pub fn follow_escape(&self, variable: &mut Variable) {
+        let (Some(name), Type::Pointer(_, target)) = (variable.name.strip_prefix('&'), self.types.bare(variable.ty))
+        else {
+            return;
+        };
+        (variable.name, variable.ty) = (name.into(), *target);
+        variable.locations.retain_mut(|(_, location)| {
+            *location = match *location {
+                Location::Register(register) => Location::Memory(Address::Register(register, 0)),
+                Location::Memory(address) => Location::Indirect(address, 0),
+                _ => return false,
+            };
+            true
+        });
+    }
+
+    pub fn global(&self, entry: &Entry<'a>, names: &mut Names<'a>, report: &mut Report) -> Result<Option<Global>> {
+        let (mut ty, mut is_external, mut location) = (TypeId::VOID, false, None);
+        if entry.flag(Attr::Declaration) && !entry.has(Attr::ConstValue) {
+            return Ok(None);
+        }
+        let described = describe(&self.index.dwarf, entry, |source| {
+            if ty == TypeId::VOID {
+                ty = self.index.type_of(source);
+            }
+            is_external |= source.flag(Attr::External);
+            location = location.take().or_else(|| self.fixed_location(source));
+        })?;
+        let Some(location) = location else {
+            report.omit_many(Omission::UnplacedGlobal, described.name.is_some().into());
+            return Ok(None);
+        };
+        // clang describes string literals as variables without a name.
+        Ok(names.qualified(&described, None)?.map(|name| Global { name, ty, is_external, location }))
+    }
+}

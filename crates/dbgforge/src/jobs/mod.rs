@@ -1,0 +1,3 @@
+//! The jobs, each of which wires a reader to a writer.
+
+pub mod pdb;

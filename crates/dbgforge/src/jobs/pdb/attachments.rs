@@ -1,0 +1,50 @@
+//! The user's files that go into the PDB.
+
+use std::path::Path;
+
+use super::{PdbOptions, bare_name};
+use crate::{Error, ErrorKind, Result};
+
+pub struct Attachments {
+    /// Names, no two of which differ only in case, and contents.
+    pub natvis: Vec<(String, Vec<u8>)>,
+    pub source_link: Option<String>,
+}
+
+impl Attachments {
+    pub fn read(options: &PdbOptions) -> Result<Self> {
+        let read_natvis = |(number, path): (usize, &std::path::PathBuf)| {
+            let text = read_text(path)?;
+            if !text.contains("AutoVisualizer") {
+                return Err(Error::new(
+                    ErrorKind::Malformed,
+                    path,
+                    "is not a natvis file: it has no AutoVisualizer element",
+                ));
+            }
+            // Debuggers go by the extension, and two folders may each have a file of one name.
+            Ok((format!("{}-{}", number + 1, bare_name(&path.with_extension("natvis"))), text.into_bytes()))
+        };
+        Ok(Self {
+            natvis: options.natvis.iter().enumerate().map(read_natvis).collect::<Result<_>>()?,
+            source_link: options.source_link.as_deref().map(read_source_link).transpose()?,
+        })
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let text = std::fs::read_to_string(path).map_err(|error| Error::reading(path, error))?;
+    Ok(text.trim_start_matches('\u{feff}').to_owned())
+}
+
+fn read_source_link(path: &Path) -> Result<String> {
+    let invalid = |cause: &dyn std::fmt::Display| {
+        Error::new(ErrorKind::Malformed, path, format_args!("is not a Source Link file: {cause}"))
+            .advise(r#"It should look like {"documents": {"C:\\src\\*": "https://example.com/raw/COMMIT/*"}}."#)
+    };
+    let json: serde_json::Value = serde_json::from_str(&read_text(path)?).map_err(|error| invalid(&error))?;
+    match json["documents"].as_object() {
+        Some(documents) if documents.values().all(serde_json::Value::is_string) => Ok(json.to_string()),
+        _ => Err(invalid(&"it needs \"documents\", an object of paths and URLs")),
+    }
+}

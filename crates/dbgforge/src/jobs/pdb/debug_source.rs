@@ -1,0 +1,103 @@
+//! Finds an image's debug information, and makes sure that it is of the same build.
+
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+
+use super::{PdbOptions, parse_image};
+use crate::container::pe::Image;
+use crate::model::path::file_name;
+use crate::pdb::read_identity;
+use crate::support::files::{self, folder_of, real_path};
+use crate::{Error, ErrorKind, Result};
+
+pub enum DebugSource {
+    Own,
+    File {
+        path: PathBuf,
+        bytes: Mmap,
+    },
+    SymbolsOnly,
+    /// The DWARF is gone, and the PDB that was made from it is in place.
+    Converted,
+}
+
+impl DebugSource {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::File { path, .. } => Some(path),
+            _ => None,
+        }
+    }
+
+    pub fn find(path: &Path, image: &Image, pdb: &Path, options: &PdbOptions) -> Result<Self> {
+        if let Some(file) = options.debug_file.as_deref().filter(|file| real_path(file) != real_path(path)) {
+            return Self::open(file, path, image, options);
+        }
+        if image.has_dwarf() {
+            return Ok(if options.publics_only { Self::SymbolsOnly } else { Self::Own });
+        }
+        let link = image.debug_link().map(|link| link.name);
+        let linked =
+            link.iter().flat_map(|name| ["", ".debug"].map(|folder| path.with_file_name(folder).join(file_name(name))));
+        if let Some(file) = linked
+            .into_iter()
+            .find(|file| !options.publics_only && file.is_file() && real_path(file) != real_path(path))
+        {
+            return Self::open(&file, path, image, options);
+        }
+        let record = image.pdb_record();
+        let existing = files::map(pdb).ok().and_then(|bytes| read_identity(&bytes));
+        if record.as_ref().zip(existing).is_some_and(|(record, existing)| record.identity.guid == existing.guid) {
+            return Ok(Self::Converted);
+        }
+        if options.publics_only {
+            return Ok(Self::SymbolsOnly);
+        }
+        if image.has_embedded_codeview() {
+            let cause =
+                "has old CodeView debug information, as from Digital Mars or Delphi, which dbgforge does not handle";
+            return Err(Error::new(ErrorKind::Unsupported, path, cause).advise("dbgforge converts only DWARF."));
+        }
+        let advice = match (link, record.filter(|record| !record.name.is_empty())) {
+            (Some(link), _) => format!(
+                "It links to {link}, which is not in {}. Pass --debug-file, or build with -g.",
+                folder_of(path).display()
+            ),
+            (None, Some(record)) => format!(
+                "It already names {}, but no PDB of this build is at {}. Rebuild it with -g.",
+                record.name,
+                pdb.display()
+            ),
+            (None, None) => {
+                "Build it with -g and without -s, or pass --debug-file. --publics-only makes a PDB of just its symbols."
+                    .to_owned()
+            }
+        };
+        Err(Error::new(ErrorKind::NoDebugInformation, path, "has no DWARF debug information").advise(advice))
+    }
+
+    fn open(file: &Path, path: &Path, image: &Image, options: &PdbOptions) -> Result<Self> {
+        let bytes = files::map(file)?;
+        let debug = parse_image(file, &bytes)?;
+        let identities = image.pdb_record().zip(debug.pdb_record());
+        let difference = match (image.debug_link(), identities) {
+            _ if debug.architecture != image.architecture => Some("it is for another processor".to_owned()),
+            (Some(link), _) => (link.crc != crc32fast::hash(&bytes))
+                .then(|| "its CRC is not the one that the image records".to_owned()),
+            (None, Some((ours, theirs))) => {
+                (ours.identity != theirs.identity).then(|| "its build id differs".to_owned())
+            }
+            (None, None) => image.section_difference(&debug),
+        };
+        if let Some(difference) = difference {
+            let cause = format!("is from another build than {}: {difference}", path.display());
+            return Err(Error::new(ErrorKind::Mismatch, file, cause)
+                .advise("Use the debug file that was split from this image."));
+        }
+        if !debug.has_dwarf() && !options.publics_only {
+            return Err(Error::new(ErrorKind::NoDebugInformation, file, "has no DWARF debug information"));
+        }
+        Ok(Self::File { path: file.to_owned(), bytes })
+    }
+}

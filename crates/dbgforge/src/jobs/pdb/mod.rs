@@ -1,0 +1,162 @@
+//! `dbgforge pdb`: a PDB from an image's DWARF, and the record in the image that names it.
+
+mod attachments;
+mod convert;
+mod debug_source;
+mod options;
+mod outputs;
+mod path_map;
+mod split_files;
+
+use std::path::Path;
+
+use self::attachments::Attachments;
+use self::convert::Conversion;
+use self::debug_source::DebugSource;
+pub use self::options::{PdbOptions, PdbOutcome, Progress};
+use crate::container::Spliced;
+use crate::container::pe::{DebugLink, Edit, Edited, Image, PdbIdentity, PdbRecord};
+use crate::model::path::file_name;
+use crate::support::files::{self, Staged};
+use crate::support::fingerprint::Fingerprint;
+use crate::{Error, ErrorKind, Report, Result};
+
+/// Writes the PDB of an EXE or DLL that has DWARF.
+///
+/// Every output is complete before the first takes its name, and the image comes last: a failure
+/// leaves no stripped image without its PDB.
+pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOutcome> {
+    let path = image.as_ref();
+    // Windows cannot replace a file that is mapped, so the inputs are closed before the commit.
+    let (outputs, outcome) = match options.threads {
+        None => stage(path, options),
+        Some(threads) => {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build();
+            let no_pool = |error| Error::new(ErrorKind::Io, path, format_args!("cannot be converted: {error}"));
+            pool.map_err(no_pool)?.install(|| stage(path, options))
+        }
+    }?;
+    outputs.into_iter().try_for_each(Staged::commit)?;
+    Ok(outcome)
+}
+
+fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
+    Image::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))
+}
+
+struct Job<'a> {
+    path: &'a Path,
+    image: &'a Image<'a>,
+    options: &'a PdbOptions,
+    record: PdbRecord,
+}
+
+fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)> {
+    let bytes = files::map(path)?;
+    let image = parse_image(path, &bytes)?;
+    let pdb_path = options.pdb_path(path);
+    let source = DebugSource::find(path, &image, &pdb_path, options)?;
+    outputs::check(path, &pdb_path, source.path(), options)?;
+    let attachments = Attachments::read(options)?;
+    let job = Job { path, image: &image, options, record: record_for(&image, &pdb_path, options) };
+
+    let (debug_out, link) = job.stage_debug_file(&source)?.unzip();
+    let edited = job.edit(link)?;
+    let sections = edited.as_ref().map_or_else(
+        || image.coff.sections.iter().map(|section| section.header.clone()).collect(),
+        |edited| edited.sections.clone(),
+    );
+    let image_path = options.image_out.as_deref().unwrap_or(path);
+    let edited = edited.filter(|edited| !edited.is_unchanged() || options.image_out.is_some());
+    let was_current = matches!(source, DebugSource::Converted);
+    let pdb = (!was_current).then(|| Staged::new(&pdb_path)).transpose()?;
+
+    let conversion = Conversion { job: &job, source: &source, sections: &sections, attachments: &attachments };
+    let (report, new_image) = rayon::join(
+        || pdb.as_ref().map_or_else(|| Ok(Report::default()), |pdb| conversion.run(pdb)),
+        || edited.map(|edited| job.stage_image(edited, image_path)).transpose(),
+    );
+    let (report, new_image) = (report?, new_image?);
+
+    let key = outputs::pdb_key(job.record.identity);
+    let mut stored = Vec::new();
+    if let Some(store) = &options.store {
+        let pdb_source = pdb.as_ref().map_or(pdb_path.as_path(), Staged::temporary_path);
+        stored.push(outputs::store(store, file_name(&job.record.name), &key, pdb_source)?);
+        stored.push(outputs::store_image(store, image_path, new_image.as_ref().map_or(path, Staged::temporary_path))?);
+    }
+    let load_advice = options.keep_image.then(|| load_advice(path, &image, &pdb_path)).flatten();
+    let image = new_image.as_ref().map(|_| image_path.to_owned());
+    let outputs = debug_out.into_iter().chain(pdb).chain(stored).chain(new_image).collect();
+    Ok((outputs, PdbOutcome { pdb: pdb_path, image, key, was_current, load_advice, report }))
+}
+
+fn bare_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+fn record_for(image: &Image, pdb_path: &Path, options: &PdbOptions) -> PdbRecord {
+    let existing = image.pdb_record();
+    let from_content = || PdbIdentity { guid: Fingerprint::of(image.bytes()).to_bytes(), age: 1 };
+    let identity = existing.as_ref().map_or_else(from_content, |record| record.identity);
+    let kept_name = existing.map(|record| record.name).filter(|name| options.keep_image && !name.is_empty());
+    PdbRecord { identity, name: kept_name.or_else(|| options.pdb_name.clone()).unwrap_or_else(|| bare_name(pdb_path)) }
+}
+
+fn load_advice(path: &Path, image: &Image, pdb_path: &Path) -> Option<String> {
+    let (pdb, module) = (bare_name(pdb_path), bare_name(path));
+    match image.pdb_record().map(|record| record.name) {
+        Some(name) if file_name(&name).eq_ignore_ascii_case(&pdb) => None,
+        Some(name) if !name.is_empty() => {
+            Some(format!("{module} asks for {}: give the PDB that name.", file_name(&name)))
+        }
+        _ => Some(format!(
+            "{module} names no PDB. In WinDbg, put {} on the symbol path and run: .reload /f /i {module}",
+            bare_name(&path.with_extension("pdb"))
+        )),
+    }
+}
+
+impl<'a> Job<'a> {
+    fn cannot_edit(&self, cause: String) -> Error {
+        Error::new(ErrorKind::Unsupported, self.path, format_args!("cannot be edited: {cause}"))
+            .advise("Pass --keep-image to write only the PDB.")
+    }
+
+    fn edit(&self, link: Option<DebugLink>) -> Result<Option<Edited<'a>>> {
+        let is_named = self.image.pdb_record().as_ref() == Some(&self.record);
+        if self.options.keep_image || (is_named && !self.options.strip && self.options.image_out.is_none()) {
+            return Ok(None);
+        }
+        let edited = Edit { record: &self.record, strip: self.options.strip, link }.apply(self.image);
+        if self.image.is_signed() && !edited.as_ref().is_ok_and(Edited::is_unchanged) {
+            let error = Error::new(ErrorKind::Refused, self.path, "is signed, and an edit would break the signature");
+            return Err(error.advise("Convert it before signing, or pass --keep-image to write only the PDB."));
+        }
+        edited.map(Some).map_err(|cause| self.cannot_edit(cause))
+    }
+
+    fn stage_image(&self, edited: Edited, path: &Path) -> Result<Staged> {
+        let permissions = std::fs::metadata(self.path).map_err(|error| Error::reading(self.path, error))?.permissions();
+        let file = edited.into_file().map_err(|cause| self.cannot_edit(cause))?;
+        let staged = Staged::new(path)?;
+        staged.write(|out| file.write_to(out).and_then(|()| out.set_permissions(permissions)))?;
+        Ok(staged)
+    }
+
+    /// The debug file is the image before stripping, so that it has the same build id.
+    fn stage_debug_file(&self, source: &DebugSource) -> Result<Option<(Staged, DebugLink)>> {
+        let Some(path) = &self.options.debug_out else { return Ok(None) };
+        let file = match source {
+            DebugSource::Converted => return Ok(None),
+            DebugSource::File { bytes, .. } => Spliced::new(bytes),
+            DebugSource::Own | DebugSource::SymbolsOnly => {
+                let named = Edit { record: &self.record, strip: false, link: None }.apply(self.image);
+                named.and_then(Edited::into_file).map_err(|cause| self.cannot_edit(cause))?
+            }
+        };
+        let staged = Staged::new(path)?;
+        staged.write(|out| file.write_to(out))?;
+        Ok(Some((staged, DebugLink { name: bare_name(path), crc: file.crc32() })))
+    }
+}

@@ -1,0 +1,117 @@
+//! What the caller of the job chooses, and what it gets back.
+
+use std::fmt;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use crate::Report;
+
+/// How to make a PDB. The default writes `app.pdb` beside `app.exe` and names it in the image.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct PdbOptions {
+    /// Where the PDB goes.
+    pub output: Option<PathBuf>,
+    /// The name that the image records, in the place of the PDB's bare file name.
+    pub pdb_name: Option<String>,
+    /// Writes the edited image here and leaves the input alone. By default the PDB goes beside it.
+    pub image_out: Option<PathBuf>,
+    /// Removes the DWARF and the COFF symbols from the image.
+    pub strip: bool,
+    /// Saves what `strip` removes in this file, and links the image to it.
+    pub debug_out: Option<PathBuf>,
+    /// Writes only the PDB.
+    pub keep_image: bool,
+    /// Reads the DWARF from this file.
+    pub debug_file: Option<PathBuf>,
+    /// Reads no DWARF: the PDB gets the names of the symbols and exports.
+    pub publics_only: bool,
+    /// Natvis files to embed beside the built-in one.
+    pub natvis: Vec<PathBuf>,
+    /// Folders of source files, each with the folder that the PDB names in its place.
+    pub path_map: Vec<(String, String)>,
+    /// A Source Link file to embed.
+    pub source_link: Option<PathBuf>,
+    /// A symbol store that also gets the PDB and the image.
+    pub store: Option<PathBuf>,
+    /// The PDB's page size: 4096, 8192, 16384 or 32768. By default it is the smallest that holds the PDB.
+    pub page_size: Option<u32>,
+    /// Takes the place of each dot in a name.
+    pub dot_replacement: Option<char>,
+    /// How many threads work. By default each core gets one.
+    pub threads: Option<NonZeroUsize>,
+    /// Hears how far the job is.
+    pub progress: Option<Progress>,
+}
+
+impl PdbOptions {
+    /// Where these options put the PDB of `image`.
+    pub fn pdb_path(&self, image: impl AsRef<Path>) -> PathBuf {
+        self.output.clone().unwrap_or_else(|| self.image_out.as_deref().unwrap_or(image.as_ref()).with_extension("pdb"))
+    }
+}
+
+/// A listener to a job's progress.
+#[derive(Clone)]
+pub struct Progress(Arc<dyn Fn(f64) + Send + Sync>);
+
+impl Progress {
+    /// `listener` is called from any thread with the share of the work that is done, from 0 to 1.
+    pub fn new(listener: impl Fn(f64) + Send + Sync + 'static) -> Self {
+        Self(Arc::new(listener))
+    }
+
+    pub(super) fn tell(&self, share: f64) {
+        (self.0)(share);
+    }
+}
+
+impl fmt::Debug for Progress {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Progress")
+    }
+}
+
+/// What [`write_pdb`](crate::write_pdb) did.
+#[derive(Debug)]
+pub struct PdbOutcome {
+    pub(super) pdb: PathBuf,
+    pub(super) image: Option<PathBuf>,
+    pub(super) key: String,
+    pub(super) was_current: bool,
+    pub(super) load_advice: Option<String>,
+    pub(super) report: Report,
+}
+
+impl PdbOutcome {
+    /// Where the PDB is.
+    pub fn pdb(&self) -> &Path {
+        &self.pdb
+    }
+
+    /// The image that was written, if one was.
+    pub fn image(&self) -> Option<&Path> {
+        self.image.as_deref()
+    }
+
+    /// The PDB's GUID and age, as symbol servers spell them.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// Whether the image had no DWARF left and its PDB was already there. The report is then empty.
+    pub fn was_current(&self) -> bool {
+        self.was_current
+    }
+
+    /// How to make a debugger load the PDB, if the image does not name it.
+    pub fn load_advice(&self) -> Option<&str> {
+        self.load_advice.as_deref()
+    }
+
+    /// What the PDB holds, and what was left out.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+}

@@ -1,0 +1,57 @@
+//! Where a variable's value is.
+
+use super::Position;
+use crate::target::Register;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// A register's value plus an offset.
+    Register(Register, i64),
+    /// The frame's base plus an offset.
+    Frame(i64),
+    Static(Position),
+}
+
+/// A value's bits. Integers are extended to 64 bits as their producer chose, so only the
+/// variable's type says what they mean.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Constant {
+    Bits(u64),
+    Bytes(Box<[u8]>),
+}
+
+impl Constant {
+    /// The value as an integer of `size` bytes.
+    pub fn integer(&self, size: u64, signed: bool) -> Option<i128> {
+        let bits = match self {
+            Constant::Bits(bits) => *bits,
+            Constant::Bytes(bytes) => {
+                bytes.get(..size as usize)?.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+            }
+        };
+        let spare = 64u64.checked_sub(size.checked_mul(8)?).filter(|&spare| spare < 64)?;
+        Some(if signed { ((bits << spare) as i64 >> spare).into() } else { (bits << spare >> spare).into() })
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Location {
+    Register(Register),
+    Memory(Address),
+    /// In memory at an offset from the pointer that is stored at the address.
+    Indirect(Address, i64),
+    /// At an offset into each thread's storage.
+    ThreadLocal(u64),
+    Constant(Constant),
+    /// What the register held when the function was entered.
+    EntryValue(Register),
+    /// Parts of the value, by rising offset. No part is itself in pieces.
+    Pieces(Box<[Piece]>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Piece {
+    pub offset: u32,
+    pub size: u32,
+    pub location: Location,
+}

@@ -1,0 +1,169 @@
+//! Finds which of all units' types are the same type.
+//!
+//! A reader describes each unit's types as a graph of fingerprints, and afterwards reads in full
+//! only one copy of each. A type is first known by its own content and, where it refers to a named
+//! type, by that name alone; this cuts the cycles. If a name turns out to have several layouts,
+//! [`refine`] tells apart whatever refers to it.
+
+mod refine;
+mod seal;
+
+use hashbrown::HashMap;
+
+use super::TypeId;
+use crate::support::fingerprint::Fingerprint;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct NodeRef {
+    pub part: u32,
+    pub index: u32,
+}
+
+impl NodeRef {
+    pub const VOID: NodeRef = NodeRef { part: u32::MAX, index: TypeId::VOID.index() as u32 };
+    pub const UNKNOWN: NodeRef = NodeRef { part: u32::MAX, index: TypeId::UNKNOWN.index() as u32 };
+
+    fn is_builtin(self) -> bool {
+        self.part == u32::MAX
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Identity {
+    /// Known by its content and what it refers to.
+    Structure,
+    /// Defines the name with this index in [`Part::names`].
+    Definition(u32),
+    /// Declares that name.
+    Declaration(u32),
+}
+
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// All that matters of the type except its edges.
+    pub print: Fingerprint,
+    pub identity: Identity,
+    /// The types that it refers to, in [`Part::edges`].
+    pub edges: std::ops::Range<u32>,
+}
+
+/// The types of one unit.
+#[derive(Default)]
+pub struct Part {
+    pub nodes: Vec<Node>,
+    pub edges: Vec<NodeRef>,
+    pub names: Vec<Fingerprint>,
+}
+
+impl Part {
+    pub fn edges_of(&self, index: u32) -> &[NodeRef] {
+        let edges = &self.nodes[index as usize].edges;
+        &self.edges[edges.start as usize..edges.end as usize]
+    }
+}
+
+pub struct Merged {
+    /// For each part, the type of each node.
+    pub ids: Vec<Vec<TypeId>>,
+    /// The earliest copy of each type after the two built-in ones, so no id depends on scheduling.
+    pub originals: Vec<NodeRef>,
+    /// Declarations that stay incomplete because their name has several definitions.
+    pub ambiguous: u64,
+}
+
+/// Nodes that are taken to be one type.
+struct Class {
+    original: NodeRef,
+    /// Indexes [`Classes::definitions`].
+    name: Option<u32>,
+    is_declaration: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Definitions {
+    None,
+    One(u32),
+    Many,
+}
+
+struct Classes {
+    of_node: Vec<Vec<u32>>,
+    list: Vec<Class>,
+    definitions: Vec<Definitions>,
+}
+
+impl Classes {
+    fn by_fingerprint(parts: &[Part]) -> Self {
+        let mut classes = Classes { of_node: Vec::new(), list: Vec::new(), definitions: Vec::new() };
+        let mut by_print: HashMap<Fingerprint, u32> = HashMap::new();
+        let mut by_name: HashMap<Fingerprint, u32> = HashMap::new();
+        for (number, part) in (0..).zip(parts) {
+            let classify = |(index, node): (usize, &Node)| {
+                *by_print.entry(node.print).or_insert_with(|| {
+                    let name = match node.identity {
+                        Identity::Structure => None,
+                        Identity::Definition(name) | Identity::Declaration(name) => {
+                            Some(*by_name.entry(part.names[name as usize]).or_insert_with(|| {
+                                classes.definitions.push(Definitions::None);
+                                classes.definitions.len() as u32 - 1
+                            }))
+                        }
+                    };
+                    let is_declaration = matches!(node.identity, Identity::Declaration(_));
+                    classes.add(Class { original: NodeRef { part: number, index: index as u32 }, name, is_declaration })
+                })
+            };
+            let of_node = part.nodes.iter().enumerate().map(classify).collect();
+            classes.of_node.push(of_node);
+        }
+        classes
+    }
+
+    fn add(&mut self, class: Class) -> u32 {
+        let number = self.list.len() as u32;
+        if let (Some(name), false) = (class.name, class.is_declaration) {
+            let known = &mut self.definitions[name as usize];
+            *known = if *known == Definitions::None { Definitions::One(number) } else { Definitions::Many };
+        }
+        self.list.push(class);
+        number
+    }
+
+    fn of(&self, node: NodeRef) -> u32 {
+        self.of_node[node.part as usize][node.index as usize]
+    }
+
+    /// A declaration stands for its name's definition while there is just one.
+    fn completed(&self, class: u32) -> u32 {
+        match self.list[class as usize].name.map(|name| self.definitions[name as usize]) {
+            Some(Definitions::One(definition)) => definition,
+            _ => class,
+        }
+    }
+}
+
+pub fn merge(mut parts: Vec<Part>) -> Merged {
+    seal::seal(&mut parts);
+    let mut classes = Classes::by_fingerprint(&parts);
+    if classes.definitions.contains(&Definitions::Many) {
+        refine::refine(&parts, &mut classes);
+    }
+    drop(parts);
+
+    let mut originals = Vec::with_capacity(classes.list.len());
+    let mut ids = vec![TypeId::UNKNOWN; classes.list.len()];
+    let mut ambiguous = 0;
+    for (number, class) in (0..).zip(&classes.list) {
+        if classes.completed(number) == number {
+            ids[number as usize] = TypeId::new(originals.len() + 2);
+            originals.push(class.original);
+            let has_many = |name: u32| classes.definitions[name as usize] == Definitions::Many;
+            ambiguous += u64::from(class.is_declaration && class.name.is_some_and(has_many));
+        }
+    }
+    for number in 0..ids.len() {
+        ids[number] = ids[classes.completed(number as u32) as usize];
+    }
+    let to_ids = |part: Vec<u32>| part.into_iter().map(|class| ids[class as usize]).collect();
+    Merged { ids: classes.of_node.into_iter().map(to_ids).collect(), originals, ambiguous }
+}

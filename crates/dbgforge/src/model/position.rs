@@ -1,0 +1,123 @@
+//! Places in code and data, and sets of them.
+
+use smallvec::SmallVec;
+
+/// A place in code or data. In an image it is the offset from the image's base.
+///
+/// Positions are ordered integers that readers and writers never take apart except through
+/// [`Layout`](super::Layout), so objects, labels and instructions can be numbered into the same space.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Position(pub u64);
+
+impl Position {
+    #[must_use]
+    pub fn plus(self, bytes: u64) -> Self {
+        Self(self.0.saturating_add(bytes))
+    }
+
+    pub fn since(self, earlier: Self) -> u64 {
+        self.0.saturating_sub(earlier.0)
+    }
+}
+
+/// The positions from `start` up to, but not including, `end`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Range {
+    pub start: Position,
+    pub end: Position,
+}
+
+impl Range {
+    pub const ALL: Range = Range { start: Position(0), end: Position(u64::MAX) };
+
+    pub fn new(start: Position, end: Position) -> Self {
+        Self { start, end }
+    }
+
+    pub fn len(self) -> u64 {
+        self.end.since(self.start)
+    }
+
+    pub fn is_empty(self) -> bool {
+        self.end <= self.start
+    }
+
+    pub fn contains(self, position: Position) -> bool {
+        self.start <= position && position < self.end
+    }
+
+    pub fn intersect(self, other: Range) -> Option<Range> {
+        Some(Range::new(self.start.max(other.start), self.end.min(other.end))).filter(|both| !both.is_empty())
+    }
+}
+
+/// The items that overlap `window`, of a slice whose ranges are sorted and disjoint.
+pub fn overlapping<T>(items: &[T], window: Range, range_of: impl Fn(&T) -> Range) -> &[T] {
+    let rest = &items[items.partition_point(|item| range_of(item).end <= window.start)..];
+    &rest[..rest.partition_point(|item| range_of(item).start < window.end)]
+}
+
+/// Sorts items by range and makes the ranges disjoint; the item that starts first keeps a contested part.
+pub fn make_disjoint<T>(items: &mut Vec<(Range, T)>) {
+    items.sort_by_key(|(range, _)| range.start);
+    let mut taken = Position(0);
+    items.retain_mut(|(range, _)| {
+        range.start = range.start.max(taken);
+        taken = taken.max(range.end);
+        !range.is_empty()
+    });
+}
+
+/// A set of positions, as sorted ranges that neither touch nor are empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct RangeSet(SmallVec<[Range; 2]>);
+
+impl FromIterator<Range> for RangeSet {
+    fn from_iter<I: IntoIterator<Item = Range>>(ranges: I) -> Self {
+        let mut ranges: SmallVec<[Range; 2]> = ranges.into_iter().filter(|range| !range.is_empty()).collect();
+        if ranges.len() > 1 {
+            ranges.sort_unstable();
+            ranges.dedup_by(|next, kept| {
+                let joins = next.start <= kept.end;
+                if joins {
+                    kept.end = kept.end.max(next.end);
+                }
+                joins
+            });
+        }
+        Self(ranges)
+    }
+}
+
+impl RangeSet {
+    pub fn iter(&self) -> impl Iterator<Item = Range> + Clone + '_ {
+        self.0.iter().copied()
+    }
+
+    /// The parts of the set inside `window`.
+    pub fn within(&self, window: Range) -> impl Iterator<Item = Range> + '_ {
+        overlapping(&self.0, window, |range| *range).iter().filter_map(move |range| range.intersect(window))
+    }
+
+    /// The parts of `window` outside the set.
+    pub fn gaps(&self, window: Range) -> impl Iterator<Item = Range> + '_ {
+        let mut start = window.start;
+        let covered = self.within(window).chain([Range::new(window.end, window.end)]);
+        covered
+            .map(move |range| Range::new(std::mem::replace(&mut start, range.end), range.start))
+            .filter(|gap| !gap.is_empty())
+    }
+
+    pub fn bytes_within(&self, window: Range) -> u64 {
+        self.within(window).map(Range::len).sum()
+    }
+
+    /// The smallest range that holds the set.
+    pub fn hull(&self) -> Range {
+        self.0.first().zip(self.0.last()).map_or_else(Range::default, |(first, last)| Range::new(first.start, last.end))
+    }
+
+    pub fn covers(&self, range: Range) -> bool {
+        self.within(range).next() == Some(range)
+    }
+}

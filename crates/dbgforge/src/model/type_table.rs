@@ -1,0 +1,166 @@
+//! The table of types that all units share.
+
+use super::{Aggregate, Constant, Encoding, Signature, Type, TypeId};
+
+/// Invariant: every cycle of types passes through an aggregate's members.
+pub struct TypeTable {
+    types: Vec<Type>,
+    facts: Vec<Facts>,
+    order: Vec<TypeId>,
+    pointer_size: u8,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Facts {
+    size: Option<u64>,
+    bare: TypeId,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Visit {
+    New,
+    Open,
+    Done,
+}
+
+impl TypeTable {
+    /// `types` starts with [`Type::Void`] and [`Type::Unknown`]. A reference that closes a cycle
+    /// outside aggregates, as Go's `type F func() F` does, becomes unknown.
+    pub fn new(types: Vec<Type>, pointer_size: u8) -> Self {
+        let count = types.len();
+        let mut table =
+            Self { types, facts: vec![Facts::default(); count], order: Vec::with_capacity(count), pointer_size };
+        let mut visits = vec![Visit::New; count];
+        let mut stack = Vec::new();
+        for root in 0..count {
+            if visits[root] == Visit::New {
+                stack.push((root, 0));
+            }
+            while let Some((index, next)) = stack.pop() {
+                visits[index] = Visit::Open;
+                let Some(operand) = table.types[index].operand_mut(next) else {
+                    visits[index] = Visit::Done;
+                    table.facts[index] = table.derive_facts(TypeId::new(index));
+                    table.order.push(TypeId::new(index));
+                    continue;
+                };
+                stack.push((index, next + 1));
+                match visits[operand.index()] {
+                    Visit::New => stack.push((operand.index(), 0)),
+                    Visit::Open => *operand = TypeId::UNKNOWN,
+                    Visit::Done => {}
+                }
+            }
+        }
+        table
+    }
+
+    fn derive_facts(&self, id: TypeId) -> Facts {
+        let pointer = u64::from(self.pointer_size);
+        let size = match &self[id] {
+            Type::Qualified(_, target) => return self.facts[target.index()],
+            Type::Typedef(typedef) => return self.facts[typedef.target.index()],
+            Type::Void | Type::Unknown | Type::Function(_) => None,
+            Type::Primitive(primitive) => Some(primitive.size.into()),
+            Type::Pointer(..) => Some(pointer),
+            // The Itanium ABI pairs a method's address with an adjustment of `this`.
+            Type::MemberPointer { target, .. } => {
+                Some(if self.signature(*target).is_some() { 2 * pointer } else { pointer })
+            }
+            Type::Array(array) => self
+                .size(array.element)
+                .and_then(|element| array.lengths.iter().try_fold(element, |size, &length| size.checked_mul(length?))),
+            Type::String(length) => Some(*length),
+            Type::Enum(definition) => Some(definition.size.into()),
+            Type::Aggregate(aggregate) => aggregate.size,
+        };
+        Facts { size, bare: id }
+    }
+
+    pub fn len(&self) -> usize {
+        self.types.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (TypeId, &Type)> + Clone {
+        self.types.iter().enumerate().map(|(index, ty)| (TypeId::new(index), ty))
+    }
+
+    /// All types, each after those that it is derived from.
+    pub fn derivation_order(&self) -> &[TypeId] {
+        &self.order
+    }
+
+    pub fn pointer_size(&self) -> u8 {
+        self.pointer_size
+    }
+
+    pub fn size(&self, id: TypeId) -> Option<u64> {
+        self.facts[id.index()].size
+    }
+
+    /// The type under its typedefs and qualifiers.
+    pub fn bare_id(&self, id: TypeId) -> TypeId {
+        self.facts[id.index()].bare
+    }
+
+    pub fn bare(&self, id: TypeId) -> &Type {
+        &self[self.bare_id(id)]
+    }
+
+    pub fn aggregate(&self, id: TypeId) -> Option<&Aggregate> {
+        match self.bare(id) {
+            Type::Aggregate(aggregate) => Some(aggregate),
+            _ => None,
+        }
+    }
+
+    pub fn signature(&self, id: TypeId) -> Option<&Signature> {
+        match self.bare(id) {
+            Type::Function(signature) => Some(signature),
+            _ => None,
+        }
+    }
+
+    /// The class of a method, or of the type that a pointer to a method points to.
+    pub fn class_of(&self, signature: &Signature) -> Option<TypeId> {
+        let through_this = || match self.bare(signature.this?) {
+            Type::Pointer(_, class) => Some(*class),
+            _ => None,
+        };
+        signature
+            .class
+            .or_else(through_this)
+            .map(|class| self.bare_id(class))
+            .filter(|&class| self.aggregate(class).is_some())
+    }
+
+    /// The number that a constant of an integer, character, enum or pointer type stands for.
+    pub fn integer(&self, id: TypeId, constant: &Constant) -> Option<i128> {
+        constant.integer(self.size(id)?, self.is_signed(id)?)
+    }
+
+    /// `None` for a type whose values are not integers.
+    pub fn is_signed(&self, id: TypeId) -> Option<bool> {
+        let of_primitive = |id: TypeId| match self.bare(id) {
+            Type::Primitive(primitive) => match primitive.encoding {
+                Encoding::Signed | Encoding::SignedCharacter => Some(true),
+                Encoding::Unsigned | Encoding::UnsignedCharacter | Encoding::Unicode | Encoding::Boolean => Some(false),
+                _ => None,
+            },
+            _ => None,
+        };
+        match self.bare(id) {
+            Type::Enum(definition) => of_primitive(definition.underlying).or(Some(definition.is_signed)),
+            Type::Pointer(..) => Some(false),
+            _ => of_primitive(id),
+        }
+    }
+}
+
+impl std::ops::Index<TypeId> for TypeTable {
+    type Output = Type;
+
+    fn index(&self, id: TypeId) -> &Type {
+        &self.types[id.index()]
+    }
+}

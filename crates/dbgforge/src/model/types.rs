@@ -1,0 +1,227 @@
+//! Types.
+
+use smallvec::SmallVec;
+
+use super::{Constant, QualifiedName, Text};
+
+id!(
+    /// Indexes a [`TypeTable`](super::TypeTable).
+    TypeId
+);
+
+impl TypeId {
+    pub const VOID: TypeId = TypeId::new(0);
+    /// A type that the input does not give, or gives in a form that the model lacks.
+    pub const UNKNOWN: TypeId = TypeId::new(1);
+}
+
+#[derive(Debug)]
+pub enum Type {
+    Void,
+    Unknown,
+    Primitive(Primitive),
+    Pointer(PointerKind, TypeId),
+    MemberPointer {
+        class: TypeId,
+        target: TypeId,
+    },
+    Qualified(Qualifier, TypeId),
+    Typedef(Box<Typedef>),
+    Array(Box<Array>),
+    /// Text of this many one-byte characters.
+    String(u64),
+    Function(Signature),
+    Enum(Box<Enum>),
+    Aggregate(Box<Aggregate>),
+}
+
+#[derive(Debug)]
+pub struct Primitive {
+    pub name: Text,
+    pub encoding: Encoding,
+    pub size: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Encoding {
+    Boolean,
+    Signed,
+    Unsigned,
+    SignedCharacter,
+    UnsignedCharacter,
+    Unicode,
+    Float,
+    /// The x87's 80 bits, padded to the primitive's size.
+    ExtendedFloat,
+    Complex,
+    ExtendedComplex,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PointerKind {
+    Plain,
+    Reference,
+    RvalueReference,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Qualifier {
+    Const,
+    Volatile,
+    /// One that does not change how a value is shown: `restrict`, `_Atomic`, a subrange.
+    Other,
+}
+
+#[derive(Debug)]
+pub struct Typedef {
+    pub name: QualifiedName,
+    pub target: TypeId,
+    /// Whether it is declared outside every class and function.
+    pub is_global: bool,
+}
+
+#[derive(Debug)]
+pub struct Array {
+    pub element: TypeId,
+    /// In source order. `None` is a length that is known only at run time, or never.
+    pub lengths: SmallVec<[Option<u64>; 1]>,
+    /// Whether the first index varies fastest, as in Fortran.
+    pub is_column_major: bool,
+}
+
+#[derive(Debug)]
+pub struct Signature {
+    pub result: TypeId,
+    /// Without `this`.
+    pub parameters: SmallVec<[TypeId; 4]>,
+    pub is_variadic: bool,
+    pub class: Option<TypeId>,
+    pub this: Option<TypeId>,
+}
+
+#[derive(Debug)]
+pub struct Enum {
+    pub name: Option<QualifiedName>,
+    pub size: u32,
+    pub is_signed: bool,
+    /// Where it is given, it overrules `is_signed`.
+    pub underlying: TypeId,
+    pub enumerators: Vec<(Text, Constant)>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum AggregateKind {
+    #[default]
+    Struct,
+    Class,
+    Union,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Private,
+    Protected,
+    Public,
+}
+
+#[derive(Debug, Default)]
+pub struct Aggregate {
+    pub name: Option<QualifiedName>,
+    pub kind: AggregateKind,
+    /// `None` for a type that is only declared.
+    pub size: Option<u64>,
+    pub bases: Vec<Base>,
+    pub fields: Vec<Field>,
+    pub variants: Option<Box<Variants>>,
+    pub statics: Vec<StaticMember>,
+    pub methods: Vec<Method>,
+    /// Named types and typedefs that are declared inside.
+    pub nested: Vec<TypeId>,
+}
+
+#[derive(Debug)]
+pub struct Base {
+    pub ty: TypeId,
+    pub access: Access,
+    /// `None` for a virtual base.
+    pub offset: Option<u64>,
+}
+
+#[derive(Debug)]
+pub struct Field {
+    /// Empty for an anonymous structure or union.
+    pub name: Text,
+    pub ty: TypeId,
+    pub access: Access,
+    pub bit_offset: u64,
+    /// The width of a bit field.
+    pub bit_size: Option<u32>,
+}
+
+/// The overlapping alternatives of a tagged union.
+#[derive(Debug, Default)]
+pub struct Variants {
+    /// Says which alternative is live. It may lie inside one of them, in values that one cannot have.
+    pub tag: Option<Field>,
+    pub alternatives: Vec<Alternative>,
+}
+
+#[derive(Debug)]
+pub struct Alternative {
+    /// `None` for the alternative that is live when the tag has no other's value.
+    pub tag_value: Option<Constant>,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug)]
+pub struct StaticMember {
+    pub name: Text,
+    pub ty: TypeId,
+    pub access: Access,
+    pub value: Option<Constant>,
+}
+
+#[derive(Debug)]
+pub struct Method {
+    pub name: Text,
+    pub signature: TypeId,
+    pub access: Access,
+    pub is_artificial: bool,
+    pub dispatch: Dispatch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Dispatch {
+    Direct,
+    Virtual { slot: Option<u32>, is_pure: bool },
+}
+
+impl Type {
+    pub fn name(&self) -> Option<&QualifiedName> {
+        match self {
+            Type::Typedef(typedef) => Some(&typedef.name),
+            Type::Enum(definition) => definition.name.as_ref(),
+            Type::Aggregate(aggregate) => aggregate.name.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// The `index`th of the types that this one is derived from. An aggregate is derived from none.
+    pub(super) fn operand_mut(&mut self, index: usize) -> Option<&mut TypeId> {
+        match (self, index) {
+            (Type::Pointer(_, target) | Type::Qualified(_, target) | Type::MemberPointer { target, .. }, 0) => {
+                Some(target)
+            }
+            (Type::MemberPointer { class, .. }, 1) => Some(class),
+            (Type::Typedef(typedef), 0) => Some(&mut typedef.target),
+            (Type::Array(array), 0) => Some(&mut array.element),
+            (Type::Enum(definition), 0) => Some(&mut definition.underlying),
+            (Type::Function(Signature { result, parameters, class, this, .. }), _) => match index {
+                0 => Some(result),
+                _ if index <= parameters.len() => parameters.get_mut(index - 1),
+                _ => class.iter_mut().chain(this).nth(index - 1 - parameters.len()),
+            },
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Writes the MSF container front to back, so that a stream leaves memory as soon as it is complete.
+
+use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+
+use crate::support::bytes::Put;
+
+pub const MAGIC: &[u8; 32] = b"Microsoft C/C++ MSF 7.00\r\n\x1aDS\0\0\0";
+pub const PAGE_SIZES: [u32; 4] = [4096, 8192, 16384, 32768];
+pub const NO_STREAM: u16 = u16::MAX;
+/// Readers accept this many pages, whatever their size: 4 GiB of the smallest.
+const MAX_PAGES: u32 = 1 << 20;
+/// The streams that readers find by number: the old directory, info, types, DBI and ids.
+const FIXED_STREAMS: usize = 5;
+
+/// Whether the PDB would fit with larger pages.
+pub fn is_too_large(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::FileTooLarge && error.raw_os_error().is_none()
+}
+
+#[derive(Clone, Default)]
+struct Stream {
+    size: u32,
+    pages: Vec<u32>,
+}
+
+pub struct Msf<W: Write> {
+    out: BufWriter<W>,
+    page_size: u32,
+    page_count: u32,
+    streams: Vec<Stream>,
+    zeros: Vec<u8>,
+}
+
+impl<W: Write + Seek> Msf<W> {
+    pub fn new(out: W, page_size: u32) -> io::Result<Self> {
+        let mut msf = Self {
+            out: BufWriter::with_capacity(1 << 18, out),
+            page_size,
+            page_count: 0,
+            streams: vec![Stream::default(); FIXED_STREAMS],
+            zeros: vec![0; page_size as usize],
+        };
+        msf.write_stream(&[MAGIC])?;
+        Ok(msf)
+    }
+
+    /// Pages 1 and 2 of each interval belong to the free page maps. They are filled in at the end.
+    fn skip_free_page_maps(&mut self) -> io::Result<()> {
+        if self.page_count % self.page_size == 1 {
+            self.out.write_all(&vec![0xff; 2 * self.page_size as usize])?;
+            self.page_count += 2;
+        }
+        Ok(())
+    }
+
+    fn write_stream(&mut self, parts: &[&[u8]]) -> io::Result<Stream> {
+        let size: usize = parts.iter().map(|part| part.len()).sum();
+        let size = i32::try_from(size)
+            .map_err(|_| io::Error::other("one of its streams would pass the format's limit of 2 GiB"))?
+            as u32;
+        let (mut pages, mut room) = (Vec::new(), 0);
+        for &(mut part) in parts {
+            while !part.is_empty() {
+                if room == 0 {
+                    self.skip_free_page_maps()?;
+                    // Up to the next free page map, pages follow each other.
+                    let run = (self.page_size - (self.page_count + self.page_size - 1) % self.page_size)
+                        .min(size.div_ceil(self.page_size) - pages.len() as u32);
+                    pages.extend(self.page_count..self.page_count + run);
+                    self.page_count += run;
+                    room = (run * self.page_size) as usize;
+                }
+                let (now, later) = part.split_at(room.min(part.len()));
+                self.out.write_all(now)?;
+                (part, room) = (later, room - now.len());
+            }
+        }
+        self.out.write_all(&self.zeros[..room])?;
+        if self.page_count > MAX_PAGES - 2 {
+            return Err(self.too_large());
+        }
+        Ok(Stream { size, pages })
+    }
+
+    fn too_large(&self) -> io::Error {
+        io::Error::new(io::ErrorKind::FileTooLarge, format!("it is too large for pages of {} bytes", self.page_size))
+    }
+
+    /// Writes a new stream, and returns its number.
+    pub fn add(&mut self, parts: &[&[u8]]) -> io::Result<u16> {
+        let number = u16::try_from(self.streams.len()).ok().filter(|&number| number != NO_STREAM);
+        let number = number.ok_or_else(|| io::Error::other("it would pass the format's limit of 65,535 streams"))?;
+        let stream = self.write_stream(parts)?;
+        self.streams.push(stream);
+        Ok(number)
+    }
+
+    /// Writes one of the streams with a fixed number.
+    pub fn set(&mut self, number: usize, parts: &[&[u8]]) -> io::Result<()> {
+        self.streams[number] = self.write_stream(parts)?;
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> io::Result<()> {
+        let mut directory = Vec::new();
+        directory.u32(self.streams.len() as u32);
+        let sizes = self.streams.iter().map(|stream| stream.size);
+        sizes.chain(self.streams.iter().flat_map(|stream| stream.pages.iter().copied())).fold(&mut directory, Put::u32);
+        let directory = self.write_stream(&[&directory])?;
+        let mut map = Vec::new();
+        directory.pages.iter().copied().fold(&mut map, Put::u32);
+        let &[map_page] = &self.write_stream(&[&map])?.pages[..] else { return Err(self.too_large()) };
+        self.skip_free_page_maps()?;
+
+        let mut header = MAGIC.to_vec();
+        header.u32(self.page_size).u32(1).u32(self.page_count).u32(directory.size).u32(0).u32(map_page);
+        self.out.rewind()?;
+        self.out.write_all(&header)?;
+        // Every page is in use, those of both maps too: Visual Studio refuses the file otherwise.
+        let mut free = vec![0; self.page_count as usize / 8];
+        free.push(0xff << (self.page_count % 8));
+        free.resize(free.len().next_multiple_of(self.page_size as usize), 0xff);
+        for (interval, page) in (0u64..).zip(free.chunks(self.page_size as usize)) {
+            self.out.seek(SeekFrom::Start((interval * u64::from(self.page_size) + 1) * u64::from(self.page_size)))?;
+            self.out.write_all(&page.repeat(2))?;
+        }
+        self.out.flush()
+    }
+}

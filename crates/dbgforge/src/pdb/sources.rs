@@ -1,0 +1,45 @@
+//! Files embedded in the PDB, which is how debuggers get its natvis.
+
+use std::io::{self, Seek, Write};
+
+use super::hash::{put_table, record_hash};
+use super::msf::Msf;
+use super::names::Names;
+use crate::support::bytes::Put;
+
+/// Writes each `(name, contents)` and their directory, and returns the named streams.
+pub fn embed<W: Write + Seek>(
+    msf: &mut Msf<W>,
+    names: &mut Names,
+    files: &[(String, Vec<u8>)],
+) -> io::Result<Vec<(String, u16)>> {
+    const VERSION: u32 = 19980827;
+    const HEADER_SIZE: usize = 64;
+    const ENTRY_SIZE: u32 = 40;
+    if files.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (mut streams, mut entries) = (Vec::new(), Vec::new());
+    for (name, contents) in files {
+        // Readers look the stream up under the name in lower case.
+        let lower_case = name.to_ascii_lowercase();
+        let (name, key) = (names.intern(name), names.intern(&lower_case));
+        let mut entry = Vec::new();
+        entry
+            .u32(ENTRY_SIZE)
+            .u32(VERSION)
+            .u32(record_hash(contents))
+            .u32(contents.len() as u32)
+            .u32(name)
+            .u32(0)
+            .u32(key);
+        entry.resize(ENTRY_SIZE as usize, 0);
+        entries.push((key & 0xffff, key, entry));
+        streams.push((format!("/src/files/{lower_case}"), msf.add(&[contents])?));
+    }
+    let (mut header, mut table) = (Vec::new(), Vec::new());
+    put_table(&mut table, &entries);
+    header.u32(VERSION).u32((HEADER_SIZE + table.len()) as u32).resize(HEADER_SIZE, 0);
+    streams.push(("/src/headerblock".to_owned(), msf.add(&[&header, &table])?));
+    Ok(streams)
+}

@@ -1,0 +1,117 @@
+//! The globals and the publics: their records, and the tables that find them by name and address.
+
+use std::cmp::Ordering;
+
+use hashbrown::{HashMap, HashSet};
+use rayon::prelude::*;
+
+use super::hash::name_hash;
+use crate::codeview::record::{Record, records, symbol};
+use crate::support::bytes::{Put, set_u16, u16_at, u32_at};
+use crate::support::fingerprint::Fingerprint;
+
+const BUCKETS: usize = 4096;
+
+/// The records of the globals, without the repeats that headers cause.
+#[derive(Default)]
+pub struct Globals {
+    pub records: Vec<u8>,
+    seen: HashSet<Fingerprint>,
+    /// Each constant's value by its name; `None` once units disagree.
+    constants: HashMap<Fingerprint, Option<Fingerprint>>,
+}
+
+impl Globals {
+    /// Adds the symbols of the module numbered `module`, from 1.
+    pub fn add(&mut self, symbols: &[u8], module: u16) {
+        for record in records(symbols) {
+            let start = self.records.len();
+            if matches!(record.kind(), symbol::PROCEDURE_REFERENCE | symbol::LOCAL_PROCEDURE_REFERENCE) {
+                set_u16(self.records.bytes(record.0), start + 12, module);
+            } else if self.seen.insert(Fingerprint::of(record.0))
+                && (record.kind() != symbol::CONSTANT || self.is_new_constant(record))
+            {
+                self.records.bytes(record.0);
+            }
+        }
+    }
+
+    fn is_new_constant(&mut self, record: Record) -> bool {
+        let (value, count) = (Fingerprint::of(&record.0[8..]), self.constants.len());
+        let known = self.constants.entry(Fingerprint::of(record.symbol_name())).or_insert(Some(value));
+        *known = known.filter(|&known| known == value);
+        self.constants.len() > count
+    }
+
+    /// Debuggers would show one unit's value in all units, so such a name is better not found.
+    fn is_disputed(&self, record: Record) -> bool {
+        record.kind() == symbol::CONSTANT && self.constants.get(&Fingerprint::of(record.symbol_name())) == Some(&None)
+    }
+
+    pub fn disputed_constants(&self) -> u64 {
+        self.constants.values().filter(|value| value.is_none()).count() as u64
+    }
+
+    /// The globals' stream, for records that start at offset `first` of theirs.
+    pub fn to_stream(&self, first: usize) -> Vec<u8> {
+        hash_table(with_offsets(&self.records, first).filter(|&(_, record)| !self.is_disputed(record)).collect())
+    }
+}
+
+fn with_offsets(symbols: &[u8], first: usize) -> impl Iterator<Item = (u32, Record<'_>)> {
+    records(symbols)
+        .scan(first, |offset, record| Some((std::mem::replace(offset, *offset + record.0.len()) as u32, record)))
+}
+
+/// The publics' stream, for records that start theirs.
+pub fn publics_stream(publics: &[u8]) -> Vec<u8> {
+    let mut by_address: Vec<_> = with_offsets(publics, 0).collect();
+    let table = hash_table(by_address.clone());
+    by_address.sort_by_key(|(_, record)| (u16_at(record.0, 12), u32_at(record.0, 8)));
+    let mut out = Vec::new();
+    out.u32(table.len() as u32).u32(4 * by_address.len() as u32).bytes(&[0; 20]).bytes(&table);
+    by_address.iter().fold(&mut out, |out, &(offset, _)| out.u32(offset));
+    out
+}
+
+/// Microsoft's look-up stops at the first greater name, so any other order hides symbols.
+fn bucket_order(a: &[u8], b: &[u8]) -> Ordering {
+    a.len().cmp(&b.len()).then_with(|| match a.is_ascii() && b.is_ascii() {
+        true => a.iter().map(u8::to_ascii_lowercase).cmp(b.iter().map(u8::to_ascii_lowercase)),
+        false => a.cmp(b),
+    })
+}
+
+fn hash_table(symbols: Vec<(u32, Record)>) -> Vec<u8> {
+    const VERSION: u32 = 0xeffe_0000 + 19990810;
+    /// Bucket offsets count records as they once lay in memory, not as they lie in the file.
+    const RECORD_SIZE_IN_MEMORY: u32 = 12;
+    let keyed = |(offset, record): (u32, Record<'_>)| (name_hash(record.symbol_name()) as usize % BUCKETS, offset);
+    let buckets: Vec<(usize, u32)> = symbols.par_iter().copied().map(keyed).collect();
+    let mut entries: Vec<_> = buckets
+        .into_iter()
+        .zip(&symbols)
+        .map(|((bucket, offset), (_, record))| (bucket, record.symbol_name(), offset))
+        .collect();
+    entries.par_sort_unstable_by_key(|&(bucket, name, offset)| (bucket, name.len(), offset));
+    for same_length in entries.chunk_by_mut(|a, b| a.0 == b.0 && a.1.len() == b.1.len()) {
+        // With names beyond ASCII among them the order is not transitive, which a library sort may refuse.
+        if same_length.iter().all(|entry| entry.1.is_ascii()) {
+            same_length.sort_by(|a, b| bucket_order(a.1, b.1));
+        } else {
+            same_length.sort_by_key(|entry| entry.1);
+        }
+    }
+    let (mut used, mut starts) = ([0u32; BUCKETS / 32 + 1], Vec::new());
+    for (index, &(bucket, ..)) in (0..).zip(&entries) {
+        if used[bucket / 32] >> (bucket % 32) & 1 == 0 {
+            used[bucket / 32] |= 1 << (bucket % 32);
+            starts.push(index * RECORD_SIZE_IN_MEMORY);
+        }
+    }
+    let mut out = Vec::new();
+    out.u32(u32::MAX).u32(VERSION).u32(8 * entries.len() as u32).u32(4 * (used.len() + starts.len()) as u32);
+    entries.iter().fold(&mut out, |out, &(.., offset)| out.u32(offset + 1).u32(1));
+    used.into_iter().chain(starts).fold(&mut out, Put::u32);
+    out
+}

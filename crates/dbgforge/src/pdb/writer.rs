@@ -1,0 +1,142 @@
+//! Assembles a PDB: modules one at a time, then the tables that span them.
+
+use std::io::{self, Seek, Write};
+
+use super::dbi::{self, Dbi, ModuleInfo};
+use super::info::{self, info_stream};
+use super::msf::{Msf, NO_STREAM};
+use super::names::Names;
+use super::sources;
+use super::symbol_index::{Globals, publics_stream};
+use super::type_stream::{self, TypeStream};
+use crate::codeview::write::{FrameData, Module, Shared, TypeRecords, linker_module, put_public};
+use crate::container::coff::SectionHeader;
+use crate::container::pe::PdbIdentity;
+use crate::model::{Layout, Symbol};
+use crate::support::bytes::Put;
+use crate::{Omission, Report};
+
+/// All that a PDB holds beside its types and modules.
+pub struct Contents<'a> {
+    pub identity: PdbIdentity,
+    pub machine: u16,
+    pub layout: &'a Layout,
+    /// One for each section of the layout.
+    pub sections: &'a [SectionHeader],
+    pub publics: &'a [Symbol<'a>],
+    /// Sorted by position.
+    pub frame_data: &'a [FrameData],
+    /// Names and contents.
+    pub natvis: &'a [(String, Vec<u8>)],
+    pub source_link: Option<&'a [u8]>,
+}
+
+pub struct PdbWriter<W: Write> {
+    msf: Msf<W>,
+    names: Names,
+    types: TypeStream,
+    ids: TypeStream,
+    globals: Globals,
+    modules: Vec<ModuleInfo>,
+}
+
+impl<W: Write + Seek> PdbWriter<W> {
+    /// `globals` are the symbols that belong to no module.
+    pub fn new(out: W, page_size: u32, types: Vec<TypeRecords>, globals: &[u8]) -> io::Result<Self> {
+        let mut writer = Self {
+            msf: Msf::new(out, page_size)?,
+            names: Names::new(),
+            types: TypeStream::new(types),
+            ids: TypeStream::new(Vec::new()),
+            globals: Globals::default(),
+            modules: Vec::new(),
+        };
+        writer.globals.add(globals, 0);
+        Ok(writer)
+    }
+
+    pub fn add_module(&mut self, mut module: Module) -> io::Result<()> {
+        let mut files = Vec::new();
+        let number = |item: &Shared| match item {
+            Shared::Path(path) => {
+                files.push(self.names.intern(path));
+                files[files.len() - 1]
+            }
+            Shared::Id(record, print) => self.ids.intern(&module.shared_records[record.clone()], *print),
+            Shared::Type(record, print) => self.types.intern(&module.shared_records[record.clone()], *print),
+        };
+        let numbers: Vec<u32> = module.shared.iter().map(number).collect();
+        module.resolve(&numbers);
+        const NO_GLOBAL_REFERENCES: [u8; 4] = [0; 4];
+        let stream = self.msf.add(&[&module.symbols, &module.subsections, &NO_GLOBAL_REFERENCES])?;
+        let (symbols_size, subsections_size) = (module.symbols.len() as u32, module.subsections.len() as u32);
+        self.modules.push(ModuleInfo {
+            name: module.name,
+            stream,
+            symbols_size,
+            subsections_size,
+            files,
+            code: module.code,
+        });
+        self.globals.add(&module.globals, self.modules.len() as u16);
+        Ok(())
+    }
+
+    pub fn finish(mut self, contents: &Contents, report: &mut Report) -> io::Result<()> {
+        self.add_module(linker_module(contents.layout.architecture))?;
+        report.publics = contents.publics.len() as u64;
+        report.omit_many(Omission::ConflictingConstant, self.globals.disputed_constants());
+        let mut publics = Vec::new();
+        contents.publics.iter().for_each(|public| put_public(&mut publics, public, contents.layout));
+        let ((type_hashes, id_hashes), (globals_table, publics_table)) = rayon::join(
+            || (self.types.hash(), self.ids.hash()),
+            || (self.globals.to_stream(publics.len()), publics_stream(&publics)),
+        );
+        self.types.write(&type_hashes, &mut self.msf, type_stream::TYPES)?;
+        self.ids.write(&id_hashes, &mut self.msf, type_stream::IDS)?;
+
+        let mut sections = Vec::new();
+        contents.sections.iter().for_each(|section| section.write(&mut sections));
+        let frame_data_stream = self.write_frame_data(contents.frame_data)?;
+        let dbi = Dbi {
+            age: contents.identity.age,
+            machine: contents.machine,
+            layout: contents.layout,
+            sections: contents.sections,
+            modules: &self.modules,
+            names: &self.names,
+            globals_stream: self.msf.add(&[&globals_table])?,
+            publics_stream: self.msf.add(&[&publics_table])?,
+            records_stream: self.msf.add(&[&publics, &self.globals.records])?,
+            sections_stream: self.msf.add(&[&sections])?,
+            frame_data_stream,
+        };
+        self.msf.set(dbi::STREAM, &dbi.to_parts().each_ref().map(Vec::as_slice))?;
+
+        let mut named = sources::embed(&mut self.msf, &mut self.names, contents.natvis)?;
+        if let Some(source_link) = contents.source_link {
+            named.push(("sourcelink".to_owned(), self.msf.add(&[source_link])?));
+        }
+        named.push(("/LinkInfo".to_owned(), self.msf.add(&[])?));
+        named.push(("/names".to_owned(), self.msf.add(&[&self.names.to_stream()])?));
+        self.msf.set(info::STREAM, &[&info_stream(contents.identity, &named)])?;
+        self.msf.finish()
+    }
+
+    fn write_frame_data(&mut self, frames: &[FrameData]) -> io::Result<u16> {
+        const FUNCTION_START: u32 = 4;
+        if frames.is_empty() {
+            return Ok(NO_STREAM);
+        }
+        let mut out = Vec::new();
+        for frame in frames {
+            out.u32(frame.range.start.0 as u32).u32(frame.range.len() as u32).u32(0).u32(0).u32(0);
+            out.u32(self.names.intern(&frame.program)).u16(0).u16(0).u32(if frame.starts_function {
+                FUNCTION_START
+            } else {
+                0
+            });
+        }
+        self.msf.add(&[&out])
+    }
+}

@@ -1,0 +1,64 @@
+//! Little-endian integers in byte buffers.
+
+/// Appends to a buffer; calls chain, so that a record reads as one line.
+pub trait Put {
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self;
+    /// Pads with zeros to a multiple of `alignment`.
+    fn align(&mut self, alignment: usize) -> &mut Self;
+
+    fn u8(&mut self, value: u8) -> &mut Self {
+        self.bytes(&[value])
+    }
+    fn u16(&mut self, value: u16) -> &mut Self {
+        self.bytes(&value.to_le_bytes())
+    }
+    fn u32(&mut self, value: u32) -> &mut Self {
+        self.bytes(&value.to_le_bytes())
+    }
+    fn i32(&mut self, value: i32) -> &mut Self {
+        self.bytes(&value.to_le_bytes())
+    }
+    fn c_string(&mut self, text: &str) -> &mut Self {
+        self.bytes(text.as_bytes()).u8(0)
+    }
+}
+
+impl Put for Vec<u8> {
+    #[inline]
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        self.extend_from_slice(bytes);
+        self
+    }
+
+    #[inline]
+    fn align(&mut self, alignment: usize) -> &mut Self {
+        self.resize(self.len().next_multiple_of(alignment), 0);
+        self
+    }
+}
+
+#[inline]
+pub fn array_at<const N: usize>(bytes: &[u8], at: usize) -> Option<[u8; N]> {
+    bytes.get(at..)?.first_chunk().copied()
+}
+
+pub fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
+    array_at(bytes, at).map(u16::from_le_bytes)
+}
+
+pub fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
+    array_at(bytes, at).map(u32::from_le_bytes)
+}
+
+pub fn set_u16(bytes: &mut [u8], at: usize, value: u16) {
+    bytes[at..at + 2].copy_from_slice(&value.to_le_bytes());
+}
+
+pub fn set_u32(bytes: &mut [u8], at: usize, value: u32) {
+    bytes[at..at + 4].copy_from_slice(&value.to_le_bytes());
+}
+
+/// The bytes before the first zero, or all of them.
+pub fn until_zero(bytes: &[u8]) -> &[u8] {
+    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+}

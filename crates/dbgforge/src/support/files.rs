@@ -1,0 +1,69 @@
+//! Reading inputs, and writing outputs so that a failure leaves what was there.
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use memmap2::Mmap;
+use tempfile::NamedTempFile;
+
+use crate::{Error, Result};
+
+#[allow(unsafe_code)]
+pub fn map(path: &Path) -> Result<Mmap> {
+    let open = || {
+        // Opening a pipe would wait for ever.
+        if !fs::metadata(path)?.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        // SAFETY: inputs can be gigabytes, so they are mapped. The map is read-only, and dbgforge
+        // replaces files by renaming, which leaves a mapped file's bytes as they are.
+        unsafe { Mmap::map(&File::open(path)?) }
+    };
+    open().map_err(|error| Error::reading(path, error))
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// The file that a path leads to, through links; it need not exist yet.
+pub fn real_path(path: &Path) -> PathBuf {
+    let in_real_folder = || Some(fs::canonicalize(folder_of(path)).ok()?.join(path.file_name()?));
+    fs::canonicalize(path).ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
+}
+
+/// An output that takes its name only when it is committed.
+pub struct Staged {
+    path: PathBuf,
+    target: PathBuf,
+    file: NamedTempFile,
+}
+
+impl Staged {
+    pub fn new(path: &Path) -> Result<Self> {
+        let target = real_path(path);
+        let create = || {
+            if fs::metadata(&target).is_ok_and(|existing| !existing.is_file()) {
+                return Err(io::Error::other("it exists and is not a regular file"));
+            }
+            // Made as any new file is: tempfile's own mode would hide the output from other users.
+            tempfile::Builder::new().prefix(".dbgforge-").make_in(folder_of(&target), |path| File::create_new(path))
+        };
+        let file = create().map_err(|error| Error::writing(path, error))?;
+        Ok(Self { path: path.to_owned(), target, file })
+    }
+
+    /// Runs `write` on the file, and names the output in its error.
+    pub fn write<T>(&self, write: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
+        write(self.file.as_file()).map_err(|error| Error::writing(&self.path, error))
+    }
+
+    pub fn temporary_path(&self) -> &Path {
+        self.file.path()
+    }
+
+    pub fn commit(self) -> Result<()> {
+        self.file.persist(&self.target).map(drop).map_err(|failure| Error::writing(&self.path, failure.error))
+    }
+}

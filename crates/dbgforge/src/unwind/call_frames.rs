@@ -1,0 +1,205 @@
+//! Reads `.debug_frame` and `.eh_frame`.
+
+use gimli::{
+    BaseAddresses, CallFrameInstruction, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry,
+    LittleEndian, UnwindExpression, UnwindSection,
+};
+
+use crate::model::{
+    FrameBase, FrameRule, Layout, Position, Range, RangeSet, SavedRegister, make_disjoint, overlapping,
+};
+use crate::target::{Architecture, Register};
+
+type Slice<'a> = EndianSlice<'a, LittleEndian>;
+
+/// Compilers remember one state at a time.
+const MAX_REMEMBERED: usize = 16;
+
+#[derive(Clone, Copy, Default)]
+pub struct FrameSection<'a> {
+    pub data: &'a [u8],
+    pub address: u64,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Debug(usize),
+    Exceptions(usize),
+}
+
+/// An index of a program's frame descriptions, each of which is decoded on demand.
+pub struct CallFrames<'a> {
+    layout: &'a Layout,
+    debug: DebugFrame<Slice<'a>>,
+    exceptions: EhFrame<Slice<'a>>,
+    bases: BaseAddresses,
+    index: Vec<(Range, Source)>,
+}
+
+#[derive(Clone, Default)]
+struct State {
+    base: Option<FrameBase>,
+    saved: Vec<SavedRegister>,
+}
+
+impl<'a> CallFrames<'a> {
+    pub fn new(layout: &'a Layout, debug_frame: &'a [u8], eh_frame: FrameSection<'a>) -> Self {
+        let (mut debug, mut exceptions) =
+            (DebugFrame::new(debug_frame, LittleEndian), EhFrame::new(eh_frame.data, LittleEndian));
+        debug.set_address_size(layout.architecture.pointer_size());
+        exceptions.set_address_size(layout.architecture.pointer_size());
+        let bases = BaseAddresses::default().set_eh_frame(eh_frame.address);
+        let mut frames = Self { layout, debug, exceptions, bases, index: Vec::new() };
+        frames.add(&debug, Source::Debug);
+        frames.add(&exceptions, Source::Exceptions);
+        // A discarded copy of a function may describe the same code again; the first is the kept one's.
+        frames.index.sort_by_key(|(range, _)| range.start);
+        frames.index.dedup_by_key(|(range, _)| range.start);
+        make_disjoint(&mut frames.index);
+        frames
+    }
+
+    fn add<S: UnwindSection<Slice<'a>>>(&mut self, section: &S, source: fn(usize) -> Source) {
+        let mut entries = section.entries(&self.bases);
+        while let Ok(Some(entry)) = entries.next() {
+            let CieOrFde::Fde(partial) = entry else { continue };
+            let Ok(description) = partial.parse(S::cie_from_offset) else { continue };
+            let range = self.layout.code_between(description.initial_address(), description.end_address());
+            self.index
+                .extend(range.filter(|range| !range.is_empty()).map(|range| (range, source(description.offset()))));
+        }
+    }
+
+    /// The code of each description.
+    pub fn extents(&self) -> impl Iterator<Item = Range> + '_ {
+        self.index.iter().map(|&(range, _)| range)
+    }
+
+    /// The rules over `ranges`, as far as they can be decoded.
+    pub fn rules_in(&self, ranges: &RangeSet) -> Vec<FrameRule> {
+        let mut rules = Vec::new();
+        for window in ranges.iter() {
+            for &(extent, source) in overlapping(&self.index, window, |pair| pair.0) {
+                let Some(window) = window.intersect(extent) else { continue };
+                match source {
+                    Source::Debug(offset) => self.decode(&self.debug, offset, window, &mut rules),
+                    Source::Exceptions(offset) => self.decode(&self.exceptions, offset, window, &mut rules),
+                };
+            }
+        }
+        rules
+    }
+
+    fn decode<S: UnwindSection<Slice<'a>>>(
+        &self,
+        section: &S,
+        offset: usize,
+        window: Range,
+        rules: &mut Vec<FrameRule>,
+    ) -> Option<()> {
+        let description: FrameDescriptionEntry<_> =
+            section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
+        let common = description.cie();
+        let mut start = Position(description.initial_address().checked_sub(self.layout.base)?);
+        let (mut state, mut remembered) = (State::default(), Vec::new());
+        let mut close = |state: &State, start: Position, end: Position| {
+            let Some((range, base)) = Range::new(start, end).intersect(window).zip(state.base) else { return };
+            match rules.last_mut() {
+                Some(last) if last.range.end == range.start && last.base == base && last.saved == state.saved => {
+                    last.range.end = range.end
+                }
+                _ => rules.push(FrameRule { range, base, saved: state.saved.clone() }),
+            }
+        };
+        for mut instructions in
+            [common.instructions(section, &self.bases), description.instructions(section, &self.bases)]
+        {
+            while let Some(instruction) = instructions.next().ok()? {
+                match instruction {
+                    CallFrameInstruction::AdvanceLoc { delta } => {
+                        let end = start.plus(u64::from(delta).checked_mul(common.code_alignment_factor())?);
+                        close(&state, std::mem::replace(&mut start, end), end);
+                    }
+                    CallFrameInstruction::SetLoc { address } => {
+                        let end = Position(address.checked_sub(self.layout.base)?).max(start);
+                        close(&state, std::mem::replace(&mut start, end), end);
+                    }
+                    CallFrameInstruction::RememberState if remembered.len() == MAX_REMEMBERED => return None,
+                    CallFrameInstruction::RememberState => remembered.push(state.clone()),
+                    CallFrameInstruction::RestoreState => state = remembered.pop()?,
+                    _ => self.apply(&mut state, &instruction, common.data_alignment_factor(), section),
+                }
+            }
+        }
+        close(&state, start, window.end);
+        Some(())
+    }
+
+    fn apply<S: UnwindSection<Slice<'a>>>(
+        &self,
+        state: &mut State,
+        instruction: &CallFrameInstruction<usize>,
+        factor: i64,
+        section: &S,
+    ) {
+        use CallFrameInstruction::*;
+        let number = |register: gimli::Register| crate::target::Register(register.0.into());
+        let current = match state.base {
+            Some(FrameBase::Offset(register, offset)) => Some((register, offset)),
+            _ => None,
+        };
+        let mut save = |register: gimli::Register, place: Option<(Option<_>, i64)>| {
+            // Only x86 unwinds by the debug information; elsewhere the image has tables of its own.
+            if self.layout.architecture == Architecture::X86 && self.layout.architecture.is_general(number(register)) {
+                state.saved.retain(|saved| saved.register != number(register));
+                state.saved.extend(place.map(|(relative_to, offset)| SavedRegister {
+                    register: number(register),
+                    relative_to,
+                    offset,
+                }));
+            }
+        };
+        state.base = match *instruction {
+            DefCfa { register, offset } => Some(FrameBase::Offset(number(register), offset as i64)),
+            DefCfaSf { register, factored_offset } => {
+                Some(FrameBase::Offset(number(register), factored_offset.wrapping_mul(factor)))
+            }
+            DefCfaRegister { register } => current.map(|(_, offset)| FrameBase::Offset(number(register), offset)),
+            DefCfaOffset { offset } => current.map(|(register, _)| FrameBase::Offset(register, offset as i64)),
+            DefCfaOffsetSf { factored_offset } => {
+                current.map(|(register, _)| FrameBase::Offset(register, factored_offset.wrapping_mul(factor)))
+            }
+            DefCfaExpression { expression } => match register_relative(expression, section) {
+                Some((register, offset, [])) => Some(FrameBase::Offset(register, offset)),
+                Some((register, offset, &[operation])) if operation == gimli::DW_OP_deref.0 => {
+                    Some(FrameBase::Stored(register, offset))
+                }
+                _ => None,
+            },
+            Offset { register, factored_offset } => {
+                return save(register, Some((None, (factored_offset as i64).wrapping_mul(factor))));
+            }
+            OffsetExtendedSf { register, factored_offset } => {
+                return save(register, Some((None, factored_offset.wrapping_mul(factor))));
+            }
+            Expression { register, expression } => {
+                let place = register_relative(expression, section).filter(|(_, _, rest)| rest.is_empty());
+                return save(register, place.map(|(base, offset, _)| (Some(base), offset)));
+            }
+            Restore { register } | SameValue { register } | Undefined { register } => return save(register, None),
+            _ => return,
+        };
+    }
+}
+
+/// Splits an expression that starts with a register plus an offset.
+fn register_relative<'a>(
+    expression: UnwindExpression<usize>,
+    section: &impl UnwindSection<Slice<'a>>,
+) -> Option<(Register, i64, &'a [u8])> {
+    use gimli::Reader;
+    let mut bytes = expression.get(section).ok()?.0;
+    let register = bytes.read_u8().ok()?.checked_sub(gimli::DW_OP_breg0.0).filter(|&number| number < 32)?;
+    let offset = bytes.read_sleb128().ok()?;
+    Some((Register(register.into()), offset, bytes.slice()))
+}

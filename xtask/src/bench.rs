@@ -1,0 +1,3 @@
+pub fn run_all() -> crate::shell::Result<()> {
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! `cargo xtask`: the project's chores.
+
+mod bench;
+mod shell;
+mod tools;
+
+use std::process::ExitCode;
+
+use shell::{Result, cargo, run};
+
+const USAGE: &str = "\
+cargo xtask test     install missing tools, then run the linters and every test
+cargo xtask tools    only install the outside readers and compilers
+cargo xtask bench    time the conversion against llvm-gsymutil";
+
+fn main() -> ExitCode {
+    let result = match std::env::args().nth(1).as_deref() {
+        Some("test") => test(),
+        Some("tools") => tools::install(),
+        Some("bench") => tools::install().and_then(|()| bench::run_all()),
+        _ => Err(USAGE.into()),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("{error}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn test() -> Result<()> {
+    tools::install()?;
+    run(&mut cargo("fmt --all --check"))?;
+    run(&mut cargo("clippy --locked --workspace --all-targets --test readers -- -D warnings"))?;
+    run(&mut cargo("clippy --locked --package dbgforge --no-default-features -- -D warnings"))?;
+    run(&mut cargo("test --locked --workspace"))?;
+    run(&mut cargo("test --locked --package dbgforge --test readers"))
+}

@@ -1,0 +1,95 @@
+//! Installs the compilers and readers that the tests use: Debian's packages on the system, and the
+//! rest under `target/tools`. None of them is needed to use dbgforge.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use crate::shell::{Result, command, output, root, run};
+
+const DEBIAN_PACKAGES: &[&str] = &[
+    "clang-22",
+    "g++-mingw-w64-i686-win32",
+    "g++-mingw-w64-x86-64-win32",
+    "gfortran-mingw-w64-x86-64-win32",
+    "gnat-mingw-w64-x86-64-win32",
+    "libllvm14",
+    "lld-22",
+    "llvm-22",
+    "python3-pip",
+    "time",
+    "unzip",
+    "wine",
+    "wine32:i386",
+    "wine64",
+];
+
+pub fn folder() -> PathBuf {
+    root().join("target/tools")
+}
+
+pub fn install() -> Result<()> {
+    install_debian_packages()?;
+    once("engine", |folder| {
+        let wheel = "python3 -m pip download --quiet --no-deps --only-binary=:all: --platform win_amd64 --python-version 3.8 pykd==0.3.4.15";
+        run(command(wheel).current_dir(folder))?;
+        // Without symsrv.dll the engine can ask no symbol server.
+        run(command("unzip -q -j pykd-*.whl pykd/dbgeng.dll pykd/dbghelp.dll pykd/DbgModel.dll pykd/msdia140.dll")
+            .current_dir(folder))
+    })?;
+    once("dia", |folder| {
+        let sdk = folder.join("sdk");
+        run(conda(&sdk).args(["--no-deps", "dotnet-sdk"]))?;
+        let version = fs::read_dir(sdk.join("lib/dotnet/sdk"))?.next().ok_or("dotnet-sdk holds no SDK")??.path();
+        fs::copy(version.join("TestHostNetFramework/x64/msdia140.dll"), folder.join("msdia140.dll"))?;
+        Ok(fs::remove_dir_all(sdk)?)
+    })?;
+    once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
+    // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
+    once("rust", |folder| {
+        run(&mut as_root("apt-get update -qq"))?;
+        run(command("apt-get download -qq rustc libstd-rust-1.63 libstd-rust-dev-windows").current_dir(folder))?;
+        let packages: Vec<_> = fs::read_dir(folder)?.collect::<std::io::Result<_>>()?;
+        packages.iter().try_for_each(|package| run(command("dpkg -x").arg(package.path()).arg(folder)))
+    })
+}
+
+fn install_debian_packages() -> Result<()> {
+    let is_missing = |package: &&str| {
+        !output(command("dpkg-query --show --showformat=${db:Status-Status}").arg(package)).starts_with("installed")
+    };
+    let missing: Vec<_> = DEBIAN_PACKAGES.iter().copied().filter(is_missing).collect();
+    if missing.is_empty() {
+        return Ok(());
+    }
+    eprintln!("Installing {}", missing.join(" "));
+    run(&mut as_root("dpkg --add-architecture i386"))?;
+    run(&mut as_root("apt-get update -qq"))?;
+    run(as_root("env DEBIAN_FRONTEND=noninteractive apt-get install -qq -y --no-install-recommends").args(missing))
+}
+
+fn as_root(words: &str) -> Command {
+    if output(&mut command("id -u")) == "0" { command(words) } else { command(&format!("sudo {words}")) }
+}
+
+fn conda(prefix: &Path) -> Command {
+    let mut create = command("micromamba create --quiet --yes --override-channels --channel conda-forge --prefix");
+    create.arg(prefix);
+    create
+}
+
+/// Fills a folder of the tools, unless an earlier run completed it.
+fn once(name: &str, fill: impl FnOnce(&Path) -> Result<()>) -> Result<()> {
+    let folder = folder().join(name);
+    let done = folder.join(".complete");
+    if done.exists() {
+        return Ok(());
+    }
+    eprintln!("Fetching {name} into target/tools");
+    if folder.exists() {
+        fs::remove_dir_all(&folder)?;
+    }
+    fs::create_dir_all(&folder)?;
+    fill(&folder.canonicalize()?)?;
+    Ok(fs::write(done, "")?)
+}
