@@ -101,13 +101,11 @@ pub trait PutField: Put {
         self.c_string(&name[..name.floor_char_boundary(MAX_NAME_LENGTH)])
     }
 
-    /// A number of up to 64 bits, in the smallest leaf that holds it.
+    /// A number of up to 64 bits, in a leaf that holds it.
     #[inline]
     fn number(&mut self, value: i128) -> &mut Self {
         let (leaf, size) = match value {
             0..0x8000 => return self.u16(value as u16),
-            -0x80..0 => (0x8000, 1),
-            -0x8000..0 => (0x8001, 2),
             0..0x1_0000 => (0x8002, 2),
             -0x8000_0000..0 => (0x8003, 4),
             0..0x1_0000_0000 => (0x8004, 4),
@@ -124,9 +122,8 @@ impl PutField for Vec<u8> {}
 fn number_length(bytes: &[u8]) -> usize {
     match u16_at(bytes, 0).unwrap_or(0) {
         ..0x8000 => 2,
-        0x8000 => 3,
-        0x8001 | 0x8002 => 4,
-        0x8003..=0x8005 => 6,
+        0x8002 => 4,
+        0x8003 | 0x8004 => 6,
         _ => 10,
     }
 }

@@ -55,3 +55,19 @@ pub struct Piece {
     pub size: u32,
     pub location: Location,
 }
+
+impl Location {
+    /// The locations of its pieces, or else itself.
+    pub fn parts(&self) -> impl Iterator<Item = &Location> {
+        let (pieces, whole) = match self {
+            Location::Pieces(pieces) => (&pieces[..], None),
+            _ => (&[][..], Some(self)),
+        };
+        pieces.iter().map(|piece| &piece.location).chain(whole)
+    }
+
+    /// Whether it is the same wherever the program stands.
+    pub fn is_fixed(&self) -> bool {
+        matches!(self, Location::Memory(Address::Static(_)) | Location::ThreadLocal(_) | Location::Constant(_))
+    }
+}

@@ -120,6 +120,13 @@ pub struct Variable {
     pub locations: Vec<(Range, Location)>,
 }
 
+impl Variable {
+    /// Whether it is a static, thread-local or constant throughout its scope.
+    pub fn is_fixed(&self) -> bool {
+        matches!(&self.locations[..], [(Range::ALL, location)] if location.is_fixed())
+    }
+}
+
 /// A variable or constant outside every function.
 #[derive(Debug)]
 pub struct Global {

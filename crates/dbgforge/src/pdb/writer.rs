@@ -9,7 +9,7 @@ use super::names::Names;
 use super::sources;
 use super::symbol_index::{Globals, publics_stream};
 use super::type_stream::{self, TypeStream};
-use crate::codeview::write::{FrameData, Module, Shared, TypeRecords, linker_module, put_public};
+use crate::codeview::write::{FrameData, Module, Shared, Spelling, TypeRecords, linker_module, put_public};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
 use crate::model::{Layout, Symbol};
@@ -24,6 +24,7 @@ pub struct Contents<'a> {
     /// One for each section of the layout.
     pub sections: &'a [SectionHeader],
     pub publics: &'a [Symbol<'a>],
+    pub spelling: &'a Spelling,
     /// Sorted by position.
     pub frame_data: &'a [FrameData],
     /// Names and contents.
@@ -87,7 +88,7 @@ impl<W: Write + Seek> PdbWriter<W> {
         report.publics = contents.publics.len() as u64;
         report.omit_many(Omission::ConflictingConstant, self.globals.disputed_constants());
         let mut publics = Vec::new();
-        contents.publics.iter().for_each(|public| put_public(&mut publics, public, contents.layout));
+        contents.publics.iter().for_each(|public| put_public(&mut publics, public, contents.layout, contents.spelling));
         let ((type_hashes, id_hashes), (globals_table, publics_table)) = rayon::join(
             || (self.types.hash(), self.ids.hash()),
             || (self.globals.to_stream(publics.len()), publics_stream(&publics)),

@@ -1,7 +1,12 @@
 //! A program's machine code.
 
+use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfo, OpAccess};
+
 use crate::model::{Position, Range};
-use crate::target::Architecture;
+use crate::target::{Architecture, Register};
+
+/// Register numbers below this cover the general registers and the first 16 vector registers.
+pub(super) const TRACKED_REGISTERS: usize = 33;
 
 pub struct Code<'a> {
     pub architecture: Architecture,
@@ -17,13 +22,26 @@ impl<'a> Code<'a> {
         bytes.split_at_checked(usize::try_from(position.since(start)).ok()?)
     }
 
-    pub fn bytes(&self, range: Range) -> Option<&'a [u8]> {
-        self.split_at(range.start)?.1.get(..usize::try_from(range.len()).ok()?)
+    /// The x86 or x64 instructions of a range that starts with one.
+    pub(super) fn instructions(&self, range: Range) -> impl Iterator<Item = Instruction> + use<'a> {
+        let bytes = self.split_at(range.start).and_then(|(_, after)| after.get(..usize::try_from(range.len()).ok()?));
+        let bytes = bytes.filter(|_| self.architecture != Architecture::Arm64).unwrap_or_default();
+        Decoder::with_ip(8 * u32::from(self.architecture.pointer_size()), bytes, range.start.0, DecoderOptions::NONE)
+            .into_iter()
+    }
+
+    /// A bit for each tracked register that an instruction may change.
+    pub(super) fn written_registers(architecture: Architecture, info: &InstructionInfo) -> u64 {
+        let writes =
+            info.used_registers().iter().filter(|used| !matches!(used.access(), OpAccess::Read | OpAccess::CondRead));
+        writes
+            .filter_map(|used| register_number(architecture, used.register()))
+            .fold(0, |mask, register| mask | 1 << register.0)
     }
 
     /// Whether a call may end at `position`. It never misses one; on x86, where code cannot be
     /// read backwards, a few other instructions end in the same bytes.
-    pub fn may_follow_call(&self, position: Position) -> bool {
+    pub(super) fn may_follow_call(&self, position: Position) -> bool {
         let Some((before, _)) = self.split_at(position) else { return false };
         if self.architecture == Architecture::Arm64 {
             let Some(word) = before.last_chunk().copied().map(u32::from_le_bytes) else { return false };
@@ -49,4 +67,19 @@ fn indirect_call_length(bytes: &[u8]) -> Option<usize> {
     let is_absolute = mode == 0 && if has_index { rest.first()? & 7 == 5 } else { base == 5 };
     let displacement = if mode == 2 || is_absolute { 4 } else { usize::from(mode == 1) };
     (operand >> 3 & 7 == 2).then_some(2 + usize::from(has_index) + displacement)
+}
+
+pub(super) fn register_number(architecture: Architecture, register: iced_x86::Register) -> Option<Register> {
+    const X64_ORDER: [u64; 8] = [0, 2, 1, 3, 7, 6, 4, 5];
+    let full = register.full_register();
+    let number = full.number() as u64;
+    Some(Register(match architecture {
+        Architecture::X86 if full.is_gpr64() => number,
+        Architecture::X86 if full.is_vector_register() && number < 8 => 21 + number,
+        Architecture::X64 if full.is_gpr64() && number < 16 => {
+            X64_ORDER.get(number as usize).copied().unwrap_or(number)
+        }
+        Architecture::X64 if full.is_vector_register() && number < 16 => 17 + number,
+        _ => return None,
+    }))
 }

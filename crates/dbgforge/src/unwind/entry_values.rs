@@ -1,21 +1,15 @@
 //! A register's value at entry is known for as long as nothing has written to the register.
 
-use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction, InstructionInfoFactory, OpAccess};
+use iced_x86::{FlowControl, Instruction, InstructionInfoFactory};
 
-use super::Code;
+use super::code::{Code, TRACKED_REGISTERS};
 use crate::model::{Function, Location, Position, Range};
-use crate::target::{Architecture, Register};
 
 /// Later code is rarely reached without a call or a write, and is not worth decoding twice.
 const MAX_INSTRUCTIONS: usize = 64;
-/// x64's general registers, the return address, and its first 16 vector registers.
-const REGISTERS: usize = 33;
 
 /// Turns entry values into plain registers over the start of the function, where they are untouched.
 pub fn resolve_entry_values(function: &mut Function, code: &Code) {
-    if code.architecture != Architecture::X64 {
-        return;
-    }
     let entry = function.entry;
     let near_entry = Range::new(entry, entry.plus(4 * MAX_INSTRUCTIONS as u64));
     let is_candidate = |(range, location): &(Range, Location)| {
@@ -57,30 +51,20 @@ pub fn resolve_entry_values(function: &mut Function, code: &Code) {
     }
 }
 
-fn decode<'a>(code: &Code<'a>, range: Range) -> Option<Decoder<'a>> {
-    Some(Decoder::with_ip(64, code.bytes(range)?, range.start.0, DecoderOptions::NONE))
-}
-
 /// For each register, the end of the straight code from the entry over which it keeps its value.
-fn untouched_until(function: &Function, code: &Code) -> Option<[Position; REGISTERS]> {
+fn untouched_until(function: &Function, code: &Code) -> Option<[Position; TRACKED_REGISTERS]> {
     let first = function.ranges().within(Range::new(function.entry, Range::ALL.end)).next()?;
-    let mut ends = [function.entry; REGISTERS];
+    let mut ends = [function.entry; TRACKED_REGISTERS];
     let (mut written, mut factory) = (0u64, InstructionInfoFactory::new());
-    for instruction in decode(code, first)?.iter().take(MAX_INSTRUCTIONS) {
+    for instruction in code.instructions(first).take(MAX_INSTRUCTIONS) {
         // Up to the last byte, not past it: a debugger looks a caller's frame up at the next one.
-        (0..REGISTERS)
+        (0..TRACKED_REGISTERS)
             .filter(|number| written >> number & 1 == 0)
             .for_each(|number| ends[number] = Position(instruction.next_ip()));
         if !matches!(instruction.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch) {
             break;
         }
-        let writes = factory
-            .info(&instruction)
-            .used_registers()
-            .iter()
-            .filter(|used| !matches!(used.access(), OpAccess::Read | OpAccess::CondRead));
-        written =
-            writes.filter_map(|used| number_of(used.register())).fold(written, |mask, register| mask | 1 << register.0);
+        written |= Code::written_registers(code.architecture, factory.info(&instruction));
     }
     Some(ends)
 }
@@ -95,17 +79,6 @@ fn first_join(function: &Function, code: &Code) -> Position {
         FlowControl::IndirectBranch if !instruction.is_ip_rel_memory_operand() => Some(function.entry),
         _ => instruction.is_invalid().then_some(function.entry),
     };
-    let targets = function.ranges().iter().filter_map(|range| decode(code, range)).flatten().filter_map(target);
+    let targets = function.ranges().iter().flat_map(|range| code.instructions(range)).filter_map(target);
     targets.filter(|&target| target >= function.entry).min().unwrap_or(Range::ALL.end)
-}
-
-fn number_of(register: iced_x86::Register) -> Option<Register> {
-    const GENERAL: [u64; 8] = [0, 2, 1, 3, 7, 6, 4, 5];
-    let full = register.full_register();
-    let number = full.number();
-    match () {
-        _ if full.is_gpr64() => Some(Register(GENERAL.get(number).copied().unwrap_or(number as u64))),
-        _ if full.is_vector_register() && number < 16 => Some(Register(17 + number as u64)),
-        _ => None,
-    }
 }

@@ -1,44 +1,14 @@
-//! Primitives, and the types derived from others: pointers, qualifiers, arrays and functions.
+//! The types derived from others: pointers, qualifiers, arrays and functions.
 
 use hashbrown::HashMap;
 
-use super::type_records::{FIRST_INDEX, FieldList, Tag, TypeRecords};
+use super::primitives::{self, simple};
+use super::type_records::{FIRST_INDEX, TypeRecords};
 use super::types::TypeIndexes;
 use crate::codeview::record::{MAX_LENGTH, PutField, leaf};
 use crate::model::{Array, Encoding, PointerKind, Primitive, Qualifier, Signature, Type, TypeId, TypeTable};
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
-
-/// Built-in types.
-pub mod simple {
-    pub const NONE: u32 = 0;
-    pub const VOID: u32 = 0x03;
-    pub const UNTRANSLATED: u32 = 0x07;
-    pub const HRESULT: u32 = 0x08;
-    pub const FLOAT80: u32 = 0x42;
-    pub const CHAR: u32 = 0x70;
-    pub const WIDE_CHAR: u32 = 0x71;
-
-    pub fn integer(size: u32, signed: bool) -> Option<u32> {
-        let (with_sign, without) = match size {
-            1 => (0x10, 0x20),
-            2 => (0x11, 0x21),
-            4 => (0x74, 0x75),
-            8 => (0x13, 0x23),
-            16 => (0x78, 0x79),
-            _ => return None,
-        };
-        Some(if signed { with_sign } else { without })
-    }
-
-    pub fn float(size: u32) -> Option<u32> {
-        match size {
-            4 => Some(0x40),
-            8 => Some(0x41),
-            _ => None,
-        }
-    }
-}
 
 const CONST: u16 = 1;
 const VOLATILE: u16 = 2;
@@ -51,7 +21,6 @@ struct Writer<'a> {
     /// The qualifiers that each type puts on its bare type.
     qualifiers: Vec<u8>,
     argument_lists: HashMap<Fingerprint, u32>,
-    padded_floats: HashMap<u32, u32>,
     scratch: Vec<u8>,
 }
 
@@ -64,7 +33,6 @@ pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRe
         first,
         qualifiers: vec![0; types.len()],
         argument_lists: HashMap::new(),
-        padded_floats: HashMap::new(),
         scratch: Vec::new(),
     };
     for &id in types.derivation_order() {
@@ -94,7 +62,7 @@ impl Writer<'_> {
         match &self.types[id] {
             Type::Void => Some(simple::VOID),
             Type::Unknown | Type::Enum(_) | Type::Aggregate(_) => None,
-            Type::Primitive(primitive) => self.primitive(id, primitive),
+            Type::Primitive(primitive) => primitives::index_of(id, primitive, &mut self.records, self.first),
             Type::Pointer(kind, target) => Some(self.pointer(*kind, *target, 0)),
             Type::MemberPointer { class, target } => self.member_pointer(id, *class, *target),
             Type::Qualified(qualifier, target) => self.qualified(id, *qualifier, *target),
@@ -102,8 +70,8 @@ impl Writer<'_> {
                 self.qualifiers[id.index()] = self.qualifiers[typedef.target.index()];
                 // Microsoft's compiler has these two built in, and debuggers show them specially.
                 match (typedef.name.full(), self.indexes.reference(typedef.target)?) {
-                    ("HRESULT", 0x12 | 0x74) => Some(simple::HRESULT),
-                    ("wchar_t", 0x21) => Some(simple::WIDE_CHAR),
+                    ("HRESULT", simple::LONG | simple::INT) => Some(simple::HRESULT),
+                    ("wchar_t", simple::U16) => Some(simple::WIDE_CHAR),
                     (_, index) => Some(index),
                 }
             }
@@ -113,62 +81,12 @@ impl Writer<'_> {
         }
     }
 
-    fn primitive(&mut self, id: TypeId, primitive: &Primitive) -> Option<u32> {
-        let size = primitive.size;
-        Some(match (primitive.encoding, size, primitive.name.as_str()) {
-            (_, 2, "wchar_t") => simple::WIDE_CHAR,
-            (_, 1, "char" | "character") => simple::CHAR,
-            (Encoding::Signed, 4, "long") => 0x12,
-            (Encoding::Unsigned, 4, "unsigned long") => 0x22,
-            (Encoding::Boolean, 1, _) => 0x30,
-            (Encoding::Boolean, 2, _) => 0x31,
-            (Encoding::Boolean, 4, _) => 0x32,
-            (Encoding::Boolean, 8, _) => 0x33,
-            (Encoding::Unicode, 2, _) => 0x7a,
-            (Encoding::Unicode, 4, _) => 0x7b,
-            (Encoding::Signed | Encoding::SignedCharacter, ..) => simple::integer(size, true)?,
-            (Encoding::Float, ..) => simple::float(size)?,
-            (Encoding::ExtendedFloat, ..) => simple::FLOAT80,
-            (Encoding::Complex | Encoding::ExtendedComplex, ..) => {
-                let part =
-                    if primitive.encoding == Encoding::Complex { simple::float(size / 2)? } else { simple::FLOAT80 };
-                let name = match part {
-                    0x40 => "_Fcomplex",
-                    0x41 => "_Dcomplex",
-                    _ => "_Lcomplex",
-                };
-                self.structure(id, name, size, &[("re", part, 0), ("im", part, size / 2)])
-            }
-            _ => simple::integer(size, false)?,
-        })
-    }
-
-    /// A structure that stands for a primitive that debuggers cannot show.
-    fn structure(&mut self, id: TypeId, name: &str, size: u32, members: &[(&str, u32, u32)]) -> u32 {
-        let mut list = FieldList::default();
-        for &(name, ty, offset) in members {
-            list.add(leaf::MEMBER, |out| out.u16(3).u32(ty).number(offset.into()).name(name));
+    /// Debuggers show a pointer to or an array of `wchar_t` as text.
+    fn element(&self, id: TypeId) -> Option<u32> {
+        match self.types.bare(id) {
+            Type::Primitive(Primitive { encoding: Encoding::Unicode, size: 2, .. }) => Some(simple::WIDE_CHAR),
+            _ => self.indexes.reference(id),
         }
-        self.first
-            + self
-                .records
-                .add_tag(&Tag { kind: leaf::STRUCTURE, name, unique: id.index(), extent: size.into() }, Some(&mut list))
-                .0
-    }
-
-    /// A type as an element of an array or the target of a pointer. The built-in 80-bit float has
-    /// no padding, so indexing would miss every element but the first.
-    fn element(&mut self, id: TypeId) -> Option<u32> {
-        let Type::Primitive(Primitive { encoding: Encoding::ExtendedFloat, size: size @ 11.., .. }) =
-            *self.types.bare(id)
-        else {
-            return self.indexes.reference(id);
-        };
-        if !self.padded_floats.contains_key(&size) {
-            let index = self.structure(self.types.bare_id(id), "__long_double", size, &[("value", simple::FLOAT80, 0)]);
-            self.padded_floats.insert(size, index);
-        }
-        self.padded_floats.get(&size).copied()
     }
 
     fn pointer(&mut self, kind: PointerKind, target: TypeId, qualifiers: u16) -> u32 {
@@ -221,7 +139,7 @@ impl Writer<'_> {
     }
 
     fn dimension(&mut self, element: u32, size: u64) -> u32 {
-        let index_type = if self.types.pointer_size() == 8 { 0x23 } else { 0x22 };
+        let index_type = if self.types.pointer_size() == 8 { simple::U64 } else { simple::UNSIGNED_LONG };
         self.add(leaf::ARRAY, |out| out.u32(element).u32(index_type).number(size.into()).u8(0))
     }
 

@@ -1,6 +1,7 @@
 //! The members of a class, structure or union.
 
-use super::derived::simple;
+use super::natvis::tag_member_name;
+use super::primitives::simple;
 use super::spelling::Spelling;
 use super::types::{Run, TypeIndexes};
 use crate::Omission;
@@ -8,8 +9,6 @@ use crate::codeview::record::{MAX_LENGTH, PutField, leaf};
 use crate::model::{Access, Aggregate, Dispatch, Field, Method, TypeTable};
 use crate::support::bytes::Put;
 
-/// The name of the member that says which alternative of a tagged union is live, if it has none.
-pub const TAG_NAME: &str = "__tag";
 /// How many anonymous members are opened, or bases searched, for one type. A type that contains
 /// itself or doubles at each level would otherwise never end.
 const MAX_VISITS: usize = 4096;
@@ -42,10 +41,7 @@ impl Definitions<'_> {
         }
         self.list_fields(&aggregate.fields, run);
         if let Some(variants) = &aggregate.variants {
-            variants
-                .tag
-                .iter()
-                .for_each(|tag| self.field(tag, if tag.name.is_empty() { TAG_NAME } else { &tag.name }, 0, run));
+            variants.tag.iter().for_each(|tag| self.field(tag, tag_member_name(variants), 0, run));
             variants.alternatives.iter().for_each(|alternative| self.list_fields(&alternative.fields, run));
         }
         for member in distinct(aggregate.statics.iter(), |member| &member.name) {

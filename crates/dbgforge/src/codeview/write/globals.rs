@@ -1,7 +1,6 @@
 //! Symbols for data at a fixed place, constants and type names.
 
-use super::types::tag_name;
-use super::{Context, SectionOffset};
+use super::{Context, SectionOffset, Spelling};
 use crate::codeview::record::{PutField, put_symbol, symbol};
 use crate::model::{Address, Constant, Encoding, Layout, Location, Primitive, Symbol, Type, TypeId};
 use crate::support::bytes::Put;
@@ -42,13 +41,14 @@ pub(super) fn put_constant(
 ) -> Result<(), Omission> {
     let types = context.types;
     let index = context.indexes.complete(ty, types).ok_or(Omission::UnsupportedType)?;
-    if let Type::Primitive(Primitive { encoding: Encoding::Float, size: size @ (4 | 8), .. }) = *types.bare(ty) {
-        let bits = constant.integer(size.into(), false).ok_or(Omission::ConstantLocation)?.to_le_bytes();
-        let leaf = if size == 4 { 0x8005 } else { 0x8006 };
-        put_symbol(out, symbol::CONSTANT, |out| out.u32(index).u16(leaf).bytes(&bits[..size as usize]).name(name));
-        return Ok(());
-    }
-    let value = types.integer(ty, constant).ok_or(Omission::ConstantLocation)?;
+    let value = match *types.bare(ty) {
+        // LLVM's tools refuse the leaves for real numbers; debuggers take an integer as the bits.
+        Type::Primitive(Primitive { encoding: Encoding::Float, size: size @ (4 | 8), .. }) => {
+            constant.integer(size.into(), false)
+        }
+        _ => types.integer(ty, constant),
+    };
+    let value = value.ok_or(Omission::ConstantLocation)?;
     put_symbol(out, symbol::CONSTANT, |out| out.u32(index).number(value).name(name));
     Ok(())
 }
@@ -57,11 +57,21 @@ pub(super) fn put_constant(
 pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
     let mut out = Vec::new();
     for (id, ty) in context.types.iter() {
-        let name = || tag_name(id, context.types, context.spelling);
+        let name = || context.spelling.type_name(id, context.types);
         match ty {
             Type::Typedef(typedef) if typedef.is_global => {
                 if let Some(index) = context.indexes.complete(id, context.types) {
                     put_symbol(&mut out, symbol::TYPE_NAME, |out| out.u32(index).name(&name()));
+                }
+            }
+            // Rust's and Go's `i32` and `uint8` appear in casts and in the arguments of generic types.
+            Type::Primitive(primitive)
+                if primitive.name.starts_with(char::is_alphabetic)
+                    && primitive.name.ends_with(|last: char| last.is_ascii_digit())
+                    || primitive.name.ends_with("size") =>
+            {
+                if let Some(index) = context.indexes.complete(id, context.types) {
+                    put_symbol(&mut out, symbol::TYPE_NAME, |out| out.u32(index).name(&primitive.name));
                 }
             }
             Type::Aggregate(aggregate) if aggregate.name.is_some() => {
@@ -80,10 +90,10 @@ pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
     out
 }
 
-pub fn put_public(out: &mut Vec<u8>, public: &Symbol, layout: &Layout) {
+pub fn put_public(out: &mut Vec<u8>, public: &Symbol, layout: &Layout, spelling: &Spelling) {
     const FUNCTION: u32 = 2;
     let address = SectionOffset::of(public.position, layout);
     put_symbol(out, symbol::PUBLIC, |out| {
-        address.put(out.u32(if public.is_code { FUNCTION } else { 0 })).name(&public.linkage_name)
+        address.put(out.u32(if public.is_code { FUNCTION } else { 0 })).name(&spelling.plain(&*public.linkage_name))
     });
 }

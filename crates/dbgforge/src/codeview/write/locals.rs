@@ -4,9 +4,10 @@ use super::SectionOffset;
 use super::globals::put_fixed;
 use super::module::ModuleWriter;
 use super::placement::Place;
+use super::primitives::simple;
 use crate::Omission;
 use crate::codeview::record::{MAX_LENGTH, PutField, put_symbol, symbol};
-use crate::model::{Address, Function, Layout, Location, Range, Scope, Variable};
+use crate::model::{Function, Layout, Location, Range, Scope, ScopeId, ScopeKind, TypeId, Variable};
 use crate::support::bytes::{Put, set_u16};
 use crate::target::Architecture;
 
@@ -14,27 +15,34 @@ use crate::target::Architecture;
 const MAX_RANGE_LENGTH: u64 = 0xf000;
 const MAX_GAPS: usize = MAX_LENGTH / 4 - 8;
 
-pub fn write_variables(writer: &mut ModuleWriter, function: &Function, scope: &Scope, window: Range, _parent: usize) {
+pub fn write_variables(writer: &mut ModuleWriter, function: &Function, id: ScopeId, window: Range) {
+    let scope = &function.scopes[id.index()];
     for variable in &scope.variables {
-        let name = writer.context.spelling.plain(variable.name.as_str());
-        if let [
-            (
-                Range::ALL,
-                fixed @ (Location::Memory(Address::Static(_)) | Location::ThreadLocal(_) | Location::Constant(_)),
-            ),
-        ] = &variable.locations[..]
-        {
-            match put_fixed(&mut writer.out.symbols, writer.context, &name, variable.ty, fixed, false) {
-                Ok(()) => {
-                    writer.report.location_bytes_written += scope.ranges.bytes_within(window);
-                    continue;
-                }
-                Err(Omission::UnsupportedType) => {}
-                Err(reason) => writer.report.omit(reason),
-            }
+        // Go names results `~r0`, which no expression could refer to.
+        let name = variable
+            .name
+            .strip_prefix('~')
+            .map_or_else(|| writer.context.spelling.plain(variable.name.as_str()), |rest| format!("_{rest}").into());
+        let is_written = variable.is_fixed() && {
+            let location = &variable.locations[0].1;
+            let would_mislead =
+                matches!(location, Location::Constant(_)) && hides_another(writer, function, id, &variable.name);
+            !would_mislead
+                && put_fixed(&mut writer.out.symbols, writer.context, &name, variable.ty, location, false).is_ok()
+        };
+        if is_written {
+            writer.report.location_bytes_written += scope.ranges.bytes_within(window);
+        } else {
+            write_local(writer, function, scope, variable, &name, window);
         }
-        write_local(writer, function, scope, variable, &name, window);
     }
+}
+
+/// Some debuggers skip local constants, and would show whatever else has the name.
+fn hides_another(writer: &ModuleWriter, function: &Function, scope: ScopeId, name: &str) -> bool {
+    let outer = |scope: &&Scope| (scope.kind == ScopeKind::Block).then(|| &function.scopes[scope.parent.index()]);
+    let mut around = std::iter::successors(Some(&function.scopes[scope.index()]), outer).skip(1);
+    writer.global_names.contains(name) || around.any(|scope| scope.variables.iter().any(|other| other.name == name))
 }
 
 fn write_local(
@@ -48,13 +56,11 @@ fn write_local(
     const PARAMETER: u16 = 1;
     const OPTIMIZED_OUT: u16 = 0x100;
     let context = writer.context;
-    let ty = context.indexes.complete(variable.ty, context.types).filter(|_| variable.ty != crate::model::TypeId::VOID);
+    let ty = context.indexes.complete(variable.ty, context.types).filter(|_| variable.ty != TypeId::VOID);
     let Some(ty) = ty else {
         // It is still listed, so that its name does not find an outer variable.
         writer.report.omit(Omission::UnsupportedType);
-        put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| {
-            out.u32(super::derived::simple::VOID).u16(OPTIMIZED_OUT).name(name)
-        });
+        put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(simple::VOID).u16(OPTIMIZED_OUT).name(name));
         return;
     };
     writer.placements.place(context, function, scope, variable, window, writer.report);

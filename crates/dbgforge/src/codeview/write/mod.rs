@@ -1,5 +1,6 @@
 //! Writes the model as CodeView records.
 
+mod adapt;
 mod derived;
 mod fields;
 mod frame_data;
@@ -9,6 +10,7 @@ mod locals;
 mod module;
 mod natvis;
 mod placement;
+mod primitives;
 mod procedure;
 mod spelling;
 mod type_records;

@@ -1,11 +1,13 @@
 //! One unit as a module: its symbols, then its subsections of lines.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Context;
-use super::derived::{pointer_attributes, simple};
+use super::adapt::adapt;
+use super::derived::pointer_attributes;
 use super::globals::put_fixed;
 use super::placement::Placements;
+use super::primitives::simple;
 use super::procedure::write_function;
 use crate::Report;
 use crate::codeview::record::{PutField, leaf, put_symbol, put_type, symbol};
@@ -102,6 +104,7 @@ pub(super) struct ModuleWriter<'a> {
     pub out: Module,
     pub report: &'a mut Report,
     pub placements: Placements,
+    pub global_names: HashSet<&'a str>,
     /// The offset of each file's entry among the checksums.
     file_offsets: Vec<u32>,
     items: HashMap<Fingerprint, u32>,
@@ -110,7 +113,12 @@ pub(super) struct ModuleWriter<'a> {
     first_lines: Vec<Option<SourceLine>>,
 }
 
-pub fn write_module(unit: &Unit, context: &Context, report: &mut Report) -> Module {
+pub fn write_module(mut unit: Unit, context: &Context, report: &mut Report) -> Module {
+    for function in &mut unit.functions {
+        report.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
+        adapt(function, unit.language, context.code);
+    }
+    let unit = &unit;
     let language = match unit.language {
         Language::C => 0,
         Language::Assembly => 3,
@@ -123,6 +131,7 @@ pub fn write_module(unit: &Unit, context: &Context, report: &mut Report) -> Modu
         out: Module::start(&unit.name, language, &unit.producer, context.layout.architecture),
         report,
         placements: Placements::default(),
+        global_names: unit.globals.iter().map(|global| global.name.leaf()).collect(),
         file_offsets: Vec::new(),
         items: HashMap::new(),
         by_subprogram: vec![None; unit.subprograms.len()],
@@ -161,7 +170,7 @@ impl ModuleWriter<'_> {
 
     fn write_globals(&mut self) {
         for global in &self.unit.globals {
-            let (name, start) = (self.context.spelling.qualified(&global.name), self.out.globals.len());
+            let (name, start) = (self.context.spelling.global(&global.name), self.out.globals.len());
             match put_fixed(&mut self.out.globals, self.context, &name, global.ty, &global.location, global.is_external)
             {
                 Ok(()) => self.report.variables += 1,

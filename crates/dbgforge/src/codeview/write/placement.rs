@@ -28,7 +28,6 @@ pub struct Placements {
 }
 
 struct Placer<'a> {
-    context: &'a Context<'a>,
     function: &'a Function,
     architecture: Architecture,
     size: u64,
@@ -50,8 +49,10 @@ impl Placements {
         self.list.clear();
         self.by_reference = prefers_reference(entries);
         let size = context.types.size(variable.ty).unwrap_or(u64::MAX);
-        let mut placer = Placer { context, function, architecture: context.layout.architecture, size, out: self };
-        for (range, location) in trusted(context, variable, window) {
+        let mut placer = Placer { function, architecture: context.layout.architecture, size, out: self };
+        for (range, location) in
+            entries.iter().filter_map(|(range, location)| Some((range.intersect(window)?, location)))
+        {
             let before = placer.out.list.len();
             // A block may be written wider than it is; a procedure or site is absent where it has no code.
             let outcome = match scope.kind {
@@ -67,31 +68,6 @@ impl Placements {
             }
         }
     }
-}
-
-/// A variable's locations in `window`, less the return addresses at which they change.
-///
-/// Debuggers look a caller's frame up at the return address. What starts there holds only once
-/// the call has returned, and what ends there may not hold when the code is reached again.
-pub fn trusted<'v>(
-    context: &Context,
-    variable: &'v Variable,
-    window: Range,
-) -> impl Iterator<Item = (Range, &'v Location)> {
-    let all = &variable.locations[..];
-    // Only stores change a variable that has one home in memory.
-    let has_one_home = matches!(all.first(), Some((_, Location::Memory(_) | Location::Indirect(..))))
-        && all.iter().all(|entry| entry.1 == all[0].1);
-    let first = all.partition_point(|entry| entry.0.end <= window.start);
-    let entries = (first..all.len()).take_while(move |&index| all[index].0.start < window.end);
-    entries.filter_map(move |index| {
-        let (mut range, location) = (all[index].0, &all[index].1);
-        let continues = index > 0 && all[index - 1].0.end == range.start && all[index - 1].1 == *location;
-        if !has_one_home && !continues && range.start >= window.start && context.code.may_follow_call(range.start) {
-            range.start = range.start.plus(1);
-        }
-        Some((range.intersect(window)?, location))
-    })
 }
 
 /// A variable has one type, so it is shown either directly or through a reference: whichever covers more.
@@ -175,7 +151,6 @@ impl Placer<'_> {
                 _ => Ok(()),
             };
         }
-        let _ = self.context;
         if self.out.list.len() == before { Err(Omission::PartialValue) } else { Ok(()) }
     }
 }

@@ -54,7 +54,6 @@ pub fn write_function<'a>(writer: &mut ModuleWriter<'a>, function: &'a Function)
         .omit_many(Omission::LargeLine, function.lines.iter().filter(|(_, line)| line.line > MAX_LINE).count() as u64);
     for scope in &function.scopes {
         report.inline_sites += u64::from(matches!(scope.kind, ScopeKind::Inlined { .. }));
-        report.variables += scope.variables.len() as u64;
     }
     let mut writer = FunctionWriter {
         writer,
@@ -173,7 +172,13 @@ impl FunctionWriter<'_, '_> {
 
     /// Writes a scope's variables, and schedules its blocks, its inline sites and its end.
     fn enter(&mut self, scope: ScopeId, window: Range, opened_at: usize, end_kind: u16) {
-        write_variables(self.writer, self.function, &self.function.scopes[scope.index()], window, opened_at);
+        // A caller's variables are looked up at the return address, which may lie just past a site.
+        let located = if end_kind == symbol::INLINE_SITE_END {
+            Range::new(window.start, window.end.plus(1).min(self.part.end))
+        } else {
+            window
+        };
+        write_variables(self.writer, self.function, scope, located);
         self.steps.push(Step::Close { opened_at, kind: end_kind });
         let children = &self.children[scope.index()];
         let step = |scope, first: Range, last: Range| {
@@ -244,7 +249,7 @@ impl FunctionWriter<'_, '_> {
     }
 }
 
-pub(super) fn put_block(writer: &mut ModuleWriter, range: Range, parent: usize) -> usize {
+fn put_block(writer: &mut ModuleWriter, range: Range, parent: usize) -> usize {
     let address = SectionOffset::of(range.start, writer.context.layout);
     put_symbol(&mut writer.out.symbols, symbol::BLOCK, |out| {
         address.put(out.u32(parent as u32).u32(0).u32(range.len() as u32)).u8(0)

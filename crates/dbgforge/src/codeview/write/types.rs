@@ -1,12 +1,11 @@
 //! Writes the type table in three stages, so that every record refers only to earlier ones:
 //! enums and forward references, then derived types, then the definitions of aggregates.
 
-use std::borrow::Cow;
-
 use rayon::prelude::*;
 
-use super::derived::{self, simple};
+use super::derived;
 use super::fields::Definitions;
+use super::primitives::simple;
 use super::spelling::Spelling;
 use super::type_records::{FIRST_INDEX, FieldList, Local, Tag, TypeRecords};
 use crate::codeview::record::{MAX_NAME_LENGTH, PutField, leaf};
@@ -45,7 +44,7 @@ pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) 
     stream.add_in_parallel(&mut indexes.reference, |id, run| match &types[id] {
         Type::Enum(definition) => enumeration(id, definition, types, spelling, run),
         Type::Aggregate(aggregate) => {
-            let name = tag_name(id, types, spelling);
+            let name = spelling.type_name(id, types);
             Some(run.records.add_tag(&aggregate_tag(id, aggregate, &name, 0), None))
         }
         _ => None,
@@ -58,7 +57,7 @@ pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) 
         let Type::Aggregate(aggregate) = &types[id] else { return None };
         let size = aggregate.size?;
         definitions.list_members(aggregate, run);
-        Some(run.define(&aggregate_tag(id, aggregate, &tag_name(id, types, spelling), size)))
+        Some(run.define(&aggregate_tag(id, aggregate, &spelling.type_name(id, types), size)))
     });
     indexes.definition = definition;
     (stream.runs, indexes)
@@ -113,11 +112,6 @@ impl Stream<'_> {
     }
 }
 
-/// The name of an aggregate or enum. Readers resolve no forward reference to `<unnamed-tag>`.
-pub(super) fn tag_name<'a>(id: TypeId, types: &'a TypeTable, spelling: &Spelling) -> Cow<'a, str> {
-    types[id].name().map_or_else(|| format!("<unnamed-type-{}>", id.index()).into(), |name| spelling.qualified(name))
-}
-
 fn aggregate_tag<'a>(id: TypeId, aggregate: &Aggregate, name: &'a str, size: u64) -> Tag<'a> {
     let kind = match aggregate.kind {
         AggregateKind::Struct => leaf::STRUCTURE,
@@ -137,7 +131,7 @@ fn enumeration(id: TypeId, definition: &Enum, types: &TypeTable, spelling: &Spel
     }
     Some(run.define(&Tag {
         kind: leaf::ENUM,
-        name: &tag_name(id, types, spelling),
+        name: &spelling.type_name(id, types),
         unique: id.index(),
         extent: underlying.into(),
     }))

@@ -107,6 +107,7 @@ impl Evaluator<'_> {
             [Piece { offset: 0, size: covered, .. }] if u64::from(*covered) >= size => {
                 Ok(pieces.pop().map(|piece| piece.location))
             }
+            _ if lie_together(&pieces, size) => Ok(Some(pieces.swap_remove(0).location)),
             _ => Ok(Some(Location::Pieces(pieces.into()))),
         }
     }
@@ -286,6 +287,19 @@ impl Evaluator<'_> {
         let is_whole_bytes = !ty.has(Attr::BitSize) && !ty.string(Attr::Name).is_some_and(|name| name.ends_with(b"_1"));
         ty.number(Attr::ByteSize)?.try_into().ok().filter(|_| is_integer && is_whole_bytes)
     }
+}
+
+/// Whether the pieces are all of a value, side by side in memory.
+fn lie_together(pieces: &[Piece], size: u64) -> bool {
+    let start = |piece: &Piece| match piece.location {
+        Location::Memory(Address::Frame(offset)) => Some(Address::Frame(offset.checked_sub(piece.offset.into())?)),
+        Location::Memory(Address::Register(base, offset)) => {
+            Some(Address::Register(base, offset.checked_sub(piece.offset.into())?))
+        }
+        _ => None,
+    };
+    pieces.iter().map(|piece| u64::from(piece.size)).sum::<u64>() == size
+        && pieces.iter().all(|piece| start(piece).is_some() && start(piece) == start(&pieces[0]))
 }
 
 fn entry_register(expression: &[u8]) -> Option<Register> {

@@ -101,10 +101,7 @@ impl<'a> VariableReader<'a> {
             return None;
         }
         let evaluator = Evaluator { unit: entry.unit, layout: self.index.layout, frame_base: None };
-        let is_fixed = |location: &Location| {
-            matches!(location, Location::Memory(Address::Static(_)) | Location::ThreadLocal(_) | Location::Constant(_))
-        };
-        evaluator.locate(expression, 0).ok()?.filter(is_fixed)
+        evaluator.locate(expression, 0).ok()?.filter(Location::is_fixed)
     }
 
     /// Gives a variable the locations of its instance at `entry`.
@@ -160,6 +157,13 @@ impl<'a> VariableReader<'a> {
             list => lists::locations(entry, list, self.index.layout, add)?,
         }
         make_disjoint(locations);
+        // A list may say at length that the value never changes.
+        if let [(_, constant @ Location::Constant(_)), rest @ ..] = &locations[..]
+            && rest.iter().all(|(_, other)| other == constant)
+            && locations.iter().map(|&(range, _)| scope.bytes_within(range)).sum::<u64>() == scope.bytes_within(hull)
+        {
+            *locations = vec![(Range::ALL, constant.clone())];
+        }
         Ok(())
     }
 

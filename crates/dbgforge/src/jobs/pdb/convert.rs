@@ -20,7 +20,7 @@ use crate::pdb::{Contents, PAGE_SIZES, PdbWriter, is_too_large};
 use crate::support::files::Staged;
 use crate::support::pipeline::in_order;
 use crate::target::Architecture;
-use crate::unwind::{CallFrames, Code, FrameSection, resolve_entry_values};
+use crate::unwind::{CallFrames, Code, FrameSection};
 use crate::{Error, ErrorKind, Omission, Report, Result};
 
 /// The share of the time that passes before the first unit is written.
@@ -125,7 +125,7 @@ impl Conversion<'_> {
 
     fn write(&self, &Input { reader, program, publics }: &Input, file: &File, page_size: u32) -> io::Result<Report> {
         let (&Job { image, options, .. }, layout) = (self.job, program.layout);
-        let (mut report, spelling) = (Report::default(), Spelling { dot: options.dot_replacement });
+        let (mut report, spelling) = (Report::default(), Spelling::new(options.dot_replacement, &reader.types));
         let (records, indexes) = write_types(&reader.types, &spelling, &mut report);
         let code = image.program_sections().map(|section| (Position(section.header.rva.into()), section.data));
         let code = Code { architecture: layout.architecture, sections: code.collect() };
@@ -137,9 +137,9 @@ impl Conversion<'_> {
             let (unit, mut report) = reader.unit(number);
             let module = unit.map(|mut unit| {
                 path_map.apply(&mut unit);
-                unit.functions.iter_mut().for_each(|function| resolve_entry_values(function, &code));
+
                 report.units += 1;
-                write_module(&unit, &context, &mut report)
+                write_module(unit, &context, &mut report)
             });
             (number, module, report)
         };
@@ -149,7 +149,7 @@ impl Conversion<'_> {
             module.map_or(Ok(()), |module| pdb.add_module(module))
         })?;
         if let Some(unit) = undescribed_functions(program, &reader.described) {
-            pdb.add_module(write_module(&unit, &context, &mut report))?;
+            pdb.add_module(write_module(unit, &context, &mut report))?;
         }
 
         let header_of = |section: &crate::model::Section| {
@@ -163,6 +163,7 @@ impl Conversion<'_> {
             layout,
             sections: &layout.sections.iter().filter_map(header_of).collect::<Vec<_>>(),
             publics,
+            spelling: &spelling,
             frame_data: &all_frame_data(program, &mut report),
             natvis: &natvis,
             source_link: self.attachments.source_link.as_deref().map(str::as_bytes),

@@ -1,0 +1,145 @@
+//! Rewrites a function into what Microsoft's debuggers read correctly.
+
+use crate::model::{
+    Address, Function, Language, Location, Position, Range, Scope, ScopeId, ScopeKind, Variable, make_disjoint,
+};
+use crate::target::Architecture;
+use crate::unwind::{Calls, Code, resolve_entry_values};
+
+pub fn adapt(function: &mut Function, language: Language, code: &Code) {
+    resolve_entry_values(function, code);
+    let mut scopes = std::mem::take(&mut function.scopes);
+    let mut calls = Calls::new(code, scopes[0].ranges.clone(), &function.lines, &function.frame);
+    for scope in scopes.iter_mut().filter(|scope| !scope.variables.is_empty()) {
+        for variable in &mut scope.variables {
+            join_equal_neighbours(variable);
+            match language {
+                Language::Go => end_registers_at_calls(variable, &mut calls),
+                _ => settle_changes(variable, &mut calls),
+            }
+        }
+    }
+    let mut has_variables: Vec<bool> = scopes.iter().map(|scope| !scope.variables.is_empty()).collect();
+    for (index, scope) in scopes.iter_mut().enumerate().skip(1).rev() {
+        if has_variables[index] {
+            has_variables[scope.parent.index()] |= scope.kind == ScopeKind::Block;
+            cover_last_calls(scope, language, code.architecture, &mut calls);
+        }
+    }
+    hoist_from_inlined_blocks(&mut scopes);
+    function.scopes = scopes;
+}
+
+fn join_equal_neighbours(variable: &mut Variable) {
+    variable.locations.dedup_by(|next, kept| {
+        let joins = kept.0.end == next.0.start && kept.1 == next.1;
+        if joins {
+            kept.0.end = next.0.end;
+        }
+        joins
+    });
+}
+
+/// Debuggers look a caller's variables up at the return address, where DWARF has the state after
+/// the call. A location that starts there holds during the call only if it already has the value.
+fn settle_changes(variable: &mut Variable, calls: &mut Calls) {
+    let all = &mut variable.locations;
+    // Only stores change a variable that has one home in memory.
+    if matches!(all.first(), Some((_, Location::Memory(_) | Location::Indirect(..))))
+        && all.iter().all(|entry| entry.1 == all[0].1)
+    {
+        return;
+    }
+    for index in 0..all.len() {
+        let (range, location) = &all[index];
+        if matches!(location, Location::Constant(_) | Location::EntryValue(_)) || !calls.returns_to(range.start) {
+            continue;
+        }
+        let before = index.checked_sub(1).map(|before| &all[before]).filter(|before| before.0.end == range.start);
+        if !before.is_some_and(|before| calls.keeps_copy(range.start, &before.1, location)) {
+            all[index].0.start = range.start.plus(1);
+        }
+    }
+    all.retain(|(range, _)| !range.is_empty());
+}
+
+/// A call in Go keeps no register, though its compiler's ranges may run past one.
+fn end_registers_at_calls(variable: &mut Variable, calls: &mut Calls) {
+    let in_register =
+        |location: &Location| matches!(location, Location::Register(_) | Location::Memory(Address::Register(..)));
+    for (range, location) in &mut variable.locations {
+        if location.parts().any(in_register) && *range != Range::ALL {
+            // The call's result is in place at its return address, but not for a caller's frame.
+            range.start = range.start.plus(calls.returns_to(range.start).into());
+            range.end = calls.first_return_in(*range).unwrap_or(range.end);
+        }
+    }
+    variable.locations.retain(|(range, _)| !range.is_empty());
+}
+
+/// A scope that ends with a call is looked up one byte past its end, so it grows by that byte.
+/// An inline site does not: frames are found one byte earlier than their variables.
+fn cover_last_calls(scope: &mut Scope, language: Language, architecture: Architecture, calls: &mut Calls) {
+    let returns: Vec<Position> =
+        scope.ranges.iter().map(|range| range.end).filter(|&end| calls.returns_to(end)).collect();
+    if returns.is_empty() {
+        return;
+    }
+    let survives = |location: &Location| match *location {
+        Location::Register(register) => language != Language::Go && architecture.survives_calls(register),
+        Location::Memory(Address::Register(base, _)) | Location::Indirect(Address::Register(base, _), _) => {
+            architecture.survives_calls(base)
+        }
+        _ => true,
+    };
+    for variable in scope.variables.iter_mut().filter(|variable| !variable.is_fixed()) {
+        for (range, location) in &mut variable.locations {
+            if location.parts().all(survives) && returns.binary_search(&range.end).is_ok() {
+                range.end = range.end.plus(1);
+            }
+        }
+        make_disjoint(&mut variable.locations);
+    }
+    if scope.kind == ScopeKind::Block {
+        scope.ranges = scope.ranges.iter().chain(returns.iter().map(|&end| Range::new(end, end.plus(1)))).collect();
+    }
+}
+
+/// WinDbg ignores blocks in an inline site, so their variables move to the site, located only
+/// over their blocks. Variables of one name and type become one, or the name would be ambiguous.
+fn hoist_from_inlined_blocks(scopes: &mut [Scope]) {
+    /// Keeps the work linear; a namesake further back stays a variable of its own.
+    const SEARCHED: usize = 64;
+    let mut frames = vec![ScopeId::default(); scopes.len()];
+    for index in 1..scopes.len() {
+        let is_block = scopes[index].kind == ScopeKind::Block;
+        frames[index] = if is_block { frames[scopes[index].parent.index()] } else { ScopeId::new(index) };
+        if !is_block || frames[index] == ScopeId::default() {
+            continue;
+        }
+        let (outer, block) = scopes.split_at_mut(index);
+        let (site, Scope { ranges, variables, .. }) = (&mut outer[frames[index].index()].variables, &mut block[0]);
+        for mut variable in variables.drain(..) {
+            if !variable.is_fixed() {
+                let clip = |(range, location): &(Range, Location)| {
+                    ranges.within(*range).map(|range| (range, location.clone())).collect::<Vec<_>>()
+                };
+                variable.locations = variable.locations.iter().flat_map(clip).collect();
+            }
+            let is_twin = |other: &&mut Variable| {
+                other.name == variable.name
+                    && other.ty == variable.ty
+                    && !other.is_fixed()
+                    && other.locations.len() < SEARCHED
+            };
+            let Some(twin) = site.iter_mut().rev().take(SEARCHED).find(is_twin).filter(|_| !variable.is_fixed()) else {
+                site.push(variable);
+                continue;
+            };
+            for (range, location) in std::mem::replace(&mut twin.locations, variable.locations) {
+                twin.locations.extend(ranges.gaps(range).map(|range| (range, location.clone())));
+            }
+            make_disjoint(&mut twin.locations);
+        }
+    }
+}
