@@ -15,6 +15,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "gnat-mingw-w64-x86-64-win32",
     "libllvm14",
     "lld-22",
+    "lldb-22",
     "llvm-22",
     "python3-pip",
     "time",

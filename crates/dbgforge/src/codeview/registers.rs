@@ -29,7 +29,6 @@ pub fn holding(architecture: Architecture, register: Register, size: u64) -> Opt
         (Architecture::X64, 8..=15, 5..=8) => 336 + number - 8,
         (Architecture::X64, 17..25, 1..=16) => 154 + number - 17,
         (Architecture::X64, 25..33, 1..=16) => 252 + number - 25,
-        (Architecture::X64, 17..33, 17..=32) => 368 + number - 17,
         (Architecture::Arm64, 0..31, 1..=4) => 10 + number,
         (Architecture::Arm64, 0..32, 5..=8) => 50 + number,
         (Architecture::Arm64, 64..96, 1..=4) => 100 + number - 64,

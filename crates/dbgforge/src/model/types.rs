@@ -139,6 +139,16 @@ pub struct Aggregate {
     pub nested: Vec<TypeId>,
 }
 
+impl Aggregate {
+    /// The fields, with the tag and the fields of every alternative.
+    pub fn all_fields(&self) -> impl Iterator<Item = &Field> {
+        let overlapping = self.variants.iter().flat_map(|variants| {
+            variants.tag.iter().chain(variants.alternatives.iter().flat_map(|alternative| &alternative.fields))
+        });
+        self.fields.iter().chain(overlapping)
+    }
+}
+
 #[derive(Debug)]
 pub struct Base {
     pub ty: TypeId,

@@ -12,9 +12,13 @@ pub struct FrameData {
 }
 
 /// The frame data for each of one function's rules, where a program can express it.
+///
+/// As in Microsoft's own, each record reaches to the function's end and a later one overrides it:
+/// WinDbg takes a function whose first record ends early for one without frame data.
 pub fn frame_data(rules: &[FrameRule]) -> Vec<Option<FrameData>> {
     let describe = |(index, rule): (usize, &FrameRule)| {
-        Some(FrameData { range: rule.range, starts_function: index == 0, program: program(rule)? })
+        let range = Range::new(rule.range.start, rules.last()?.range.end);
+        Some(FrameData { range, starts_function: index == 0, program: program(rule)? })
     };
     rules.iter().enumerate().map(describe).collect()
 }

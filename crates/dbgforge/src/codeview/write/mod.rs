@@ -9,6 +9,7 @@ mod lines;
 mod locals;
 mod module;
 mod natvis;
+mod pieces;
 mod placement;
 mod primitives;
 mod procedure;

@@ -1,13 +1,13 @@
 //! Works out where CodeView can say that a variable is.
 
+use hashbrown::HashMap;
+
 use super::Context;
+use super::pieces::{self, Scalar};
 use crate::codeview::registers::{self, VIRTUAL_FRAME};
-use crate::model::{Address, FrameBase, Function, Location, Piece, Range, Scope, ScopeKind, Variable, overlapping};
+use crate::model::*;
 use crate::target::{Architecture, Register};
 use crate::{Omission, Report};
-
-/// A piece's offset has 12 bits.
-const MAX_PIECE_OFFSET: u32 = 0xfff;
 
 /// What one kind of def-range record can say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -25,11 +25,14 @@ pub struct Placements {
     pub list: Vec<(Place, Range)>,
     /// Whether the places are those of a pointer to the variable.
     pub by_reference: bool,
+    scalars: HashMap<TypeId, Option<Vec<Scalar>>>,
 }
 
 struct Placer<'a> {
     function: &'a Function,
     architecture: Architecture,
+    types: &'a TypeTable,
+    ty: TypeId,
     size: u64,
     out: &'a mut Placements,
 }
@@ -49,7 +52,14 @@ impl Placements {
         self.list.clear();
         self.by_reference = prefers_reference(entries);
         let size = context.types.size(variable.ty).unwrap_or(u64::MAX);
-        let mut placer = Placer { function, architecture: context.layout.architecture, size, out: self };
+        let mut placer = Placer {
+            function,
+            architecture: context.layout.architecture,
+            types: context.types,
+            ty: context.types.bare_id(variable.ty),
+            size,
+            out: self,
+        };
         for (range, location) in
             entries.iter().filter_map(|(range, location)| Some((range.intersect(window)?, location)))
         {
@@ -91,7 +101,13 @@ impl Placer<'_> {
                 self.register(range, register, self.architecture.pointer_size().into(), None)
             }
             (Location::Indirect(..), _) | (_, true) => Err(Omission::IndirectLocation),
-            (&Location::Register(register), false) => self.register(range, register, self.size, None),
+            (&Location::Register(register), false) => match self.types[self.ty] {
+                Type::Primitive(Primitive { encoding: Encoding::Complex, .. }) => self.packed(range, register),
+                Type::Primitive(_) | Type::Pointer(..) | Type::Enum(_) if self.size <= 8 => {
+                    self.register(range, register, self.size, None)
+                }
+                _ => self.packed(range, register),
+            },
             (&Location::Memory(address), false) => self.memory(range, address, None),
             (Location::Pieces(pieces), false) => self.pieces(range, pieces),
         }
@@ -140,17 +156,29 @@ impl Placer<'_> {
         }
     }
 
-    fn pieces(&mut self, range: Range, pieces: &[Piece]) -> Result<(), Omission> {
-        let before = self.out.list.len();
-        for piece in pieces.iter().filter(|piece| piece.offset <= MAX_PIECE_OFFSET) {
-            let offset = Some(piece.offset as u16);
-            // A piece that cannot be placed is missing, which the debugger shows as such.
-            let _ = match piece.location {
-                Location::Register(register) => self.register(range, register, piece.size.into(), offset),
-                Location::Memory(address) => self.memory(range, address, offset),
-                _ => Ok(()),
-            };
+    /// A value that is no scalar, all in one register.
+    fn packed(&mut self, range: Range, register: Register) -> Result<(), Omission> {
+        match self.scalars() {
+            Some(scalars) if pieces::fits_register(scalars) => self.register(range, register, self.size, None),
+            _ => self.pieces(
+                range,
+                &[Piece { offset: 0, size: self.size.min(8) as u32, location: Location::Register(register) }],
+            ),
         }
-        if self.out.list.len() == before { Err(Omission::PartialValue) } else { Ok(()) }
+    }
+
+    fn scalars(&mut self) -> Option<&[Scalar]> {
+        self.out.scalars.entry(self.ty).or_insert_with(|| pieces::scalars(self.ty, self.types)).as_deref()
+    }
+
+    fn pieces(&mut self, range: Range, pieces: &[Piece]) -> Result<(), Omission> {
+        let chosen = self.scalars().map(|scalars| pieces::choose(scalars, pieces)).filter(|chosen| !chosen.is_empty());
+        chosen.ok_or(Omission::PartialValue)?.iter().try_for_each(|piece| match piece.location {
+            Location::Register(register) => {
+                self.register(range, register, piece.size.into(), Some(piece.offset as u16))
+            }
+            Location::Memory(address) => self.memory(range, address, Some(piece.offset as u16)),
+            _ => Err(Omission::PartialValue),
+        })
     }
 }

@@ -40,6 +40,8 @@ pub struct Image<'a> {
     header_offset: usize,
     /// Into the optional header.
     directories_offset: usize,
+    /// The indexes of the program's own sections, which are sorted by address.
+    program: Vec<usize>,
 }
 
 impl<'a> Image<'a> {
@@ -76,12 +78,19 @@ impl<'a> Image<'a> {
             let offset = header_offset + FILE_HEADER_SIZE;
             return Err(malformed(format!("is damaged: byte {offset} has no optional header")));
         };
-        if let Some(pair) =
-            coff.sections.windows(2).find(|pair| pair[0].header.virtual_end() > pair[1].header.rva.into())
+        let mut image = Self { file, coff, architecture, base, header_offset, directories_offset, program: Vec::new() };
+        // GNU ld puts debug sections that it does not know at any address.
+        let is_program = |section: &Section| !image.is_description(section) && section.name != edit::DEBUG_LINK;
+        image.program =
+            (0..image.coff.sections.len()).filter(|&index| is_program(&image.coff.sections[index])).collect();
+        let mut neighbours = image.program_sections().zip(image.program_sections().skip(1));
+        if let Some((first, next)) =
+            neighbours.find(|(first, next)| first.header.virtual_end() > u64::from(next.header.rva))
         {
-            return Err(malformed(format!("is damaged: section {} reaches into {}", pair[0].name, pair[1].name)));
+            return Err(malformed(format!("is damaged: section {} reaches into {}", first.name, next.name)));
         }
-        Ok(Self { file, coff, architecture, base, header_offset, directories_offset })
+        drop(neighbours);
+        Ok(image)
     }
 
     pub fn bytes(&self) -> &'a [u8] {
@@ -106,8 +115,8 @@ impl<'a> Image<'a> {
     }
 
     fn section_at(&self, rva: u32) -> Option<&Section<'a>> {
-        let after = self.coff.sections.partition_point(|section| section.header.rva <= rva);
-        self.coff.sections.get(after.checked_sub(1)?)
+        let after = self.program.partition_point(|&index| self.coff.sections[index].header.rva <= rva);
+        Some(&self.coff.sections[self.program[after.checked_sub(1)?]])
     }
 
     /// The bytes from `rva` to the end of its section.
@@ -170,7 +179,7 @@ impl<'a> Image<'a> {
 
     /// The sections that a debugger places symbols in. Stripping an image does not change them.
     pub fn program_sections(&self) -> impl Iterator<Item = &Section<'a>> {
-        self.coff.sections.iter().filter(|section| !self.is_description(section) && section.name != edit::DEBUG_LINK)
+        self.program.iter().map(|&index| &self.coff.sections[index])
     }
 
     pub fn layout(&self) -> Layout {

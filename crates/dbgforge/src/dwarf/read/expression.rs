@@ -44,6 +44,14 @@ impl Term {
         Self { origin, offset, exact: Self::WHOLE }
     }
 
+    fn at(base: Option<Address>) -> Result<Self> {
+        match base {
+            Some(Address::Register(register, offset)) => Ok(Term::new(Origin::Register(register), offset)),
+            Some(Address::Frame(offset)) => Ok(Term::new(Origin::Frame, offset)),
+            _ => Err(Omission::UnknownFrame),
+        }
+    }
+
     fn constant(self) -> Option<i64> {
         (self.origin == Origin::Zero).then_some(self.offset)
     }
@@ -62,6 +70,8 @@ pub struct Evaluator<'a> {
     pub layout: &'a Layout,
     /// What the function's frame base is, where that is known.
     pub frame_base: Option<Address>,
+    /// What the producer means by the stack pointer, if not the register; that too may be unknown.
+    pub stack_pointer: Option<Option<Address>>,
 }
 
 /// One location, as far as its operations have been read.
@@ -73,7 +83,12 @@ struct Partial {
     lost: Option<Omission>,
 }
 
-impl Evaluator<'_> {
+impl<'a> Evaluator<'a> {
+    /// For expressions outside a function's frame.
+    pub fn new(unit: &'a Unit<'a>, layout: &'a Layout) -> Self {
+        Self { unit, layout, frame_base: None, stack_pointer: None }
+    }
+
     /// Where a value of `size` bytes is. `Ok(None)` says that the compiler kept none of it.
     pub fn locate(&self, expression: &[u8], size: u64) -> Result<Option<Location>> {
         let mut cursor = Cursor::new("", expression, 0);
@@ -162,14 +177,6 @@ impl Evaluator<'_> {
         }
     }
 
-    fn frame_term(&self) -> Result<Term> {
-        match self.frame_base {
-            Some(Address::Register(register, offset)) => Ok(Term::new(Origin::Register(register), offset)),
-            Some(Address::Frame(offset)) => Ok(Term::new(Origin::Frame, offset)),
-            _ => Err(Omission::UnknownFrame),
-        }
-    }
-
     /// Runs one operation. The outer error ends the expression; the inner one loses only this piece.
     #[inline]
     fn step(&self, operation: DwOp, cursor: &mut Cursor, partial: &mut Partial) -> Result<Result<()>> {
@@ -186,7 +193,11 @@ impl Evaluator<'_> {
             DwOp(0x70..=0x8f) | DW_OP_bregx => {
                 let number =
                     if operation == DW_OP_bregx { cursor.uleb()? } else { (operation.0 - DW_OP_breg0.0).into() };
-                Ok(Term::new(Origin::Register(Register(number)), cursor.sleb()?))
+                let (register, offset) = (Register(number), cursor.sleb()?);
+                match self.stack_pointer.filter(|_| register == self.layout.architecture.stack_pointer()) {
+                    Some(meant) => Term::at(meant).map(|base| base.plus(offset)),
+                    None => Ok(Term::new(Origin::Register(register), offset)),
+                }
             }
             DW_OP_regval_type | DW_OP_GNU_regval_type => {
                 let (number, _type) = (cursor.uleb()?, cursor.uleb()?);
@@ -194,7 +205,7 @@ impl Evaluator<'_> {
             }
             DW_OP_fbreg => {
                 let offset = cursor.sleb()?;
-                self.frame_term().map(|base| base.plus(offset))
+                Term::at(self.frame_base).map(|base| base.plus(offset))
             }
             DW_OP_call_frame_cfa => Ok(Term::new(Origin::Frame, 0)),
             // Addresses move with the image, so as a value one is no constant.

@@ -130,7 +130,8 @@ impl<'a> Names<'a> {
     pub fn qualified(&mut self, described: &Described, linkage_name: Option<&[u8]>) -> Result<Option<QualifiedName>> {
         let declaration = &described.first_declaration;
         let language = declaration.unit.language;
-        let scope = self.scope_around(declaration.at())?;
+        // Ada's names are already whole.
+        let scope = if language == Language::Ada { &self.scopes[0] } else { self.scope_around(declaration.at())? };
         let from_linkage_name = || {
             let raw = String::from_utf8_lossy(linkage_name?);
             Some(demangle(&raw).unwrap_or_else(|| QualifiedName::new("", &raw, language)))

@@ -11,6 +11,7 @@ use super::lines::FunctionLines;
 use super::names::{Names, describe};
 use super::{lists, shape};
 use crate::model::*;
+use crate::target::Architecture;
 use crate::{Omission, Report};
 
 /// What the locations in one function are relative to.
@@ -18,13 +19,14 @@ use crate::{Omission, Report};
 pub struct Frame {
     /// The frame base over ranges; one for [`Range::ALL`] unless it is a list, as in GCC's DWARF 2.
     bases: Vec<(Range, Address)>,
+    stack_pointer: Option<Option<Address>>,
     prologue: RangeSet,
     frameless: RangeSet,
 }
 
 impl Frame {
     pub fn read(function: &Entry, layout: &Layout, lines: &mut FunctionLines, rules: &[FrameRule]) -> Result<Self> {
-        let evaluator = Evaluator { unit: function.unit, layout, frame_base: None };
+        let evaluator = Evaluator::new(function.unit, layout);
         let mut bases = Vec::new();
         let mut add = |range, expression| match evaluator.locate(expression, 0) {
             Ok(Some(Location::Register(register))) => bases.push((range, Address::Register(register, 0))),
@@ -37,20 +39,24 @@ impl Frame {
             None => {}
         }
         make_disjoint(&mut bases);
-        // LLVM means the stack pointer after the prologue, though on x86 pushed arguments move it.
-        if let [(Range::ALL, base)] = &mut bases[..]
-            && let Some(rule) = rules.iter().find(|rule| rule.range.contains(lines.prologue.end))
-            && let FrameBase::Offset(register, offset) = rule.base
-            && register == layout.architecture.stack_pointer()
-            && *base == Address::Register(register, 0)
-        {
-            *base = Address::Frame(offset.wrapping_neg());
+        let (architecture, mut stack_pointer) = (layout.architecture, None);
+        // LLVM, which alone makes a register the frame base, means the stack pointer after the
+        // prologue. On x86 pushed arguments move the real one.
+        if let (Architecture::X86, [(Range::ALL, Address::Register(register, 0))]) = (architecture, &bases[..]) {
+            let settled = match rules.iter().find(|rule| rule.range.contains(lines.prologue.end)).map(|rule| rule.base)
+            {
+                Some(FrameBase::Offset(base, depth)) if base == architecture.stack_pointer() => {
+                    Some(Address::Frame(depth.wrapping_neg()))
+                }
+                _ => None,
+            };
+            stack_pointer = Some(settled);
+            if *register == architecture.stack_pointer() {
+                bases = settled.map(|base| (Range::ALL, base)).into_iter().collect();
+            }
         }
-        Ok(Self {
-            bases,
-            prologue: [lines.prologue].into_iter().collect(),
-            frameless: std::mem::take(&mut lines.frameless),
-        })
+        let (prologue, frameless) = ([lines.prologue].into_iter().collect(), std::mem::take(&mut lines.frameless));
+        Ok(Self { bases, stack_pointer, prologue, frameless })
     }
 
     /// Where a location cannot be trusted: slots are filled in the prologue, and a register that is
@@ -100,7 +106,7 @@ impl<'a> VariableReader<'a> {
         if expression.first() == Some(&DW_OP_fbreg.0) {
             return None;
         }
-        let evaluator = Evaluator { unit: entry.unit, layout: self.index.layout, frame_base: None };
+        let evaluator = Evaluator::new(entry.unit, self.index.layout);
         evaluator.locate(expression, 0).ok()?.filter(Location::is_fixed)
     }
 
@@ -127,7 +133,12 @@ impl<'a> VariableReader<'a> {
             let Some(in_scope) = range.intersect(hull) else { return };
             let bases = overlapping(&frame.bases, in_scope, |base| base.0);
             let mut add_with_base = |range: Range, frame_base| {
-                let evaluator = Evaluator { unit: entry.unit, layout: self.index.layout, frame_base };
+                let evaluator = Evaluator {
+                    unit: entry.unit,
+                    layout: self.index.layout,
+                    frame_base,
+                    stack_pointer: frame.stack_pointer,
+                };
                 match evaluator.locate(expression, size) {
                     Ok(None) => {}
                     Ok(Some(location)) => match frame.untrusted(&location, is_listed) {

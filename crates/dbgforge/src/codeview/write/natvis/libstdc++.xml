@@ -77,9 +77,9 @@
 </Type>
 <!-- The pointer is the last word: a deleter with state comes before it. -->
 <Type Name="std::unique_ptr&lt;*&gt;">
-  <DisplayString Condition="(($T1**)(this + 1))[-1] == 0">empty</DisplayString>
+  <DisplayString Condition="((void**)(this + 1))[-1] == 0">empty</DisplayString>
   <DisplayString>unique_ptr {*(($T1**)(this + 1))[-1]}</DisplayString>
   <Expand>
-    <ExpandedItem Condition="(($T1**)(this + 1))[-1] != 0">(($T1**)(this + 1))[-1]</ExpandedItem>
+    <ExpandedItem Condition="((void**)(this + 1))[-1] != 0">(($T1**)(this + 1))[-1]</ExpandedItem>
   </Expand>
 </Type>

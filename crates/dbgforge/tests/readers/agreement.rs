@@ -1,0 +1,92 @@
+//! llvm-symbolizer gives the same stack of files and lines from the PDB as from the DWARF.
+
+use std::fs::File;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::support::build::Compiler::{Gcc, Gcc32};
+use crate::support::build::{WINE_IMAGES, go_build, rust_std_dll};
+use crate::support::{Folder, hex, succeed};
+
+const SAMPLES: usize = 10_000;
+
+pub fn instructions(folder: &Folder, image: &str) -> Vec<u64> {
+    let listing = folder.run(&format!("llvm-objdump-22 -d --no-show-raw-insn -j .text {image}"));
+    listing.lines().filter(|line| line.contains('\t')).filter_map(|line| hex(line.split_once(':')?.0.trim())).collect()
+}
+
+/// For each address, its frames from the innermost: function, file and line.
+pub fn symbolize(folder: &Folder, image: &str, addresses: &[u64]) -> Vec<Vec<(String, String, u64)>> {
+    folder.write("addresses", addresses.iter().map(|address| format!("{address:#x}\n")).collect::<String>());
+    let mut symbolizer = folder.command(&format!("llvm-symbolizer-22 --output-style=JSON --obj={image}"));
+    let frame = |frame: &Value| {
+        let file = frame["FileName"].as_str().unwrap().rsplit(['/', '\\']).next().unwrap();
+        (frame["FunctionName"].as_str().unwrap().to_owned(), file.to_owned(), frame["Line"].as_u64().unwrap())
+    };
+    let stack = |line: &str| {
+        serde_json::from_str::<Value>(line).unwrap()["Symbol"].as_array().unwrap().iter().map(frame).collect()
+    };
+    succeed(symbolizer.stdin(File::open(folder.path("addresses")).unwrap())).lines().map(stack).collect()
+}
+
+/// Compares the answers for two images with the same code.
+pub fn compare(folder: &Folder, truth: &str, converted: &str, at_least: usize) {
+    let mut addresses = instructions(folder, truth);
+    fastrand::Rng::with_seed(1).shuffle(&mut addresses);
+    addresses.truncate(SAMPLES);
+    let places = |image| {
+        symbolize(folder, image, &addresses)
+            .into_iter()
+            .map(|stack| stack.into_iter().map(|(_, file, line)| (file, line)).collect::<Vec<_>>())
+    };
+    let pairs: Vec<_> =
+        addresses.iter().zip(places(truth).zip(places(converted))).filter(|(_, (truth, _))| truth[0].1 != 0).collect();
+    let different: Vec<_> = pairs.iter().filter(|(_, (truth, converted))| truth != converted).collect();
+    println!("{}: {} of {} differ", folder.0.display(), different.len(), pairs.len());
+    assert!(pairs.len() >= at_least, "only {} instructions have lines", pairs.len());
+    assert!(different.len() * 200 <= pairs.len(), "{:x?}", &different[..different.len().min(8)]);
+}
+
+fn agrees(name: &str, image: &Path) {
+    let folder = Folder::new(name);
+    folder.write("dwarf.dll", std::fs::read(image).unwrap());
+    folder.convert("dwarf.dll --strip --image-out stripped.dll");
+    compare(&folder, "dwarf.dll", "stripped.dll", SAMPLES / 2);
+}
+
+#[test]
+fn libstdcxx() {
+    agrees("agree-libstdcxx", &Gcc.runtime("libstdc++-6.dll"));
+}
+
+#[test]
+fn libstdcxx_x86() {
+    agrees("agree-libstdcxx-x86", &Gcc32.runtime("libstdc++-6.dll"));
+}
+
+#[test]
+fn libgfortran() {
+    agrees("agree-libgfortran", &Gcc.runtime("libgfortran-5.dll"));
+}
+
+#[test]
+fn mshtml() {
+    agrees("agree-mshtml", &Path::new(WINE_IMAGES).join("mshtml.dll"));
+}
+
+#[test]
+fn rust_std() {
+    agrees("agree-rust", &rust_std_dll());
+}
+
+#[test]
+fn go() {
+    let folder = Folder::new("agree-go");
+    folder.take("language.go");
+    go_build(&folder, &["language.go"]);
+    folder.convert("app.exe --strip --image-out stripped.exe");
+    // llvm-symbolizer reads no compressed DWARF in a Windows image.
+    go_build(&folder, &["-ldflags=-compressdwarf=false", "language.go"]);
+    compare(&folder, "app.exe", "stripped.exe", SAMPLES / 2);
+}

@@ -1,0 +1,295 @@
+//! What other converters get wrong, and what linkers do to debug information.
+
+use crate::agreement::{instructions, symbolize};
+use crate::sessions::debug;
+use crate::support::build::Compiler::{self, Clang, Gcc};
+use crate::support::wine::{Target, dia, engine, run};
+use crate::support::{Folder, assert_has, assert_lacks, succeed, tool};
+
+/// Builds the files with both compilers, and runs the session in the first. Returns the last report.
+fn session(name: &str, files: &[(&str, &str)], flags: &str) -> serde_json::Value {
+    let with = |compiler: Compiler| {
+        let folder = Folder::new(name);
+        files.iter().for_each(|(name, text)| folder.write(name, text));
+        compiler.build(&folder, &format!("{} {flags}", files.iter().map(|file| file.0).collect::<Vec<_>>().join(" ")));
+        debug(&folder, files[0].0, compiler.family())
+    };
+    with(Gcc);
+    with(Clang)
+}
+
+#[test]
+fn six_thousand_members_and_offsets_past_32_kb() {
+    let members: String =
+        (0..6000).map(|number| format!("long long member_number_{number}; unsigned bit_{number} : 3;\n")).collect();
+    let values: String = (0..6000).map(|number| format!("enumerator_number_{number},\n")).collect();
+    let source = format!(
+        "void stop(void);
+        struct wide {{ {members} struct wide *self; }} wide;
+        enum many {{ {values} }} last = enumerator_number_5999;
+        int main(void) {{
+            char padding[100000];
+            int beyond = padding[99999] = 7;
+            wide.member_number_0 = 1, wide.member_number_5999 = 2, wide.bit_3000 = 5, wide.self = &wide;
+            stop();
+        }}
+        // >>> g
+        // >>> .frame 1
+        // ??? wide.member_number_0 = 1
+        // ??? wide.self->self->member_number_5999 = 2
+        // ??? wide.bit_3000 = 0x5
+        // ??? sizeof(wide) = 0x17708
+        // ??? last = enumerator_number_5999 (5999)
+        // ??? padding[99999] = 7
+        // ??? beyond = 7"
+    );
+    session("wide", &[("wide.c", &source)], "");
+}
+
+#[test]
+fn line_70_001_and_an_image_base_above_4_gib() {
+    let source = format!(
+        "int stop(void); int global = 5; {}int main(void) {{ return stop() + global; }}
+        // >>> bp `far.c:70001`
+        // >>> g
+        // === Breakpoint 0 hit
+        // >>> g
+        // >>> k
+        // === app!main+... [...far.c @ 70001]
+        // >>> x app!global
+        // === 00007ff6`1... app!global = 0n5",
+        "\n".repeat(70_000)
+    );
+    session("far", &[("far.c", &source)], "-Wl,--image-base=0x7ff610000000");
+}
+
+#[test]
+fn types_that_share_a_name_stay_apart() {
+    let first = "
+        void stop(void), second(void), third(void *);
+        struct block { int size; };
+        struct holder { struct block *block; };
+        struct outer { struct holder *holder; };
+        struct unique { int only; } unique = {8};
+        typedef struct { int count; } state;
+        static int tally = 1;
+        int main(void) {
+            struct block block = {7};
+            struct holder holder = {&block};
+            struct outer outer = {&holder};
+            state state = {9};
+            stop();
+            second();
+            third(&holder);
+            return tally;
+        }
+        // >>> g
+        // >>> .frame 1
+        // ??? outer.holder->block->size = 7
+        // >>> ?? outer.holder->block->size
+        // === int 0n7
+        // ??? state.count = 9
+        // ??? tally = 1
+        // >>> g
+        // >>> .frame 1
+        // ??? outer.holder->block->weight = 2.500000
+        // >>> ?? outer.holder->block->weight
+        // === double 2.5
+        // ??? state.letter = 120
+        // ??? tally = 2
+        // >>> g
+        // >>> .frame 1
+        // ??? complete->only = 8
+        // >>> dx -r2 unknown
+        // !!! size
+        // !!! weight
+        // >>> ?? *unknown
+        // !!! size
+        // !!! weight";
+    let second = "
+        void stop(void);
+        struct block { double weight; };
+        struct holder { struct block *block; };
+        struct outer { struct holder *holder; };
+        typedef struct { char letter; } state;
+        static int tally = 2;
+        void second(void) {
+            struct block block = {2.5};
+            struct holder holder = {&block};
+            struct outer outer = {&holder};
+            state state = {'x'};
+            stop();
+            tally++;
+        }";
+    let third = "
+        void stop(void);
+        extern struct unique unique;
+        void third(struct block *unknown) { struct unique *complete = &unique; stop(); }";
+    let report = session("namesakes", &[("first.c", first), ("second.c", second), ("third.c", third)], "");
+    assert_eq!(report["left_out"]["ambiguous-declaration"], 1);
+}
+
+#[test]
+fn a_constant_that_units_disagree_on_is_absent() {
+    let first = r#"extern "C" int stop(); int other(); constexpr int limit = 1, same = 3;
+        int main() { return stop() + limit + same + other(); }
+        // >>> g
+        // ??? app!same = 3
+        // >>>[clang] dx app!limit
+        // ===[clang] Error"#;
+    let second = "constexpr int limit = 2, same = 3; int other() { return limit + same; }";
+    assert_eq!(
+        session("constants", &[("first.cpp", first), ("second.cpp", second)], "")["left_out"]["conflicting-constant"],
+        1
+    );
+}
+
+#[test]
+fn methods_from_all_units_are_merged() {
+    let folder = Folder::new("methods");
+    let class = "struct Base { virtual int run(int) { return 0; } };
+        struct Tool : Base { template <class T> T get() { return {}; } int run(int) override { return 1; } static void reset(); private: int secret; };";
+    folder.write("a.cpp", format!("{class} int other(); int main() {{ return Tool().get<int>() + other(); }}"));
+    folder.write("b.cpp", format!("{class} int other() {{ return Tool().get<char>(); }}"));
+    Gcc.build(&folder, "a.cpp b.cpp");
+    folder.convert("app.exe");
+    let layout = folder
+        .run("llvm-pdbutil-22 dump --types app.pdb")
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join(" ")
+        .replace("- LF_", "\nLF_");
+    for member in [
+        "[name = `get<int>`]",
+        "[name = `get<char>`]",
+        "[name = `reset`] ... attrs = public static",
+        "[name = `secret`... attrs = private]",
+    ] {
+        assert_has(&layout, member);
+    }
+    assert_has(&layout, "[name = `run`] ... vftable offset = 0, attrs = public intro virtual");
+    assert_has(&layout, "[name = `run`] ... attrs = public virtual");
+    assert_eq!(layout.matches("[name = `secret`").count(), 1);
+}
+
+#[test]
+fn a_name_longer_than_a_record() {
+    let name = "n".repeat(70_000);
+    let source = format!(
+        "void stop(void);
+        struct {name} {{ int first, {name}, last; }} {name}_global;
+        static inline __attribute__((always_inline)) void {name}_inlined(void) {{ stop(); }}
+        void {name}_function(int {name}) {{ struct {name} value = {{1, 2, 3}}; {name}_inlined(); }}
+        int main(void) {{ int after = 4; {name}_function(5); return after; }}
+        // >>> g
+        // >>> .frame 2
+        // >>> ?? value.last
+        // === int 0n3
+        // >>> .frame 3
+        // ??? after = 4"
+    );
+    assert!(session("long-name", &[("long.c", &source)], "")["left_out"]["long-name"].as_u64() >= Some(2));
+}
+
+#[test]
+fn a_long_function_and_a_long_inline_site() {
+    let body = "sink += kept;\n".repeat(12_000);
+    let source = format!(
+        "void stop(void); volatile int sink;
+        static inline __attribute__((always_inline)) void inlined(int kept) {{\n{body} stop(); sink = kept; }} // @@end
+        int main(void) {{ int outer = 6; inlined(outer + 1); return outer; }}
+        // >>> g
+        // >>> kn
+        // === app!inlined+... @ @end@]
+        // >>> .frame 1
+        // ??? kept = 7
+        // >>> .frame 2
+        // ??? outer = 6"
+    );
+    session("long-function", &[("long.c", &source)], "");
+}
+
+#[test]
+fn paths_with_accents_and_spaces() {
+    let folder = Folder::new("paths");
+    folder.write(
+        "größe é/mañana.c",
+        "\u{feff}int stop(void);\r\nint main(void) { int año = 7; return stop() + año; }\r\n",
+    );
+    succeed(Clang.link(&folder, false).arg("größe é/../größe é/mañana.c"));
+    succeed(folder.command("dbgforge pdb --strip app.exe --image-out").arg("größe é/aplicación.exe"));
+    let inner = Folder(folder.path("größe é"));
+    let replies = engine(&inner, Target::Live, "aplicación.exe", &["bp `mañana.c:2`", "g", "g", "k", ".frame 1", "dv"]);
+    assert_has(&replies[1], "Breakpoint 0 hit");
+    assert_has(&replies[3], &format!("!main+... [{}/mañana.c @ 2]", inner.0.display()));
+    assert_has(&replies[5], "año = 0n7");
+    assert_has(&dia(&inner, &tool("dia/msdia140.dll"), "aplicación.exe", &[0x1010])[0], "function ");
+}
+
+#[test]
+fn dropped_and_folded_functions_leave_nothing_false() {
+    for (compiler, folding) in [(Gcc, ""), (Clang, "-Wl,--icf=all")] {
+        let folder = Folder::new("dropped");
+        let shared = "volatile extern int sink; inline __attribute__((noinline)) int shared(int value) { return value * sink; }\n";
+        let twin = |name: &str| {
+            format!(
+                "__attribute__((noinline)) int {name}(int {name}_argument) {{\n return {name}_argument * 77 + sink;\n}}\n"
+            )
+        };
+        folder.write("a.cpp", format!("{shared}volatile int sink; int unused_data = 3;\nint unused_code(int x) {{ return x * sink; }}\n{}{}int other();\nint main() {{ return left(sink) + right(sink) + shared(sink) + other(); }}", twin("left"), twin("right")));
+        folder.write("b.cpp", format!("{shared}int other() {{ return shared(sink + 1) + 1; }}"));
+        folder.run(&format!("{} -c -g -gdwarf-3 -O1 -ffunction-sections b.cpp", compiler.driver(true)));
+        compiler.build(&folder, &format!("a.cpp b.o -gdwarf-5 -O1 -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-exceptions -Wl,--gc-sections {folding}"));
+        assert_lacks(&folder.run("llvm-nm-22 app.exe"), "unused_code");
+        let addresses = instructions(&folder, "app.exe");
+        let report = folder.convert("--strip app.exe");
+        assert!(report["left_out"]["dropped-function"].as_u64() >= Some(1));
+
+        let symbols = folder.run("llvm-pdbutil-22 dump --symbols --globals app.pdb");
+        assert_lacks(&symbols, "`unused_");
+        let count = |name: &str| {
+            symbols.lines().filter(|line| line.contains("PROC32 ") && line.ends_with(&format!("`{name}`"))).count()
+        };
+        assert_eq!(
+            (count("shared"), count("other"), count("left") + count("right")),
+            (1, 1, if folding.is_empty() { 2 } else { 1 })
+        );
+        // The name that survives folding has its own lines and parameter.
+        let (name, lines) = if count("left") == 1 { ("left", 4..=6) } else { ("right", 7..=9) };
+        assert_has(&symbols, &format!("`{name}_argument`"));
+        let frames: Vec<_> = symbolize(&folder, "app.exe", &addresses)
+            .into_iter()
+            .flatten()
+            .filter(|frame| frame.0.starts_with(name) && frame.2 != 0)
+            .collect();
+        assert!(frames.iter().all(|frame| lines.contains(&frame.2)), "{frames:?}");
+        assert!(!frames.is_empty() || !folding.is_empty());
+        assert_eq!(run(&folder, "app.exe", &[]).0, 1);
+    }
+}
+
+#[test]
+fn code_without_functions_has_names() {
+    let folder = Folder::new("no-functions");
+    folder.write(
+        "main.cpp",
+        r#"extern "C" void by_hand(); extern "C" int stop(); namespace plain { int relay(); }
+        struct A { virtual int a() { return 1; } }; struct B { virtual int b() = 0; };
+        struct C : A, B { int b() override { return plain::relay() + 1; } };
+        int main() { C c; B &b = c; return b.b(); }
+        // >>> x app!*thunk*
+        // >>> g
+        // >>> k
+        // === app!by_hand+0x9 [...hand.s @ 9]
+        // === app!plain::relay+
+        // === app!C::b+"#,
+    );
+    folder.write("plain.cpp", r#"extern "C" int by_hand(); namespace plain { int relay() { return by_hand() + 1; } }"#);
+    folder.write("hand.s", ".text\n.globl by_hand\n.seh_proc by_hand\nby_hand:\nsub $40, %rsp\n.seh_stackalloc 40\n.seh_endprologue\ncall stop\nadd $40, %rsp\nret\n.seh_endproc\n");
+    folder.run(&format!("{} -c plain.cpp", Gcc.driver(true)));
+    Gcc.build(&folder, "main.cpp plain.o hand.s");
+    debug(&folder, "main.cpp", "gcc");
+    let symbols = folder.run("llvm-pdbutil-22 dump --symbols --publics app.pdb");
+    assert_has(&symbols, "S_PUB32 ... `_ZN5plain5relayEv`");
+    assert_has(&symbols, "PROC32 ... thunk...C::b");
+}

@@ -1,0 +1,12 @@
+//! Tests whose judges are other people's readers: WinDbg's engine, DIA and LLVM's tools.
+//! `cargo xtask test` installs those, and the compilers, and runs this.
+
+mod agreement;
+mod arm64;
+mod corpus;
+mod faults;
+mod images;
+mod optimized;
+mod sessions;
+mod shipping;
+mod support;

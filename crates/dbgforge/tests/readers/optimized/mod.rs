@@ -1,0 +1,203 @@
+//! Optimised code: the engine shows no wrong value, and more right ones than from clang's own PDB.
+
+mod generator;
+
+use std::collections::HashMap;
+
+use crate::support::build::Compiler::{self, Clang, Gcc};
+use crate::support::wine::{Target, engine};
+use crate::support::{Folder, hex};
+
+const MAX_STOPS: usize = 25;
+
+/// One stop of a program: the names and values in each frame, innermost first.
+struct Stop {
+    /// Whether the innermost frame is the top one, and not a caller of `stop`.
+    is_top: bool,
+    frames: Vec<Vec<(String, f64)>>,
+}
+
+fn record(folder: &Folder) -> Vec<Stop> {
+    folder.run("clang-22 -w -DRECORD app.c -o record");
+    let value =
+        |pair: &str| pair.split_once('=').map(|(name, value)| (name.to_owned(), value.parse().unwrap())).unwrap();
+    let stop = |line: &str| Stop {
+        is_top: line.starts_with('1'),
+        frames: line.split('|').skip(1).map(|frame| frame.split_whitespace().map(value).collect()).collect(),
+    };
+    folder.run(&folder.path("record").to_string_lossy()).lines().take(MAX_STOPS).map(stop).collect()
+}
+
+/// A number as the engine prints it.
+fn number(text: &str) -> Option<f64> {
+    match text.strip_prefix("0n") {
+        Some(decimal) => decimal.parse().ok(),
+        None if text.starts_with("0x") => hex(text).map(|bits| bits as f64),
+        None if text == "(null)" => Some(0.0),
+        None => text.parse().ok(),
+    }
+}
+
+/// A value that the engine shows and the program did not have.
+#[derive(Debug)]
+struct Mismatch {
+    stop: usize,
+    frame: usize,
+    name: String,
+    shown: f64,
+}
+
+#[derive(Default)]
+struct Score {
+    asked: usize,
+    right: usize,
+    mismatches: Vec<Mismatch>,
+}
+
+fn score(folder: &Folder, stops: &[Stop], compiler: Compiler) -> Score {
+    let frames = |stop: &'_ Stop| (usize::from(!stop.is_top)..).zip(stop.frames.clone());
+    let mut commands: Vec<String> = Vec::new();
+    for stop in stops {
+        commands.extend(["g", if compiler.is_32_bit() { ".effmach x86" } else { ".effmach" }].map(String::from));
+        for (number, frame) in frames(stop) {
+            commands.extend([format!(".frame {number:#x}"), "dv".into()]);
+            commands.extend(frame.iter().filter(|(name, _)| name.contains('.')).map(|(name, _)| format!("?? {name}")));
+        }
+    }
+    let mut replies = engine(folder, Target::Live, "app.exe", &commands).into_iter();
+    let mut score = Score::default();
+    for (index, stop) in stops.iter().enumerate() {
+        replies.nth(1);
+        for (frame, values) in frames(stop) {
+            let locals = replies.nth(1).unwrap();
+            let locals: HashMap<_, _> = locals.lines().filter_map(|line| line.trim().split_once(" = ")).collect();
+            for (name, expected) in values {
+                let shown = match locals.get(name.as_str()) {
+                    _ if name.contains('.') => replies
+                        .next()
+                        .filter(|reply| !reply.contains("error"))
+                        .and_then(|reply| reply.split_whitespace().find_map(number)),
+                    value => value.and_then(|value| number(value.split(' ').next()?)),
+                };
+                score.asked += 1;
+                score.right += usize::from(shown == Some(expected));
+                score.mismatches.extend(shown.filter(|&shown| shown != expected).map(|shown| Mismatch {
+                    stop: index,
+                    frame,
+                    name,
+                    shown,
+                }));
+            }
+        }
+    }
+    score
+}
+
+/// Keeps the mismatches that are ours: lldb, given the DWARF and a dump of that moment, shows something else.
+fn not_in_the_dwarf(folder: &Folder, mut mismatches: Vec<Mismatch>) -> Vec<Mismatch> {
+    let Some(last) = mismatches.last() else { return mismatches };
+    let dump = |stop| {
+        if mismatches.iter().any(|mismatch| mismatch.stop == stop) {
+            format!(".dump /mi /o {stop}.dmp")
+        } else {
+            ".echo".into()
+        }
+    };
+    engine(
+        folder,
+        Target::Live,
+        "app.exe",
+        &(0..=last.stop).flat_map(|stop| ["g".into(), dump(stop)]).collect::<Vec<_>>(),
+    );
+    mismatches.retain(|Mismatch { stop, frame, name, shown }| {
+        let mut lldb = folder.command(&format!("lldb-22 --batch --no-lldbinit dwarf.exe -c {stop}.dmp"));
+        lldb.args(["-o", &format!("frame select {frame}"), "-o", &format!("frame variable {name}")]);
+        let reply = String::from_utf8_lossy(&lldb.output().unwrap().stdout).into_owned();
+        let value = reply.lines().last().and_then(|line| line.split_once(" = ")).map(|(_, value)| value);
+        let character = |value: &str| match value.strip_prefix('\'')?.strip_suffix('\'')?.as_bytes() {
+            [letter] | [b'\\', letter @ (b'\\' | b'\'')] => Some(f64::from(*letter)),
+            _ => hex(value.trim_matches('\'').strip_prefix("\\x")?).map(|byte| f64::from(byte as i8)),
+        };
+        let close = |value: f64| (value - shown).abs() <= shown.abs() * 1e-7;
+        !value.and_then(|value| number(value).or_else(|| character(value))).is_some_and(close)
+    });
+    mismatches
+}
+
+/// More programs than CI runs: `DBGFORGE_SEEDS=100`.
+fn seeds() -> std::ops::Range<u64> {
+    0..std::env::var("DBGFORGE_SEEDS").map_or(6, |count| count.parse().unwrap())
+}
+
+fn prepare(name: &str, seed: u64, compiler: Compiler, flags: &str) -> (Folder, Vec<Stop>) {
+    let folder = Folder::new(&format!("{name}-{seed}"));
+    folder.write("app.c", generator::program(seed));
+    // A frame that a tail call has replaced cannot be compared.
+    compiler.build(&folder, &format!("app.c {flags} -fno-optimize-sibling-calls"));
+    let stops = record(&folder);
+    (folder, stops)
+}
+
+/// How many values are right, and how many were asked for. It fails on a wrong one.
+fn converted(compiler: Compiler, level: &str) -> (usize, usize) {
+    let (mut asked, mut right, mut set_aside) = (0, 0, 0);
+    for seed in seeds() {
+        let (folder, stops) = prepare(&format!("{compiler:?}{level}"), seed, compiler, level);
+        folder.write("dwarf.exe", folder.read("app.exe"));
+        folder.convert("--strip app.exe");
+        let score = score(&folder, &stops, compiler);
+        (asked, right, set_aside) = (asked + score.asked, right + score.right, set_aside + score.mismatches.len());
+        let ours = not_in_the_dwarf(&folder, score.mismatches);
+        assert!(ours.is_empty(), "wrong values in {}: {ours:#?}", folder.0.display());
+    }
+    println!("{compiler:?} {level}: {right} of {asked} right, {set_aside} wrong in the DWARF");
+    (right, asked)
+}
+
+#[test]
+fn every_value_is_right_without_optimisation() {
+    for compiler in [Gcc, Clang] {
+        let (right, asked) = converted(compiler, "-O0");
+        assert_eq!(right, asked);
+    }
+}
+
+#[test]
+fn no_wrong_value_at_o1_and_os() {
+    for (compiler, level) in [(Gcc, "-O1"), (Gcc, "-Os"), (Clang, "-O1"), (Clang, "-Os")] {
+        let (right, asked) = converted(compiler, level);
+        assert!(right * 5 > asked, "only {right} of {asked} values are shown");
+    }
+}
+
+#[test]
+fn no_wrong_value_at_o2_and_more_right_ones_than_clang_s_own_pdb() {
+    let native = seeds().map(|seed| {
+        let (folder, stops) = prepare("native", seed, Clang, "-O2 -gcodeview -Wl,--pdb=app.pdb");
+        let score = score(&folder, &stops, Clang);
+        (score.right, score.mismatches.len())
+    });
+    let (native, wrong) = native.fold((0, 0), |total, score| (total.0 + score.0, total.1 + score.1));
+    println!("clang's own PDB at -O2: {native} right, {wrong} wrong");
+    for compiler in [Gcc, Clang] {
+        assert!(converted(compiler, "-O2").0 > native);
+    }
+}
+
+#[test]
+fn explore() {
+    for compiler in [Compiler::Gcc32, Compiler::Clang32] {
+        for seed in 0..8 {
+            let (folder, stops) = prepare(&format!("{compiler:?}"), seed, compiler, "-O2");
+            folder.convert("app.exe");
+            let score = score(&folder, &stops, compiler);
+            println!(
+                "{compiler:?} {seed} {} {} {:?}",
+                score.asked,
+                score.right,
+                &score.mismatches[..score.mismatches.len().min(3)]
+            );
+            std::mem::forget(folder);
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The compilers.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use super::{Folder, sources, succeed, tool};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Compiler {
+    Gcc,
+    Clang,
+    Gcc32,
+    Clang32,
+}
+
+pub const WINE_IMAGES: &str = "/usr/lib/x86_64-linux-gnu/wine/x86_64-windows";
+
+impl Compiler {
+    pub fn is_32_bit(self) -> bool {
+        matches!(self, Self::Gcc32 | Self::Clang32)
+    }
+
+    pub fn family(self) -> &'static str {
+        if matches!(self, Self::Gcc | Self::Gcc32) { "gcc" } else { "clang" }
+    }
+
+    fn target(self) -> &'static str {
+        if self.is_32_bit() { "i686-w64-mingw32" } else { "x86_64-w64-mingw32" }
+    }
+
+    /// A file that comes with MinGW's GCC.
+    pub fn runtime(self, name: &str) -> PathBuf {
+        succeed(Command::new(format!("{}-gcc-win32", self.target())).arg(format!("-print-file-name={name}")))
+            .trim()
+            .into()
+    }
+
+    /// The words that start a compilation.
+    pub fn driver(self, is_cpp: bool) -> String {
+        let target = self.target();
+        if self.family() == "gcc" {
+            return format!("{target}-{}-win32 -static", if is_cpp { "g++" } else { "gcc" });
+        }
+        let libgcc = self.runtime("libgcc.a");
+        let folder = libgcc.parent().unwrap().display();
+        let common = format!("--target={target} -fuse-ld=lld -static -L{folder} -Qunused-arguments");
+        match is_cpp {
+            true => format!("clang++-22 {common} -isystem {folder}/include/c++ -isystem {folder}/include/c++/{target}"),
+            false => format!("clang-22 {common}"),
+        }
+    }
+
+    /// Builds `app.exe`, with `stop()` from a file that has no debug information.
+    pub fn build(self, folder: &Folder, arguments: &str) {
+        succeed(self.link(folder, arguments.contains(".cpp")).args(arguments.split_whitespace()));
+    }
+
+    pub fn link(self, folder: &Folder, is_cpp: bool) -> Command {
+        self.build_stop(folder);
+        folder.command(&format!("{} -w -g stop.o -o app.exe", self.driver(is_cpp)))
+    }
+
+    pub fn build_stop(self, folder: &Folder) {
+        let gcc = format!("{}-gcc-win32 -O1 -c -o stop.o", self.target());
+        succeed(folder.command(&gcc).arg(sources().join("programs/stop.c")));
+    }
+}
+
+pub fn rustc(folder: &Folder, arguments: &str) {
+    let root = tool("rust/usr");
+    let mut rustc = Command::new(root.join("bin/rustc"));
+    let libraries = std::env::join_paths([root.join("lib"), root.join("lib/x86_64-linux-gnu")]).unwrap();
+    rustc.current_dir(&folder.0).env("LD_LIBRARY_PATH", libraries).arg("--sysroot").arg(root);
+    succeed(
+        rustc
+            .args("--target x86_64-pc-windows-gnu -g -A warnings -o app.exe".split(' '))
+            .args(arguments.split_whitespace()),
+    );
+}
+
+pub fn rust_std_dll() -> PathBuf {
+    let files = std::fs::read_dir(tool("rust/usr/lib/rustlib/x86_64-pc-windows-gnu/lib"))
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    let is_std = |path: &PathBuf| {
+        path.extension().is_some_and(|extension| extension == "dll")
+            && path.file_name().unwrap().to_string_lossy().starts_with("std-")
+    };
+    files.into_iter().find(is_std).unwrap()
+}
+
+pub fn go_build(folder: &Folder, arguments: &[&str]) {
+    let mut go = Command::new(tool("go/env/bin/go"));
+    go.current_dir(&folder.0).env("GOCACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("go-cache"));
+    go.envs([
+        ("GOOS", "windows"),
+        ("GOARCH", "amd64"),
+        ("CGO_ENABLED", "0"),
+        ("GOTOOLCHAIN", "local"),
+        ("GOPROXY", "off"),
+    ]);
+    succeed(go.args(["build", "-o", "app.exe"]).args(arguments));
+}

@@ -1,0 +1,102 @@
+//! Runs Windows programs: the ones under test, WinDbg's engine and DIA.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::OnceLock;
+
+use super::{Folder, sources, succeed, tool};
+
+fn home() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("wine")
+}
+
+fn in_wine(program: &str) -> Command {
+    let mut command = Command::new("timeout");
+    command
+        .args(["300", program])
+        .env("WINEPREFIX", home().join("prefix"))
+        .env("WINEDEBUG", "-all")
+        .env("LC_ALL", "C.UTF-8");
+    // Wine's services keep whatever they inherit open, so nothing may be a pipe.
+    command
+        .env("WINEDLLOVERRIDES", "mscoree=;mshtml=;dbgeng,dbghelp=n,b")
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    command
+}
+
+/// Starts Wine and builds the drivers, once.
+fn prepare() {
+    static DONE: OnceLock<()> = OnceLock::new();
+    DONE.get_or_init(|| {
+        fs::create_dir_all(home().join("prefix")).unwrap();
+        // It fails, harmlessly, if an earlier run's server is still up.
+        in_wine("wineserver").arg("-p60").status().unwrap();
+        assert!(in_wine("wineboot").arg("-i").status().unwrap().success(), "Wine does not start");
+        for name in ["dbgeng.dll", "dbghelp.dll", "DbgModel.dll", "msdia140.dll"] {
+            fs::copy(tool("engine").join(name), home().join(name)).unwrap();
+        }
+        let drivers = [
+            ("engine.c", "-o engine.exe"),
+            ("dia.c", "-municode -luuid -o dia.exe"),
+            ("bcryptprimitives.c", "-shared -ladvapi32 -o prefix/drive_c/windows/system32/bcryptprimitives.dll"),
+        ];
+        for (source, arguments) in drivers {
+            let mut gcc = Command::new("x86_64-w64-mingw32-gcc-win32");
+            succeed(gcc.current_dir(home()).arg(sources().join("drivers").join(source)).args(arguments.split(' ')));
+        }
+    });
+}
+
+/// Runs a Windows program in `folder`; returns its exit status and what it printed.
+pub fn run(folder: &Folder, program: impl AsRef<Path>, arguments: &[&str]) -> (i32, String) {
+    prepare();
+    let log = File::create(folder.path("wine.log")).unwrap();
+    let mut wine = in_wine("wine");
+    let status = wine
+        .arg(program.as_ref())
+        .args(arguments)
+        .current_dir(&folder.0)
+        .stderr(log.try_clone().unwrap())
+        .stdout(log)
+        .status();
+    (status.unwrap().code().unwrap_or(-1), String::from_utf8_lossy(&folder.read("wine.log")).replace('\r', ""))
+}
+
+/// The drivers print `>>> QUESTION` before each reply.
+fn replies(log: &str, expected: usize) -> Vec<String> {
+    let replies: Vec<_> = log
+        .split("\n>>> ")
+        .skip(1)
+        .map(|reply| reply.split_once('\n').map_or("", |reply| reply.1).to_owned())
+        .collect();
+    assert_eq!(
+        replies.len(),
+        expected,
+        "the reader ended early:\n{}",
+        &log[log.floor_char_boundary(log.len().saturating_sub(4000))..]
+    );
+    replies
+}
+
+#[derive(Clone, Copy)]
+pub enum Target {
+    Live,
+    AtRest,
+}
+
+/// The engine's reply to each command.
+pub fn engine(folder: &Folder, target: Target, image: &str, commands: &[impl AsRef<str>]) -> Vec<String> {
+    folder.write("script.txt", commands.iter().map(|command| format!("{}\n", command.as_ref())).collect::<String>());
+    let mode = if matches!(target, Target::Live) { "-r" } else { "-z" };
+    replies(&run(folder, home().join("engine.exe"), &[mode, image, "script.txt"]).1, commands.len())
+}
+
+/// What a DIA says of each address.
+pub fn dia(folder: &Folder, dll: &Path, image: &str, rvas: &[u64]) -> Vec<String> {
+    let (dll, rvas) = (format!("Z:{}", dll.display()), rvas.iter().map(u64::to_string).collect::<Vec<_>>());
+    let arguments: Vec<&str> = [&*dll, image].into_iter().chain(rvas.iter().map(String::as_str)).collect();
+    replies(&run(folder, home().join("dia.exe"), &arguments).1, rvas.len())
+}
