@@ -61,6 +61,8 @@ pub mod symbol {
 /// Properties of a class, union or enum.
 pub mod property {
     pub const FORWARD_REFERENCE: u16 = 0x80;
+    /// Readers then seek the definition by its unique name.
+    pub const SCOPED: u16 = 0x100;
     pub const HAS_UNIQUE_NAME: u16 = 0x200;
 }
 
@@ -151,7 +153,7 @@ impl<'a> Record<'a> {
         until_zero(&self.0[start..])
     }
 
-    /// The name of the class, union or enum that a type record defines.
+    /// The name under which readers seek the class, union or enum that a type record defines.
     pub fn defined_name(self) -> Option<&'a [u8]> {
         let start = match self.kind() {
             leaf::CLASS | leaf::STRUCTURE => 20 + number_length(&self.0[20..]),
@@ -159,6 +161,8 @@ impl<'a> Record<'a> {
             leaf::ENUM => 16,
             _ => return None,
         };
-        (u16_at(self.0, 6)? & property::FORWARD_REFERENCE == 0).then(|| until_zero(&self.0[start..]))
+        let (properties, name) = (u16_at(self.0, 6)?, until_zero(&self.0[start..]));
+        let key = if properties & property::SCOPED == 0 { name } else { until_zero(&self.0[start + name.len() + 1..]) };
+        (properties & property::FORWARD_REFERENCE == 0).then_some(key)
     }
 }

@@ -65,6 +65,7 @@ pub struct Function {
     /// The body first. A scope comes after its parent, and its ranges lie inside the parent's.
     pub scopes: Vec<Scope>,
     /// The innermost line of each range of code; sorted and disjoint. Other code has no line.
+    /// They may go on over the padding and tables that follow the function's code.
     pub lines: Vec<(Range, SourceLine)>,
     /// Sorted and disjoint.
     pub frame: Vec<FrameRule>,

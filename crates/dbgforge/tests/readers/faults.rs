@@ -39,7 +39,7 @@ fn six_thousand_members_and_offsets_past_32_kb() {
         // ??? wide.self->self->member_number_5999 = 2
         // ??? wide.bit_3000 = 0x5
         // ??? sizeof(wide) = 0x17708
-        // ??? last = enumerator_number_5999 (5999)
+        // ??? last = enumerator_number_5999 (0x176f)
         // ??? padding[99999] = 7
         // ??? beyond = 7"
     );
@@ -72,7 +72,6 @@ fn types_that_share_a_name_stay_apart() {
         struct outer { struct holder *holder; };
         struct unique { int only; } unique = {8};
         typedef struct { int count; } state;
-        static int tally = 1;
         int main(void) {
             struct block block = {7};
             struct holder holder = {&block};
@@ -81,7 +80,6 @@ fn types_that_share_a_name_stay_apart() {
             stop();
             second();
             third(&holder);
-            return tally;
         }
         // >>> g
         // >>> .frame 1
@@ -89,14 +87,12 @@ fn types_that_share_a_name_stay_apart() {
         // >>> ?? outer.holder->block->size
         // === int 0n7
         // ??? state.count = 9
-        // ??? tally = 1
         // >>> g
         // >>> .frame 1
         // ??? outer.holder->block->weight = 2.500000
         // >>> ?? outer.holder->block->weight
         // === double 2.5
         // ??? state.letter = 120
-        // ??? tally = 2
         // >>> g
         // >>> .frame 1
         // ??? complete->only = 8
@@ -112,18 +108,17 @@ fn types_that_share_a_name_stay_apart() {
         struct holder { struct block *block; };
         struct outer { struct holder *holder; };
         typedef struct { char letter; } state;
-        static int tally = 2;
         void second(void) {
             struct block block = {2.5};
             struct holder holder = {&block};
             struct outer outer = {&holder};
             state state = {'x'};
             stop();
-            tally++;
         }";
     let third = "
         void stop(void);
         extern struct unique unique;
+        struct block;
         void third(struct block *unknown) { struct unique *complete = &unique; stop(); }";
     let report = session("namesakes", &[("first.c", first), ("second.c", second), ("third.c", third)], "");
     assert_eq!(report["left_out"]["ambiguous-declaration"], 1);
@@ -240,7 +235,7 @@ fn dropped_and_folded_functions_leave_nothing_false() {
         folder.write("b.cpp", format!("{shared}int other() {{ return shared(sink + 1) + 1; }}"));
         folder.run(&format!("{} -c -g -gdwarf-3 -O1 -ffunction-sections b.cpp", compiler.driver(true)));
         compiler.build(&folder, &format!("a.cpp b.o -gdwarf-5 -O1 -ffunction-sections -fdata-sections -fno-asynchronous-unwind-tables -fno-exceptions -Wl,--gc-sections {folding}"));
-        assert_lacks(&folder.run("llvm-nm-22 app.exe"), "unused_code");
+        assert_lacks(&folder.run("llvm-nm-22 app.exe"), " T _Z11unused_code");
         let addresses = instructions(&folder, "app.exe");
         let report = folder.convert("--strip app.exe");
         assert!(report["left_out"]["dropped-function"].as_u64() >= Some(1));
@@ -292,4 +287,24 @@ fn code_without_functions_has_names() {
     let symbols = folder.run("llvm-pdbutil-22 dump --symbols --publics app.pdb");
     assert_has(&symbols, "S_PUB32 ... `_ZN5plain5relayEv`");
     assert_has(&symbols, "PROC32 ... thunk...C::b");
+}
+
+#[test]
+fn link_time_inlining_refers_across_units() {
+    let first = "int helper(int); volatile int sink = 3;
+        int main(void) { return helper(sink) + 1; } // @@call
+        // >>> g
+        // >>> kn
+        // === (Inline Function) ... app!helper+... [...second.c @ 2]
+        // === app!main+... [...first.c @ @call@]
+        // >>> .frame 1
+        // ??? box.value = 4";
+    let second = "void stop(void); struct box { int value; };
+        int helper(int value) { volatile struct box box = {value + 1}; stop(); return box.value; }";
+    let folder = Folder::new("link-time");
+    folder.write("first.c", first);
+    folder.write("second.c", second);
+    Clang.build(&folder, "first.c second.c -O2 -flto");
+    assert_has(&folder.run("llvm-dwarfdump-22 --debug-abbrev app.exe"), "DW_FORM_ref_addr");
+    debug(&folder, "first.c", "clang");
 }

@@ -40,7 +40,8 @@ sessions! {
     stepping_gcc: Gcc "stepping.c" "";
     stepping_clang: Clang "stepping.c" "";
 
-    dwarf_2_gcc: Gcc "values.c" "-gdwarf-2 -gstrict-dwarf";
+    dwarf_2_gcc: Gcc "values.c" "-gdwarf-2";
+    strict_dwarf_2: Gcc "stepping.c" "-gdwarf-2 -gstrict-dwarf";
     dwarf_2_clang: Clang "values.c" "-gdwarf-2";
     dwarf_3_gcc: Gcc "classes.cpp" "-gdwarf-3";
     dwarf_3_clang: Clang "classes.cpp" "-gdwarf-3";
@@ -54,7 +55,7 @@ sessions! {
     split_optimized_4: Clang "optimized.c" "-O2 -gdwarf-4 -gsplit-dwarf";
     split_optimized_5: Clang "optimized.c" "-O2 -gdwarf-5 -gsplit-dwarf";
     split_gcc: Gcc "classes.cpp" "-gsplit-dwarf";
-    link_time_gcc: Gcc "classes.cpp" "-flto";
+    link_time_gcc: Gcc "stepping.c" "-flto";
     link_time_clang: Clang "classes.cpp" "-flto";
 
     locations_gcc: Gcc "optimized.c" "-O2";

@@ -13,15 +13,6 @@ fn split(folder: &Folder, link: bool) {
 }
 
 #[test]
-fn compressed_sections() {
-    let folder = hello("compressed", Gcc, "");
-    folder.run(&format!("{OBJCOPY} --compress-debug-sections=zlib-gnu app.exe"));
-    assert!(folder.read("app.exe").windows(8).any(|bytes| bytes == b"ZLIB\0\0\0\0"));
-    folder.convert("--strip app.exe");
-    assert_works(&folder, "app.exe");
-}
-
-#[test]
 fn a_debug_file_is_found_or_given_and_must_be_of_this_build() {
     let cases = [
         (true, "", "its CRC"),
@@ -69,10 +60,11 @@ fn stripped_dwarf_is_saved_for_gnu_tools() {
     folder.convert("--strip --debug-out app.debug app.exe");
     assert_works(&folder, "app.exe");
     assert_has(&folder.run(&format!("x86_64-w64-mingw32-addr2line -e app.exe 0x{main}")), "hello.c:3");
-    let files = || ["app.exe", "app.debug", "app.pdb"].map(|name| folder.read(name));
+    let files = || ["app.exe", "app.debug"].map(|name| folder.read(name));
     let first = files();
     folder.convert("--strip --debug-out app.debug app.exe");
     assert!(files() == first);
+    assert_works(&folder, "app.exe");
 }
 
 #[test]

@@ -58,14 +58,15 @@ pub fn put_annotations(
     };
     for (index, &(range, line)) in lines.iter().enumerate() {
         if line.file != current.file {
-            put(FILE, writer.file_offset(line.file));
+            put(FILE, writer.nonzero_file_offset(line.file));
         }
         let lines_moved = line.line.abs_diff(current.line) << 1 | u32::from(line.line < current.line);
         let bytes_moved = range.start.since(position) as u32;
         if lines_moved < 8 && bytes_moved < 16 {
             put(CODE_AND_LINE_OFFSET, lines_moved << 4 | bytes_moved);
         } else {
-            if lines_moved != 0 {
+            // llvm-symbolizer needs a line for the first row, even if it is the inlinee's own.
+            if lines_moved != 0 || index == 0 {
                 put(LINE_OFFSET, lines_moved);
             }
             put(CODE_OFFSET, bytes_moved);

@@ -105,8 +105,9 @@ pub(super) struct ModuleWriter<'a> {
     pub report: &'a mut Report,
     pub placements: Placements,
     pub global_names: HashSet<&'a str>,
-    /// The offset of each file's entry among the checksums.
+    /// The offset of each file's entry among the checksums, and then of their end.
     file_offsets: Vec<u32>,
+    repeats_first_file: bool,
     items: HashMap<Fingerprint, u32>,
     by_subprogram: Vec<Option<Inlinee>>,
     /// Indexed as `out.shared` is.
@@ -125,6 +126,10 @@ pub fn write_module(mut unit: Unit, context: &Context, report: &mut Report) -> M
         // Debuggers evaluate expressions only in modules of the languages that they know.
         _ => 1,
     };
+    let entry_ends = unit.files.iter().scan(0, |end, file| {
+        *end += if file.md5.is_some() { 24 } else { 8 };
+        Some(*end)
+    });
     let mut writer = ModuleWriter {
         context,
         unit,
@@ -132,14 +137,16 @@ pub fn write_module(mut unit: Unit, context: &Context, report: &mut Report) -> M
         report,
         placements: Placements::default(),
         global_names: unit.globals.iter().map(|global| global.name.leaf()).collect(),
-        file_offsets: Vec::new(),
+        file_offsets: [0].into_iter().chain(entry_ends).collect(),
+        repeats_first_file: false,
         items: HashMap::new(),
         by_subprogram: vec![None; unit.subprograms.len()],
         first_lines: Vec::new(),
     };
-    writer.write_files();
+    writer.out.shared.extend(unit.files.iter().map(|file| Shared::Path(file.path.clone())));
     unit.functions.iter().for_each(|function| write_function(&mut writer, function));
     writer.write_globals();
+    writer.write_files();
     writer.write_inlinees();
     writer.out
 }
@@ -151,11 +158,10 @@ impl ModuleWriter<'_> {
             return;
         }
         self.out.add_subsection(FILE_CHECKSUMS, |out| {
-            let start = out.subsections.len();
-            for file in &self.unit.files {
-                self.file_offsets.push((out.subsections.len() - start) as u32);
-                out.shared.push(Shared::Path(file.path.clone()));
-                let entry = out.put_in_subsection(out.shared.len() as u32 - 1);
+            for (item, file) in
+                (0..).zip(&self.unit.files).chain(self.repeats_first_file.then(|| (0, &self.unit.files[0])))
+            {
+                let entry = out.put_in_subsection(item);
                 match file.md5 {
                     Some(hash) => entry.u8(16).u8(MD5).bytes(&hash).align(4),
                     None => entry.u32(0),
@@ -166,6 +172,12 @@ impl ModuleWriter<'_> {
 
     pub fn file_offset(&self, file: FileId) -> u32 {
         self.file_offsets[file.index()]
+    }
+
+    /// llvm-symbolizer takes a change to the file at offset zero for none, so that file gets a second entry.
+    pub fn nonzero_file_offset(&mut self, file: FileId) -> u32 {
+        self.repeats_first_file |= file.index() == 0;
+        self.file_offsets[if file.index() == 0 { self.unit.files.len() } else { file.index() }]
     }
 
     fn write_globals(&mut self) {

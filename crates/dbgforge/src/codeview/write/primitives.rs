@@ -114,7 +114,16 @@ impl StandIns<'_> {
         self.first
             + self
                 .records
-                .add_tag(&Tag { kind, name, unique: self.id.index(), extent: extent.into() }, Some(&mut list))
+                .add_tag(
+                    &Tag {
+                        kind,
+                        name: name.into(),
+                        unique: self.id.index(),
+                        is_namesake: false,
+                        extent: extent.into(),
+                    },
+                    Some(&mut list),
+                )
                 .0
     }
 }

@@ -100,8 +100,18 @@ fn children_of(function: &Function) -> Vec<Children> {
 impl FunctionWriter<'_, '_> {
     fn write_part(&mut self, part: Range) {
         self.part = part;
-        self.writer.out.code.push(part);
         self.collect_lines(BODY, part);
+        let next_part = self.function.ranges().within(Range::new(part.end, Range::ALL.end)).next();
+        let behind = Range::new(part.end, next_part.map_or(Range::ALL.end, |next| next.start));
+        let mut end = part.end;
+        for &(row, line) in overlapping(&self.function.lines, behind, |row| row.0) {
+            let Some(row) = row.intersect(behind).filter(|row| row.start == end && line.line <= MAX_LINE) else {
+                break;
+            };
+            lines::extend(&mut self.lines, row, line);
+            end = row.end;
+        }
+        self.writer.out.code.push(Range::new(part.start, end));
         lines::write_table(self.writer, &self.lines);
         let procedure = self.put_procedure();
         self.enter(BODY, part, procedure, symbol::END);

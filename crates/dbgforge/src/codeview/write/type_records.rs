@@ -1,5 +1,7 @@
 //! Runs of type records, written before their place in the stream is known.
 
+use std::borrow::Cow;
+
 use crate::codeview::record::{MAX_LENGTH, PutField, leaf, pad_leaf, property, put_type};
 use crate::support::bytes::{Put, set_u32, u32_at};
 
@@ -21,9 +23,11 @@ pub struct TypeRecords {
 /// The head of a class, union or enum.
 pub struct Tag<'a> {
     pub kind: u16,
-    pub name: &'a str,
+    pub name: Cow<'a, str>,
     /// Tells types of one name apart.
     pub unique: usize,
+    /// Whether the name alone would lead to another type.
+    pub is_namesake: bool,
     /// An enum's underlying type, or another type's size.
     pub extent: u64,
 }
@@ -50,7 +54,9 @@ impl TypeRecords {
             let count = members.count.min(u16::MAX.into()) as u16;
             (Some(members.finish(self)), count)
         });
-        let properties = property::HAS_UNIQUE_NAME | if list.is_none() { property::FORWARD_REFERENCE } else { 0 };
+        let properties = property::HAS_UNIQUE_NAME
+            | if tag.is_namesake { property::SCOPED } else { 0 }
+            | if list.is_none() { property::FORWARD_REFERENCE } else { 0 };
         self.locals.extend(list.map(|_| self.bytes.len() + if tag.kind == leaf::ENUM { 12 } else { 8 }));
         let list = list.map_or(0, |list| list.0);
         self.add(tag.kind, |out| {
@@ -60,7 +66,7 @@ impl TypeRecords {
                 leaf::UNION => out.u32(list).number(tag.extent.into()),
                 _ => out.u32(list).u32(0).u32(0).number(tag.extent.into()),
             };
-            out.name(tag.name).c_string(&compact_str::format_compact!(".?AU_{:x}@@", tag.unique))
+            out.name(&tag.name).c_string(&compact_str::format_compact!(".?AU_{:x}@@", tag.unique))
         })
     }
 }

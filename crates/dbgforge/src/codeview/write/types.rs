@@ -1,6 +1,7 @@
 //! Writes the type table in three stages, so that every record refers only to earlier ones:
 //! enums and forward references, then derived types, then the definitions of aggregates.
 
+use hashbrown::HashSet;
 use rayon::prelude::*;
 
 use super::derived;
@@ -41,12 +42,10 @@ impl TypeIndexes {
 pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) -> (Vec<TypeRecords>, TypeIndexes) {
     let mut stream = Stream { types, runs: Vec::new(), next: FIRST_INDEX, report };
     let mut indexes = TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: Vec::new() };
+    let tags = Tags { types, spelling, namesakes: namesakes(types) };
     stream.add_in_parallel(&mut indexes.reference, |id, run| match &types[id] {
-        Type::Enum(definition) => enumeration(id, definition, types, spelling, run),
-        Type::Aggregate(aggregate) => {
-            let name = spelling.type_name(id, types);
-            Some(run.records.add_tag(&aggregate_tag(id, aggregate, &name, 0), None))
-        }
+        Type::Enum(definition) => enumeration(id, definition, &tags, run),
+        Type::Aggregate(aggregate) => Some(run.records.add_tag(&tags.of(id, kind_of(aggregate), 0), None)),
         _ => None,
     });
     let derived = derived::write(types, &mut indexes, stream.next);
@@ -57,7 +56,7 @@ pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) 
         let Type::Aggregate(aggregate) = &types[id] else { return None };
         let size = aggregate.size?;
         definitions.list_members(aggregate, run);
-        Some(run.define(&aggregate_tag(id, aggregate, &spelling.type_name(id, types), size)))
+        Some(run.define(&tags.of(id, kind_of(aggregate), size)))
     });
     indexes.definition = definition;
     (stream.runs, indexes)
@@ -112,27 +111,52 @@ impl Stream<'_> {
     }
 }
 
-fn aggregate_tag<'a>(id: TypeId, aggregate: &Aggregate, name: &'a str, size: u64) -> Tag<'a> {
-    let kind = match aggregate.kind {
+struct Tags<'a> {
+    types: &'a TypeTable,
+    spelling: &'a Spelling,
+    namesakes: HashSet<TypeId>,
+}
+
+impl<'a> Tags<'a> {
+    fn of(&self, id: TypeId, kind: u16, extent: u64) -> Tag<'a> {
+        let name = self.spelling.type_name(id, self.types);
+        Tag { kind, name, unique: id.index(), is_namesake: self.namesakes.contains(&id), extent }
+    }
+}
+
+/// WinDbg resolves a forward reference by name alone unless the type is scoped, and then cannot
+/// find it by name. So a name's first definition stays unscoped, and these are all the others.
+fn namesakes(types: &TypeTable) -> HashSet<TypeId> {
+    let tags = types
+        .iter()
+        .filter(|(_, ty)| !matches!(ty, Type::Typedef(_)))
+        .filter_map(|(id, ty)| Some((id, ty.name()?.full().as_bytes())));
+    let (defined, declared): (Vec<_>, Vec<_>) = tags.partition(|&(id, _)| types.size(id).is_some());
+    let mut taken = HashSet::with_capacity(defined.len() + declared.len());
+    defined
+        .into_iter()
+        .chain(declared)
+        .filter(|(_, name)| !taken.insert(&name[..name.len().min(MAX_NAME_LENGTH)]))
+        .map(|(id, _)| id)
+        .collect()
+}
+
+fn kind_of(aggregate: &Aggregate) -> u16 {
+    match aggregate.kind {
         AggregateKind::Struct => leaf::STRUCTURE,
         AggregateKind::Class => leaf::CLASS,
         AggregateKind::Union => leaf::UNION,
-    };
-    Tag { kind, name, unique: id.index(), extent: size }
+    }
 }
 
-fn enumeration(id: TypeId, definition: &Enum, types: &TypeTable, spelling: &Spelling, run: &mut Run) -> Option<Local> {
+fn enumeration(id: TypeId, definition: &Enum, tags: &Tags, run: &mut Run) -> Option<Local> {
     const PUBLIC: u16 = 3;
-    let underlying = simple::integer(definition.size, types.is_signed(id)?).filter(|_| definition.size <= 8)?;
+    let underlying = simple::integer(definition.size, tags.types.is_signed(id)?)?;
     for (name, value) in &definition.enumerators {
-        if let Some(value) = types.integer(id, value) {
-            run.members.add(leaf::ENUMERATOR, |out| out.u16(PUBLIC).number(value).name(&spelling.plain(name.as_str())));
+        if let Some(value) = tags.types.integer(id, value) {
+            run.members
+                .add(leaf::ENUMERATOR, |out| out.u16(PUBLIC).number(value).name(&tags.spelling.plain(name.as_str())));
         }
     }
-    Some(run.define(&Tag {
-        kind: leaf::ENUM,
-        name: &spelling.type_name(id, types),
-        unique: id.index(),
-        extent: underlying.into(),
-    }))
+    Some(run.define(&tags.of(id, leaf::ENUM, underlying.into())))
 }

@@ -15,6 +15,8 @@ pub struct Owned {
     pub claimants: usize,
     /// Code with lines and no function, and the index of the symbol that starts it.
     pub stubs: Vec<(Range, Option<usize>)>,
+    /// What has lines between the end of a function and the next code; sorted.
+    pub padding: Vec<Range>,
 }
 
 /// `symbols` are sorted. Also returns all the code that is described.
@@ -43,12 +45,15 @@ pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet
         owned[unit].functions.retain(|(range, _)| !range.is_empty());
         for &sequence in &code.sequences {
             for gap in in_functions.gaps(sequence) {
-                stubs.extend(
-                    cut_at_symbols(gap, gap.start == sequence.start, symbols)
-                        .map(|(range, symbol)| (range, (unit, symbol))),
-                );
+                for (range, symbol) in cut_at_symbols(gap, symbols) {
+                    match symbol.is_some() || range.start == sequence.start {
+                        true => stubs.push((range, (unit, symbol))),
+                        false => owned[unit].padding.push(range),
+                    }
+                }
             }
         }
+        owned[unit].padding.sort_unstable();
     }
     stubs.sort_by_key(|(range, _)| range.start);
     stubs.dedup_by_key(|(range, _)| range.start);
@@ -60,16 +65,11 @@ pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet
     (owned, described)
 }
 
-/// What precedes the first symbol is padding behind a function, unless it starts the sequence.
-fn cut_at_symbols(
-    gap: Range,
-    starts_sequence: bool,
-    symbols: &[Symbol],
-) -> impl Iterator<Item = (Range, Option<usize>)> {
+fn cut_at_symbols(gap: Range, symbols: &[Symbol]) -> impl Iterator<Item = (Range, Option<usize>)> {
     let [first, end] =
         [gap.start, gap.end].map(|position| symbols.partition_point(|symbol| symbol.position < position));
     let start_of = move |index: usize| if index < end { symbols[index].position } else { gap.end };
-    let unnamed = starts_sequence.then(|| (Range::new(gap.start, start_of(first)), None));
+    let unnamed = [(Range::new(gap.start, start_of(first)), None)];
     let named = (first..end).map(move |index| (Range::new(start_of(index), start_of(index + 1)), Some(index)));
     unnamed.into_iter().chain(named).filter(|(range, _)| !range.is_empty())
 }

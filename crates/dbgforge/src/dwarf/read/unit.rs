@@ -79,7 +79,14 @@ impl<'a> UnitReader<'a> {
     fn function(&mut self, entry: &Entry<'a>, start: Position, ranges: RangeSet) -> Result<Function> {
         let subprogram = self.subprogram(entry)?;
         let declared_line = self.subprograms[subprogram.index()].declared_at.map_or(0, |at| at.line);
-        let mut lines = self.lines.of_function(&ranges, start, declared_line);
+        let padding = &self.reader.owned[self.number as usize].padding;
+        let behind = |range: Range| {
+            padding
+                .get(padding.partition_point(|padding| padding.start < range.end))
+                .filter(|padding| padding.start == range.end)
+        };
+        let padded = ranges.iter().chain(ranges.iter().filter_map(behind).copied()).collect();
+        let mut lines = self.lines.of_function(&padded, start, declared_line);
         let rules = self.reader.program.frames.rules_in(&ranges);
         let frame = Frame::read(entry, self.index.layout, &mut lines, &rules)?;
         let scopes = scopes::read(self, entry, ranges, &frame)?;

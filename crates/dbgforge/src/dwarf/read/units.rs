@@ -11,6 +11,7 @@ use super::cursor::{Cursor, Damage, Result};
 use super::entry::{Entry, EntryRef, Value};
 use super::sections::Sections;
 use crate::model::{Language, Text};
+use crate::support::bytes::u16_at;
 
 /// What a split unit takes from its skeleton in the image; other units have their own.
 #[derive(Clone, Copy)]
@@ -90,6 +91,7 @@ pub fn open<'a>(sections: &'a Sections<'a>, is_split: bool, damages: &mut Vec<Da
     for (name, data) in all {
         let mut cursor = Cursor::new(name, data, 0);
         while !cursor.is_at_end() {
+            cursor.offset = after_padding(data, cursor.offset);
             let start = cursor.offset;
             match cursor.unit() {
                 // Linkers pad between the parts of a section.
@@ -125,6 +127,13 @@ pub fn open<'a>(sections: &'a Sections<'a>, is_split: bool, damages: &mut Vec<Da
         Unit::new(sections, header, table.clone()?, is_split)
     };
     headers.into_iter().filter_map(|header| open_unit(header).map_err(|damage| damages.push(damage)).ok()).collect()
+}
+
+/// GNU ld aligns each type unit to four bytes. The zeros could also start a length, so the version decides.
+fn after_padding(data: &[u8], offset: usize) -> usize {
+    let aligned = offset.next_multiple_of(4);
+    let is_padding = data.get(offset..aligned).is_some_and(|gap| gap.iter().all(|&byte| byte == 0));
+    if is_padding && !matches!(u16_at(data, offset + 4), Some(2..=5)) { aligned } else { offset }
 }
 
 impl<'a> Unit<'a> {

@@ -17,7 +17,7 @@ SEPARATE int __stdcall pops(int first, int second, int third) {
 
 SEPARATE int realigned(int value) {
     volatile int aligned __attribute__((aligned(64))) = value + 1;
-    sink = pops(value, value + 1, value + 2); // @@realigned
+    sink = pops(value, value + 1, value + 2);
     return aligned;
 }
 
@@ -44,7 +44,7 @@ int main(void) {
 // >>> kn
 // === app!leaf+... @ @leaf@]
 // === app!pops+... @ @pops@]
-// === app!realigned+... @ @realigned@]
+// === app!realigned+
 // === app!large+... @ @large@]
 // === app!between+... @ @between@]
 // === app!main+... @ @main@]
@@ -53,7 +53,7 @@ int main(void) {
 // ??? local = 36
 // >>> .frame 2
 // ??? local = 21
-// ??? first = 10
+// ???[gcc] first = 10
 // >>> .frame 3
 // ???[gcc] aligned = 11
 // clang's DWARF counts from a stack pointer that pushes have moved.

@@ -98,10 +98,10 @@ pub fn hex(text: &str) -> Option<u64> {
 
 #[track_caller]
 pub fn assert_has(text: &str, pattern: &str) {
-    assert!(text.lines().any(|line| script::matches(line, pattern)), "no line has `{pattern}` in:\n{text}");
+    assert!(text.lines().any(|line| script::matches(line, pattern)), "no line has `{pattern}` in:\n{text:.3000}");
 }
 
 #[track_caller]
 pub fn assert_lacks(text: &str, pattern: &str) {
-    assert!(!text.lines().any(|line| script::matches(line, pattern)), "a line has `{pattern}` in:\n{text}");
+    assert_eq!(text.lines().find(|line| script::matches(line, pattern)), None);
 }
