@@ -108,10 +108,10 @@ pub trait PutField: Put {
     fn number(&mut self, value: i128) -> &mut Self {
         let (leaf, size) = match value {
             0..0x8000 => return self.u16(value as u16),
-            0..0x1_0000 => (0x8002, 2),
+            0x8000..0x1_0000 => (0x8002, 2),
             -0x8000_0000..0 => (0x8003, 4),
-            0..0x1_0000_0000 => (0x8004, 4),
-            ..0 => (0x8009, 8),
+            0x1_0000..0x1_0000_0000 => (0x8004, 4),
+            ..-0x8000_0000 => (0x8009, 8),
             _ => (0x800a, 8),
         };
         self.u16(leaf).bytes(&value.to_le_bytes()[..size])

@@ -117,7 +117,7 @@ pub struct Coff<'a> {
 }
 
 /// `size` bytes at `offset`, or a sentence on what is cut off.
-pub fn part<'a>(file: &'a [u8], offset: usize, size: usize, what: impl std::fmt::Display) -> Result<&'a [u8], String> {
+pub fn part(file: &[u8], offset: usize, size: usize, what: impl std::fmt::Display) -> Result<&[u8], String> {
     file.get(offset..).and_then(|rest| rest.get(..size)).ok_or_else(|| {
         let end = offset as u64 + size as u64;
         format!("is cut short: {what} ends at byte {end}, and the file has {}", file.len())

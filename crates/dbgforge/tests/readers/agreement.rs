@@ -12,7 +12,7 @@ use crate::support::{Folder, hex, succeed};
 const SAMPLES: usize = 10_000;
 
 pub fn instructions(folder: &Folder, image: &str) -> Vec<u64> {
-    let listing = folder.run(&format!("llvm-objdump-22 -d --no-show-raw-insn -j .text {image}"));
+    let listing = folder.run(&format!("llvm-objdump-22 -d --no-show-raw-insn {image}"));
     listing.lines().filter(|line| line.contains('\t')).filter_map(|line| hex(line.split_once(':')?.0.trim())).collect()
 }
 

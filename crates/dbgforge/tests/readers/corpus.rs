@@ -71,8 +71,11 @@ fn the_engine_finds_cpp_functions_and_types_by_name() {
     let names: Vec<_> = names.filter(|name| !name.contains(['*', '[', '`', '+', '?', '#', '"'])).step_by(9).collect();
     let commands: Vec<_> =
         names.iter().map(|name| format!("ln @!\"cxx!{name}\"")).chain(["dt cxx!std::ios_base".into()]).collect();
+    // Overloads are found, and then called ambiguous.
     let replies = engine(&folder, Target::AtRest, "cxx.dll", &commands);
-    names.iter().zip(&replies).for_each(|(name, reply)| assert_has(reply, &format!("cxx!{name} ")));
+    for (name, reply) in names.iter().zip(&replies).filter(|(_, reply)| !reply.contains("Ambiguous symbol")) {
+        assert_has(reply, &format!(") cxx!{name} "));
+    }
     assert_has(&replies[names.len()], "+0x010 _M_width : Int8B");
     assert!(names.len() > 300);
 }

@@ -226,9 +226,12 @@ fn dropped_and_folded_functions_leave_nothing_false() {
     for (compiler, folding) in [(Gcc, ""), (Clang, "-Wl,--icf=all")] {
         let folder = Folder::new("dropped");
         let shared = "volatile extern int sink; inline __attribute__((noinline)) int shared(int value) { return value * sink; }\n";
+        // lld folds only sections of one name, and GCC would put all of one name together.
+        // lld folds only functions in sections of one name.
+        let placement = if compiler == Clang { "inline __attribute__((section(\".twins\")))" } else { "" };
         let twin = |name: &str| {
             format!(
-                "__attribute__((noinline)) int {name}(int {name}_argument) {{\n return {name}_argument * 77 + sink;\n}}\n"
+                "{placement} __attribute__((noinline)) int {name}(int {name}_argument) {{\n return {name}_argument * 77 + sink;\n}}\n"
             )
         };
         folder.write("a.cpp", format!("{shared}volatile int sink; int unused_data = 3;\nint unused_code(int x) {{ return x * sink; }}\n{}{}int other();\nint main() {{ return left(sink) + right(sink) + shared(sink) + other(); }}", twin("left"), twin("right")));

@@ -156,14 +156,13 @@ fn a_dll_s_exports_are_publics() {
 
 #[test]
 fn a_kept_image_loads_its_pdb_as_advised() {
-    for compiler in [Gcc, Clang] {
+    for (compiler, target) in [(Gcc, Target::Live), (Gcc, Target::AtRest), (Clang, Target::AtRest)] {
         let folder = hello("kept", compiler, "");
         let before = folder.read("app.exe");
         let report = folder.convert("--keep-image app.exe");
         assert_eq!(folder.read("app.exe"), before);
         let advice = report["advice"].as_str().unwrap().split_once("run: ").unwrap().1;
-        for target in [Target::Live, Target::AtRest] {
-            assert_has(&engine(&folder, target, "app.exe", &[advice, "dt app!answer"])[1], "0n42");
-        }
+        let replies = engine(&folder, target, "app.exe", &[&advice.replace("BASE", "0x140000000"), "ln app!main"]);
+        assert_has(&replies[1], "hello.c(3)");
     }
 }

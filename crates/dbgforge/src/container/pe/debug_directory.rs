@@ -74,6 +74,12 @@ impl Image<'_> {
         table.unwrap_or_default().chunks(ENTRY_SIZE).filter_map(Entry::parse).collect()
     }
 
+    /// The RVAs of the directory and its records. One is where a section ended before it took ours.
+    pub(super) fn stamp_starts(&self) -> Vec<u64> {
+        let records = self.debug_entries().into_iter().filter(Entry::is_codeview).take(1).map(|entry| entry.rva);
+        records.chain(self.directory(Directory::Debug).map(|(rva, _)| rva)).map(u64::from).collect()
+    }
+
     /// The bytes of the entry that leads to CodeView information.
     fn codeview_bytes(&self) -> Option<&[u8]> {
         let entry = self.debug_entries().into_iter().find(Entry::is_codeview)?;

@@ -144,18 +144,13 @@ impl<'a> Image<'a> {
     /// The first way in which the sections differ from those of `earlier`, a debug file. The growth
     /// that naming a PDB and stripping cause is no difference.
     pub fn section_difference(&self, earlier: &Image) -> Option<String> {
-        let stamp = self
-            .debug_entries()
-            .iter()
-            .map(|entry| entry.rva)
-            .chain(self.directory(Directory::Debug).map(|directory| directory.0))
-            .collect::<Vec<_>>();
+        let stamp = self.stamp_starts();
         let difference = |old: &Section| {
             let same_start = self
                 .program_sections()
                 .find(|new| new.name == old.name && self.address_of(new) == earlier.address_of(old));
             let Some(new) = same_start else { return Some(format!("section {} is at another address", old.name)) };
-            let took_stamp = stamp.iter().any(|&rva| u64::from(rva) == old.header.virtual_end().next_multiple_of(4));
+            let took_stamp = stamp.contains(&old.header.virtual_end().next_multiple_of(4));
             let next = earlier.coff.sections.iter().find(|next| next.header.rva > old.header.rva);
             let covers_hole = next
                 .is_some_and(|next| earlier.is_description(next) && new.header.virtual_end() > next.header.rva.into());

@@ -13,10 +13,13 @@ impl Image<'_> {
         let named = self.coff.symbols().filter(|symbol| !symbol.name.starts_with(b".") && !symbol.name.is_empty());
         // ARM's mapping symbols would hide the function that they start.
         let named = named.filter(|symbol| symbol.is_external || !symbol.name.starts_with(b"$"));
+        // A mark of a section's end names nothing, even after the section has grown.
+        let stamp = self.stamp_starts();
         named
             .filter_map(|symbol| {
                 let position = u64::from(symbol.section.header.rva) + u64::from(symbol.offset);
                 place(layout, Position(position), String::from_utf8_lossy(symbol.name))
+                    .filter(|_| !stamp.contains(&position.next_multiple_of(4)))
             })
             .collect()
     }

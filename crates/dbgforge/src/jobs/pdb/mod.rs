@@ -110,8 +110,14 @@ fn load_advice(path: &Path, image: &Image, pdb_path: &Path) -> Option<String> {
         Some(name) if !name.is_empty() => {
             Some(format!("{module} asks for {}: give the PDB that name.", file_name(&name)))
         }
-        _ => Some(format!(
-            "{module} names no PDB. In WinDbg, put {} on the symbol path and run: .reload /f /i {module}",
+        // WinDbg seeks no PDB for an empty name, and takes no other while it can read the image's header.
+        Some(_) => Some(format!(
+            "{module} has a build id and no PDB name, so only a minidump or the file at rest can use the PDB. \
+             In WinDbg, with BASE as lm shows it, run: .reload /f /i {pdb}=BASE,{:#x}",
+            image.size_in_memory()
+        )),
+        None => Some(format!(
+            "{module} names no PDB. In WinDbg, put the PDB on the symbol path as {} and run: .reload /f /i {module}",
             bare_name(&path.with_extension("pdb"))
         )),
     }

@@ -1,0 +1,80 @@
+//! Seeded damage: the job ends in a readable PDB or in an error that changed nothing.
+
+use std::io::Cursor;
+
+use dbgforge::{ErrorKind, PdbOptions, write_pdb};
+use pdb2::{FallibleIterator, PDB};
+
+use crate::{Folder, sample, section};
+
+fn read_all(pdb: Vec<u8>) -> pdb2::Result<()> {
+    let mut pdb = PDB::open(Cursor::new(pdb))?;
+    pdb.type_information()?.iter().count()?;
+    pdb.global_symbols()?.iter().count()?;
+    let debug = pdb.debug_information()?;
+    debug
+        .modules()?
+        .for_each(|module| pdb.module_info(&module)?.map_or(Ok(0), |module| module.symbols()?.count()).map(drop))
+}
+
+fn survives(image: &[u8], strip: bool) -> bool {
+    let folder = Folder::with(image);
+    let mut options = PdbOptions::default();
+    options.strip = strip;
+    match write_pdb(folder.path("app.exe"), &options) {
+        Ok(_) => read_all(folder.read("app.pdb")).map(|()| true).unwrap(),
+        Err(error) => {
+            assert!(error.to_string().contains("app.exe"));
+            assert!(folder.files() == [("app.exe".to_owned(), image.to_vec())]);
+            false
+        }
+    }
+}
+
+/// More rounds than usual: `DBGFORGE_SEEDS=100000`. Another image: `DBGFORGE_IMAGE=app.exe`.
+#[test]
+fn random_bytes() {
+    let sound = std::env::var("DBGFORGE_IMAGE").map_or_else(|_| sample(), |path| std::fs::read(path).unwrap());
+    let seeds: u64 = std::env::var("DBGFORGE_SEEDS").map_or(3000, |count| count.parse().unwrap());
+    let names = [
+        ".debug_info",
+        ".debug_info",
+        ".debug_abbrev",
+        ".debug_line",
+        ".debug_loclists",
+        ".debug_rnglists",
+        ".debug_frame",
+    ];
+    let targets: Vec<_> =
+        names.into_iter().map(|name| section(&sound, name)).chain([0..1024, 0..sound.len()]).collect();
+    let converts = |&seed: &u64| {
+        let (mut random, mut image) = (fastrand::Rng::with_seed(seed), sound.clone());
+        let target = random.choice(&targets).unwrap();
+        for _ in 0..random.usize(1..6) {
+            let (at, any) = (random.usize(target.clone()), random.u8(..));
+            let length = random.choice([1, 1, 1, 4, 8]).unwrap().min(image.len() - at);
+            let near = image[at].wrapping_add(random.u8(..8)).wrapping_sub(4);
+            image[at..at + length].fill(random.choice([0, 0x7f, 0x80, 0xff, any, any, near, near]).unwrap());
+        }
+        std::panic::catch_unwind(|| survives(&image, seed % 2 == 0)).unwrap_or_else(|_| panic!("seed {seed}"))
+    };
+    let converted = (0..seeds).filter(converts).count() as u64;
+    assert!(converted > seeds / 4 && converted < seeds, "{converted} of {seeds} were converted");
+}
+
+#[test]
+fn every_cut_is_refused() {
+    let image = sample();
+    (0..image.len() - 600).step_by(37).for_each(|length| assert!(!survives(&image[..length], true), "cut at {length}"));
+}
+
+#[test]
+fn damage_is_located() {
+    let mut image = sample();
+    let first_child = section(&image, ".debug_info").start + 12;
+    image[first_child] = 0x7f;
+    let folder = Folder::with(&image);
+    let error = write_pdb(folder.path("app.exe"), &PdbOptions::default()).unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Malformed);
+    assert!(error.to_string().ends_with(".debug_info+0xc: unknown abbreviation 127"), "{error}");
+}
