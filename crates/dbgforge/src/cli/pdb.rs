@@ -195,9 +195,7 @@ fn print_summary(image: &Path, outcome: &PdbOutcome) {
     ];
     let counts = counts.map(|(count, noun)| format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" }));
     say(format_args!("{pdb}: {}", counts.join(", ")));
-    for (index, (reason, count)) in report.omissions().enumerate() {
-        say(format_args!("  {:9} {:>7} {reason}", if index == 0 { "left out:" } else { "" }, grouped(count)));
-    }
+    report.omissions().for_each(|(reason, count)| say(format_args!("  left out {reason}: {}", grouped(count))));
     outcome.load_advice().into_iter().for_each(|advice| say(format_args!("  {advice}")));
 }
 

@@ -77,9 +77,17 @@ pub fn publics_stream(publics: &[u8]) -> Vec<u8> {
 /// Microsoft's look-up stops at the first greater name, so any other order hides symbols.
 fn bucket_order(a: &[u8], b: &[u8]) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| match a.is_ascii() && b.is_ascii() {
-        true => a.iter().map(u8::to_ascii_lowercase).cmp(b.iter().map(u8::to_ascii_lowercase)),
+        true => ignoring_case(a, b),
         false => a.cmp(b),
     })
+}
+
+fn ignoring_case(a: &[u8], b: &[u8]) -> Ordering {
+    if a == b {
+        Ordering::Equal
+    } else {
+        a.iter().map(u8::to_ascii_lowercase).cmp(b.iter().map(u8::to_ascii_lowercase))
+    }
 }
 
 fn hash_table(symbols: Vec<(u32, Record)>) -> Vec<u8> {
@@ -95,11 +103,14 @@ fn hash_table(symbols: Vec<(u32, Record)>) -> Vec<u8> {
         .collect();
     entries.par_sort_unstable_by_key(|&(bucket, name, offset)| (bucket, name.len(), offset));
     for same_length in entries.chunk_by_mut(|a, b| a.0 == b.0 && a.1.len() == b.1.len()) {
-        // With names beyond ASCII among them the order is not transitive, which a library sort may refuse.
-        if same_length.iter().all(|entry| entry.1.is_ascii()) {
-            same_length.sort_by(|a, b| bucket_order(a.1, b.1));
-        } else {
-            same_length.sort_by_key(|entry| entry.1);
+        // With names beyond ASCII the order is not transitive, which a library sort may refuse.
+        // Those names are moved into place afterwards.
+        same_length.sort_by(|a, b| ignoring_case(a.1, b.1));
+        for index in 1..same_length.len() {
+            let name = same_length[index].1;
+            let greater =
+                same_length[..index].iter().rev().take_while(|earlier| bucket_order(earlier.1, name).is_gt()).count();
+            same_length[index - greater..=index].rotate_right(1);
         }
     }
     let (mut used, mut starts) = ([0u32; BUCKETS / 32 + 1], Vec::new());

@@ -1,6 +1,6 @@
 //! A program's machine code.
 
-use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfo, OpAccess};
+use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfo, Mnemonic, OpAccess};
 
 use crate::model::{Position, Range};
 use crate::target::{Architecture, Register};
@@ -28,6 +28,10 @@ impl<'a> Code<'a> {
         let bytes = bytes.filter(|_| self.architecture != Architecture::Arm64).unwrap_or_default();
         Decoder::with_ip(8 * u32::from(self.architecture.pointer_size()), bytes, range.start.0, DecoderOptions::NONE)
             .into_iter()
+    }
+
+    pub fn has_push(&self, range: Range) -> bool {
+        self.instructions(range).any(|instruction| instruction.mnemonic() == Mnemonic::Push)
     }
 
     /// A bit for each tracked register that an instruction may change.

@@ -166,3 +166,9 @@ fn a_kept_image_loads_its_pdb_as_advised() {
         assert_has(&replies[1], "hello.c(3)");
     }
 }
+
+#[test]
+fn a_program_built_without_debug_information_gets_a_warning() {
+    let folder = hello("no-g", Gcc, "-g0");
+    assert_has(folder.convert("app.exe")["warnings"][0].as_str().unwrap(), "main has no debug information");
+}

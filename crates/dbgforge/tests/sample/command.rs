@@ -153,6 +153,7 @@ fn bad_input_changes_nothing() {
         ("pdb app.exe --natvis notes.txt", "notes.txt is not a natvis file"),
         ("pdb app.exe --source-link notes.txt", "at line 1 column 2"),
         ("pdb app.exe --path-map nothing", "expected FROM=TO"),
+        ("pdb app.exe --publics-only --strip", "stripped without being converted"),
         ("pdb app.exe --keep-image --strip", "cannot be used with"),
         ("pdb \u{1b}[2J.exe", r"\u{1b}[2J.exe cannot be read"),
     ];
@@ -178,4 +179,30 @@ fn one_failure_does_not_stop_the_rest_and_rivals_are_refused() {
     let (status, _, errors) = run(&folder, "pdb missing.exe a.dll A.drv app.exe ./app.exe");
     assert!(status == 2 && errors.contains("a.dll and A.drv would both write a.pdb"), "{errors}");
     assert_eq!(names(&folder), "A.drv a.dll app.exe app.pdb");
+}
+
+#[test]
+fn only_this_image_s_pdb_is_replaced() {
+    let folder = Folder::with(&sample());
+    folder.write("app.dll", &[&sample()[..], b"another build"].concat());
+    folder.write("notes.txt", b"the user's");
+    run(&folder, "pdb --strip app.dll");
+    assert_refused(&folder, "pdb app.exe", "app.pdb is the PDB of app.dll");
+    assert_refused(&folder, "pdb app.exe -o notes.txt", "notes.txt exists and is not a PDB");
+    assert!(run(&folder, "pdb app.dll --path-map a=b").2.contains("no path map"));
+
+    let earlier = folder.read("app.pdb");
+    folder.write("app.dll", &sample());
+    assert_eq!(run(&folder, "pdb app.dll").0, 0);
+    assert!(folder.read("app.pdb") != earlier);
+}
+
+#[test]
+fn a_debug_file_with_other_code_is_refused() {
+    let mut other = sample();
+    let code = section(&other, ".text").start;
+    other[code] ^= 1;
+    let folder = Folder::with(&sample());
+    folder.write("other.debug", &other);
+    assert_refused(&folder, "pdb app.exe --debug-file other.debug", "section .text has other code");
 }

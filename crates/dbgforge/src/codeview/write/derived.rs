@@ -76,7 +76,10 @@ impl Writer<'_> {
                 }
             }
             Type::Array(array) => self.array(array),
-            Type::String(length) => Some(self.dimension(simple::CHAR, *length)),
+            Type::String(length) => {
+                let (size, characters) = (u32::try_from(*length).ok()?, self.dimension(simple::CHAR, *length));
+                Some(primitives::counted_string(id, size, characters, &mut self.records, self.first))
+            }
             Type::Function(signature) => Some(self.function(signature)),
         }
     }

@@ -123,7 +123,7 @@ pub fn write_module(mut unit: Unit, context: &Context, report: &mut Report) -> M
     let language = match unit.language {
         Language::C => 0,
         Language::Assembly => 3,
-        // Debuggers evaluate expressions only in modules of the languages that they know.
+        // Other languages' names and types are written as C++ sees them.
         _ => 1,
     };
     let entry_ends = unit.files.iter().scan(0, |end, file| {

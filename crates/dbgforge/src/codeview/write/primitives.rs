@@ -80,6 +80,11 @@ pub fn index_of(id: TypeId, primitive: &Primitive, records: &mut TypeRecords, fi
     })
 }
 
+/// A debugger would show a bare array of characters up to the next zero byte.
+pub fn counted_string(id: TypeId, size: u32, characters: u32, records: &mut TypeRecords, first: u32) -> u32 {
+    StandIns { id, records, first }.structure(&format!("__string<{size}>"), size, &[("characters", characters, 0)])
+}
+
 impl StandIns<'_> {
     fn float(&mut self, is_extended: bool, size: u32) -> Option<u32> {
         // The built-in 80-bit float has no padding, so an array of it would have the wrong stride.

@@ -64,12 +64,13 @@ impl Spelling {
 }
 
 /// What other compilers write in a template's arguments, and what Microsoft's does. Longest first.
-const MICROSOFT_WORDS: [(&str, &str); 8] = [
+const MICROSOFT_WORDS: [(&str, &str); 9] = [
     ("long long unsigned int", "unsigned __int64"),
     ("long long int", "__int64"),
     ("long long", "__int64"),
     ("long unsigned int", "unsigned long"),
     ("long int", "long"),
+    ("long double", "__float80"),
     ("short unsigned int", "unsigned short"),
     ("short int", "short"),
     (ANONYMOUS_NAMESPACE, "`anonymous namespace'"),

@@ -150,6 +150,10 @@ impl<'a> Image<'a> {
                 .program_sections()
                 .find(|new| new.name == old.name && self.address_of(new) == earlier.address_of(old));
             let Some(new) = same_start else { return Some(format!("section {} is at another address", old.name)) };
+            let is_code = old.header.flags & SectionHeader::EXECUTE != 0;
+            if is_code && new.header.size() == old.header.size() && !old.data.is_empty() && new.data != old.data {
+                return Some(format!("section {} has other code", old.name));
+            }
             let took_stamp = stamp.contains(&old.header.virtual_end().next_multiple_of(4));
             let next = earlier.coff.sections.iter().find(|next| next.header.rva > old.header.rva);
             let covers_hole = next

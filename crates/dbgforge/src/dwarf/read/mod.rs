@@ -34,7 +34,7 @@ pub use self::sections::Sections;
 pub use self::split::{Opened, SplitFile};
 use crate::model::merge::merge;
 use crate::model::{Layout, RangeSet, Symbol, TypeTable, Unit};
-use crate::unwind::CallFrames;
+use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
 /// What the DWARF describes.
@@ -44,6 +44,7 @@ pub struct Program<'a> {
     /// Sorted. They name the code that has lines and no function.
     pub symbols: &'a [Symbol<'a>],
     pub frames: &'a CallFrames<'a>,
+    pub code: &'a Code<'a>,
 }
 
 pub struct Reader<'a> {

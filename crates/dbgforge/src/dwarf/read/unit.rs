@@ -88,7 +88,7 @@ impl<'a> UnitReader<'a> {
         let padded = ranges.iter().chain(ranges.iter().filter_map(behind).copied()).collect();
         let mut lines = self.lines.of_function(&padded, start, declared_line);
         let rules = self.reader.program.frames.rules_in(&ranges);
-        let frame = Frame::read(entry, self.index.layout, &mut lines, &rules)?;
+        let frame = Frame::read(entry, self.reader.program, &ranges, &mut lines, &rules)?;
         let scopes = scopes::read(self, entry, ranges, &frame)?;
         Ok(Function {
             subprogram,

@@ -9,7 +9,7 @@ use super::expression::Evaluator;
 use super::index::Index;
 use super::lines::FunctionLines;
 use super::names::{Names, describe};
-use super::{lists, shape};
+use super::{Program, lists, shape};
 use crate::model::*;
 use crate::target::Architecture;
 use crate::{Omission, Report};
@@ -25,7 +25,13 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn read(function: &Entry, layout: &Layout, lines: &mut FunctionLines, rules: &[FrameRule]) -> Result<Self> {
+    pub fn read(
+        function: &Entry,
+        Program { layout, code, .. }: Program,
+        ranges: &RangeSet,
+        lines: &mut FunctionLines,
+        rules: &[FrameRule],
+    ) -> Result<Self> {
         let evaluator = Evaluator::new(function.unit, layout);
         let mut bases = Vec::new();
         let mut add = |range, expression| match evaluator.locate(expression, 0) {
@@ -48,7 +54,10 @@ impl Frame {
                 Some(FrameBase::Offset(base, depth)) if base == architecture.stack_pointer() => {
                     Some(Address::Frame(depth.wrapping_neg()))
                 }
-                _ => None,
+                _ if ranges.within(Range::new(lines.prologue.end, Range::ALL.end)).any(|body| code.has_push(body)) => {
+                    None
+                }
+                _ => Some(Address::Register(architecture.stack_pointer(), 0)),
             };
             stack_pointer = Some(settled);
             if *register == architecture.stack_pointer() {

@@ -89,7 +89,9 @@ impl Conversion<'_> {
             }
         }
 
-        let program = Program { layout: &layout, symbols: &symbols, frames: &frames };
+        let code = image.program_sections().map(|section| (Position(section.header.rva.into()), section.data));
+        let code = Code { architecture: layout.architecture, sections: code.collect() };
+        let program = Program { layout: &layout, symbols: &symbols, frames: &frames, code: &code };
         let scanned = AtomicUsize::new(0);
         let on_scan = |units| self.tell(SCAN_SHARE * scanned.fetch_add(1, Ordering::Relaxed) as f64 / units as f64);
         let reader = Reader::new(opened, program, on_scan, &mut report);
@@ -97,6 +99,11 @@ impl Conversion<'_> {
         report.absorb(pdb.write(|file| self.write_with_fitting_pages(&input, file))?);
         if report.units == 0 && !options.publics_only {
             return Err(damaged(path, report.warnings().next().unwrap_or("its DWARF has no unit")));
+        }
+        if !options.publics_only {
+            undescribed_main(&reader, &symbols, layout.architecture)
+                .into_iter()
+                .for_each(|warning| report.warn(warning));
         }
         Ok(report)
     }
@@ -127,9 +134,8 @@ impl Conversion<'_> {
         let (&Job { image, options, .. }, layout) = (self.job, program.layout);
         let (mut report, spelling) = (Report::default(), Spelling::new(options.dot_replacement, &reader.types));
         let (records, indexes) = write_types(&reader.types, &spelling, &mut report);
-        let code = image.program_sections().map(|section| (Position(section.header.rva.into()), section.data));
-        let code = Code { architecture: layout.architecture, sections: code.collect() };
-        let context = Context { layout, code: &code, types: &reader.types, indexes: &indexes, spelling: &spelling };
+        let context =
+            Context { layout, code: program.code, types: &reader.types, indexes: &indexes, spelling: &spelling };
         let mut pdb = PdbWriter::new(file, page_size, records, &shared_globals(&context, &mut report))?;
 
         let (path_map, count) = (PathMap::new(&options.path_map), reader.unit_count());
@@ -219,6 +225,21 @@ fn undescribed_functions(Program { layout, symbols, .. }: Program, described: &R
         }
     }
     Some(unit).filter(|unit| !unit.functions.is_empty())
+}
+
+/// MinGW's start-up code brings DWARF of its own, which hides that the program was built without.
+fn undescribed_main(reader: &Reader, symbols: &[Symbol], architecture: Architecture) -> Option<String> {
+    let prefix = if architecture == Architecture::X86 { "_" } else { "" };
+    let is_main = |symbol: &&Symbol| {
+        matches!(symbol.linkage_name.strip_prefix(prefix), Some("main" | "wmain" | "WinMain" | "WinMain@16"))
+    };
+    let main = symbols
+        .iter()
+        .filter(is_main)
+        .find(|main| !reader.described.covers(Range::new(main.position, main.position.plus(1))))?;
+    // rustc generates `main` and describes nothing of it.
+    let is_rust = symbols.iter().any(|symbol| symbol.linkage_name.contains("lang_start"));
+    (!is_rust).then(|| format!("{} has no debug information; was it compiled with -g?", main.linkage_name))
 }
 
 /// Only x86 unwinds by the PDB.

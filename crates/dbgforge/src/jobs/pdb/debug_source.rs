@@ -35,6 +35,11 @@ impl DebugSource {
             return Self::open(file, path, image, options);
         }
         if image.has_dwarf() {
+            if options.publics_only && options.strip && options.debug_out.is_none() {
+                let error =
+                    Error::new(ErrorKind::Refused, path, "has DWARF, which would be stripped without being converted");
+                return Err(error.advise("Leave out --publics-only, or save the DWARF with --debug-out."));
+            }
             return Ok(if options.publics_only { Self::SymbolsOnly } else { Self::Own });
         }
         let link = image.debug_link().map(|link| link.name);
@@ -65,7 +70,7 @@ impl DebugSource {
                 folder_of(path).display()
             ),
             (None, Some(record)) => format!(
-                "It already names {}, but no PDB of this build is at {}. Rebuild it with -g.",
+                "It already names {}, and no PDB of this build is at {}. Pass -o with the PDB's place, or rebuild with -g.",
                 record.name,
                 pdb.display()
             ),

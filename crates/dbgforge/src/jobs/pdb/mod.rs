@@ -68,6 +68,7 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     );
     let image_path = options.image_out.as_deref().unwrap_or(path);
     let edited = edited.filter(|edited| !edited.is_unchanged() || options.image_out.is_some());
+    outputs::check_replaceable(&pdb_path, [path, image_path], job.record.identity)?;
     let was_current = matches!(source, DebugSource::Converted);
     let pdb = (!was_current).then(|| Staged::new(&pdb_path)).transpose()?;
 
@@ -76,7 +77,10 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
         || pdb.as_ref().map_or_else(|| Ok(Report::default()), |pdb| conversion.run(pdb)),
         || edited.map(|edited| job.stage_image(edited, image_path)).transpose(),
     );
-    let (report, new_image) = (report?, new_image?);
+    let (mut report, new_image) = (report?, new_image?);
+    if was_current && !(options.path_map.is_empty() && options.natvis.is_empty() && options.source_link.is_none()) {
+        report.warn("its DWARF is gone, so no path map, natvis or Source Link was applied to its PDB".to_owned());
+    }
 
     let key = outputs::pdb_key(job.record.identity);
     let mut stored = Vec::new();

@@ -2,11 +2,11 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{PdbOptions, bare_name, parse_image};
-use crate::container::pe::PdbIdentity;
-use crate::pdb::PAGE_SIZES;
+use crate::container::pe::{Image, PdbIdentity};
+use crate::pdb::{PAGE_SIZES, read_identity};
 use crate::support::files::{self, Staged, real_path};
 use crate::{Error, ErrorKind, Result};
 
@@ -51,6 +51,33 @@ pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbO
         }
     }
     Ok(())
+}
+
+/// Refuses to replace what is not this image's PDB: a file of another kind, or the PDB that `a.dll`
+/// still needs when `a.exe` is converted.
+pub fn check_replaceable(pdb: &Path, ours: [&Path; 2], identity: PdbIdentity) -> Result<()> {
+    const IMAGE_EXTENSIONS: [&str; 10] = ["exe", "dll", "sys", "drv", "ocx", "cpl", "scr", "ax", "pyd", "node"];
+    let Some(bytes) = files::map(pdb).ok().filter(|bytes| !bytes.is_empty()) else { return Ok(()) };
+    let Some(existing) = read_identity(&bytes) else {
+        let is_meant = pdb.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdb"));
+        return if is_meant { Ok(()) } else { Err(Error::new(ErrorKind::Refused, pdb, "exists and is not a PDB")) };
+    };
+    let owns_it = |other: &PathBuf| {
+        let record = || Image::parse(&files::map(other).ok()?).ok()?.pdb_record();
+        ours.iter().all(|own| real_path(own) != real_path(other))
+            && record().is_some_and(|record| record.identity == existing)
+    };
+    match IMAGE_EXTENSIONS
+        .iter()
+        .map(|extension| pdb.with_extension(extension))
+        .find(|other| existing != identity && owns_it(other))
+    {
+        Some(owner) => {
+            let error = Error::new(ErrorKind::Refused, pdb, format_args!("is the PDB of {}", owner.display()));
+            Err(error.advise("Give this image's PDB another name with -o."))
+        }
+        None => Ok(()),
+    }
 }
 
 /// The GUID, whose first three fields are little-endian, and the age.

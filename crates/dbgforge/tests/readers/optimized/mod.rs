@@ -1,10 +1,12 @@
 //! Optimised code: the engine shows no wrong value, and more right ones than from clang's own PDB.
 
+mod blame;
 mod generator;
 
 use std::collections::HashMap;
 
-use crate::support::build::Compiler::{self, Clang, Gcc};
+use self::blame::not_in_the_dwarf;
+use crate::support::build::Compiler::{self, Clang, Clang32, Gcc, Gcc32};
 use crate::support::wine::{Target, engine};
 use crate::support::{Folder, hex};
 
@@ -54,6 +56,11 @@ struct Score {
     mismatches: Vec<Mismatch>,
 }
 
+/// A structure that is passed by reference takes an arrow. The engine goes on after an error only in a block.
+fn member_query(path: &str) -> String {
+    format!(".catch {{ ?? {path} }}; ?? {}", path.replacen('.', "->", 1))
+}
+
 fn score(folder: &Folder, stops: &[Stop], compiler: Compiler) -> Score {
     let frames = |stop: &'_ Stop| (usize::from(!stop.is_top)..).zip(stop.frames.clone());
     let mut commands: Vec<String> = Vec::new();
@@ -61,7 +68,7 @@ fn score(folder: &Folder, stops: &[Stop], compiler: Compiler) -> Score {
         commands.extend(["g", if compiler.is_32_bit() { ".effmach x86" } else { ".effmach" }].map(String::from));
         for (number, frame) in frames(stop) {
             commands.extend([format!(".frame {number:#x}"), "dv".into()]);
-            commands.extend(frame.iter().filter(|(name, _)| name.contains('.')).map(|(name, _)| format!("?? {name}")));
+            commands.extend(frame.iter().filter(|(name, _)| name.contains('.')).map(|(name, _)| member_query(name)));
         }
     }
     let mut replies = engine(folder, Target::Live, "app.exe", &commands).into_iter();
@@ -75,8 +82,11 @@ fn score(folder: &Folder, stops: &[Stop], compiler: Compiler) -> Score {
                 let shown = match locals.get(name.as_str()) {
                     _ if name.contains('.') => replies
                         .next()
-                        .filter(|reply| !reply.contains("error"))
-                        .and_then(|reply| reply.split_whitespace().find_map(number)),
+                        .unwrap()
+                        .lines()
+                        .filter(|line| !line.contains("error"))
+                        .flat_map(str::split_whitespace)
+                        .find_map(number),
                     value => value.and_then(|value| number(value.split(' ').next()?)),
                 };
                 score.asked += 1;
@@ -91,37 +101,6 @@ fn score(folder: &Folder, stops: &[Stop], compiler: Compiler) -> Score {
         }
     }
     score
-}
-
-/// Keeps the mismatches that are ours: lldb, given the DWARF and a dump of that moment, shows something else.
-fn not_in_the_dwarf(folder: &Folder, mut mismatches: Vec<Mismatch>) -> Vec<Mismatch> {
-    let Some(last) = mismatches.last() else { return mismatches };
-    let dump = |stop| {
-        if mismatches.iter().any(|mismatch| mismatch.stop == stop) {
-            format!(".dump /mi /o {stop}.dmp")
-        } else {
-            ".echo".into()
-        }
-    };
-    engine(
-        folder,
-        Target::Live,
-        "app.exe",
-        &(0..=last.stop).flat_map(|stop| ["g".into(), dump(stop)]).collect::<Vec<_>>(),
-    );
-    mismatches.retain(|Mismatch { stop, frame, name, shown }| {
-        let mut lldb = folder.command(&format!("lldb-22 --batch --no-lldbinit dwarf.exe -c {stop}.dmp"));
-        lldb.args(["-o", &format!("frame select {frame}"), "-o", &format!("frame variable {name}")]);
-        let reply = String::from_utf8_lossy(&lldb.output().unwrap().stdout).into_owned();
-        let value = reply.lines().last().and_then(|line| line.split_once(" = ")).map(|(_, value)| value);
-        let character = |value: &str| match value.strip_prefix('\'')?.strip_suffix('\'')?.as_bytes() {
-            [letter] | [b'\\', letter @ (b'\\' | b'\'')] => Some(f64::from(*letter)),
-            _ => hex(value.trim_matches('\'').strip_prefix("\\x")?).map(|byte| f64::from(byte as i8)),
-        };
-        let close = |value: f64| (value - shown).abs() <= shown.abs() * 1e-7;
-        !value.and_then(|value| number(value).or_else(|| character(value))).is_some_and(close)
-    });
-    mismatches
 }
 
 /// More programs than CI runs: `DBGFORGE_SEEDS=100`.
@@ -156,7 +135,7 @@ fn converted(compiler: Compiler, level: &str) -> (usize, usize) {
 
 #[test]
 fn every_value_is_right_without_optimisation() {
-    for compiler in [Gcc, Clang] {
+    for compiler in [Gcc, Clang, Gcc32, Clang32] {
         let (right, asked) = converted(compiler, "-O0");
         assert_eq!(right, asked);
     }
@@ -181,23 +160,5 @@ fn no_wrong_value_at_o2_and_more_right_ones_than_clang_s_own_pdb() {
     println!("clang's own PDB at -O2: {native} right, {wrong} wrong");
     for compiler in [Gcc, Clang] {
         assert!(converted(compiler, "-O2").0 > native);
-    }
-}
-
-#[test]
-fn explore() {
-    for compiler in [Compiler::Gcc32, Compiler::Clang32] {
-        for seed in 0..8 {
-            let (folder, stops) = prepare(&format!("{compiler:?}"), seed, compiler, "-O2");
-            folder.convert("app.exe");
-            let score = score(&folder, &stops, compiler);
-            println!(
-                "{compiler:?} {seed} {} {} {:?}",
-                score.asked,
-                score.right,
-                &score.mismatches[..score.mismatches.len().min(3)]
-            );
-            std::mem::forget(folder);
-        }
     }
 }

@@ -47,8 +47,7 @@ end program
 ! ??? matrix[2][0] = 13
 ! ??? wave = (1.000000, -2.000000)
 ! ??? ready = true
-! >>> dx label
-! === "hello
+! ??? label = "hello"
 ! ??? body.mass = 0.500000
 ! ??? physics::steps = 12
 ! ??? physics::table[0] = 1.500000

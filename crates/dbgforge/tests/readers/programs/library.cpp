@@ -16,6 +16,7 @@ int main() {
     std::vector<bool> flags = {true, false};
     std::vector<std::string> words = {"one", "two"};
     std::map<std::string, unsigned long long> counts = {{"a", 1}, {"b", 2}, {"c", 3}};
+    std::map<int, long double> wide_values = {{1, 2.5L}};
     std::set<int> primes = {3, 2};
     auto unique = std::make_unique<Point>(Point{1, 2});
     std::unique_ptr<int> none;
@@ -43,6 +44,8 @@ int main() {
 // === ("a", 0x1)
 // === ("b", 0x2)
 // === ("c", 0x3)
+// >>> dx wide_values
+// === (1, 2.500000)
 // >>> dx primes
 // === : 2
 // === : 3

@@ -1,7 +1,7 @@
 //! The natvis that a PDB embeds: it shows library types and tagged unions as their values.
 
+mod stand_ins;
 mod tagged_unions;
-mod wide_numbers;
 
 pub use tagged_unions::{TaggedUnions, tag_member_name};
 
@@ -35,7 +35,7 @@ pub fn builtin_natvis(context: &Context) -> Vec<(String, Vec<u8>)> {
     let (cast, pointer) =
         if is_newer { ("($T1*)", "buf.inner.ptr.pointer.pointer") } else { ("", "buf.ptr.pointer.pointer") };
     entries = entries.replace("ELEMENT_CAST ", cast).replace("RAW_VEC_POINTER", pointer);
-    wide_numbers::describe(context.types, &mut entries);
+    stand_ins::describe(context.types, &mut entries);
     entries += &context.spelling.tagged_unions.entries;
     let mut bodies: Vec<String> = Vec::new();
     for entry in entries.split_inclusive("</Type>").filter(|entry| !entry.trim().is_empty()) {

@@ -19,7 +19,15 @@ const INTEGERS: &str = r#"<Type Name="__int128_t">
 </Type>
 "#;
 
+const STRINGS: &str = r#"<Type Name="__string&lt;*&gt;">
+  <DisplayString>{(char*)&amp;characters,[sizeof(characters)]s8}</DisplayString>
+</Type>
+"#;
+
 pub fn describe(types: &TypeTable, out: &mut String) {
+    if types.iter().any(|(_, ty)| matches!(ty, Type::String(_))) {
+        out.push_str(STRINGS);
+    }
     let primitives: Vec<_> = types
         .iter()
         .filter_map(|(_, ty)| if let Type::Primitive(primitive) = ty { Some(primitive) } else { None })
