@@ -6,7 +6,7 @@ use iced_x86::{FlowControl, Instruction, InstructionInfoFactory};
 
 use super::code::{Code, TRACKED_REGISTERS};
 use crate::model::{Address, Function, Location, Position, Range, RangeSet};
-use crate::target::Register;
+use crate::target::{Architecture, Register};
 
 /// Later code is rarely reached without a call or a write, and is not worth decoding twice.
 const MAX_INSTRUCTIONS: usize = 64;
@@ -25,13 +25,14 @@ pub fn resolve_entry_values(function: &mut Function, code: &Code) {
     };
     for variable in function.scopes.iter_mut().flat_map(|scope| &mut scope.variables) {
         // GCC says that a parameter passed by reference stays behind the register that it came in.
-        if let [(range, Location::Memory(Address::Register(base, _)))] = &mut variable.locations[..]
-            && range.end == Range::ALL.end
+        if let Some((range, Location::Memory(Address::Register(base, _)))) = variable.locations.first_mut()
+            && (range.start == entry || range.end == Range::ALL.end)
+            && code.architecture != Architecture::Arm64
             && !code.architecture.survives_calls(*base)
         {
             match untouched_part(*range, *base) {
                 Some(known) => *range = known,
-                None => variable.locations.clear(),
+                None => drop(variable.locations.remove(0)),
             }
         }
         let resolvable = |(index, (range, location)): (usize, &(Range, Location))| match *location {

@@ -13,10 +13,11 @@ pub fn adapt(function: &mut Function, language: Language, code: &Code) {
     for scope in scopes.iter_mut().filter(|scope| !scope.variables.is_empty()) {
         for variable in &mut scope.variables {
             join_equal_neighbours(variable);
-            match language {
-                Language::Go => end_registers_at_calls(variable, &mut calls),
-                _ => settle_changes(variable, &mut calls),
+            if language != Language::Go {
+                settle_changes(variable, &mut calls);
             }
+            end_at_calls(variable, language, code.architecture, &mut calls);
+            hide_scratch_registers_in_callers(variable, scope.ranges.hull(), code.architecture, &mut calls);
         }
     }
     let mut has_variables: Vec<bool> = scopes.iter().map(|scope| !scope.variables.is_empty()).collect();
@@ -63,18 +64,52 @@ fn settle_changes(variable: &mut Variable, calls: &mut Calls) {
     all.retain(|(range, _)| !range.is_empty());
 }
 
-/// A call in Go keeps no register, though its compiler's ranges may run past one.
-fn end_registers_at_calls(variable: &mut Variable, calls: &mut Calls) {
-    let in_register =
-        |location: &Location| matches!(location, Location::Register(_) | Location::Memory(Address::Register(..)));
-    for (range, location) in &mut variable.locations {
-        if location.parts().any(in_register) && *range != Range::ALL {
+/// Ends the ranges that run past a call which takes their register. Go's compiler writes such
+/// ranges for any register, and none survives its calls; GCC writes them for memory behind one.
+fn end_at_calls(variable: &mut Variable, language: Language, architecture: Architecture, calls: &mut Calls) {
+    let is_lost = |location: &Location| match *location {
+        Location::Register(_) => language == Language::Go,
+        Location::Memory(Address::Register(base, _)) | Location::Indirect(Address::Register(base, _), _) => {
+            !architecture.survives_calls(base)
+        }
+        _ => false,
+    };
+    variable.locations.retain_mut(|(range, location)| {
+        if location.parts().any(is_lost) && *range != Range::ALL {
             // The call's result is in place at its return address, but not for a caller's frame.
             range.start = range.start.plus(calls.returns_to(range.start).into());
             range.end = calls.first_return_in(*range).unwrap_or(range.end);
         }
+        !range.is_empty()
+    });
+}
+
+/// Debuggers show a caller's scratch registers as if they had been saved.
+fn hide_scratch_registers_in_callers(
+    variable: &mut Variable,
+    scope: Range,
+    architecture: Architecture,
+    calls: &mut Calls,
+) {
+    let is_scratch = |location: &Location| matches!(*location, Location::Register(register) if !architecture.survives_calls(register));
+    let (count, looked_up) = (variable.locations.len(), Range::new(scope.start, scope.end.plus(1)));
+    for index in 0..count {
+        if !variable.locations[index].1.parts().any(is_scratch) {
+            continue;
+        }
+        let mut last = index;
+        while let Some(position) =
+            variable.locations[last].0.intersect(looked_up).and_then(|range| calls.first_return_in(range))
+        {
+            let (range, location) = &mut variable.locations[last];
+            let rest = (Range::new(position.plus(1), std::mem::replace(&mut range.end, position)), location.clone());
+            last = variable.locations.len();
+            variable.locations.push(rest);
+        }
     }
-    variable.locations.retain(|(range, _)| !range.is_empty());
+    if variable.locations.len() > count {
+        make_disjoint(&mut variable.locations);
+    }
 }
 
 /// A scope that ends with a call is looked up one byte past its end, so it grows by that byte.

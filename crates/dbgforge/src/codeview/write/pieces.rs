@@ -19,20 +19,23 @@ pub struct Scalar {
     size: u32,
     /// A bit for the offset of each structure or array around it, except the value itself.
     enclosing: u128,
+    /// An index counts from the array's start, whatever pieces there are.
+    is_indexed: bool,
 }
 
 /// `None` for a type that cannot be shown from registers at all.
 pub fn scalars(ty: TypeId, types: &TypeTable) -> Option<Vec<Scalar>> {
     types.size(ty).filter(|&size| size <= MAX_SIZE)?;
-    let (mut found, mut pending) = (Vec::new(), vec![(ty, 0u64, 0u128, true)]);
-    for _ in 0..MAX_MEMBERS {
-        let Some((ty, offset, enclosing, is_whole)) = pending.pop() else { return Some(found) };
+    let (mut found, mut pending) = (Vec::new(), vec![(ty, 0u64, 0u128, false)]);
+    for visited in 0..MAX_MEMBERS {
+        let Some((ty, offset, enclosing, is_indexed)) = pending.pop() else { return Some(found) };
         let size = types.size(ty).filter(|&size| offset.saturating_add(size) <= MAX_SIZE)?;
         if size == 0 {
             continue;
         }
-        let inner = if is_whole { 0 } else { enclosing | 1 << offset };
-        let mut add = |ty, at: u64| pending.push((ty, offset.saturating_add(at), inner, false));
+        let inner = if visited == 0 { 0 } else { enclosing | 1 << offset };
+        let has_elements = matches!(types.bare(ty), Type::Array(array) if types.size(array.element) != Some(size));
+        let mut add = |ty, at: u64| pending.push((ty, offset.saturating_add(at), inner, is_indexed || has_elements));
         match types.bare(ty) {
             Type::Aggregate(aggregate) => {
                 aggregate.bases.iter().try_for_each(|base| base.offset.map(|at| add(base.ty, at)))?;
@@ -50,10 +53,11 @@ pub fn scalars(ty: TypeId, types: &TypeTable) -> Option<Vec<Scalar>> {
                     offset: (offset + at) as u32,
                     size: size as u32 / 2,
                     enclosing: inner,
+                    is_indexed,
                 }));
             }
             _ if size > 8 => return None,
-            _ => found.push(Scalar { offset: offset as u32, size: size as u32, enclosing }),
+            _ => found.push(Scalar { offset: offset as u32, size: size as u32, enclosing, is_indexed }),
         }
     }
     None
@@ -67,7 +71,7 @@ pub fn fits_register(scalars: &[Scalar]) -> bool {
 /// One piece for each offset at which the debugger will show the right thing.
 pub fn choose(scalars: &[Scalar], pieces: &[Piece]) -> SmallVec<[Piece; 4]> {
     let mut chosen: SmallVec<[Piece; 4]> = SmallVec::new();
-    for scalar in scalars {
+    for scalar in scalars.iter().filter(|scalar| !scalar.is_indexed) {
         if chosen.iter().all(|piece| piece.offset != scalar.offset) {
             // The members of a union share their piece.
             let size = scalars

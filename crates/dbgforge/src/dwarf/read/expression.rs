@@ -243,7 +243,12 @@ impl<'a> Evaluator<'a> {
             }
             DW_OP_convert | DW_OP_GNU_convert => {
                 let size = self.integer_size(cursor.uleb()?);
-                let is_integer = |term: &Term| matches!(term.origin, Origin::Register(register) | Origin::Entry(register) if self.layout.architecture.is_general(register));
+                let is_integer = |term: &Term| match term.origin {
+                    Origin::Register(register) | Origin::Entry(register) => {
+                        self.layout.architecture.is_general(register)
+                    }
+                    _ => false,
+                };
                 pop().and_then(|term| {
                     size.filter(|_| is_integer(&term)).map(|size| term.exact_in(size)).ok_or(Omission::ComputedLocation)
                 })

@@ -226,11 +226,9 @@ impl<'a> Lowering<'a> {
                 }
                 DW_TAG_variant if !child.has(Attr::DiscrList) => {
                     let alternative = Alternative { tag_value: child.constant(Attr::DiscrValue), fields: Vec::new() };
-                    aggregate
-                        .variants
-                        .iter_mut()
-                        .zip([alternative])
-                        .for_each(|(variants, new)| variants.alternatives.push(new));
+                    if let Some(variants) = &mut aggregate.variants {
+                        variants.alternatives.push(alternative);
+                    }
                     continue;
                 }
                 DW_TAG_variant | DW_TAG_variant_part => self.report.omit(Omission::ComputedMember),
@@ -250,12 +248,9 @@ impl<'a> Lowering<'a> {
                             variants.tag = Some(field)
                         }
                         (Some(field), Some(variants)) if depth == 3 => {
-                            variants
-                                .alternatives
-                                .last_mut()
-                                .into_iter()
-                                .zip([field])
-                                .for_each(|(last, field)| last.fields.push(field));
+                            if let Some(alternative) = variants.alternatives.last_mut() {
+                                alternative.fields.push(field);
+                            }
                         }
                         (Some(field), _) => aggregate.fields.push(field),
                     }

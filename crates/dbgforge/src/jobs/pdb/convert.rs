@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::dwarf_files::{self, SplitFiles, damaged, dwarf_sections};
 use super::path_map::PathMap;
-use super::split_files::{self, damaged, dwarf_sections};
+use super::symbols::{symbols_and_publics, undescribed_functions, undescribed_main};
 use super::{Attachments, DebugSource, Job, parse_image};
 use crate::codeview::write::{
     Context, FrameData, Spelling, builtin_natvis, frame_data, shared_globals, write_module, write_types,
@@ -15,7 +16,7 @@ use crate::codeview::write::{
 use crate::container::coff::SectionHeader;
 use crate::container::pe::Image;
 use crate::dwarf::read::{Opened, Program, Reader, Sections};
-use crate::model::{Function, Layout, Position, Range, RangeSet, Subprogram, SubprogramId, Symbol, Unit, demangle};
+use crate::model::{Position, Range, Section, Symbol};
 use crate::pdb::{Contents, PAGE_SIZES, PdbWriter, is_too_large};
 use crate::support::files::Staged;
 use crate::support::pipeline::in_order;
@@ -60,7 +61,7 @@ impl Conversion<'_> {
             || if options.publics_only { Ok(Sections::default()) } else { dwarf_sections(&debug.coff, path) },
             || {
                 rayon::join(
-                    || names(image, debug, &layout),
+                    || symbols_and_publics(image, debug, &layout),
                     || CallFrames::new(&layout, &debug_frame, exception_frames(image)),
                 )
             },
@@ -71,23 +72,9 @@ impl Conversion<'_> {
 
         let (sections, mut report) = (sections?, Report::default());
         let mut opened = Opened::new(&sections);
-        let wanted = opened.split_files();
-        let split_bytes: Vec<_> = wanted.par_iter().map(|file| split_files::read(file, self.job.path)).collect();
-        let split: Vec<_> = split_bytes
-            .iter()
-            .map(|read| {
-                read.as_ref()
-                    .map_err(Error::to_string)
-                    .and_then(|(path, bytes)| split_files::parse(path, bytes).map_err(|error| error.to_string()))
-            })
-            .collect();
-        for (file, sections) in wanted.iter().zip(&split) {
-            match sections {
-                Ok(sections) if opened.join(file, sections) => {}
-                Ok(_) => report.warn(format!("{} is from another build", file.name)),
-                Err(error) => report.warn(error.clone()),
-            }
-        }
+        let split_files = SplitFiles::read(&opened, self.job.path, &mut report);
+        let split_sections = split_files.parse(&mut report);
+        dwarf_files::join(&mut opened, &split_sections, &mut report);
 
         let code = image.program_sections().map(|section| (Position(section.header.rva.into()), section.data));
         let code = Code { architecture: layout.architecture, sections: code.collect() };
@@ -100,10 +87,8 @@ impl Conversion<'_> {
         if report.units == 0 && !options.publics_only {
             return Err(damaged(path, report.warnings().next().unwrap_or("its DWARF has no unit")));
         }
-        if !options.publics_only {
-            undescribed_main(&reader, &symbols, layout.architecture)
-                .into_iter()
-                .for_each(|warning| report.warn(warning));
+        if let Some(warning) = undescribed_main(program, &reader.described).filter(|_| !options.publics_only) {
+            report.warn(warning);
         }
         Ok(report)
     }
@@ -143,7 +128,6 @@ impl Conversion<'_> {
             let (unit, mut report) = reader.unit(number);
             let module = unit.map(|mut unit| {
                 path_map.apply(&mut unit);
-
                 report.units += 1;
                 write_module(unit, &context, &mut report)
             });
@@ -158,7 +142,7 @@ impl Conversion<'_> {
             pdb.add_module(write_module(unit, &context, &mut report))?;
         }
 
-        let header_of = |section: &crate::model::Section| {
+        let header_of = |section: &Section| {
             self.sections.iter().find(|header| u64::from(header.rva) == section.range.start.0).cloned()
         };
         let natvis: Vec<_> =
@@ -179,28 +163,6 @@ impl Conversion<'_> {
     }
 }
 
-/// The symbols, and the symbols together with the exports; both sorted.
-fn names<'a>(image: &'a Image, debug: &'a Image, layout: &Layout) -> (Vec<Symbol<'a>>, Vec<Symbol<'a>>) {
-    let mut symbols =
-        Some(debug.symbols(layout)).filter(|symbols| !symbols.is_empty()).unwrap_or_else(|| image.symbols(layout));
-    symbols.sort_unstable();
-    symbols.dedup();
-    // On x86 a symbol is its export with an underscore in front.
-    let is_known = |export: &Symbol| {
-        let same_place = &symbols[symbols.partition_point(|symbol| symbol.position < export.position)..];
-        let mut names = same_place
-            .iter()
-            .take_while(|symbol| symbol.position == export.position)
-            .take(64)
-            .map(|symbol| &symbol.linkage_name);
-        names.any(|name| *name == export.linkage_name || name.strip_prefix('_') == Some(&export.linkage_name))
-    };
-    let mut publics: Vec<_> = image.exports(layout).into_iter().filter(|export| !is_known(export)).collect();
-    publics.extend_from_slice(&symbols);
-    publics.sort();
-    (symbols, publics)
-}
-
 fn exception_frames<'a>(image: &Image<'a>) -> FrameSection<'a> {
     // Without a string table, the name is cut to eight letters.
     let section = image.coff.section(".eh_frame").or_else(|| image.coff.section(".eh_fram"));
@@ -208,38 +170,6 @@ fn exception_frames<'a>(image: &Image<'a>) -> FrameSection<'a> {
         data: section.data,
         address: image.address_of(section),
     })
-}
-
-/// Debuggers cannot demangle the publics of C++ and Rust, so code that has nothing else gets a
-/// procedure under its source name, up to the next symbol.
-fn undescribed_functions(Program { layout, symbols, .. }: Program, described: &RangeSet) -> Option<Unit> {
-    let mut unit = Unit { name: "* Symbols *".into(), ..Unit::default() };
-    for (index, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_code) {
-        let section_end =
-            layout.locate(symbol.position).map_or(symbol.position, |(section, _)| layout.sections[section].range.end);
-        let end = symbols.get(index + 1).map_or(section_end, |next| next.position.min(section_end));
-        let range = described.gaps(Range::new(symbol.position, end)).next().filter(|gap| gap.start == symbol.position);
-        if let Some((range, name)) = range.and_then(|range| Some((range, demangle(&symbol.linkage_name)?))) {
-            unit.functions.push(Function::bare(SubprogramId::new(unit.subprograms.len()), range));
-            unit.subprograms.push(Subprogram::named(name));
-        }
-    }
-    Some(unit).filter(|unit| !unit.functions.is_empty())
-}
-
-/// MinGW's start-up code brings DWARF of its own, which hides that the program was built without.
-fn undescribed_main(reader: &Reader, symbols: &[Symbol], architecture: Architecture) -> Option<String> {
-    let prefix = if architecture == Architecture::X86 { "_" } else { "" };
-    let is_main = |symbol: &&Symbol| {
-        matches!(symbol.linkage_name.strip_prefix(prefix), Some("main" | "wmain" | "WinMain" | "WinMain@16"))
-    };
-    let main = symbols
-        .iter()
-        .filter(is_main)
-        .find(|main| !reader.described.covers(Range::new(main.position, main.position.plus(1))))?;
-    // rustc generates `main` and describes nothing of it.
-    let is_rust = symbols.iter().any(|symbol| symbol.linkage_name.contains("lang_start"));
-    (!is_rust).then(|| format!("{} has no debug information; was it compiled with -g?", main.linkage_name))
 }
 
 /// Only x86 unwinds by the PDB.

@@ -3,10 +3,11 @@
 mod attachments;
 mod convert;
 mod debug_source;
+mod dwarf_files;
 mod options;
 mod outputs;
 mod path_map;
-mod split_files;
+mod symbols;
 
 use std::path::Path;
 

@@ -103,9 +103,11 @@ fn score(folder: &Folder, stops: &[Stop], compiler: Compiler) -> Score {
     score
 }
 
-/// More programs than CI runs: `DBGFORGE_SEEDS=100`.
-fn seeds() -> std::ops::Range<u64> {
-    0..std::env::var("DBGFORGE_SEEDS").map_or(6, |count| count.parse().unwrap())
+/// `DBGFORGE_SEEDS=100` runs that many programs. In the last four of the usual ones, the DWARF has a
+/// range that runs past a call, or an array in pieces.
+fn seeds() -> Vec<u64> {
+    std::env::var("DBGFORGE_SEEDS")
+        .map_or(vec![0, 1, 2, 3, 8, 11, 24, 32], |count| (0..count.parse().unwrap()).collect())
 }
 
 fn prepare(name: &str, seed: u64, compiler: Compiler, flags: &str) -> (Folder, Vec<Stop>) {
@@ -122,8 +124,7 @@ fn converted(compiler: Compiler, level: &str) -> (usize, usize) {
     let (mut asked, mut right, mut set_aside) = (0, 0, 0);
     for seed in seeds() {
         let (folder, stops) = prepare(&format!("{compiler:?}{level}"), seed, compiler, level);
-        folder.write("dwarf.exe", folder.read("app.exe"));
-        folder.convert("--strip app.exe");
+        folder.convert("app.exe");
         let score = score(&folder, &stops, compiler);
         (asked, right, set_aside) = (asked + score.asked, right + score.right, set_aside + score.mismatches.len());
         let ours = not_in_the_dwarf(&folder, score.mismatches);
@@ -151,7 +152,7 @@ fn no_wrong_value_at_o1_and_os() {
 
 #[test]
 fn no_wrong_value_at_o2_and_more_right_ones_than_clang_s_own_pdb() {
-    let native = seeds().map(|seed| {
+    let native = seeds().into_iter().map(|seed| {
         let (folder, stops) = prepare("native", seed, Clang, "-O2 -gcodeview -Wl,--pdb=app.pdb");
         let score = score(&folder, &stops, Clang);
         (score.right, score.mismatches.len())

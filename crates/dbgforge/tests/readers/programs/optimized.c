@@ -40,6 +40,8 @@ SEPARATE void widths(short half, char byte, double real, float single, long long
 // >>> g
 // >>> .frame 1
 // === app!last_call+... @ @last_call@]
+// The call ends the inline site, so its return address lies outside.
+// ???[clang] kept = 94
 
 SEPARATE int behind_pointer(struct large large) {
     stop();
