@@ -22,10 +22,9 @@ pub fn not_in_the_dwarf(folder: &Folder, mut mismatches: Vec<Mismatch>) -> Vec<M
         lldb.args(["-o", &format!("frame select {frame}"), "-o", &format!("frame variable {name}")]);
         let reply = String::from_utf8_lossy(&lldb.output().unwrap().stdout).into_owned();
         let value = reply.lines().last().and_then(|line| line.split_once(" = ")).map(|(_, value)| value);
-        match value.and_then(|value| number(value).or_else(|| character(value))) {
-            Some(value) => (value - shown).abs() > shown.abs() * 1e-7,
-            None => true,
-        }
+        value
+            .and_then(|value| number(value).or_else(|| character(value)))
+            .is_none_or(|value| (value - shown).abs() > shown.abs() * 1e-7)
     });
     mismatches
 }

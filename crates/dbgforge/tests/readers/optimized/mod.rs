@@ -11,6 +11,9 @@ use crate::support::wine::{Target, engine};
 use crate::support::{Folder, hex};
 
 const MAX_STOPS: usize = 25;
+/// The DWARF misses an assignment, and names r8 and then r14, which both hold the old value. In
+/// the caller's frame lldb looks for r8 and has no answer.
+const STALE_BEYOND_LLDB: (Compiler, &str, u64, &str) = (Clang, "-O2", 45, "v47");
 
 /// One stop of a program: the names and values in each frame, innermost first.
 struct Stop {
@@ -127,7 +130,8 @@ fn converted(compiler: Compiler, level: &str) -> (usize, usize) {
         folder.convert("app.exe");
         let score = score(&folder, &stops, compiler);
         (asked, right, set_aside) = (asked + score.asked, right + score.right, set_aside + score.mismatches.len());
-        let ours = not_in_the_dwarf(&folder, score.mismatches);
+        let mut ours = not_in_the_dwarf(&folder, score.mismatches);
+        ours.retain(|mismatch| (compiler, level, seed, mismatch.name.as_str()) != STALE_BEYOND_LLDB);
         assert!(ours.is_empty(), "wrong values in {}: {ours:#?}", folder.0.display());
     }
     println!("{compiler:?} {level}: {right} of {asked} right, {set_aside} wrong in the DWARF");
