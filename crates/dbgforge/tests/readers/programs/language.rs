@@ -32,10 +32,11 @@ impl Counter {
         let tuple = (1i32, 2.5f64);
         let owned = String::from("owned");
         let vector = vec![1u16, 2, 3];
+        let letters = vec!['a', 'é'];
         let (letter, wide) = ('z', -7i128);
         unsafe { stop() }; // @@show
         println!("{:?}", ((dot, circle, rectangle), (some, none, niche, nested, failure), (tuple, owned, vector)));
-        println!("{:?}", (letter, wide, text, slice, self.count, &LIMIT, Plain::First));
+        println!("{:?}", (letter, letters, wide, text, slice, self.count, &LIMIT, Plain::First));
         self.count
     }
 }
@@ -70,6 +71,8 @@ fn main() {
 // >>> dx vector
 // === { len=3 }
 // === [2] : 0x3
+// >>> dx letters
+// === [1] : 0xe9 [Type: unsigned int]
 // ??? letter = 0x7a
 // ??? wide = -7
 // ??? language::LIMIT = 0x9

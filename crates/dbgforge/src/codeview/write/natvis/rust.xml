@@ -23,3 +23,10 @@
     <ArrayItems><Size>len</Size><ValuePointer>ELEMENT_CAST RAW_VEC_POINTER</ValuePointer></ArrayItems>
   </Expand>
 </Type>
+<!-- In a cast, the name would mean C's char. -->
+<Type Name="alloc::vec::Vec&lt;char,*&gt;">
+  <DisplayString>{{ len={len,d} }}</DisplayString>
+  <Expand>
+    <ArrayItems><Size>len</Size><ValuePointer>(unsigned int*)RAW_VEC_POINTER</ValuePointer></ArrayItems>
+  </Expand>
+</Type>
