@@ -20,6 +20,16 @@ fn session(name: &str, compiler: Compiler, source: &str, flags: &str) {
     let folder = Folder::new(name);
     folder.take(source);
     compiler.build(&folder, &format!("{source} {flags}"));
+    // A compiler may ignore a flag for this target.
+    let signs = [
+        ("-gdwarf64", "format = DWARF64"),
+        ("-fdebug-types", "Type Unit"),
+        ("-gsplit", "dwo_name"),
+        ("-gdwarf-2", "version = 0x0002"),
+    ];
+    for (_, sign) in signs.into_iter().filter(|(flag, _)| flags.contains(flag)) {
+        assert_has(&folder.run("llvm-dwarfdump-22 --debug-info --debug-types app.exe"), sign);
+    }
     debug(&folder, source, compiler.family());
 }
 
