@@ -93,7 +93,8 @@ fn go() {
     folder.take("language.go");
     go_build(&folder, &["language.go"]);
     assert_has(&folder.run("llvm-objdump-22 -h app.exe"), ".zdebug_info");
-    debug(&folder, "language.go", "go");
+    let report = debug(&folder, "language.go", "go");
+    assert!(report["left_out"]["stale-location"].as_u64() > Some(0));
 }
 
 #[test]

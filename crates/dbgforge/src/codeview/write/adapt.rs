@@ -5,8 +5,10 @@ use crate::model::{
 };
 use crate::target::Architecture;
 use crate::unwind::{Calls, Code, resolve_entry_values};
+use crate::{Omission, Report};
 
-pub fn adapt(function: &mut Function, language: Language, code: &Code) {
+pub fn adapt(function: &mut Function, language: Language, code: &Code, report: &mut Report) {
+    let described: Vec<u64> = located_bytes(&function.scopes).collect();
     resolve_entry_values(function, code);
     let mut scopes = std::mem::take(&mut function.scopes);
     let mut calls = Calls::new(code, scopes[0].ranges.clone(), &function.lines, &function.frame);
@@ -20,6 +22,8 @@ pub fn adapt(function: &mut Function, language: Language, code: &Code) {
             hide_scratch_registers_in_callers(variable, scope.ranges.hull(), code.architecture, &mut calls);
         }
     }
+    let shortened = located_bytes(&scopes).zip(described).filter(|(kept, described)| kept < described).count();
+    report.omit_many(Omission::StaleLocation, shortened as u64);
     let mut has_variables: Vec<bool> = scopes.iter().map(|scope| !scope.variables.is_empty()).collect();
     for (index, scope) in scopes.iter_mut().enumerate().skip(1).rev() {
         if has_variables[index] {
@@ -29,6 +33,12 @@ pub fn adapt(function: &mut Function, language: Language, code: &Code) {
     }
     hoist_from_inlined_blocks(&mut scopes);
     function.scopes = scopes;
+}
+
+/// For each variable, how much code its locations cover.
+fn located_bytes(scopes: &[Scope]) -> impl Iterator<Item = u64> {
+    let variables = scopes.iter().flat_map(|scope| &scope.variables);
+    variables.map(|variable| variable.locations.iter().map(|(range, _)| range.len()).sum())
 }
 
 fn join_equal_neighbours(variable: &mut Variable) {

@@ -117,7 +117,7 @@ pub(super) struct ModuleWriter<'a> {
 pub fn write_module(mut unit: Unit, context: &Context, report: &mut Report) -> Module {
     for function in &mut unit.functions {
         report.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
-        adapt(function, unit.language, context.code);
+        adapt(function, unit.language, context.code, report);
     }
     let unit = &unit;
     let language = match unit.language {
