@@ -12,6 +12,17 @@ pub enum Address {
     Static(Position),
 }
 
+impl Address {
+    /// Another address in the same frame, or behind the same register.
+    pub fn shifted(self, bytes: i64) -> Option<Self> {
+        match self {
+            Address::Register(base, offset) => Some(Address::Register(base, offset.checked_add(bytes)?)),
+            Address::Frame(offset) => Some(Address::Frame(offset.checked_add(bytes)?)),
+            Address::Static(_) => None,
+        }
+    }
+}
+
 /// A value's bits. Integers are extended to 64 bits as their producer chose, so only the
 /// variable's type says what they mean.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -74,15 +74,22 @@ fn settle_changes(variable: &mut Variable, calls: &mut Calls) {
     all.retain(|(range, _)| !range.is_empty());
 }
 
+/// Whether a value is in, or found through, a register that a call may change.
+fn needs_scratch_register(location: &Location, architecture: Architecture) -> bool {
+    match *location {
+        Location::Register(register)
+        | Location::Memory(Address::Register(register, _))
+        | Location::Indirect(Address::Register(register, _), _) => !architecture.survives_calls(register),
+        _ => false,
+    }
+}
+
 /// Ends the ranges that run past a call which takes their register. Go's compiler writes such
 /// ranges for any register, and none survives its calls; GCC writes them for memory behind one.
 fn end_at_calls(variable: &mut Variable, language: Language, architecture: Architecture, calls: &mut Calls) {
     let is_lost = |location: &Location| match *location {
         Location::Register(_) => language == Language::Go,
-        Location::Memory(Address::Register(base, _)) | Location::Indirect(Address::Register(base, _), _) => {
-            !architecture.survives_calls(base)
-        }
-        _ => false,
+        _ => needs_scratch_register(location, architecture),
     };
     variable.locations.retain_mut(|(range, location)| {
         if location.parts().any(is_lost) && *range != Range::ALL {
@@ -101,7 +108,9 @@ fn hide_scratch_registers_in_callers(
     architecture: Architecture,
     calls: &mut Calls,
 ) {
-    let is_scratch = |location: &Location| matches!(*location, Location::Register(register) if !architecture.survives_calls(register));
+    let is_scratch = |location: &Location| {
+        matches!(location, Location::Register(_)) && needs_scratch_register(location, architecture)
+    };
     let (count, looked_up) = (variable.locations.len(), Range::new(scope.start, scope.end.plus(1)));
     for index in 0..count {
         if !variable.locations[index].1.parts().any(is_scratch) {
@@ -130,12 +139,9 @@ fn cover_last_calls(scope: &mut Scope, language: Language, architecture: Archite
     if returns.is_empty() {
         return;
     }
-    let survives = |location: &Location| match *location {
-        Location::Register(register) => language != Language::Go && architecture.survives_calls(register),
-        Location::Memory(Address::Register(base, _)) | Location::Indirect(Address::Register(base, _), _) => {
-            architecture.survives_calls(base)
-        }
-        _ => true,
+    let survives = |location: &Location| match location {
+        Location::Register(_) if language == Language::Go => false,
+        _ => !needs_scratch_register(location, architecture),
     };
     for variable in scope.variables.iter_mut().filter(|variable| !variable.is_fixed()) {
         for (range, location) in &mut variable.locations {

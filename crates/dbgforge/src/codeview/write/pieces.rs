@@ -6,7 +6,7 @@
 
 use smallvec::SmallVec;
 
-use crate::model::{Address, Encoding, Location, Piece, Type, TypeId, TypeTable};
+use crate::model::{Encoding, Location, Piece, Type, TypeId, TypeTable};
 
 /// Compilers split only small values. It also keeps offsets within the record's 12 bits.
 const MAX_SIZE: u64 = 128;
@@ -98,10 +98,7 @@ fn part_of(piece: &Piece, offset: u32, size: u32) -> Option<Piece> {
     let inside = offset.checked_sub(piece.offset).filter(|inside| inside + size <= piece.size)?;
     let location = match piece.location {
         Location::Register(register) if inside == 0 => Location::Register(register),
-        Location::Memory(Address::Frame(start)) => Location::Memory(Address::Frame(start.checked_add(inside.into())?)),
-        Location::Memory(Address::Register(base, start)) => {
-            Location::Memory(Address::Register(base, start.checked_add(inside.into())?))
-        }
+        Location::Memory(address) => Location::Memory(address.shifted(inside.into())?),
         _ => return None,
     };
     Some(Piece { offset, size, location })

@@ -308,10 +308,7 @@ impl<'a> Evaluator<'a> {
 /// Whether the pieces are all of a value, side by side in memory.
 fn lie_together(pieces: &[Piece], size: u64) -> bool {
     let start = |piece: &Piece| match piece.location {
-        Location::Memory(Address::Frame(offset)) => Some(Address::Frame(offset.checked_sub(piece.offset.into())?)),
-        Location::Memory(Address::Register(base, offset)) => {
-            Some(Address::Register(base, offset.checked_sub(piece.offset.into())?))
-        }
+        Location::Memory(address) => address.shifted(-i64::from(piece.offset)),
         _ => None,
     };
     pieces.iter().map(|piece| u64::from(piece.size)).sum::<u64>() == size

@@ -62,16 +62,15 @@ pub fn check_replaceable(pdb: &Path, ours: [&Path; 2], identity: PdbIdentity) ->
         let is_meant = pdb.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdb"));
         return if is_meant { Ok(()) } else { Err(Error::new(ErrorKind::Refused, pdb, "exists and is not a PDB")) };
     };
+    if existing == identity {
+        return Ok(());
+    }
     let owns_it = |other: &PathBuf| {
         let record = || Image::parse(&files::map(other).ok()?).ok()?.pdb_record();
         ours.iter().all(|own| real_path(own) != real_path(other))
             && record().is_some_and(|record| record.identity == existing)
     };
-    match IMAGE_EXTENSIONS
-        .iter()
-        .map(|extension| pdb.with_extension(extension))
-        .find(|other| existing != identity && owns_it(other))
-    {
+    match IMAGE_EXTENSIONS.iter().map(|extension| pdb.with_extension(extension)).find(owns_it) {
         Some(owner) => {
             let error = Error::new(ErrorKind::Refused, pdb, format_args!("is the PDB of {}", owner.display()));
             Err(error.advise("Give this image's PDB another name with -o."))
