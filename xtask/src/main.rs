@@ -11,13 +11,13 @@ use shell::{Result, cargo, run};
 const USAGE: &str = "\
 cargo xtask test     install missing tools, then run the linters and every test
 cargo xtask tools    only install the outside readers and compilers
-cargo xtask bench    time the conversion against llvm-gsymutil";
+cargo xtask bench    time pdb and lookup against LLVM's tools; --huge adds an input of over 2 GB";
 
 fn main() -> ExitCode {
     let result = match std::env::args().nth(1).as_deref() {
         Some("test") => test(),
         Some("tools") => tools::install(),
-        Some("bench") => tools::install().and_then(|()| bench::run_all()),
+        Some("bench") => tools::install().and_then(|()| bench::run_all(std::env::args().any(|word| word == "--huge"))),
         _ => Err(USAGE.into()),
     };
     result.map_or_else(

@@ -9,6 +9,7 @@ use crate::shell::{Result, command, output, root, run};
 
 const DEBIAN_PACKAGES: &[&str] = &[
     "clang-22",
+    "g++",
     "g++-mingw-w64-i686-win32",
     "g++-mingw-w64-x86-64-win32",
     "gfortran-mingw-w64-x86-64-win32",
@@ -17,6 +18,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "lld-22",
     "lldb-22",
     "llvm-22",
+    "python3-jsonschema",
     "python3-pip",
     "time",
     "unzip",

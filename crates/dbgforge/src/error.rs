@@ -20,6 +20,8 @@ pub enum ErrorKind {
     Mismatch,
     /// The job would harm a file: it would break a signature, or two outputs share a path.
     Refused,
+    /// The result did not pass the check that the caller asked for.
+    Unverified,
 }
 
 /// A failed job: which file, what is wrong with it and, where that is known, what to do.
@@ -28,6 +30,7 @@ pub struct Error {
     kind: ErrorKind,
     path: PathBuf,
     cause: String,
+    details: Vec<String>,
     advice: Option<String>,
 }
 
@@ -36,7 +39,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 
 impl Error {
     pub(crate) fn new(kind: ErrorKind, path: &Path, cause: impl fmt::Display) -> Self {
-        Self { kind, path: path.to_owned(), cause: cause.to_string(), advice: None }
+        Self { kind, path: path.to_owned(), cause: cause.to_string(), details: Vec::new(), advice: None }
     }
 
     pub(crate) fn reading(path: &Path, error: io::Error) -> Self {
@@ -45,6 +48,15 @@ impl Error {
 
     pub(crate) fn writing(path: &Path, error: io::Error) -> Self {
         Self::new(ErrorKind::Io, path, format_args!("cannot be written: {error}"))
+    }
+
+    pub(crate) fn damaged(path: &Path, cause: impl fmt::Display) -> Self {
+        Self::new(ErrorKind::Malformed, path, format_args!("is damaged: {cause}"))
+    }
+
+    pub(crate) fn with_details(mut self, details: Vec<String>) -> Self {
+        self.details = details;
+        self
     }
 
     pub(crate) fn advise(mut self, advice: impl Into<String>) -> Self {
@@ -60,6 +72,11 @@ impl Error {
     /// The file that the failure is about.
     pub fn path(&self) -> &Path {
         &self.path
+    }
+
+    /// Each of the faults that the failure sums up, if there are several.
+    pub fn details(&self) -> impl Iterator<Item = &str> {
+        self.details.iter().map(String::as_str)
     }
 
     /// What the user can do about it.

@@ -11,13 +11,26 @@
 //! }
 //! # Ok::<(), dbgforge::Error>(())
 //! ```
+//!
+//! It also reads DWARF, PDBs, CodeView objects and its own JSON into one model, to dump, look up, check and compare.
+//!
+//! ```no_run
+//! let info = dbgforge::DebugInfo::open("app.exe", &Default::default())?;
+//! for frame in info.lookup(&[0x1_4000_1010], &Default::default()).stacks().flatten() {
+//!     println!("{} at {:?}:{:?}", frame.function(), frame.file(), frame.line());
+//! }
+//! # Ok::<(), dbgforge::Error>(())
+//! ```
 #![warn(missing_docs)]
 
 mod codeview;
 mod container;
+mod difference;
 mod dwarf;
 mod error;
+mod finding;
 mod jobs;
+mod json;
 mod model;
 mod pdb;
 mod report;
@@ -25,6 +38,13 @@ mod support;
 mod target;
 mod unwind;
 
+pub use difference::{Difference, Item};
 pub use error::{Error, ErrorKind, Result};
+pub use finding::{Finding, Rule, Severity};
+pub use jobs::check::{CheckOutcome, Coverage, check};
+pub use jobs::diff::DiffOutcome;
+pub use jobs::dump::DumpOptions;
+pub use jobs::input::{DebugInfo, Format, OpenOptions};
+pub use jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome};
 pub use jobs::pdb::{PdbOptions, PdbOutcome, Progress, write_pdb};
 pub use report::{Omission, Report};

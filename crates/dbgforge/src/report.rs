@@ -2,6 +2,10 @@
 
 use std::fmt;
 
+use crate::model::{Range, TypeId, Unit};
+use crate::support::fingerprint::Fingerprint;
+use crate::{Finding, Item, Rule};
+
 macro_rules! reasons {
     ($($variant:ident $name:literal $text:literal,)*) => {
         /// Why something of the input is not in the output.
@@ -31,7 +35,7 @@ macro_rules! reasons {
 reasons! {
     DamagedUnit "damaged-unit" "units whose debug information is damaged",
     MissingSplitUnit "missing-split-unit" "units whose split DWARF file was not found",
-    DroppedFunction "dropped-function" "functions that the linker dropped",
+    DroppedFunction "dropped-function" "functions with no code: dropped by the linker, or empty",
     FoldedFunction "folded-function" "functions whose code another function describes",
     UnplacedGlobal "unplaced-global" "globals with no address: dropped, optimised out or in emulated TLS",
     ConflictingConstant "conflicting-constant" "constants whose name has another value in another unit",
@@ -50,7 +54,23 @@ reasons! {
     AmbiguousDeclaration "ambiguous-declaration" "declared types that several definitions could complete",
     LongName "long-name" "ends of names that are longer than a record",
     LargeLine "large-line" "line numbers too large for the format",
-    FrameRule "frame-rule" "frame rules that the format cannot express",
+    LocalTypedef "local-typedef" "typedefs inside functions, and those of a class that is only declared or has their name twice",
+    InexpressibleType "inexpressible-type" "typedefs, pointers and signatures that name a type which the format cannot express",
+    ParameterMark "parameter-mark" "marks of parameters that are constant or would be misread, and so show as locals",
+    OverlappingScope "overlapping-scope" "parts of blocks and inlined calls whose code another one has too",
+    HiddenVariable "hidden-variable" "variables of inlined calls where an inner one has their name",
+    SiteWithoutLine "site-without-line" "inlined calls that have no line at all",
+    UnknownRecord "unknown-record" "records of a kind that dbgforge does not read",
+    FrameRule "frame-rule" "frame rules of a form that cannot be carried over",
+}
+
+pub(crate) fn ledger_key(item: Item, name: &str) -> Fingerprint {
+    Fingerprint::of(name.as_bytes()).with(item as u64)
+}
+
+/// Of a type that the output lacks wherever it is used.
+pub(crate) fn ledger_key_of_type(id: TypeId) -> Fingerprint {
+    Fingerprint::ZERO.with(id.index() as u64)
 }
 
 /// Counts of what a job wrote and left out.
@@ -66,6 +86,10 @@ pub struct Report {
     pub(crate) location_bytes_written: u64,
     omitted: [u64; Omission::ALL.len()],
     warnings: Vec<String>,
+    /// What a reader noticed on the way, for `check`.
+    pub(crate) findings: Vec<Finding>,
+    /// For a job that is to be verified: each omission's subject, by name, and the code that it is missing from.
+    pub(crate) ledger: Option<Vec<(Fingerprint, Range)>>,
 }
 
 impl Report {
@@ -127,6 +151,50 @@ impl Report {
         self.omitted[reason as usize] += count;
     }
 
+    /// Counts an omission, and notes what it is about.
+    pub(crate) fn omit_from(&mut self, reason: Omission, item: Item, name: &str, code: Range) {
+        self.omit(reason);
+        self.note(item, name, code);
+    }
+
+    /// Notes more of an omission that is counted.
+    #[inline]
+    pub(crate) fn note(&mut self, item: Item, name: &str, code: Range) {
+        if let Some(ledger) = &mut self.ledger {
+            ledger.push((ledger_key(item, name), code));
+        }
+    }
+
+    pub(crate) fn note_key(&mut self, key: Fingerprint) {
+        self.ledger.iter_mut().for_each(|ledger| ledger.push((key, Range::ALL)));
+    }
+
+    /// Counts what a unit holds.
+    pub(crate) fn count(&mut self, unit: &Unit) {
+        self.units += 1;
+        self.functions += unit.functions.len() as u64;
+        self.variables += unit.globals.len() as u64;
+        for function in &unit.functions {
+            self.inline_sites += function.calls().count() as u64;
+            self.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
+        }
+    }
+
+    /// An empty report that keeps a ledger if this one does.
+    pub(crate) fn branch(&self) -> Self {
+        Self { ledger: self.ledger.as_ref().map(|_| Vec::new()), ..Self::default() }
+    }
+
+    pub(crate) fn find(&mut self, rule: Rule, place: impl fmt::Display, cause: impl fmt::Display) {
+        self.findings.push(Finding { rule, place: place.to_string(), cause: cause.to_string() });
+    }
+
+    /// Says that `what` is left out because of damage at `place`.
+    pub(crate) fn lose(&mut self, what: &str, place: impl fmt::Display, cause: impl fmt::Display) {
+        self.warn(format!("{what} is left out: {place}: {cause}"));
+        self.find(Rule::Damaged, place, cause);
+    }
+
     pub(crate) fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
     }
@@ -144,5 +212,9 @@ impl Report {
             *total += count;
         }
         self.warnings.extend(other.warnings);
+        self.findings.extend(other.findings);
+        if let Some(entries) = other.ledger {
+            self.ledger.get_or_insert_default().extend(entries);
+        }
     }
 }

@@ -1,16 +1,32 @@
 //! The `dbgforge` command: arguments, progress and printing.
 
+mod check;
 mod cv2pdb;
+mod diff;
+mod dump;
+mod input;
+mod lookup;
 mod pdb;
 mod terminal;
+// The library escapes text in the same way, and that is no part of its interface.
+#[path = "../support/text.rs"]
+mod text;
 
+use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-/// The exit status of a job that could not be done.
+/// The exit status of a job that found errors or losses.
+const FOUND: u8 = 1;
+/// That of a job that could not be done.
 const FAILURE: u8 = 2;
+
+const COMPLETION_EXAMPLES: &str = "\
+Examples:
+  dbgforge completions bash > ~/.local/share/bash-completion/completions/dbgforge
+  dbgforge completions powershell >> $PROFILE";
 
 #[derive(Parser)]
 #[command(name = "dbgforge", version, about = "A debug-information toolkit")]
@@ -24,6 +40,15 @@ enum Command {
     Pdb(Box<pdb::Arguments>),
     /// Do the same with cv2pdb's arguments
     Cv2pdb,
+    Dump(dump::Arguments),
+    Lookup(lookup::Arguments),
+    Check(check::Arguments),
+    Diff(diff::Arguments),
+    /// Print a script that completes these commands in a shell
+    #[command(after_help = COMPLETION_EXAMPLES)]
+    Completions {
+        shell: clap_complete::Shell,
+    },
 }
 
 fn main() -> ExitCode {
@@ -36,8 +61,23 @@ fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|command| command == "cv2pdb") {
         return cv2pdb::run(&arguments[2..]);
     }
-    match Arguments::parse().command {
-        Command::Pdb(arguments) => pdb::run(*arguments),
-        Command::Cv2pdb => cv2pdb::run(&[]),
-    }
+    let result = match Arguments::parse().command {
+        Command::Pdb(arguments) => Ok(pdb::run(*arguments)),
+        Command::Cv2pdb => Ok(cv2pdb::run(&[])),
+        Command::Dump(arguments) => dump::run(arguments),
+        Command::Lookup(arguments) => lookup::run(arguments),
+        Command::Check(arguments) => Ok(check::run(arguments)),
+        Command::Diff(arguments) => diff::run(arguments),
+        Command::Completions { shell } => Ok(print_completions(shell)),
+    };
+    result.unwrap_or_else(|error| {
+        terminal::print_error(&error);
+        ExitCode::from(FAILURE)
+    })
+}
+
+fn print_completions(shell: clap_complete::Shell) -> ExitCode {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Arguments::command(), "dbgforge", &mut script);
+    std::io::stdout().write_all(&script).map_or_else(|error| terminal::output_failure(&error), |()| ExitCode::SUCCESS)
 }

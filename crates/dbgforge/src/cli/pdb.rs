@@ -5,16 +5,18 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use dbgforge::{PdbOptions, PdbOutcome, write_pdb};
-use serde_json::{Map, Value, json};
+use dbgforge::{ErrorKind, PdbOptions, PdbOutcome, write_pdb};
+use serde_json::{Value, json};
 
-use crate::FAILURE;
-use crate::terminal::{Bar, print_failure, print_warnings, say};
+use crate::input::omissions_json;
+use crate::terminal::{Bar, complain, counted, grouped, print_failure, print_warnings, say, say_json};
+use crate::{FAILURE, FOUND};
 
 const EXAMPLES: &str = "\
 Examples:
   dbgforge pdb app.exe                              write app.pdb, and name it in app.exe
   dbgforge pdb --strip bin/*.dll                    also remove the DWARF
+  dbgforge pdb app.exe --verify                     also read the PDB back and compare
   dbgforge pdb app.exe --image-out dist/app.exe     leave app.exe alone
   dbgforge pdb app.exe --path-map /build=C:\\src     for a program built on another machine";
 
@@ -61,6 +63,9 @@ pub struct Arguments {
     /// Also put the PDB and the image into this folder, laid out as a symbol server
     #[arg(long, value_name = "DIR")]
     store: Option<PathBuf>,
+    /// Read the PDB back, and fail on any error or undeclared loss
+    #[arg(long)]
+    verify: bool,
     /// Use this many threads [default: one for each core]
     #[arg(short = 'j', long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -79,6 +84,28 @@ fn parse_mapping(text: &str) -> Result<(String, String), &'static str> {
 struct Failure {
     message: String,
     advice: Option<String>,
+    /// What verification found.
+    faults: Vec<String>,
+    status: u8,
+}
+
+impl From<dbgforge::Error> for Failure {
+    fn from(error: dbgforge::Error) -> Self {
+        let status = if error.kind() == ErrorKind::Unverified { FOUND } else { FAILURE };
+        let faults = error.details().map(str::to_owned).collect();
+        Self { message: error.to_string(), advice: error.advice().map(str::to_owned), faults, status }
+    }
+}
+
+impl Failure {
+    fn print(&self) {
+        const SHOWN: usize = 20;
+        print_failure(&self.message, self.advice.as_deref());
+        self.faults.iter().take(SHOWN).for_each(|fault| complain(format_args!("  {fault}")));
+        if self.faults.len() > SHOWN {
+            complain(format_args!("  and {} more; --json lists them all", self.faults.len() - SHOWN));
+        }
+    }
 }
 
 impl Arguments {
@@ -96,6 +123,7 @@ impl Arguments {
         options.path_map = self.path_map.clone();
         options.source_link = self.source_link.clone();
         options.store = self.store.clone();
+        options.verify = self.verify;
         options.threads = self.jobs;
         options
     }
@@ -119,7 +147,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         return ExitCode::from(FAILURE);
     }
     let mut options = arguments.options();
-    let (mut reports, mut status) = (Vec::new(), ExitCode::SUCCESS);
+    let (mut reports, mut status) = (Vec::new(), 0);
     for (image, rival) in with_rivals(&arguments.images, &options) {
         let bar;
         (bar, options.progress) = (!arguments.quiet).then(|| Bar::start(image.display())).flatten().unzip();
@@ -132,16 +160,17 @@ pub fn run(arguments: Arguments) -> ExitCode {
                     options.pdb_path(image).display()
                 ),
                 advice: Some("Convert each on its own, and name its PDB with -o.".to_owned()),
+                faults: Vec::new(),
+                status: FAILURE,
             }),
-            None => write_pdb(image, &options)
-                .map_err(|error| Failure { message: error.to_string(), advice: error.advice().map(str::to_owned) }),
+            None => write_pdb(image, &options).map_err(Failure::from),
         };
         drop(bar);
         match &result {
             Ok(outcome) => print_warnings(image.display(), outcome.report()),
             Err(failure) => {
-                print_failure(&failure.message, failure.advice.as_deref());
-                status = ExitCode::from(FAILURE);
+                failure.print();
+                status = status.max(failure.status);
             }
         }
         match &result {
@@ -151,9 +180,9 @@ pub fn run(arguments: Arguments) -> ExitCode {
         }
     }
     if arguments.json {
-        format!("{:#}", json!({ "images": reports })).lines().for_each(say);
+        say_json(&json!({ "images": reports }));
     }
-    status
+    ExitCode::from(status)
 }
 
 /// Each image with another that would write the same PDB. Letter case does not count, as on Windows.
@@ -177,10 +206,6 @@ fn with_rivals<'a>(images: &'a [PathBuf], options: &PdbOptions) -> Vec<(&'a Path
     images.iter().map(|image| (image.as_path(), rival(image))).collect()
 }
 
-fn grouped(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
 fn print_summary(image: &Path, outcome: &PdbOutcome) {
     let (report, pdb) = (outcome.report(), outcome.pdb().display());
     if outcome.was_current() {
@@ -193,7 +218,7 @@ fn print_summary(image: &Path, outcome: &PdbOutcome) {
         (report.variables(), "variable"),
         (report.publics(), "public"),
     ];
-    let counts = counts.map(|(count, noun)| format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" }));
+    let counts = counts.map(|(count, noun)| counted(count, noun));
     say(format_args!("{pdb}: {}", counts.join(", ")));
     report.omissions().for_each(|(reason, count)| say(format_args!("  left out {reason}: {}", grouped(count))));
     outcome.load_advice().into_iter().for_each(|advice| say(format_args!("  {advice}")));
@@ -203,8 +228,8 @@ fn to_json(image: &Path, result: &Result<PdbOutcome, Failure>) -> Value {
     let image = image.to_string_lossy();
     let outcome = match result {
         Ok(outcome) => outcome,
-        Err(Failure { message, advice }) => {
-            return json!({ "image": image, "status": "failed", "error": message, "advice": advice });
+        Err(Failure { message, advice, faults, .. }) => {
+            return json!({ "image": image, "status": "failed", "error": message, "advice": advice, "faults": faults });
         }
     };
     let report = outcome.report();
@@ -222,7 +247,7 @@ fn to_json(image: &Path, result: &Result<PdbOutcome, Failure>) -> Value {
         "variables": report.variables(),
         "publics": report.publics(),
         "location_bytes": { "read": report.location_bytes_read(), "written": report.location_bytes_written() },
-        "left_out": report.omissions().map(|(reason, count)| (reason.name().to_owned(), count.into())).collect::<Map<_, _>>(),
+        "left_out": omissions_json(report),
         "warnings": report.warnings().collect::<Vec<_>>(),
     })
 }

@@ -2,26 +2,42 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use dbgforge::{Error, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-/// Spells out control characters, which a terminal would obey.
-pub fn inert(text: impl Display) -> String {
-    let escape = |character: char| {
-        if character.is_control() { character.escape_default().to_string() } else { character.to_string() }
-    };
-    text.to_string().chars().map(escape).collect()
-}
+use crate::text::inert;
 
 /// A closed pipe is the reader's choice, and no reason to stop converting.
 pub fn say(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{}", inert(line));
+    let _ = writeln!(io::stdout(), "{}", inert(&line.to_string()));
+}
+
+pub fn say_json(value: &serde_json::Value) {
+    format!("{value:#}").lines().for_each(say);
 }
 
 pub fn complain(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", inert(line));
+    let _ = writeln!(io::stderr(), "{}", inert(&line.to_string()));
+}
+
+pub fn grouped(number: u64) -> String {
+    indicatif::HumanCount(number).to_string()
+}
+
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
+/// The exit status after standard output failed.
+pub fn output_failure(error: &io::Error) -> ExitCode {
+    if error.kind() == io::ErrorKind::BrokenPipe {
+        return ExitCode::SUCCESS;
+    }
+    print_failure(format_args!("standard output cannot be written: {error}"), None);
+    ExitCode::from(crate::FAILURE)
 }
 
 pub fn print_failure(message: impl Display, advice: Option<&str>) {
@@ -54,7 +70,7 @@ impl Bar {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%").ok()?;
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden())
             .with_style(style)
-            .with_message(inert(label));
+            .with_message(inert(&label.to_string()).into_owned());
         let (shown, start) = (bar.clone(), Instant::now());
         let progress = Progress::new(move |share| {
             if shown.is_hidden() && start.elapsed() > DELAY {

@@ -1,5 +1,7 @@
 //! CodeView's register numbers, which depend on the width of the value.
 
+use std::sync::OnceLock;
+
 use crate::target::{Architecture, Register};
 
 /// x86's virtual frame pointer: `$T0` of the frame data.
@@ -41,4 +43,27 @@ pub fn holding(architecture: Architecture, register: Register, size: u64) -> Opt
 /// The register as the base of an address.
 pub fn addressing(architecture: Architecture, register: Register) -> Option<u16> {
     holding(architecture, register, architecture.pointer_size().into()).filter(|_| architecture.is_general(register))
+}
+
+/// The register behind a number, and how many of its bytes the number stands for.
+pub fn decode(architecture: Architecture, number: u16) -> Option<(Register, u64)> {
+    type Table = Vec<Option<(Register, u64)>>;
+    static TABLES: [OnceLock<Table>; 3] = [const { OnceLock::new() }; 3];
+    let invert = || {
+        let mut table = vec![None; 384];
+        for (register, size) in (0..96).flat_map(|register| [1, 2, 4, 8, 16].map(|size| (Register(register), size))) {
+            holding(architecture, register, size)
+                .into_iter()
+                .for_each(|at| table[usize::from(at)] = Some((register, size)));
+        }
+        table
+    };
+    let index = |first: u64, from: u16| Register(first + u64::from(number - from));
+    // Debuggers cannot show a value from these, so they are read and never written.
+    match (architecture, number) {
+        (Architecture::X86, 128..136) => Some((index(11, 128), 16)),
+        (Architecture::X64, 128..136) => Some((index(33, 128), 16)),
+        (Architecture::X64, 368..384) => Some((index(17, 368), 32)),
+        _ => *TABLES[architecture as usize].get_or_init(invert).get(usize::from(number))?,
+    }
 }

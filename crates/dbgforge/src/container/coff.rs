@@ -1,15 +1,15 @@
 //! The header, sections and symbols that COFF objects and PE images share.
 
 use std::borrow::Cow;
-use std::io::Read;
 
+use crate::ErrorKind;
+use crate::model::{self, Position, Range};
 use crate::support::bytes::{Put, array_at, u16_at, u32_at, until_zero};
+use crate::target::Architecture;
 
 pub const FILE_HEADER_SIZE: usize = 20;
 pub const SECTION_HEADER_SIZE: usize = 40;
 const SYMBOL_SIZE: usize = 18;
-/// Sections give their sizes in 32 bits, so no real one inflates to more.
-const MAX_INFLATED_SIZE: u64 = u32::MAX as u64;
 
 #[derive(Clone, Debug, Default)]
 pub struct SectionHeader {
@@ -30,7 +30,7 @@ impl SectionHeader {
     pub const EXECUTE: u32 = 0x2000_0000;
     pub const READ: u32 = 0x4000_0000;
 
-    fn parse(bytes: &[u8]) -> Option<Self> {
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
         Some(Self {
             short_name: array_at(bytes, 0)?,
             virtual_size: u32_at(bytes, 8)?,
@@ -56,6 +56,12 @@ impl SectionHeader {
         u64::from(self.rva) + u64::from(self.size())
     }
 
+    /// The section as a part of an image.
+    pub fn describe(&self, name: &str) -> model::Section {
+        let range = Range::new(Position(self.rva.into()), Position(self.virtual_end()));
+        model::Section { name: name.into(), range, is_code: self.flags & (Self::CODE | Self::EXECUTE) != 0 }
+    }
+
     /// Empty for a section with no bytes in the file.
     pub fn file_range(&self) -> std::ops::Range<usize> {
         let start = self.file_offset as usize;
@@ -70,31 +76,12 @@ pub struct Section<'a> {
     pub data: &'a [u8],
 }
 
-impl<'a> Section<'a> {
+impl Section<'_> {
     /// The name of a section of debug information without its prefix: `info` for `.zdebug_info`.
     pub fn debug_name(&self) -> Option<&str> {
         let name = self.name.strip_prefix(".debug_").or_else(|| self.name.strip_prefix(".zdebug_"));
         // Rust's start-up code reads this one, so it is part of the program.
         name.filter(|&name| name != "gdb_scripts")
-    }
-
-    /// The contents, inflated if the section is compressed.
-    pub fn contents(&self) -> Result<Cow<'a, [u8]>, String> {
-        let Some(rest) = self.data.strip_prefix(b"ZLIB") else { return Ok(Cow::Borrowed(self.data)) };
-        // GNU tools keep the plain name; a string section may merely start with these letters.
-        let size = array_at(rest, 0).map_or(u64::MAX, u64::from_be_bytes);
-        if size > MAX_INFLATED_SIZE {
-            return match self.name.starts_with(".zdebug_") {
-                true => Err(format!("section {} claims to inflate to more than 4 GiB", self.name)),
-                false => Ok(Cow::Borrowed(self.data)),
-            };
-        }
-        let mut inflated = Vec::with_capacity((size as usize).min(rest.len() * 16));
-        match flate2::bufread::ZlibDecoder::new(&rest[8..]).take(size).read_to_end(&mut inflated) {
-            Ok(length) if length as u64 == size => Ok(Cow::Owned(inflated)),
-            Ok(length) => Err(format!("section {} inflates to {length} bytes, not {size}", self.name)),
-            Err(error) => Err(format!("section {} cannot be inflated: {error}", self.name)),
-        }
     }
 }
 
@@ -114,6 +101,18 @@ pub struct Coff<'a> {
     pub symbol_table: Option<std::ops::Range<usize>>,
     symbols: &'a [u8],
     strings: &'a [u8],
+}
+
+/// An error's text continues a sentence about the file.
+pub fn architecture_of(machine: u16) -> Result<Architecture, (ErrorKind, String)> {
+    match machine {
+        0x14c => Ok(Architecture::X86),
+        0x8664 => Ok(Architecture::X64),
+        0xaa64 => Ok(Architecture::Arm64),
+        _ => {
+            Err((ErrorKind::Unsupported, format!("is for machine {machine:#06x}; only x86, x64 and ARM64 are handled")))
+        }
+    }
 }
 
 /// `size` bytes at `offset`, or a sentence on what is cut off.

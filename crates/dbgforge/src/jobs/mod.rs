@@ -1,3 +1,8 @@
 //! The jobs, each of which wires a reader to a writer.
 
+pub mod check;
+pub mod diff;
+pub mod dump;
+pub mod input;
+pub mod lookup;
 pub mod pdb;

@@ -1,12 +1,11 @@
 //! The sections and symbols of the program that the debug information describes.
 
-use std::borrow::Cow;
-
-use super::{Language, Position, QualifiedName, Range, demangle};
-use crate::target::Architecture;
+use super::{Language, Position, QualifiedName, Range, Text, demangle};
+use crate::target::{Architecture, Platform};
 
 #[derive(Clone, Debug)]
 pub struct Section {
+    pub name: Text,
     pub range: Range,
     pub is_code: bool,
 }
@@ -15,6 +14,9 @@ pub struct Section {
 #[derive(Clone, Debug)]
 pub struct Layout {
     pub architecture: Architecture,
+    pub platform: Platform,
+    /// Whether positions stand for addresses. In an object they mean something only within a section.
+    pub is_linked: bool,
     /// The address of position zero.
     pub base: u64,
     /// Sorted by position.
@@ -24,6 +26,21 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Whether thread-locals are given by their offsets, and not by places in the template.
+    pub fn has_thread_offsets(&self) -> bool {
+        self.is_linked && self.platform == Platform::SystemV
+    }
+
+    /// The place of a thread-local's first value.
+    pub fn thread_local_at(&self, offset: u64) -> Option<Position> {
+        let position = self.thread_template?.start.plus(offset);
+        self.locate(position).map(|_| position)
+    }
+
+    pub fn code_ranges(&self) -> impl Iterator<Item = Range> {
+        self.sections.iter().filter(|section| section.is_code).map(|section| section.range)
+    }
+
     /// The index of the section that holds `position`, and the offset into it.
     pub fn locate(&self, position: Position) -> Option<(usize, u64)> {
         let index = self.sections.partition_point(|section| section.range.start <= position).checked_sub(1)?;
@@ -31,10 +48,17 @@ impl Layout {
         section.range.contains(position).then(|| (index, position.since(section.range.start)))
     }
 
+    /// As [`Self::locate`], but a value of no size may also lie at a section's end.
+    pub fn locate_data(&self, position: Position) -> Option<(usize, u64)> {
+        let at_end =
+            || self.locate(Position(position.0.checked_sub(1)?)).map(|(section, offset)| (section, offset + 1));
+        self.locate(position).or_else(at_end)
+    }
+
     /// The position of data at `address`. What the linker dropped has an address outside the program.
     pub fn data_at(&self, address: u64) -> Option<Position> {
         let position = Position(address.checked_sub(self.base)?);
-        self.locate(position).map(|_| position)
+        self.locate_data(position).map(|_| position)
     }
 
     /// The code between two addresses, if it starts in a section of code.
@@ -49,16 +73,26 @@ impl Layout {
 
 /// A name that the linker knew.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Symbol<'a> {
+pub struct Symbol {
     pub position: Position,
-    pub linkage_name: Cow<'a, str>,
+    pub linkage_name: Text,
     pub is_code: bool,
 }
 
-impl Symbol<'_> {
-    pub fn source_name(&self, architecture: Architecture) -> QualifiedName {
+impl Symbol {
+    /// A name for code that has lines and no function.
+    pub fn name_of_code(symbol: Option<&Self>, start: Position, layout: &Layout) -> QualifiedName {
+        let by_position = || QualifiedName::new("", &format!("code_{:x}", start.0), Language::Other);
+        symbol.map_or_else(by_position, |symbol| symbol.source_name(layout))
+    }
+
+    pub fn source_name(&self, layout: &Layout) -> QualifiedName {
+        let is_decorated = match layout.platform {
+            Platform::Windows => layout.architecture == Architecture::X86,
+            platform => platform == Platform::Apple,
+        };
         demangle(&self.linkage_name).unwrap_or_else(|| {
-            let undecorated = self.linkage_name.strip_prefix('_').filter(|_| architecture == Architecture::X86);
+            let undecorated = self.linkage_name.strip_prefix('_').filter(|_| is_decorated);
             QualifiedName::new("", undecorated.unwrap_or(&self.linkage_name), Language::Other)
         })
     }

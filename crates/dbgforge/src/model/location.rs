@@ -1,6 +1,6 @@
 //! Where a variable's value is.
 
-use super::Position;
+use super::{Expression, FrameBase, Position};
 use crate::target::Register;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,6 +56,7 @@ pub enum Location {
     Constant(Constant),
     /// What the register held when the function was entered.
     EntryValue(Register),
+    Computed(Box<Expression>),
     /// Parts of the value, by rising offset. No part is itself in pieces.
     Pieces(Box<[Piece]>),
 }
@@ -75,6 +76,24 @@ impl Location {
             _ => (&[][..], Some(self)),
         };
         pieces.iter().map(|piece| &piece.location).chain(whole)
+    }
+
+    /// The same location, with offsets from the frame's base turned into offsets from its register.
+    pub fn in_frame(&self, base: Option<FrameBase>) -> Location {
+        let resolve = |address| match (address, base) {
+            (Address::Frame(offset), Some(FrameBase::Offset(register, depth))) => {
+                Address::Register(register, offset.wrapping_add(depth))
+            }
+            _ => address,
+        };
+        match *self {
+            Location::Memory(address) => Location::Memory(resolve(address)),
+            Location::Indirect(address, offset) => Location::Indirect(resolve(address), offset),
+            Location::Pieces(ref pieces) => Location::Pieces(
+                pieces.iter().map(|piece| Piece { location: piece.location.in_frame(base), ..*piece }).collect(),
+            ),
+            _ => self.clone(),
+        }
     }
 
     /// Whether it is the same wherever the program stands.

@@ -19,22 +19,30 @@ macro_rules! id {
     };
 }
 
+mod anchors;
+mod expression;
 mod frame;
 mod layout;
 mod location;
 pub mod merge;
 mod name;
+mod notation;
 pub mod path;
 mod position;
+mod source;
 mod type_table;
 mod types;
 mod unit;
 
+pub use anchors::*;
+pub use expression::*;
 pub use frame::*;
 pub use layout::*;
 pub use location::*;
 pub use name::*;
+pub use notation::*;
 pub use position::*;
+pub use source::*;
 pub use type_table::*;
 pub use types::*;
 pub use unit::*;

@@ -40,6 +40,21 @@ impl QualifiedName {
         Self { text, leaf: start, language }
     }
 
+    /// Finds the leaf in a whole name: it follows the last `::` outside brackets.
+    pub fn parse(text: &str, language: Language) -> Self {
+        let (mut depth, mut leaf) = (0usize, 0);
+        for (at, byte) in text.bytes().enumerate() {
+            match byte {
+                b'<' | b'(' | b'[' => depth += 1,
+                b'>' | b')' | b']' => depth = depth.saturating_sub(1),
+                b':' if depth == 0 && text[..at].ends_with(':') => leaf = at + 1,
+                b' ' if depth == 0 && &text[leaf..at] == "operator" => break,
+                _ => {}
+            }
+        }
+        Self { text: text.into(), leaf: leaf as u32, language }
+    }
+
     pub fn full(&self) -> &str {
         &self.text
     }
@@ -57,7 +72,7 @@ pub fn demangle(linkage_name: &str) -> Option<QualifiedName> {
     if let Ok(rust) = rustc_demangle::try_demangle(name)
         && (name.starts_with("_R") || name.contains("17h"))
     {
-        return Some(QualifiedName::new("", &format!("{rust:#}"), Language::Rust));
+        return Some(QualifiedName::parse(&format!("{rust:#}"), Language::Rust));
     }
     if !name.starts_with("_Z") {
         return None;
@@ -65,7 +80,7 @@ pub fn demangle(linkage_name: &str) -> Option<QualifiedName> {
     let options = cpp_demangle::DemangleOptions::new().no_params().no_return_type();
     let mut text = Bounded(String::new());
     cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &options).ok()?;
-    Some(QualifiedName::new("", &text.0, Language::Cpp))
+    Some(QualifiedName::parse(&text.0, Language::Cpp))
 }
 
 /// Back references let a short linkage name stand for an exponentially long source name.
@@ -75,5 +90,34 @@ impl std::fmt::Write for Bounded {
     fn write_str(&mut self, text: &str) -> std::fmt::Result {
         self.0.push_str(text);
         if self.0.len() > 1 << 16 { Err(std::fmt::Error) } else { Ok(()) }
+    }
+}
+
+/// A name without the template arguments at its end.
+pub fn without_arguments(name: &str) -> &str {
+    let mut depth = 0usize;
+    for (at, byte) in name.bytes().enumerate().rev().take(if name.ends_with('>') { name.len() } else { 0 }) {
+        depth = depth + usize::from(byte == b'>') - usize::from(byte == b'<');
+        if depth == 0 {
+            let is_whole_leaf = name[..at].is_empty() || name[..at].ends_with(':') || name[..at].ends_with("operator");
+            return if is_whole_leaf { name } else { name[..at].trim_end() };
+        }
+    }
+    name
+}
+
+/// Tells namesakes apart: the second gets `#2`, and so on.
+#[derive(Default)]
+pub struct UniqueNames(hashbrown::HashMap<Text, u32>);
+
+impl UniqueNames {
+    pub fn add(&mut self, name: &str) -> Text {
+        let mut unique = Text::from(name);
+        while self.0.contains_key(&unique) {
+            let count = self.0.entry(name.into()).and_modify(|count| *count += 1).or_insert(1);
+            unique = compact_str::format_compact!("{name}#{count}");
+        }
+        self.0.insert(unique.clone(), 1);
+        unique
     }
 }

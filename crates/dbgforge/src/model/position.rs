@@ -34,6 +34,10 @@ impl Range {
         Self { start, end }
     }
 
+    pub fn byte(position: Position) -> Self {
+        Self::new(position, position.plus(1))
+    }
+
     pub fn len(self) -> u64 {
         self.end.since(self.start)
     }
@@ -57,6 +61,13 @@ pub fn overlapping<T>(items: &[T], window: Range, range_of: impl Fn(&T) -> Range
     &rest[..rest.partition_point(|item| range_of(item).start < window.end)]
 }
 
+/// The parts of the items inside `window`, of a slice whose ranges are sorted and disjoint.
+pub fn clipped<T>(items: &[(Range, T)], window: Range) -> impl Iterator<Item = (Range, &T)> {
+    overlapping(items, window, |item| item.0)
+        .iter()
+        .filter_map(move |(range, item)| Some((range.intersect(window)?, item)))
+}
+
 /// Sorts items by range and makes the ranges disjoint; the item that starts first keeps a contested part.
 pub fn make_disjoint<T>(items: &mut Vec<(Range, T)>) {
     items.sort_by_key(|(range, _)| range.start);
@@ -65,6 +76,17 @@ pub fn make_disjoint<T>(items: &mut Vec<(Range, T)>) {
         range.start = range.start.max(taken);
         taken = taken.max(range.end);
         !range.is_empty()
+    });
+}
+
+/// Makes one item of those that are equal and touch.
+pub fn join_equal_neighbours<T: PartialEq>(items: &mut Vec<(Range, T)>) {
+    items.dedup_by(|next, kept| {
+        let joins = kept.0.end == next.0.start && kept.1 == next.1;
+        if joins {
+            kept.0.end = next.0.end;
+        }
+        joins
     });
 }
 
@@ -89,6 +111,21 @@ impl FromIterator<Range> for RangeSet {
     }
 }
 
+impl From<Range> for RangeSet {
+    fn from(range: Range) -> Self {
+        [range].into_iter().collect()
+    }
+}
+
+impl IntoIterator for RangeSet {
+    type Item = Range;
+    type IntoIter = smallvec::IntoIter<[Range; 2]>;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
+
 impl RangeSet {
     pub fn iter(&self) -> impl Iterator<Item = Range> + Clone + '_ {
         self.0.iter().copied()
@@ -106,6 +143,27 @@ impl RangeSet {
         covered
             .map(move |range| Range::new(std::mem::replace(&mut start, range.end), range.start))
             .filter(|gap| !gap.is_empty())
+    }
+
+    pub fn contains(&self, position: Position) -> bool {
+        self.covers(Range::byte(position))
+    }
+
+    pub fn meets(&self, range: Range) -> bool {
+        self.within(range).next().is_some()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.iter().map(Range::len).sum()
+    }
+
+    /// The parts of the set outside `other`.
+    pub fn without<'s>(&'s self, other: &'s Self) -> impl Iterator<Item = Range> + 's {
+        self.iter().flat_map(|range| other.gaps(range))
     }
 
     pub fn bytes_within(&self, window: Range) -> u64 {

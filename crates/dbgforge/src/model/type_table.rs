@@ -1,6 +1,6 @@
 //! The table of types that all units share.
 
-use super::{Aggregate, Constant, Encoding, Signature, Type, TypeId};
+use super::{Aggregate, Constant, Encoding, Primitive, Signature, Type, TypeId};
 
 /// Invariant: every cycle of types passes through an aggregate's members.
 pub struct TypeTable {
@@ -121,6 +121,24 @@ impl TypeTable {
         }
     }
 
+    /// The size of the number or pointer that starts at `offset` in a value of the type.
+    pub fn scalar_at(&self, mut id: TypeId, mut offset: u64) -> Option<u64> {
+        const MAX_DEPTH: usize = 64;
+        for _ in 0..MAX_DEPTH {
+            (id, offset) = match self.bare(id) {
+                Type::Array(array) => (array.element, offset.checked_rem(self.size(array.element)?)?),
+                Type::Aggregate(aggregate) => {
+                    let bases = aggregate.bases.iter().filter_map(|base| Some((base.ty, base.offset?)));
+                    let members = aggregate.all_fields().map(|field| (field.ty, field.bit_offset / 8)).chain(bases);
+                    let inside = members.filter_map(|(ty, start)| Some((ty, offset.checked_sub(start)?)));
+                    inside.filter(|&(ty, at)| Some(at) < self.size(ty)).max_by_key(|&(ty, _)| self.size(ty))?
+                }
+                _ => return self.size(id)?.checked_sub(offset),
+            };
+        }
+        None
+    }
+
     /// The class of a method, or of the type that a pointer to a method points to.
     pub fn class_of(&self, signature: &Signature) -> Option<TypeId> {
         let through_this = || match self.bare(signature.this?) {
@@ -137,6 +155,27 @@ impl TypeTable {
     /// The number that a constant of an integer, character, enum or pointer type stands for.
     pub fn integer(&self, id: TypeId, constant: &Constant) -> Option<i128> {
         constant.integer(self.size(id)?, self.is_signed(id)?)
+    }
+
+    /// Likewise for a float of 4 or 8 bytes.
+    pub fn real(&self, id: TypeId, constant: &Constant) -> Option<f64> {
+        let Type::Primitive(Primitive { encoding: Encoding::Float, size, .. }) = *self.bare(id) else { return None };
+        let bits = constant.integer(size.into(), false)?;
+        [(4, f32::from_bits(bits as u32).into()), (8, f64::from_bits(bits as u64))]
+            .into_iter()
+            .find(|it| it.0 == size)
+            .map(|it| it.1)
+    }
+
+    /// For each type, whether it is one of `roots` or is named by one that is.
+    pub fn closure(&self, mut roots: Vec<TypeId>) -> Vec<bool> {
+        let mut is_reached = vec![false; self.len()];
+        while let Some(id) = roots.pop() {
+            if !std::mem::replace(&mut is_reached[id.index()], true) {
+                roots.extend(self[id].references());
+            }
+        }
+        is_reached
     }
 
     /// `None` for a type whose values are not integers.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Constant, QualifiedName, Text};
+use super::{Constant, QualifiedName, Text, TypeTable};
 
 id!(
     /// Indexes a [`TypeTable`](super::TypeTable).
@@ -132,6 +132,8 @@ pub struct Aggregate {
     pub size: Option<u64>,
     pub bases: Vec<Base>,
     pub fields: Vec<Field>,
+    /// Whether the members of anonymous unions stand among the fields, and so may overlap.
+    pub is_flattened: bool,
     pub variants: Option<Box<Variants>>,
     pub statics: Vec<StaticMember>,
     pub methods: Vec<Method>,
@@ -166,6 +168,17 @@ pub struct Field {
     pub bit_offset: u64,
     /// The width of a bit field.
     pub bit_size: Option<u32>,
+}
+
+impl Field {
+    /// The width of a bit field that starts at `bit_offset`, unless it is all of a value of its type.
+    pub fn width(&self, bit_offset: u64, types: &TypeTable) -> Option<u32> {
+        let is_whole = |width: u32| {
+            bit_offset.is_multiple_of(8)
+                && types.size(self.ty).and_then(|size| size.checked_mul(8)) == Some(width.into())
+        };
+        self.bit_size.filter(|&width| !is_whole(width))
+    }
 }
 
 /// The overlapping alternatives of a tagged union.
@@ -213,6 +226,27 @@ impl Type {
             Type::Enum(definition) => definition.name.as_ref(),
             Type::Aggregate(aggregate) => aggregate.name.as_ref(),
             _ => None,
+        }
+    }
+
+    /// Every type that this one names.
+    pub fn references(&self) -> Vec<TypeId> {
+        match self {
+            Type::Void | Type::Unknown | Type::Primitive(_) | Type::String(_) => Vec::new(),
+            Type::Pointer(_, target) | Type::Qualified(_, target) => vec![*target],
+            Type::MemberPointer { class, target } => vec![*class, *target],
+            Type::Typedef(typedef) => vec![typedef.target],
+            Type::Array(array) => vec![array.element],
+            Type::Enum(definition) => vec![definition.underlying],
+            Type::Function(Signature { result, parameters, class, this, .. }) => {
+                [result].into_iter().chain(parameters).chain(class).chain(this).copied().collect()
+            }
+            Type::Aggregate(aggregate) => (aggregate.bases.iter().map(|base| base.ty))
+                .chain(aggregate.all_fields().map(|field| field.ty))
+                .chain(aggregate.statics.iter().map(|member| member.ty))
+                .chain(aggregate.methods.iter().map(|method| method.signature))
+                .chain(aggregate.nested.iter().copied())
+                .collect(),
         }
     }
 

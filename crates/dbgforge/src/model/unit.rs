@@ -1,6 +1,10 @@
 //! One compilation unit: its files, functions and globals.
 
-use super::{FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Text, TypeId};
+use hashbrown::HashMap;
+
+use super::{
+    FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Text, TypeId, clipped, overlapping,
+};
 
 id!(
     /// Indexes [`Unit::files`].
@@ -15,10 +19,15 @@ id!(
     ScopeId
 );
 
+/// Real code nests a few dozen deep; recursive inlining reaches a few hundred.
+pub const MAX_SCOPE_DEPTH: usize = 1024;
+
 #[derive(Debug, Default)]
 pub struct Unit {
     /// The path of the main source file.
     pub name: Text,
+    /// Where the compiler ran.
+    pub directory: Text,
     pub producer: Text,
     pub language: Language,
     pub files: Vec<File>,
@@ -38,12 +47,22 @@ pub struct SourceLine {
     pub file: FileId,
     /// From 1.
     pub line: u32,
+    /// From 1, or 0 if it is not known.
+    pub column: u32,
+}
+
+impl SourceLine {
+    pub fn is_on_line_of(self, other: Self) -> bool {
+        (self.file, self.line) == (other.file, other.line)
+    }
 }
 
 /// A function as the source has it, whether it became code of its own or was inlined.
 #[derive(Debug)]
 pub struct Subprogram {
     pub name: QualifiedName,
+    /// Empty if it is not known, or is the name itself.
+    pub linkage_name: Text,
     pub signature: TypeId,
     pub declared_at: Option<SourceLine>,
     pub is_external: bool,
@@ -52,7 +71,7 @@ pub struct Subprogram {
 impl Subprogram {
     /// A function of which only the name is known.
     pub fn named(name: QualifiedName) -> Self {
-        Self { name, signature: TypeId::UNKNOWN, declared_at: None, is_external: true }
+        Self { name, linkage_name: Text::default(), signature: TypeId::UNKNOWN, declared_at: None, is_external: true }
     }
 }
 
@@ -88,6 +107,38 @@ impl Function {
     pub fn ranges(&self) -> &RangeSet {
         &self.scopes[0].ranges
     }
+
+    /// Its code, then the padding that has its lines.
+    pub fn code(&self) -> impl Iterator<Item = Range> {
+        let padding = self.lines.iter().flat_map(|&(row, _)| self.ranges().gaps(row));
+        self.ranges().iter().chain(padding)
+    }
+
+    /// What it inlines, and at which line.
+    pub fn calls(&self) -> impl Iterator<Item = (SubprogramId, Option<SourceLine>)> {
+        self.scopes.iter().filter_map(|scope| match scope.kind {
+            ScopeKind::Inlined { callee, call } => Some((callee, call)),
+            _ => None,
+        })
+    }
+
+    /// The innermost line at `position`.
+    pub fn line_at(&self, position: Position) -> Option<SourceLine> {
+        overlapping(&self.lines, Range::byte(position), |row| row.0).first().map(|row| row.1)
+    }
+
+    /// The subprogram that each scope's code is from.
+    pub fn owners(&self) -> Vec<SubprogramId> {
+        let mut owners = Vec::with_capacity(self.scopes.len());
+        for scope in &self.scopes {
+            owners.push(match scope.kind {
+                ScopeKind::Body => self.subprogram,
+                ScopeKind::Block => owners[scope.parent.index()],
+                ScopeKind::Inlined { callee, .. } => callee,
+            });
+        }
+        owners
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -97,7 +148,7 @@ pub enum ScopeKind {
     Inlined { callee: SubprogramId, call: Option<SourceLine> },
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Scope {
     pub kind: ScopeKind,
     /// The body is its own parent.
@@ -109,6 +160,14 @@ pub struct Scope {
 impl Scope {
     pub fn new(kind: ScopeKind, parent: ScopeId, ranges: RangeSet) -> Self {
         Self { kind, parent, ranges, variables: Vec::new() }
+    }
+
+    /// A variable's locations, from the scope's first byte to its last.
+    pub fn clip<'a>(
+        &self,
+        locations: &'a [(Range, Location)],
+    ) -> impl Iterator<Item = (Range, &'a Location)> + use<'a> {
+        clipped(locations, self.ranges.hull())
     }
 }
 
@@ -135,4 +194,22 @@ pub struct Global {
     pub ty: TypeId,
     pub is_external: bool,
     pub location: Location,
+}
+
+pub const STICKS_OUT: &str = "a block or inlined call reaches past the scope around it";
+
+/// Makes each scope hold its children, and calls `on_growth` with each child and a range of it that stuck out.
+/// GCC lets scopes stick out of their parents, and readers believe the child.
+pub fn grow_around_children(scopes: &mut [Scope], mut on_growth: impl FnMut(ScopeId, Range)) {
+    let mut outside: HashMap<ScopeId, Vec<Range>> = HashMap::new();
+    for index in (0..scopes.len()).rev() {
+        if let Some(more) = outside.remove(&ScopeId::new(index)) {
+            scopes[index].ranges = scopes[index].ranges.iter().chain(more).collect();
+        }
+        let parent = scopes[index].parent;
+        for range in scopes[index].ranges.iter().filter(|&range| !scopes[parent.index()].ranges.covers(range)) {
+            on_growth(ScopeId::new(index), range);
+            outside.entry(parent).or_default().push(range);
+        }
+    }
 }

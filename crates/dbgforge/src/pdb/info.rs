@@ -5,11 +5,11 @@ use crate::container::pe::PdbIdentity;
 use crate::support::bytes::{Put, u32_at};
 
 pub const STREAM: usize = 1;
+/// Without it, readers ignore the stream of ids.
+pub const FEATURE_VC140: u32 = 20140508;
 
 pub fn info_stream(identity: PdbIdentity, named_streams: &[(String, u16)]) -> Vec<u8> {
     const VERSION: u32 = 20000404;
-    /// Without it, readers ignore the stream of ids.
-    const FEATURE_VC140: u32 = 20140508;
     let (mut names, mut entries) = (Vec::new(), Vec::new());
     for (name, stream) in named_streams {
         // This table cuts the hash to 16 bits before it takes the remainder.

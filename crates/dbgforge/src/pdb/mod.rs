@@ -2,15 +2,16 @@
 
 mod dbi;
 mod hash;
-mod identity;
 mod info;
+mod lint;
 mod msf;
 mod names;
+mod read;
 mod sources;
 mod symbol_index;
 mod type_stream;
 mod writer;
 
-pub use identity::read_identity;
 pub use msf::{PAGE_SIZES, is_too_large};
+pub use read::{Reader, is_pdb, read_ages, read_identity};
 pub use writer::{Contents, PdbWriter};

@@ -6,11 +6,16 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::hash::name_hash;
+use crate::codeview::read::placed_records;
 use crate::codeview::record::{Record, records, symbol};
+use crate::model::Range;
 use crate::support::bytes::{Put, set_u16, u16_at, u32_at};
 use crate::support::fingerprint::Fingerprint;
+use crate::{Item, Omission, Report};
 
-const BUCKETS: usize = 4096;
+pub const BUCKETS: usize = 4096;
+/// Bucket offsets count records as they once lay in memory, not as they lie in the file.
+pub const RECORD_SIZE_IN_MEMORY: u32 = 12;
 
 /// The records of the globals, without the repeats that headers cause.
 #[derive(Default)]
@@ -48,8 +53,11 @@ impl Globals {
         record.kind() == symbol::CONSTANT && self.constants.get(&Fingerprint::of(record.symbol_name())) == Some(&None)
     }
 
-    pub fn disputed_constants(&self) -> u64 {
-        self.constants.values().filter(|value| value.is_none()).count() as u64
+    pub fn report_disputed(&self, report: &mut Report) {
+        for record in records(&self.records).filter(|&record| self.is_disputed(record)) {
+            let name = String::from_utf8_lossy(record.symbol_name());
+            report.omit_from(Omission::ConflictingConstant, Item::Variable, &name, Range::ALL);
+        }
     }
 
     /// The globals' stream, for records that start at offset `first` of theirs.
@@ -59,8 +67,7 @@ impl Globals {
 }
 
 fn with_offsets(symbols: &[u8], first: usize) -> impl Iterator<Item = (u32, Record<'_>)> {
-    records(symbols)
-        .scan(first, |offset, record| Some((std::mem::replace(offset, *offset + record.0.len()) as u32, record)))
+    placed_records(symbols, first).map(|(offset, record)| (offset as u32, record))
 }
 
 /// The publics' stream, for records that start theirs.
@@ -75,7 +82,7 @@ pub fn publics_stream(publics: &[u8]) -> Vec<u8> {
 }
 
 /// Microsoft's look-up stops at the first greater name, so any other order hides symbols.
-fn bucket_order(a: &[u8], b: &[u8]) -> Ordering {
+pub fn bucket_order(a: &[u8], b: &[u8]) -> Ordering {
     a.len().cmp(&b.len()).then_with(|| match a.is_ascii() && b.is_ascii() {
         true => ignoring_case(a, b),
         false => a.cmp(b),
@@ -92,8 +99,6 @@ fn ignoring_case(a: &[u8], b: &[u8]) -> Ordering {
 
 fn hash_table(symbols: Vec<(u32, Record)>) -> Vec<u8> {
     const VERSION: u32 = 0xeffe_0000 + 19990810;
-    /// Bucket offsets count records as they once lay in memory, not as they lie in the file.
-    const RECORD_SIZE_IN_MEMORY: u32 = 12;
     let keyed = |(offset, record): (u32, Record<'_>)| (name_hash(record.symbol_name()) as usize % BUCKETS, offset);
     let buckets: Vec<(usize, u32)> = symbols.par_iter().copied().map(keyed).collect();
     let mut entries: Vec<_> = buckets

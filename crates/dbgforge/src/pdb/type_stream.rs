@@ -7,14 +7,14 @@ use rayon::prelude::*;
 
 use super::hash::{name_hash, record_hash};
 use super::msf::{Msf, NO_STREAM};
-use crate::codeview::record::records;
-use crate::codeview::write::{FIRST_INDEX, TypeRecords};
+use crate::codeview::record::{FIRST_INDEX, Record, leaf, records};
+use crate::codeview::write::TypeRecords;
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
 
 pub const TYPES: usize = 2;
 pub const IDS: usize = 4;
-const BUCKETS: u32 = 0x3ffff;
+pub const BUCKETS: u32 = 0x3ffff;
 /// Readers seek a record from the nearest of the offsets that are listed this far apart.
 const SEEK_DISTANCE: usize = 8192;
 /// Added records are kept in runs of this size, which are hashed in parallel.
@@ -30,6 +30,15 @@ pub struct TypeStream {
 pub struct TypeHashes {
     hashes: Vec<u8>,
     offsets: Vec<u8>,
+}
+
+/// A definition is found by its name, which is how a forward reference leads to it; its source line by its index.
+pub fn hash_of(record: Record) -> u32 {
+    let key = match record.kind() {
+        leaf::TYPE_LINE | leaf::TYPE_LINE_IN_MODULE => record.0.get(4..8),
+        _ => record.defined_name(),
+    };
+    key.map_or_else(|| record_hash(record.0), name_hash)
 }
 
 impl TypeStream {
@@ -52,10 +61,7 @@ impl TypeStream {
 
     pub fn hash(&self) -> TypeHashes {
         let hash_run = |run: &Vec<u8>| {
-            // A definition is found by its name, which is how a forward reference leads to it.
-            let hashes =
-                records(run).map(|record| record.defined_name().map_or_else(|| record_hash(record.0), name_hash));
-            hashes.flat_map(|hash| (hash % BUCKETS).to_le_bytes()).collect::<Vec<u8>>()
+            records(run).flat_map(|record| (hash_of(record) % BUCKETS).to_le_bytes()).collect::<Vec<u8>>()
         };
         let hashes = self.runs.par_iter().map(hash_run).collect::<Vec<_>>().concat();
         let (mut offsets, mut offset, mut next_listed) = (Vec::new(), 0usize, 0);

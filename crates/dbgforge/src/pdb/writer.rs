@@ -9,12 +9,12 @@ use super::names::Names;
 use super::sources;
 use super::symbol_index::{Globals, publics_stream};
 use super::type_stream::{self, TypeStream};
+use crate::Report;
 use crate::codeview::write::{FrameData, Module, Shared, Spelling, TypeRecords, linker_module, put_public};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
 use crate::model::{Layout, Symbol};
 use crate::support::bytes::Put;
-use crate::{Omission, Report};
 
 /// All that a PDB holds beside its types and modules.
 pub struct Contents<'a> {
@@ -23,7 +23,7 @@ pub struct Contents<'a> {
     pub layout: &'a Layout,
     /// One for each section of the layout.
     pub sections: &'a [SectionHeader],
-    pub publics: &'a [Symbol<'a>],
+    pub publics: &'a [Symbol],
     pub spelling: &'a Spelling,
     /// Sorted by position.
     pub frame_data: &'a [FrameData],
@@ -86,7 +86,7 @@ impl<W: Write + Seek> PdbWriter<W> {
     pub fn finish(mut self, contents: &Contents, report: &mut Report) -> io::Result<()> {
         self.add_module(linker_module(contents.layout.architecture))?;
         report.publics = contents.publics.len() as u64;
-        report.omit_many(Omission::ConflictingConstant, self.globals.disputed_constants());
+        self.globals.report_disputed(report);
         let mut publics = Vec::new();
         contents.publics.iter().for_each(|public| put_public(&mut publics, public, contents.layout, contents.spelling));
         let ((type_hashes, id_hashes), (globals_table, publics_table)) = rayon::join(

@@ -4,13 +4,14 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use memmap2::Mmap;
 use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
 #[allow(unsafe_code)]
-pub fn map(path: &Path) -> Result<Mmap> {
+pub fn map(path: &Path) -> Result<Bytes> {
     let open = || {
         // Opening a pipe would wait for ever.
         if !fs::metadata(path)?.is_file() {
@@ -20,7 +21,11 @@ pub fn map(path: &Path) -> Result<Mmap> {
         // replaces files by renaming, which leaves a mapped file's bytes as they are.
         unsafe { Mmap::map(&File::open(path)?) }
     };
-    open().map_err(|error| Error::reading(path, error))
+    open().map(Bytes::from_owner).map_err(|error| Error::reading(path, error))
+}
+
+pub fn bare_name(path: &Path) -> String {
+    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 pub fn folder_of(path: &Path) -> &Path {

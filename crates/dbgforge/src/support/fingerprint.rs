@@ -3,7 +3,7 @@
 use twox_hash::XxHash3_128;
 
 /// Equal content gives equal fingerprints on every host; unequal content is taken to differ.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Fingerprint(u64, u64);
 
 #[inline]

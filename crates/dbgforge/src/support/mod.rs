@@ -2,6 +2,8 @@
 
 pub mod buckets;
 pub mod bytes;
+pub mod fields;
 pub mod files;
 pub mod fingerprint;
 pub mod pipeline;
+pub mod text;

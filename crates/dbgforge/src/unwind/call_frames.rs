@@ -1,10 +1,12 @@
 //! Reads `.debug_frame` and `.eh_frame`.
 
+use bytes::Bytes;
 use gimli::{
     BaseAddresses, CallFrameInstruction, CieOrFde, DebugFrame, EhFrame, EndianSlice, FrameDescriptionEntry,
     LittleEndian, UnwindExpression, UnwindSection,
 };
 
+use crate::container::Binary;
 use crate::model::{
     FrameBase, FrameRule, Layout, Position, Range, RangeSet, SavedRegister, make_disjoint, overlapping,
 };
@@ -15,12 +17,6 @@ type Slice<'a> = EndianSlice<'a, LittleEndian>;
 /// Compilers remember one state at a time.
 const MAX_REMEMBERED: usize = 16;
 
-#[derive(Clone, Copy, Default)]
-pub struct FrameSection<'a> {
-    pub data: &'a [u8],
-    pub address: u64,
-}
-
 #[derive(Clone, Copy)]
 enum Source {
     Debug(usize),
@@ -28,10 +24,11 @@ enum Source {
 }
 
 /// An index of a program's frame descriptions, each of which is decoded on demand.
-pub struct CallFrames<'a> {
-    layout: &'a Layout,
-    debug: DebugFrame<Slice<'a>>,
-    exceptions: EhFrame<Slice<'a>>,
+pub struct CallFrames {
+    architecture: Architecture,
+    base: u64,
+    debug: Bytes,
+    exceptions: Bytes,
     bases: BaseAddresses,
     index: Vec<(Range, Source)>,
 }
@@ -42,16 +39,20 @@ struct State {
     saved: Vec<SavedRegister>,
 }
 
-impl<'a> CallFrames<'a> {
-    pub fn new(layout: &'a Layout, debug_frame: &'a [u8], eh_frame: FrameSection<'a>) -> Self {
-        let (mut debug, mut exceptions) =
-            (DebugFrame::new(debug_frame, LittleEndian), EhFrame::new(eh_frame.data, LittleEndian));
-        debug.set_address_size(layout.architecture.pointer_size());
-        exceptions.set_address_size(layout.architecture.pointer_size());
-        let bases = BaseAddresses::default().set_eh_frame(eh_frame.address);
-        let mut frames = Self { layout, debug, exceptions, bases, index: Vec::new() };
-        frames.add(&debug, Source::Debug);
-        frames.add(&exceptions, Source::Exceptions);
+impl CallFrames {
+    pub fn new(binary: &Binary) -> Self {
+        let (layout, (exceptions, address)) = (&binary.layout, binary.exception_frames.clone());
+        let mut frames = Self {
+            architecture: layout.architecture,
+            base: layout.base,
+            debug: binary.dwarf_section("frame").cloned().unwrap_or_default(),
+            exceptions,
+            bases: BaseAddresses::default().set_eh_frame(address),
+            index: Vec::new(),
+        };
+        let mut index = frames.list(&frames.debug(), layout, Source::Debug);
+        index.extend(frames.list(&frames.exceptions(), layout, Source::Exceptions));
+        frames.index = index;
         // A discarded copy of a function may describe the same code again; the first is the kept one's.
         frames.index.sort_by_key(|(range, _)| range.start);
         frames.index.dedup_by_key(|(range, _)| range.start);
@@ -59,15 +60,35 @@ impl<'a> CallFrames<'a> {
         frames
     }
 
-    fn add<S: UnwindSection<Slice<'a>>>(&mut self, section: &S, source: fn(usize) -> Source) {
-        let mut entries = section.entries(&self.bases);
+    fn debug(&self) -> DebugFrame<Slice<'_>> {
+        let mut section = DebugFrame::new(&self.debug, LittleEndian);
+        section.set_address_size(self.architecture.pointer_size());
+        section
+    }
+
+    fn exceptions(&self) -> EhFrame<Slice<'_>> {
+        let mut section = EhFrame::new(&self.exceptions, LittleEndian);
+        section.set_address_size(self.architecture.pointer_size());
+        if self.architecture == Architecture::Arm64 {
+            section.set_vendor(gimli::Vendor::AArch64);
+        }
+        section
+    }
+
+    fn list<'a, S: UnwindSection<Slice<'a>>>(
+        &self,
+        section: &S,
+        layout: &Layout,
+        source: fn(usize) -> Source,
+    ) -> Vec<(Range, Source)> {
+        let (mut entries, mut list) = (section.entries(&self.bases), Vec::new());
         while let Ok(Some(entry)) = entries.next() {
             let CieOrFde::Fde(partial) = entry else { continue };
             let Ok(description) = partial.parse(S::cie_from_offset) else { continue };
-            let range = self.layout.code_between(description.initial_address(), description.end_address());
-            self.index
-                .extend(range.filter(|range| !range.is_empty()).map(|range| (range, source(description.offset()))));
+            let range = layout.code_between(description.initial_address(), description.end_address());
+            list.extend(range.filter(|range| !range.is_empty()).map(|range| (range, source(description.offset()))));
         }
+        list
     }
 
     /// The code of each description.
@@ -82,15 +103,15 @@ impl<'a> CallFrames<'a> {
             for &(extent, source) in overlapping(&self.index, window, |pair| pair.0) {
                 let Some(window) = window.intersect(extent) else { continue };
                 match source {
-                    Source::Debug(offset) => self.decode(&self.debug, offset, window, &mut rules),
-                    Source::Exceptions(offset) => self.decode(&self.exceptions, offset, window, &mut rules),
+                    Source::Debug(offset) => self.decode(&self.debug(), offset, window, &mut rules),
+                    Source::Exceptions(offset) => self.decode(&self.exceptions(), offset, window, &mut rules),
                 };
             }
         }
         rules
     }
 
-    fn decode<S: UnwindSection<Slice<'a>>>(
+    fn decode<'a, S: UnwindSection<Slice<'a>>>(
         &self,
         section: &S,
         offset: usize,
@@ -100,7 +121,7 @@ impl<'a> CallFrames<'a> {
         let description: FrameDescriptionEntry<_> =
             section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
         let common = description.cie();
-        let mut start = Position(description.initial_address().checked_sub(self.layout.base)?);
+        let mut start = Position(description.initial_address().checked_sub(self.base)?);
         let (mut state, mut remembered) = (State::default(), Vec::new());
         let mut close = |state: &State, start: Position, end: Position| {
             let Some((range, base)) = Range::new(start, end).intersect(window).zip(state.base) else { return };
@@ -121,7 +142,7 @@ impl<'a> CallFrames<'a> {
                         close(&state, std::mem::replace(&mut start, end), end);
                     }
                     CallFrameInstruction::SetLoc { address } => {
-                        let end = Position(address.checked_sub(self.layout.base)?).max(start);
+                        let end = Position(address.checked_sub(self.base)?).max(start);
                         close(&state, std::mem::replace(&mut start, end), end);
                     }
                     CallFrameInstruction::RememberState if remembered.len() == MAX_REMEMBERED => return None,
@@ -135,7 +156,7 @@ impl<'a> CallFrames<'a> {
         Some(())
     }
 
-    fn apply<S: UnwindSection<Slice<'a>>>(
+    fn apply<'a, S: UnwindSection<Slice<'a>>>(
         &self,
         state: &mut State,
         instruction: &CallFrameInstruction<usize>,
@@ -150,7 +171,7 @@ impl<'a> CallFrames<'a> {
         };
         let mut save = |register: gimli::Register, place: Option<(Option<_>, i64)>| {
             // Only x86 unwinds by the debug information; elsewhere the image has tables of its own.
-            if self.layout.architecture == Architecture::X86 && self.layout.architecture.is_general(number(register)) {
+            if self.architecture == Architecture::X86 && self.architecture.is_general(number(register)) {
                 state.saved.retain(|saved| saved.register != number(register));
                 state.saved.extend(place.map(|(relative_to, offset)| SavedRegister {
                     register: number(register),

@@ -8,7 +8,7 @@ use crate::model::{Address, FrameBase, FrameRule, Location, Position, Range, Ran
 use crate::target::Architecture;
 
 pub struct Calls<'a> {
-    code: &'a Code<'a>,
+    code: &'a Code,
     ranges: RangeSet,
     lines: &'a [(Range, SourceLine)],
     frame: &'a [FrameRule],
@@ -21,7 +21,7 @@ fn is_call(instruction: &Instruction) -> bool {
 }
 
 impl<'a> Calls<'a> {
-    pub fn new(code: &'a Code<'a>, ranges: RangeSet, lines: &'a [(Range, SourceLine)], frame: &'a [FrameRule]) -> Self {
+    pub fn new(code: &'a Code, ranges: RangeSet, lines: &'a [(Range, SourceLine)], frame: &'a [FrameRule]) -> Self {
         Self { code, ranges, lines, frame, returns: None, copies: None }
     }
 

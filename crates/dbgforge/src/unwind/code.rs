@@ -1,29 +1,35 @@
 //! A program's machine code.
 
-use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfo, Mnemonic, OpAccess};
+use bytes::Bytes;
+use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind};
 
+use crate::container::Binary;
 use crate::model::{Position, Range};
 use crate::target::{Architecture, Register};
 
 /// Register numbers below this cover the general registers and the first 16 vector registers.
 pub(super) const TRACKED_REGISTERS: usize = 33;
 
-pub struct Code<'a> {
+pub struct Code {
     pub architecture: Architecture,
-    /// Each section's start and bytes, sorted.
-    pub sections: Vec<(Position, &'a [u8])>,
+    /// Each section's start and bytes, sorted. A file that only describes code has none.
+    pub sections: Vec<(Position, Bytes)>,
 }
 
-impl<'a> Code<'a> {
+impl Code {
+    pub fn of(binary: &Binary) -> Self {
+        Self { architecture: binary.layout.architecture, sections: binary.code.clone() }
+    }
+
     /// The bytes of the section around `position`, split there.
-    fn split_at(&self, position: Position) -> Option<(&'a [u8], &'a [u8])> {
+    fn split_at(&self, position: Position) -> Option<(&[u8], &[u8])> {
         let (start, bytes) =
-            self.sections[self.sections.partition_point(|section| section.0 <= position).checked_sub(1)?];
-        bytes.split_at_checked(usize::try_from(position.since(start)).ok()?)
+            &self.sections[self.sections.partition_point(|section| section.0 <= position).checked_sub(1)?];
+        bytes.split_at_checked(usize::try_from(position.since(*start)).ok()?)
     }
 
     /// The x86 or x64 instructions of a range that starts with one.
-    pub(super) fn instructions(&self, range: Range) -> impl Iterator<Item = Instruction> + use<'a> {
+    pub(super) fn instructions(&self, range: Range) -> impl Iterator<Item = Instruction> {
         let bytes = self.split_at(range.start).and_then(|(_, after)| after.get(..usize::try_from(range.len()).ok()?));
         let bytes = bytes.filter(|_| self.architecture != Architecture::Arm64).unwrap_or_default();
         Decoder::with_ip(8 * u32::from(self.architecture.pointer_size()), bytes, range.start.0, DecoderOptions::NONE)
@@ -32,6 +38,19 @@ impl<'a> Code<'a> {
 
     pub fn has_push(&self, range: Range) -> bool {
         self.instructions(range).any(|instruction| instruction.mnemonic() == Mnemonic::Push)
+    }
+
+    /// Whether the code calls or moves the stack pointer, so that unwinding it takes an entry.
+    pub fn needs_unwinding(&self, range: Range) -> bool {
+        if self.architecture == Architecture::Arm64 {
+            return (4..=range.len()).step_by(4).any(|bytes| self.may_follow_call(range.start.plus(bytes)));
+        }
+        let moves_stack = |instruction: Instruction| {
+            let target =
+                (instruction.op0_kind() == OpKind::Register).then(|| instruction.op0_register().full_register());
+            instruction.stack_pointer_increment() < 0 || target == Some(iced_x86::Register::RSP)
+        };
+        self.instructions(range).any(moves_stack)
     }
 
     /// A bit for each tracked register that an instruction may change.

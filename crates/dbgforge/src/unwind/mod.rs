@@ -6,7 +6,7 @@ mod code;
 mod copies;
 mod entry_values;
 
-pub use call_frames::{CallFrames, FrameSection};
+pub use call_frames::CallFrames;
 pub use calls::Calls;
 pub use code::Code;
 pub use entry_values::resolve_entry_values;

@@ -3,12 +3,12 @@
 use std::path::Path;
 
 use crate::agreement::symbolize;
-use crate::support::build::Compiler::{Clang, Gcc};
+use crate::support::build::Compiler::{Clang, Gcc, Gcc32};
 use crate::support::build::WINE_IMAGES;
 use crate::support::wine::{Target, dia, engine};
 use crate::support::{Folder, assert_has, hex, succeed, tool};
 
-/// Every sixteenth of Wine's images; all of them with `DBGFORGE_ALL_IMAGES=1`.
+/// All are verified. llvm-pdbutil reads every sixteenth, or all with `DBGFORGE_ALL_IMAGES=1`.
 #[test]
 fn wine_s_images_convert() {
     let folder = Folder::new("wine-images");
@@ -22,16 +22,38 @@ fn wine_s_images_convert() {
             .output()
             .is_ok_and(|listing| String::from_utf8_lossy(&listing.stdout).contains(".debug_info"))
     };
-    let sample: Vec<_> = images.iter().step_by(step).filter(has_dwarf).collect();
-    for image in &sample {
+    let sample: Vec<_> = images.iter().filter(has_dwarf).collect();
+    for (number, image) in sample.iter().enumerate() {
         let report = folder.convert(&format!("{} --strip --image-out out.dll", image.display()));
         assert_eq!(report["warnings"], serde_json::json!([]), "{}", image.display());
+        if number % step != 0 {
+            continue;
+        }
         let dump = folder.run("llvm-pdbutil-22 dump --all out.pdb");
         let references = dump.lines().filter(|line| line.contains("PROCREF [size")).count() as u64;
         assert!(references >= report["functions"].as_u64().unwrap(), "{}", image.display());
     }
     println!("{} images", sample.len());
-    assert!(sample.len() * step >= 600);
+    assert!(sample.len() >= 600);
+}
+
+#[test]
+fn mingw_s_runtime_passes_verification() {
+    let folder = Folder::new("runtime-dlls");
+    let names = ["libatomic-1", "libgomp-1", "libquadmath-0", "libssp-0", "libstdc++-6", "libwinpthread-1"];
+    let of_both = [Gcc, Gcc32].into_iter().flat_map(|compiler| names.map(|name| (compiler, name)));
+    let others = [
+        (Gcc, "libgcc_s_seh-1"),
+        (Gcc32, "libgcc_s_dw2-1"),
+        (Gcc, "libgfortran-5"),
+        (Gcc, "adalib/libgnat-12"),
+        (Gcc, "adalib/libgnarl-12"),
+    ];
+    for (compiler, name) in of_both.chain(others) {
+        let image = compiler.runtime(&format!("{name}.dll"));
+        let report = folder.convert(&format!("{} --strip --image-out out.dll", image.display()));
+        assert!(report["functions"].as_u64() > Some(20), "{name}");
+    }
 }
 
 /// The functions of an image's symbol table, with their addresses.

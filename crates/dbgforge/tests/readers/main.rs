@@ -6,7 +6,11 @@ mod arm64;
 mod corpus;
 mod faults;
 mod images;
+#[path = "../support/mutation.rs"]
+mod mutation;
 mod optimized;
+mod reading;
+mod rules;
 mod sessions;
 mod shipping;
 mod support;

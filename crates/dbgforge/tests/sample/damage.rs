@@ -5,6 +5,7 @@ use std::io::Cursor;
 use dbgforge::{ErrorKind, PdbOptions, write_pdb};
 use pdb2::{FallibleIterator, PDB};
 
+use crate::mutation::{damaged, reading_survives, seeds};
 use crate::{Folder, sample, section};
 
 fn read_all(pdb: Vec<u8>) -> pdb2::Result<()> {
@@ -31,11 +32,11 @@ fn survives(image: &[u8], strip: bool) -> bool {
     }
 }
 
-/// More rounds than usual: `DBGFORGE_SEEDS=100000`. Another image: `DBGFORGE_IMAGE=app.exe`.
+/// Another image: `DBGFORGE_IMAGE=app.exe`.
 #[test]
 fn random_bytes() {
     let sound = std::env::var("DBGFORGE_IMAGE").map_or_else(|_| sample(), |path| std::fs::read(path).unwrap());
-    let seeds: u64 = std::env::var("DBGFORGE_SEEDS").map_or(3000, |count| count.parse().unwrap());
+    let seeds = seeds(3000).end;
     let names = [
         ".debug_info",
         ".debug_info",
@@ -48,18 +49,20 @@ fn random_bytes() {
     let targets: Vec<_> =
         names.into_iter().map(|name| section(&sound, name)).chain([0..1024, 0..sound.len()]).collect();
     let converts = |&seed: &u64| {
-        let (mut random, mut image) = (fastrand::Rng::with_seed(seed), sound.clone());
-        let target = random.choice(&targets).unwrap();
-        for _ in 0..random.usize(1..6) {
-            let (at, any) = (random.usize(target.clone()), random.u8(..));
-            let length = random.choice([1, 1, 1, 4, 8]).unwrap().min(image.len() - at);
-            let near = image[at].wrapping_add(random.u8(..8)).wrapping_sub(4);
-            image[at..at + length].fill(random.choice([0, 0x7f, 0x80, 0xff, any, any, near, near]).unwrap());
-        }
+        let image = damaged(&sound, &targets, seed);
         std::panic::catch_unwind(|| survives(&image, seed % 2 == 0)).unwrap_or_else(|_| panic!("seed {seed}"))
     };
     let converted = (0..seeds).filter(converts).count() as u64;
     assert!(converted > seeds / 4 && converted < seeds, "{converted} of {seeds} were converted");
+}
+
+#[test]
+fn random_bytes_in_what_is_read() {
+    let folder = Folder::with(&sample());
+    write_pdb(folder.path("app.exe"), &PdbOptions::default()).unwrap();
+    folder.write("lone.pdb", &folder.read("app.pdb"));
+    folder.write("model.json", crate::reading::VERSION_1.as_bytes());
+    ["app.exe", "lone.pdb", "model.json"].into_iter().for_each(|name| reading_survives(&folder.path(name), 1000));
 }
 
 #[test]

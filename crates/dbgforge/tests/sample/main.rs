@@ -3,6 +3,9 @@
 mod command;
 mod contents;
 mod damage;
+#[path = "../support/mutation.rs"]
+mod mutation;
+mod reading;
 
 use std::fs;
 use std::path::{Path, PathBuf};

@@ -1,20 +1,24 @@
 //! Rewrites a function into what Microsoft's debuggers read correctly.
 
+use hashbrown::{HashMap, HashSet};
+
 use crate::model::{
-    Address, Function, Language, Location, Position, Range, Scope, ScopeId, ScopeKind, Variable, make_disjoint,
+    Address, Function, Language, Location, Position, Range, RangeSet, Scope, ScopeId, ScopeKind, Variable,
+    join_equal_neighbours, make_disjoint,
 };
 use crate::target::Architecture;
 use crate::unwind::{Calls, Code, resolve_entry_values};
-use crate::{Omission, Report};
+use crate::{Item, Omission, Report};
 
 pub fn adapt(function: &mut Function, language: Language, code: &Code, report: &mut Report) {
     let described: Vec<u64> = located_bytes(&function.scopes).collect();
+    let original = report.ledger.is_some().then(|| function.scopes.clone());
     resolve_entry_values(function, code);
     let mut scopes = std::mem::take(&mut function.scopes);
     let mut calls = Calls::new(code, scopes[0].ranges.clone(), &function.lines, &function.frame);
     for scope in scopes.iter_mut().filter(|scope| !scope.variables.is_empty()) {
         for variable in &mut scope.variables {
-            join_equal_neighbours(variable);
+            join_equal_neighbours(&mut variable.locations);
             if language != Language::Go {
                 settle_changes(variable, &mut calls);
             }
@@ -24,31 +28,28 @@ pub fn adapt(function: &mut Function, language: Language, code: &Code, report: &
     }
     let shortened = located_bytes(&scopes).zip(described).filter(|(kept, described)| kept < described).count();
     report.omit_many(Omission::StaleLocation, shortened as u64);
-    let mut has_variables: Vec<bool> = scopes.iter().map(|scope| !scope.variables.is_empty()).collect();
-    for (index, scope) in scopes.iter_mut().enumerate().skip(1).rev() {
-        if has_variables[index] {
-            has_variables[scope.parent.index()] |= scope.kind == ScopeKind::Block;
-            cover_last_calls(scope, language, code.architecture, &mut calls);
-        }
+    original.iter().for_each(|original| note_shortened(original, &scopes, report));
+    for (scope, returns) in last_calls(&scopes, &mut calls) {
+        cover_last_calls(&mut scopes[scope], &returns, language, code.architecture);
+        // There the block's variables rightly stand before their outer namesakes.
+        returns.into_iter().for_each(|position| report.note(Item::Location, "", Range::byte(position)));
     }
-    hoist_from_inlined_blocks(&mut scopes);
+    hoist_from_inlined_blocks(&mut scopes, report);
     function.scopes = scopes;
+}
+
+fn note_shortened(before: &[Scope], after: &[Scope], report: &mut Report) {
+    let located = |variable: &Variable| variable.locations.iter().map(|entry| entry.0).collect::<RangeSet>();
+    let [before, after] = [before, after].map(|scopes| scopes.iter().flat_map(|scope| &scope.variables));
+    for (before, after) in before.zip(after) {
+        located(before).without(&located(after)).for_each(|lost| report.note(Item::Location, &before.name, lost));
+    }
 }
 
 /// For each variable, how much code its locations cover.
 fn located_bytes(scopes: &[Scope]) -> impl Iterator<Item = u64> {
     let variables = scopes.iter().flat_map(|scope| &scope.variables);
     variables.map(|variable| variable.locations.iter().map(|(range, _)| range.len()).sum())
-}
-
-fn join_equal_neighbours(variable: &mut Variable) {
-    variable.locations.dedup_by(|next, kept| {
-        let joins = kept.0.end == next.0.start && kept.1 == next.1;
-        if joins {
-            kept.0.end = next.0.end;
-        }
-        joins
-    });
 }
 
 /// Debuggers look a caller's variables up at the return address, where DWARF has the state after
@@ -131,14 +132,33 @@ fn hide_scratch_registers_in_callers(
     }
 }
 
+/// The scopes that hold variables and end with calls, each with those return addresses.
+fn last_calls(scopes: &[Scope], calls: &mut Calls) -> Vec<(usize, Vec<Position>)> {
+    let mut has_variables: Vec<bool> = scopes.iter().map(|scope| !scope.variables.is_empty()).collect();
+    let mut found = Vec::new();
+    for (index, scope) in scopes.iter().enumerate().skip(1).rev() {
+        if has_variables[index] {
+            has_variables[scope.parent.index()] |= scope.kind == ScopeKind::Block;
+            let returns: Vec<_> =
+                scope.ranges.iter().map(|range| range.end).filter(|&end| calls.returns_to(end)).collect();
+            found.extend((!returns.is_empty()).then_some((index, returns)));
+        }
+    }
+    found
+}
+
+/// For each scope, the body or inlined call that it is or lies in.
+fn frames_of(scopes: &[Scope]) -> Vec<ScopeId> {
+    let mut frames = vec![ScopeId::default(); scopes.len()];
+    for (index, scope) in scopes.iter().enumerate().skip(1) {
+        frames[index] = if scope.kind == ScopeKind::Block { frames[scope.parent.index()] } else { ScopeId::new(index) };
+    }
+    frames
+}
+
 /// A scope that ends with a call is looked up one byte past its end, so it grows by that byte.
 /// An inline site does not: frames are found one byte earlier than their variables.
-fn cover_last_calls(scope: &mut Scope, language: Language, architecture: Architecture, calls: &mut Calls) {
-    let returns: Vec<Position> =
-        scope.ranges.iter().map(|range| range.end).filter(|&end| calls.returns_to(end)).collect();
-    if returns.is_empty() {
-        return;
-    }
+fn cover_last_calls(scope: &mut Scope, returns: &[Position], language: Language, architecture: Architecture) {
     let survives = |location: &Location| match location {
         Location::Register(_) if language == Language::Go => false,
         _ => !needs_scratch_register(location, architecture),
@@ -157,15 +177,15 @@ fn cover_last_calls(scope: &mut Scope, language: Language, architecture: Archite
 }
 
 /// WinDbg ignores blocks in an inline site, so their variables move to the site, located only
-/// over their blocks. Variables of one name and type become one, or the name would be ambiguous.
-fn hoist_from_inlined_blocks(scopes: &mut [Scope]) {
+/// over their blocks. An outer namesake is not located there, and one of the same type becomes
+/// the same variable, or the name would be ambiguous.
+fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
     /// Keeps the work linear; a namesake further back stays a variable of its own.
     const SEARCHED: usize = 64;
-    let mut frames = vec![ScopeId::default(); scopes.len()];
+    let frames = frames_of(scopes);
+    confine_fixed_namesakes(scopes, &frames);
     for index in 1..scopes.len() {
-        let is_block = scopes[index].kind == ScopeKind::Block;
-        frames[index] = if is_block { frames[scopes[index].parent.index()] } else { ScopeId::new(index) };
-        if !is_block || frames[index] == ScopeId::default() {
+        if scopes[index].kind != ScopeKind::Block || frames[index] == ScopeId::default() {
             continue;
         }
         let (outer, block) = scopes.split_at_mut(index);
@@ -177,20 +197,60 @@ fn hoist_from_inlined_blocks(scopes: &mut [Scope]) {
                 };
                 variable.locations = variable.locations.iter().flat_map(clip).collect();
             }
-            let is_twin = |other: &&mut Variable| {
-                other.name == variable.name
-                    && other.ty == variable.ty
-                    && !other.is_fixed()
-                    && other.locations.len() < SEARCHED
-            };
-            let Some(twin) = site.iter_mut().rev().take(SEARCHED).find(is_twin).filter(|_| !variable.is_fixed()) else {
-                site.push(variable);
-                continue;
-            };
-            for (range, location) in std::mem::replace(&mut twin.locations, variable.locations) {
-                twin.locations.extend(ranges.gaps(range).map(|range| (range, location.clone())));
+            let (mut twin, mut is_hiding) = (None, false);
+            for other in
+                site.iter_mut().rev().take(SEARCHED).filter(|other| other.name == variable.name && !other.is_fixed())
+            {
+                if other.locations.iter().any(|&(range, _)| ranges.meets(range)) {
+                    is_hiding = true;
+                    let outside = |(range, at): &(Range, Location)| {
+                        ranges.gaps(*range).map(|range| (range, at.clone())).collect::<Vec<_>>()
+                    };
+                    other.locations = other.locations.iter().flat_map(outside).collect();
+                }
+                let is_alike = (other.ty, other.is_parameter) == (variable.ty, variable.is_parameter);
+                if is_alike && !variable.is_fixed() && other.locations.len() < SEARCHED {
+                    twin = twin.or(Some(other));
+                }
             }
-            make_disjoint(&mut twin.locations);
+            if is_hiding {
+                report.omit(Omission::HiddenVariable);
+                ranges.iter().for_each(|range| report.note(Item::Location, &variable.name, range));
+            }
+            match twin {
+                Some(twin) => {
+                    twin.locations.extend(variable.locations);
+                    make_disjoint(&mut twin.locations);
+                }
+                None => site.push(variable),
+            }
+        }
+    }
+}
+
+/// A static or constant holds throughout its site, so where the site has its name for something else, it
+/// gets the ranges of its own scope instead. `frames` has each scope's site.
+fn confine_fixed_namesakes(scopes: &mut [Scope], frames: &[ScopeId]) {
+    let inlined = || scopes.iter().zip(frames).filter(|(_, frame)| **frame != ScopeId::default());
+    let variables =
+        || inlined().flat_map(|(scope, frame)| scope.variables.iter().map(move |variable| (frame, variable)));
+    if !inlined().any(|(scope, _)| scope.kind == ScopeKind::Block && !scope.variables.is_empty()) {
+        return;
+    }
+    let fixed: HashMap<_, _> =
+        variables().filter(|it| it.1.is_fixed()).map(|(frame, it)| ((frame, &it.name), it)).collect();
+    let differs = |&(frame, variable): &(&ScopeId, &Variable)| {
+        fixed
+            .get(&(frame, &variable.name))
+            .is_some_and(|other| (other.ty, &other.locations) != (variable.ty, &variable.locations))
+    };
+    let ambiguous: HashSet<_> = variables().filter(differs).map(|(frame, it)| (*frame, it.name.clone())).collect();
+    drop(fixed);
+    for (scope, &frame) in scopes.iter_mut().zip(frames).filter(|_| !ambiguous.is_empty()) {
+        for variable in
+            scope.variables.iter_mut().filter(|it| it.is_fixed() && ambiguous.contains(&(frame, it.name.clone())))
+        {
+            variable.locations[0].0 = scope.ranges.hull();
         }
     }
 }

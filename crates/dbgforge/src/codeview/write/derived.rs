@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 
 use super::primitives::{self, simple};
-use super::type_records::{FIRST_INDEX, TypeRecords};
+use super::type_records::TypeRecords;
 use super::types::TypeIndexes;
-use crate::codeview::record::{MAX_LENGTH, PutField, leaf};
+use crate::codeview::record::{FIRST_INDEX, MAX_LENGTH, PutField, leaf};
 use crate::model::{Array, Encoding, PointerKind, Primitive, Qualifier, Signature, Type, TypeId, TypeTable};
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;

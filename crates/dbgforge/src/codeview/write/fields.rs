@@ -6,7 +6,7 @@ use super::spelling::Spelling;
 use super::types::{Run, TypeIndexes};
 use crate::Omission;
 use crate::codeview::record::{MAX_LENGTH, PutField, leaf};
-use crate::model::{Access, Aggregate, Dispatch, Field, Method, TypeTable};
+use crate::model::{Access, Aggregate, Dispatch, Field, Method, QualifiedName, Type, TypeTable};
 use crate::support::bytes::Put;
 
 /// How many anonymous members are opened, or bases searched, for one type. A type that contains
@@ -31,12 +31,13 @@ impl Definitions<'_> {
     pub(super) fn list_members(&self, aggregate: &Aggregate, run: &mut Run) {
         for base in &aggregate.bases {
             let class = self.types.aggregate(base.ty).and_then(|_| self.indexes.reference(self.types.bare_id(base.ty)));
+            let name = || self.types.bare(base.ty).name().map_or("", QualifiedName::full);
             match (base.offset, class) {
                 (Some(offset), Some(class)) => run
                     .members
                     .add(leaf::BASE_CLASS, |out| out.u16(access_bits(base.access)).u32(class).number(offset.into())),
-                (None, _) => run.report.omit(Omission::VirtualBase),
-                (_, None) => run.report.omit(Omission::UnsupportedType),
+                (None, _) => run.omit(Omission::VirtualBase, name()),
+                (_, None) => run.omit(Omission::UnsupportedType, name()),
             }
         }
         self.list_fields(&aggregate.fields, run);
@@ -45,7 +46,10 @@ impl Definitions<'_> {
             variants.alternatives.iter().for_each(|alternative| self.list_fields(&alternative.fields, run));
         }
         for member in distinct(aggregate.statics.iter(), |member| &member.name) {
-            let Some(ty) = self.indexes.reference(member.ty) else { continue };
+            let Some(ty) = self.indexes.reference(member.ty) else {
+                run.omit(Omission::UnsupportedType, &member.name);
+                continue;
+            };
             run.members.add(leaf::STATIC_MEMBER, |out| out.u16(access_bits(member.access)).u32(ty).name(&member.name));
         }
         let mut methods: Vec<&Method> =
@@ -54,11 +58,27 @@ impl Definitions<'_> {
         for overloads in methods.chunk_by(|a, b| a.name == b.name).flat_map(|all| all.chunks(MAX_LENGTH / 12 - 1)) {
             self.overloads(aggregate, overloads, run);
         }
-        let nested =
-            aggregate.nested.iter().filter_map(|&id| Some((self.types[id].name()?, self.indexes.reference(id)?)));
-        for (name, ty) in distinct(nested, |&(name, _)| name.leaf()) {
-            run.members
-                .add(leaf::NESTED_TYPE, |out| out.u16(0).u32(ty).name(&self.spelling.of(name.leaf(), name.language)));
+        self.list_nested(aggregate, run);
+    }
+
+    /// GCC gives every instance of an alias template the same name, so a name with several meanings gets none.
+    fn list_nested(&self, aggregate: &Aggregate, run: &mut Run) {
+        let nested = |&id| {
+            Some((self.types[id].name()?, self.indexes.reference(id)?, matches!(self.types[id], Type::Typedef(_))))
+        };
+        let mut nested: Vec<_> = aggregate.nested.iter().filter_map(nested).collect();
+        nested.sort_by_key(|&(name, _, is_typedef)| (name.leaf(), is_typedef));
+        for namesakes in nested.chunk_by(|a, b| a.0.leaf() == b.0.leaf()) {
+            let (name, ty, is_typedef) = namesakes[0];
+            let is_ambiguous = namesakes.iter().any(|&(_, other, is_typedef)| is_typedef && other != ty);
+            if is_ambiguous {
+                run.omit(Omission::LocalTypedef, name.full());
+            }
+            if !(is_ambiguous && is_typedef) {
+                run.members.add(leaf::NESTED_TYPE, |out| {
+                    out.u16(0).u32(ty).name(&self.spelling.of(name.leaf(), name.language))
+                });
+            }
         }
     }
 
@@ -86,10 +106,7 @@ impl Definitions<'_> {
 
     fn field(&self, field: &Field, name: &str, outer_bits: u64, run: &mut Run) {
         let bits = outer_bits.saturating_add(field.bit_offset);
-        let is_whole = |width: u32| {
-            bits.is_multiple_of(8) && self.types.size(field.ty) == Some(u64::from(width) / 8) && width.is_multiple_of(8)
-        };
-        let placed = match field.bit_size.filter(|&width| !is_whole(width)) {
+        let placed = match field.width(bits, self.types) {
             Some(width) => self.bit_field(field, bits, width, run),
             None => self.indexes.reference(field.ty).map(|ty| (ty, bits / 8)),
         };
@@ -99,7 +116,7 @@ impl Definitions<'_> {
                     out.u16(access_bits(field.access)).u32(ty).number(offset.into()).name(&self.spelling.plain(name))
                 });
             }
-            None => run.report.omit(Omission::UnsupportedType),
+            None => run.omit(Omission::UnsupportedType, name),
         }
     }
 

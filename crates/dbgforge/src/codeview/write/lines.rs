@@ -1,7 +1,8 @@
 //! Lines: a procedure's table, and an inline site's annotations.
 
 use super::SectionOffset;
-use super::module::{LINES, ModuleWriter};
+use super::module::ModuleWriter;
+use crate::codeview::record::subsection;
 use crate::model::{Position, Range, SourceLine};
 use crate::support::bytes::Put;
 
@@ -11,7 +12,7 @@ pub const MAX_LINE: u32 = 0xf00eff;
 /// Adds a range of code to `lines`. Rows that repeat a line would make a step stand still.
 pub fn extend(lines: &mut Vec<(Range, SourceLine)>, range: Range, line: SourceLine) {
     match lines.last_mut() {
-        Some((last, same)) if *same == line && last.end == range.start => last.end = range.end,
+        Some((last, same)) if same.is_on_line_of(line) && last.end == range.start => last.end = range.end,
         _ => lines.push((range, line)),
     }
 }
@@ -22,7 +23,7 @@ pub fn write_table(writer: &mut ModuleWriter, lines: &[(Range, SourceLine)]) {
     for run in lines.chunk_by(|a, b| a.1.file == b.1.file && a.0.end == b.0.start) {
         let (start, end) = (run[0].0.start, run[run.len() - 1].0.end);
         let (address, file) = (SectionOffset::of(start, writer.context.layout), writer.file_offset(run[0].1.file));
-        writer.out.add_subsection(LINES, |module| {
+        writer.out.add_subsection(subsection::LINES, |module| {
             let out = address.put(&mut module.subsections).u16(0).u32(end.since(start) as u32);
             out.u32(file).u32(run.len() as u32).u32(12 + 8 * run.len() as u32);
             run.iter()

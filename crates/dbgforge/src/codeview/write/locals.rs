@@ -5,32 +5,31 @@ use super::globals::put_fixed;
 use super::module::ModuleWriter;
 use super::placement::Place;
 use super::primitives::simple;
-use crate::Omission;
-use crate::codeview::record::{MAX_LENGTH, PutField, put_symbol, symbol};
+use crate::codeview::record::{MAX_LENGTH, MAX_RANGE_LENGTH, PutField, put_symbol, symbol};
 use crate::model::{Function, Layout, Location, Range, Scope, ScopeId, ScopeKind, TypeId, Variable};
 use crate::support::bytes::{Put, set_u16};
 use crate::target::Architecture;
+use crate::{Item, Omission};
 
-/// Readers take a longer def-range as damaged.
-const MAX_RANGE_LENGTH: u64 = 0xf000;
 const MAX_GAPS: usize = MAX_LENGTH / 4 - 8;
 
 pub fn write_variables(writer: &mut ModuleWriter, function: &Function, id: ScopeId, window: Range) {
     let scope = &function.scopes[id.index()];
     for variable in &scope.variables {
-        // Go names results `~r0`, which no expression could refer to.
-        let name = variable
-            .name
-            .strip_prefix('~')
-            .map_or_else(|| writer.context.spelling.plain(variable.name.as_str()), |rest| format!("_{rest}").into());
+        let name = writer.context.spelling.local(&variable.name);
         let is_written = variable.is_fixed() && {
             let location = &variable.locations[0].1;
+            // Some debuggers skip local constants, and would show whatever else has the name.
             let would_mislead =
-                matches!(location, Location::Constant(_)) && hides_another(writer, function, id, &variable.name);
+                matches!(location, Location::Constant(_)) && hides_another(writer, function, id, Some(variable));
             !would_mislead
                 && put_fixed(&mut writer.out.symbols, writer.context, &name, variable.ty, location, false).is_ok()
         };
         if is_written {
+            // A static or constant cannot be marked.
+            if variable.is_parameter {
+                writer.report.omit_from(Omission::ParameterMark, Item::Variable, &variable.name, window);
+            }
             writer.report.location_bytes_written += scope.ranges.bytes_within(window);
         } else {
             write_local(writer, function, scope, variable, &name, window);
@@ -38,11 +37,18 @@ pub fn write_variables(writer: &mut ModuleWriter, function: &Function, id: Scope
     }
 }
 
-/// Some debuggers skip local constants, and would show whatever else has the name.
-fn hides_another(writer: &ModuleWriter, function: &Function, scope: ScopeId, name: &str) -> bool {
+/// Whether a global or an outer variable has the name `only`, or that of any variable of the scope.
+pub fn hides_another(writer: &ModuleWriter, function: &Function, scope: ScopeId, only: Option<&Variable>) -> bool {
+    /// Keeps the work linear. Past it, the safe answer is yes.
+    const MAX_COMPARISONS: usize = 1024;
+    let scope = &function.scopes[scope.index()];
+    let own = only.map_or(&scope.variables[..], std::slice::from_ref);
     let outer = |scope: &&Scope| (scope.kind == ScopeKind::Block).then(|| &function.scopes[scope.parent.index()]);
-    let mut around = std::iter::successors(Some(&function.scopes[scope.index()]), outer).skip(1);
-    writer.global_names.contains(name) || around.any(|scope| scope.variables.iter().any(|other| other.name == name))
+    let around = std::iter::successors(Some(scope), outer).skip(1).flat_map(|scope| &scope.variables);
+    let mut pairs = around.flat_map(|other| own.iter().map(move |variable| (other, variable))).enumerate();
+    own.len() > MAX_COMPARISONS
+        || own.iter().any(|variable| writer.global_names.contains(variable.name.as_str()))
+        || pairs.any(|(count, (other, variable))| other.name == variable.name || count == MAX_COMPARISONS)
 }
 
 fn write_local(
@@ -59,7 +65,8 @@ fn write_local(
     let ty = context.indexes.complete(variable.ty, context.types).filter(|_| variable.ty != TypeId::VOID);
     let Some(ty) = ty else {
         // It is still listed, so that its name does not find an outer variable.
-        writer.report.omit(Omission::UnsupportedType);
+        writer.report.omit_from(Omission::UnsupportedType, Item::Location, &variable.name, window);
+        writer.report.note(Item::Variable, &variable.name, window);
         put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(simple::VOID).u16(OPTIMIZED_OUT).name(name));
         return;
     };
@@ -69,8 +76,12 @@ fn write_local(
     let is_misread = context.layout.architecture != Architecture::X86
         && !by_reference
         && !matches!(context.types.size(variable.ty), Some(1 | 2 | 4 | 8));
-    let flags = if variable.is_parameter && !(is_misread && is_placed) { PARAMETER } else { 0 }
-        | if is_placed { 0 } else { OPTIMIZED_OUT };
+    let is_demoted = variable.is_parameter && is_misread && is_placed;
+    if is_demoted {
+        writer.report.omit_from(Omission::ParameterMark, Item::Variable, &variable.name, window);
+    }
+    let flags =
+        if variable.is_parameter && !is_demoted { PARAMETER } else { 0 } | if is_placed { 0 } else { OPTIMIZED_OUT };
     let local = put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(ty).u16(flags).name(name));
     if by_reference {
         let reference = writer.reference_to(ty);

@@ -20,9 +20,9 @@ mod types;
 pub use frame_data::{FrameData, frame_data};
 pub use globals::{put_public, shared_globals};
 pub use module::{Module, Shared, linker_module, write_module};
-pub use natvis::builtin_natvis;
+pub use natvis::{builtin_natvis, tag_member_name};
 pub use spelling::Spelling;
-pub use type_records::{FIRST_INDEX, TypeRecords};
+pub use type_records::TypeRecords;
 pub use types::{TypeIndexes, write_types};
 
 use crate::model::{Layout, Position, TypeTable};
@@ -32,7 +32,7 @@ use crate::unwind::Code;
 /// What all modules of a program are written against.
 pub struct Context<'a> {
     pub layout: &'a Layout,
-    pub code: &'a Code<'a>,
+    pub code: &'a Code,
     pub types: &'a TypeTable,
     pub indexes: &'a TypeIndexes,
     pub spelling: &'a Spelling,
@@ -48,7 +48,7 @@ pub struct SectionOffset {
 impl SectionOffset {
     pub fn of(position: Position, layout: &Layout) -> Self {
         layout
-            .locate(position)
+            .locate_data(position)
             .map_or_else(Self::default, |(section, offset)| Self { section: section as u16 + 1, offset: offset as u32 })
     }
 

@@ -9,17 +9,12 @@ use super::globals::put_fixed;
 use super::placement::Placements;
 use super::primitives::simple;
 use super::procedure::write_function;
-use crate::Report;
-use crate::codeview::record::{PutField, leaf, put_symbol, put_type, symbol};
+use crate::codeview::record::{PutField, SIGNATURE, leaf, put_symbol, put_type, subsection, symbol};
 use crate::model::{FileId, Language, Location, PointerKind, Range, SourceLine, SubprogramId, Text, Unit};
 use crate::support::bytes::{Put, set_u32};
 use crate::support::fingerprint::Fingerprint;
 use crate::target::Architecture;
-
-const SIGNATURE: u32 = 4;
-pub(super) const LINES: u32 = 0xf2;
-const FILE_CHECKSUMS: u32 = 0xf4;
-const INLINEE_LINES: u32 = 0xf6;
+use crate::{Item, Report};
 
 /// Something that all modules share, whose number is known only once the module takes its turn.
 pub enum Shared {
@@ -157,7 +152,7 @@ impl ModuleWriter<'_> {
         if self.unit.files.is_empty() {
             return;
         }
-        self.out.add_subsection(FILE_CHECKSUMS, |out| {
+        self.out.add_subsection(subsection::FILE_CHECKSUMS, |out| {
             for (item, file) in
                 (0..).zip(&self.unit.files).chain(self.repeats_first_file.then(|| (0, &self.unit.files[0])))
             {
@@ -186,7 +181,7 @@ impl ModuleWriter<'_> {
             match put_fixed(&mut self.out.globals, self.context, &name, global.ty, &global.location, global.is_external)
             {
                 Ok(()) => self.report.variables += 1,
-                Err(reason) => self.report.omit(reason),
+                Err(reason) => self.report.omit_from(reason, Item::Variable, &name, Range::ALL),
             }
             // Debuggers prefer the current module's static to another of the same name.
             if !global.is_external && !matches!(global.location, Location::Constant(_)) {
@@ -199,7 +194,7 @@ impl ModuleWriter<'_> {
         if self.first_lines.is_empty() {
             return;
         }
-        self.out.add_subsection(INLINEE_LINES, |out| {
+        self.out.add_subsection(subsection::INLINEE_LINES, |out| {
             out.subsections.u32(0);
             for (item, line) in (0..).zip(&self.first_lines).filter_map(|(item, line)| Some((item, (*line)?))) {
                 out.put_in_subsection(item).u32(self.file_offsets[line.file.index()]).u32(line.line);

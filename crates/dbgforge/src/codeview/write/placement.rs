@@ -7,7 +7,7 @@ use super::pieces::{self, Scalar};
 use crate::codeview::registers::{self, VIRTUAL_FRAME};
 use crate::model::*;
 use crate::target::{Architecture, Register};
-use crate::{Omission, Report};
+use crate::{Item, Omission, Report};
 
 /// What one kind of def-range record can say.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -35,6 +35,8 @@ struct Placer<'a> {
     ty: TypeId,
     size: u64,
     out: &'a mut Placements,
+    /// Why the last location is written for only some of its code or pieces.
+    partly_lost: Option<Omission>,
 }
 
 impl Placements {
@@ -59,6 +61,7 @@ impl Placements {
             ty: context.types.bare_id(variable.ty),
             size,
             out: self,
+            partly_lost: None,
         };
         for (range, location) in
             entries.iter().filter_map(|(range, location)| Some((range.intersect(window)?, location)))
@@ -73,8 +76,12 @@ impl Placements {
                 Ok(()) => report.location_bytes_written += scope.ranges.bytes_within(range),
                 Err(reason) => {
                     placer.out.list.truncate(before);
-                    report.omit(reason);
+                    placer.partly_lost = None;
+                    report.omit_from(reason, Item::Location, &variable.name, range);
                 }
+            }
+            if let Some(reason) = placer.partly_lost.take() {
+                report.omit_from(reason, Item::Location, &variable.name, range);
             }
         }
     }
@@ -95,7 +102,7 @@ impl Placer<'_> {
         match (location, self.out.by_reference) {
             (Location::EntryValue(_), _) => Err(Omission::EntryValue),
             (Location::Constant(_), _) => Err(Omission::ConstantLocation),
-            (Location::ThreadLocal(_), _) => Err(Omission::ComputedLocation),
+            (Location::ThreadLocal(_) | Location::Computed(_), _) => Err(Omission::ComputedLocation),
             (&Location::Indirect(pointer, 0), true) => self.memory(range, pointer, None),
             (&Location::Memory(Address::Register(register, 0)), true) => {
                 self.register(range, register, self.architecture.pointer_size().into(), None)
@@ -129,6 +136,12 @@ impl Placer<'_> {
         let named = |register| registers::addressing(architecture, register).ok_or(Omission::UnknownRegister);
         let rules = overlapping(&self.function.frame, range, |rule| rule.range).iter();
         let mut rules = rules.filter_map(|rule| Some((rule.range.intersect(range)?, rule.base))).peekable();
+        let needs_rules = matches!(address, Address::Frame(_));
+        if needs_rules
+            && rules.clone().map(|(range, _)| range.len()).sum::<u64>() < self.function.ranges().bytes_within(range)
+        {
+            self.partly_lost = Some(Omission::UnknownFrame);
+        }
         // On x86 a caller's stack pointer depends on who pops the arguments; its virtual frame does not.
         let is_x86 = architecture == Architecture::X86;
         let from_frame = |offset: i64| offset.checked_add(4);
@@ -173,7 +186,12 @@ impl Placer<'_> {
 
     fn pieces(&mut self, range: Range, pieces: &[Piece]) -> Result<(), Omission> {
         let chosen = self.scalars().map(|scalars| pieces::choose(scalars, pieces)).filter(|chosen| !chosen.is_empty());
-        chosen.ok_or(Omission::PartialValue)?.iter().try_for_each(|piece| match piece.location {
+        let chosen = chosen.ok_or(Omission::PartialValue)?;
+        let is_kept = |piece: &Piece| chosen.iter().any(|part| part.offset.wrapping_sub(piece.offset) < piece.size);
+        if !pieces.iter().all(is_kept) {
+            self.partly_lost = Some(Omission::PartialValue);
+        }
+        chosen.iter().try_for_each(|piece| match piece.location {
             Location::Register(register) => {
                 self.register(range, register, piece.size.into(), Some(piece.offset as u16))
             }

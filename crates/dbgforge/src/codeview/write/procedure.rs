@@ -6,12 +6,12 @@
 
 use super::SectionOffset;
 use super::lines::{self, MAX_ANNOTATION_BYTES, MAX_LINE};
-use super::locals::write_variables;
+use super::locals::{hides_another, write_variables};
 use super::module::ModuleWriter;
-use crate::Omission;
 use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol, symbol};
-use crate::model::{Function, Range, ScopeId, ScopeKind, SourceLine, make_disjoint, overlapping};
+use crate::model::{Function, Position, Range, ScopeId, ScopeKind, SourceLine, make_disjoint, overlapping};
 use crate::support::bytes::{Put, set_u32};
+use crate::{Item, Omission, Report};
 
 const BODY: ScopeId = ScopeId::new(0);
 
@@ -50,15 +50,15 @@ struct FunctionWriter<'w, 'a> {
 pub fn write_function<'a>(writer: &mut ModuleWriter<'a>, function: &'a Function) {
     let report = &mut *writer.report;
     report.functions += 1;
-    report
-        .omit_many(Omission::LargeLine, function.lines.iter().filter(|(_, line)| line.line > MAX_LINE).count() as u64);
-    for scope in &function.scopes {
-        report.inline_sites += u64::from(matches!(scope.kind, ScopeKind::Inlined { .. }));
+    for &(range, _) in function.lines.iter().filter(|(_, line)| line.line > MAX_LINE) {
+        report.omit_from(Omission::LargeLine, Item::Line, "", range);
     }
+    report.inline_sites += function.calls().count() as u64;
+    let children = children_of(function, report);
     let mut writer = FunctionWriter {
         writer,
         function,
-        children: children_of(function),
+        children,
         part: Range::default(),
         steps: Vec::new(),
         lines: Vec::new(),
@@ -68,7 +68,7 @@ pub fn write_function<'a>(writer: &mut ModuleWriter<'a>, function: &'a Function)
     function.ranges().iter().for_each(|part| writer.write_part(part));
 }
 
-fn children_of(function: &Function) -> Vec<Children> {
+fn children_of(function: &Function, report: &mut Report) -> Vec<Children> {
     let scopes = &function.scopes;
     let is_empty_block =
         |id: ScopeId| scopes[id.index()].kind == ScopeKind::Block && scopes[id.index()].variables.is_empty();
@@ -90,11 +90,34 @@ fn children_of(function: &Function) -> Vec<Children> {
             }
         };
     }
-    for Children { blocks, calls } in &mut children {
-        make_disjoint(blocks);
-        make_disjoint(calls);
+    for siblings in children.iter_mut().flat_map(|children| [&mut children.blocks, &mut children.calls]) {
+        siblings.sort_by_key(|(range, _)| range.start);
+        let mut taken = Position(0);
+        for &(range, scope) in siblings.iter() {
+            let contested = range.intersect(Range::new(range.start, taken));
+            contested.into_iter().for_each(|contested| report_contested(function, scope, contested, report));
+            taken = taken.max(range.end);
+        }
+        make_disjoint(siblings);
     }
     children
+}
+
+fn report_contested(function: &Function, scope: ScopeId, code: Range, report: &mut Report) {
+    report.omit(Omission::OverlappingScope);
+    if report.ledger.is_none() {
+        return;
+    }
+    if function.scopes[scope.index()].kind != ScopeKind::Block {
+        return [Item::InlineSite, Item::Line].into_iter().for_each(|item| report.note(item, "", code));
+    }
+    for variable in function.scopes[scope.index()..]
+        .iter()
+        .filter(|inner| inner.ranges.meets(code))
+        .flat_map(|inner| &inner.variables)
+    {
+        [Item::Variable, Item::Location].into_iter().for_each(|item| report.note(item, &variable.name, code));
+    }
 }
 
 impl FunctionWriter<'_, '_> {
@@ -162,7 +185,9 @@ impl FunctionWriter<'_, '_> {
         let declared_at =
             self.writer.unit.subprograms[callee.index()].declared_at.or(call).filter(|at| at.line <= MAX_LINE);
         self.fill_gaps(scope, window, declared_at);
-        let Some(&(_, some_line)) = self.lines.first() else { return };
+        let Some(&(_, some_line)) = self.lines.first() else {
+            return self.writer.report.omit_from(Omission::SiteWithoutLine, Item::InlineSite, "", window);
+        };
         // A site that is too long for a record goes on as another.
         let mut window = window;
         if let Some((rest, _)) = self.lines.get(MAX_LENGTH / MAX_ANNOTATION_BYTES - 1) {
@@ -205,8 +230,11 @@ impl FunctionWriter<'_, '_> {
         let sites = self.sites.chunk_by(|a, b| a.0 == b.0).rev();
         self.steps.extend(sites.filter_map(|run| step(run[0].0, run[0].1, run[run.len() - 1].1)));
         // A block has one range, and only the first block that matches is shown: its ranges are
-        // joined only while no sibling lies between them.
-        let blocks = overlapping(&children.blocks, window, |block| block.0).chunk_by(|a, b| a.1 == b.1).rev();
+        // joined only while no sibling lies between them, and no outer variable would be hidden there.
+        let joins = |a: &(Range, ScopeId), b: &(Range, ScopeId)| {
+            a.1 == b.1 && !hides_another(self.writer, self.function, a.1, None)
+        };
+        let blocks = overlapping(&children.blocks, window, |block| block.0).chunk_by(joins).rev();
         self.steps.extend(blocks.filter_map(|run| step(run[0].1, run[0].0, run[run.len() - 1].0)));
     }
 

@@ -14,7 +14,17 @@ pub struct Spelling {
 
 impl Spelling {
     pub fn new(dot: Option<char>, types: &TypeTable) -> Self {
-        Self { dot, tagged_unions: TaggedUnions::new(types, &Self { dot, ..Self::default() }) }
+        Self { dot, tagged_unions: TaggedUnions::new(types, &Self::with_dot(dot)) }
+    }
+
+    /// For names alone, without a program's types.
+    pub fn with_dot(dot: Option<char>) -> Self {
+        Self { dot, ..Self::default() }
+    }
+
+    /// Go names results `~r0`, which no expression could refer to.
+    pub fn local<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        name.strip_prefix('~').map_or_else(|| self.plain(name), |rest| format!("_{rest}").into())
     }
 
     /// Readers resolve no forward reference to `<unnamed-tag>`, so an unnamed type gets a number.

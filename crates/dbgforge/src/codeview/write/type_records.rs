@@ -2,11 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::codeview::record::{MAX_LENGTH, PutField, leaf, pad_leaf, property, put_type};
+use crate::codeview::record::{MAX_LENGTH, OWN_UNIQUE_PREFIX, PutField, leaf, pad_leaf, property, put_type};
 use crate::support::bytes::{Put, set_u32, u32_at};
-
-/// Lower indexes stand for built-in types.
-pub const FIRST_INDEX: u32 = 0x1000;
 
 /// The number of a record within its run.
 #[derive(Clone, Copy)]
@@ -66,7 +63,7 @@ impl TypeRecords {
                 leaf::UNION => out.u32(list).number(tag.extent.into()),
                 _ => out.u32(list).u32(0).u32(0).number(tag.extent.into()),
             };
-            out.name(&tag.name).c_string(&compact_str::format_compact!(".?AU_{:x}@@", tag.unique))
+            out.name(&tag.name).c_string(&compact_str::format_compact!("{OWN_UNIQUE_PREFIX}{:x}@@", tag.unique))
         })
     }
 }

@@ -8,11 +8,12 @@ use super::derived;
 use super::fields::Definitions;
 use super::primitives::simple;
 use super::spelling::Spelling;
-use super::type_records::{FIRST_INDEX, FieldList, Local, Tag, TypeRecords};
-use crate::codeview::record::{MAX_NAME_LENGTH, PutField, leaf};
-use crate::model::{Aggregate, AggregateKind, Enum, Type, TypeId, TypeTable};
+use super::type_records::{FieldList, Local, Tag, TypeRecords};
+use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField, leaf};
+use crate::model::{Aggregate, AggregateKind, Enum, Range, Type, TypeId, TypeTable};
+use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
-use crate::{Omission, Report};
+use crate::{Item, Omission, Report};
 
 /// The index of each of the model's types.
 pub struct TypeIndexes {
@@ -59,7 +60,36 @@ pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) 
         Some(run.define(&tags.of(id, kind_of(aggregate), size)))
     });
     indexes.definition = definition;
+    report_absent(types, &indexes, stream.report);
     (stream.runs, indexes)
+}
+
+/// Counts the types and typedefs that have no record.
+fn report_absent(types: &TypeTable, indexes: &TypeIndexes, report: &mut Report) {
+    let mut is_nested = vec![false; types.len()];
+    for (_, ty) in types.iter() {
+        if let Type::Aggregate(class) = ty {
+            class.nested.iter().for_each(|id| is_nested[id.index()] |= class.size.is_some());
+        }
+    }
+    for (id, ty) in types.iter() {
+        let is_absent = |id| indexes.reference(id).is_none();
+        if is_absent(id) {
+            report.note_key(ledger_key_of_type(id));
+        }
+        let reason = match ty {
+            Type::Typedef(_) | Type::Enum(_) if is_absent(id) => Omission::InexpressibleType,
+            Type::Typedef(typedef) if !typedef.is_global && !is_nested[id.index()] => Omission::LocalTypedef,
+            Type::Pointer(_, target) if is_absent(*target) => Omission::InexpressibleType,
+            Type::Function(signature)
+                if signature.parameters.iter().copied().chain([signature.result]).any(is_absent) =>
+            {
+                Omission::InexpressibleType
+            }
+            _ => continue,
+        };
+        report.omit_from(reason, Item::Type, ty.name().map_or("", |name| name.full()), Range::ALL);
+    }
 }
 
 /// What one thread writes at a time.
@@ -71,6 +101,10 @@ pub(super) struct Run {
 }
 
 impl Run {
+    pub fn omit(&mut self, reason: Omission, member: &str) {
+        self.report.omit_from(reason, Item::Type, member, Range::ALL);
+    }
+
     fn define(&mut self, tag: &Tag) -> Local {
         self.report.types += 1;
         self.report.omit_many(Omission::LongName, (tag.name.len() > MAX_NAME_LENGTH).into());
@@ -97,7 +131,7 @@ impl Stream<'_> {
         const CHUNK: usize = 2048;
         let count = self.types.len();
         let write_chunk = |first: usize| {
-            let mut run = Run::default();
+            let mut run = Run { report: self.report.branch(), ..Run::default() };
             let ids = (first..count.min(first + CHUNK)).map(TypeId::new);
             let written: Vec<_> = ids.filter_map(|id| Some((id, write(id, &mut run)?))).collect();
             (run, written)

@@ -13,6 +13,15 @@ pub struct PdbIdentity {
     pub age: u32,
 }
 
+impl PdbIdentity {
+    /// As symbol servers spell it: the GUID, whose first three fields are little-endian, and the age.
+    pub fn key(self) -> String {
+        let Self { mut guid, age } = self;
+        [0..4, 4..6, 6..8].into_iter().for_each(|field| guid[field].reverse());
+        format!("{:032X}{age:X}", u128::from_be_bytes(guid))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PdbRecord {
     pub identity: PdbIdentity,

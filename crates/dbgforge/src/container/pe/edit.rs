@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use super::debug_directory::{ENTRY_SIZE, Entry};
 use super::{Directory, Image, PdbRecord, checksum::checksum, field};
+use crate::container::DebugLink;
 use crate::container::Spliced;
 use crate::container::coff::{FILE_HEADER_SIZE, SECTION_HEADER_SIZE, SectionHeader};
 use crate::support::bytes::{Put, set_u16, set_u32, u16_at, u32_at};
@@ -14,12 +15,6 @@ const PAGE_SIZE: u32 = 0x1000;
 /// `.pdata`, `.reloc` and the like as that of a table. A section of its own is the last resort:
 /// behind the DWARF, it would leave a hole that Windows refuses if the user ran `strip` later.
 const HOSTS: [&str; 5] = [".buildid", ".rdata", ".xdata", ".data", ".text"];
-
-#[derive(Clone, Debug)]
-pub struct DebugLink {
-    pub name: String,
-    pub crc: u32,
-}
 
 pub struct Edit<'a> {
     pub record: &'a PdbRecord,

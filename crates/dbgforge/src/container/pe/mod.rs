@@ -1,18 +1,22 @@
 //! PE images.
 
+mod binary;
 mod checksum;
 mod debug_directory;
 mod edit;
+mod lint;
 mod symbols;
 
+pub use binary::unwind_table;
 pub use debug_directory::{PdbIdentity, PdbRecord};
-pub use edit::{DebugLink, Edit, Edited};
+pub use edit::{Edit, Edited};
 
-use super::coff::{Coff, FILE_HEADER_SIZE, Section, SectionHeader, part};
+use super::DebugLink;
+use super::coff::{Coff, FILE_HEADER_SIZE, Section, SectionHeader, architecture_of, part};
 use crate::ErrorKind;
-use crate::model::{self, Layout, Position, Range};
+use crate::model::{Layout, Position, Range};
 use crate::support::bytes::{array_at, u16_at, u32_at, until_zero};
-use crate::target::Architecture;
+use crate::target::{Architecture, Platform};
 
 /// Offsets into the optional header.
 mod field {
@@ -26,6 +30,7 @@ mod field {
 #[derive(Clone, Copy)]
 enum Directory {
     Exports = 0,
+    Exceptions = 3,
     Certificates = 4,
     Relocations = 5,
     Debug = 6,
@@ -45,6 +50,8 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
+    pub const EXTENSIONS: [&'static str; 10] = ["exe", "dll", "sys", "drv", "ocx", "cpl", "scr", "ax", "pyd", "node"];
+
     /// An error's text continues a sentence about the file.
     pub fn parse(file: &'a [u8]) -> Result<Self, (ErrorKind, String)> {
         let malformed = |cause| (ErrorKind::Malformed, cause);
@@ -59,15 +66,7 @@ impl<'a> Image<'a> {
         }
         let header_offset = signature + 4;
         let coff = Coff::parse(file, header_offset).map_err(malformed)?;
-        let architecture = match coff.machine {
-            0x14c => Architecture::X86,
-            0x8664 => Architecture::X64,
-            0xaa64 => Architecture::Arm64,
-            other => {
-                let cause = format!("is for machine {other:#06x}; only x86, x64 and ARM64 are handled");
-                return Err((ErrorKind::Unsupported, cause));
-            }
-        };
+        let architecture = architecture_of(coff.machine)?;
         let optional = coff.optional_header;
         let (base, directories_offset) = match u16_at(optional, 0) {
             Some(0x10b) => (u32_at(optional, 28).map(u64::from), 96),
@@ -182,12 +181,15 @@ impl<'a> Image<'a> {
     }
 
     pub fn layout(&self) -> Layout {
-        let describe = |Section { header, .. }: &Section| model::Section {
-            range: Range::new(Position(header.rva.into()), Position(header.virtual_end())),
-            is_code: header.flags & (SectionHeader::CODE | SectionHeader::EXECUTE) != 0,
-        };
-        let sections = self.program_sections().map(describe).collect();
-        Layout { architecture: self.architecture, base: self.base, sections, thread_template: self.thread_template() }
+        let sections = self.program_sections().map(|section| section.header.describe(&section.name)).collect();
+        Layout {
+            architecture: self.architecture,
+            platform: Platform::Windows,
+            is_linked: true,
+            base: self.base,
+            sections,
+            thread_template: self.thread_template(),
+        }
     }
 
     fn thread_template(&self) -> Option<Range> {

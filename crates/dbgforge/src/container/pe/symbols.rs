@@ -1,14 +1,12 @@
 //! The names that an image gives its code and data: COFF symbols and exports.
 
-use std::borrow::Cow;
-
 use super::{Directory, Image};
-use crate::model::{Layout, Position, Symbol};
+use crate::model::{Layout, Position, Symbol, Text};
 use crate::support::bytes::{u16_at, u32_at, until_zero};
 
 impl Image<'_> {
     /// The COFF symbols that name code or data.
-    pub fn symbols(&self, layout: &Layout) -> Vec<Symbol<'_>> {
+    pub fn symbols(&self, layout: &Layout) -> Vec<Symbol> {
         // Section symbols and the assembler's and linker's helpers start with a dot.
         let named = self.coff.symbols().filter(|symbol| !symbol.name.starts_with(b".") && !symbol.name.is_empty());
         // ARM's mapping symbols would hide the function that they start.
@@ -18,14 +16,14 @@ impl Image<'_> {
         named
             .filter_map(|symbol| {
                 let position = u64::from(symbol.section.header.rva) + u64::from(symbol.offset);
-                place(layout, Position(position), String::from_utf8_lossy(symbol.name))
+                place(layout, Position(position), symbol.name)
                     .filter(|_| !stamp.contains(&position.next_multiple_of(4)))
             })
             .collect()
     }
 
     /// The exports by name that lead into this image.
-    pub fn exports(&self, layout: &Layout) -> Vec<Symbol<'_>> {
+    pub fn exports(&self, layout: &Layout) -> Vec<Symbol> {
         let read = || {
             let (start, size) = self.directory(Directory::Exports)?;
             let directory = self.bytes_at(start)?;
@@ -36,7 +34,7 @@ impl Image<'_> {
                 let rva = u32_at(addresses, 4 * usize::from(u16_at(ordinals, 2 * index)?))?;
                 let is_forwarder = rva.wrapping_sub(start) < size;
                 let name = until_zero(self.bytes_at(u32_at(names, 4 * index)?)?);
-                place(layout, Position(rva.into()), String::from_utf8_lossy(name)).filter(|_| !is_forwarder)
+                place(layout, Position(rva.into()), name).filter(|_| !is_forwarder)
             };
             Some((0..count).filter_map(export).collect())
         };
@@ -44,7 +42,7 @@ impl Image<'_> {
     }
 }
 
-fn place<'a>(layout: &Layout, position: Position, linkage_name: Cow<'a, str>) -> Option<Symbol<'a>> {
+fn place(layout: &Layout, position: Position, name: &[u8]) -> Option<Symbol> {
     let (section, _) = layout.locate(position)?;
-    Some(Symbol { position, linkage_name, is_code: layout.sections[section].is_code })
+    Some(Symbol { position, linkage_name: Text::from_utf8_lossy(name), is_code: layout.sections[section].is_code })
 }

@@ -30,6 +30,7 @@ attributes! {
     BitOffset = DW_AT_bit_offset,
     BitSize = DW_AT_bit_size,
     ByteSize = DW_AT_byte_size,
+    CallColumn = DW_AT_call_column,
     CallFile = DW_AT_call_file,
     CallLine = DW_AT_call_line,
     CompDir = DW_AT_comp_dir,

@@ -6,20 +6,19 @@ use crate::support::bytes::array_at;
 
 /// What is wrong with the DWARF, and where.
 #[derive(Clone, Debug)]
-pub struct Damage(Box<str>);
+pub struct Damage(Box<(String, String)>);
 
 pub type Result<T> = std::result::Result<T, Damage>;
 
 impl Damage {
     #[cold]
     pub fn new(section: &str, offset: u64, cause: impl fmt::Display) -> Self {
-        Self(format!("{section}+{offset:#x}: {cause}").into())
+        Self(Box::new((format!("{section}+{offset:#x}"), cause.to_string())))
     }
-}
 
-impl fmt::Display for Damage {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
+    /// Reports that `what` is left out for this damage.
+    pub fn costs(&self, what: &str, report: &mut crate::Report) {
+        report.lose(what, &self.0.0, &self.0.1);
     }
 }
 

@@ -216,6 +216,8 @@ impl<'a> Entry<'a> {
     pub fn constant(&self, attribute: Attr) -> Option<Constant> {
         match self.value(attribute)? {
             Value::Block(bytes) => Some(Constant::Bytes(bytes.into())),
+            // The type may be wider than 64 bits.
+            Value::Signed(number @ ..0) => Some(Constant::Bytes(i128::from(number).to_le_bytes().into())),
             value => value.number().map(Constant::Bits),
         }
     }

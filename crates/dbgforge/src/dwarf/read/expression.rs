@@ -3,6 +3,7 @@
 use gimli::constants::*;
 use smallvec::SmallVec;
 
+use super::Detail;
 use super::abbrev::Attr;
 use super::cursor::{Cursor, Damage};
 use super::entry::Entry;
@@ -72,6 +73,7 @@ pub struct Evaluator<'a> {
     pub frame_base: Option<Address>,
     /// What the producer means by the stack pointer, if not the register; that too may be unknown.
     pub stack_pointer: Option<Option<Address>>,
+    pub detail: Detail,
 }
 
 /// One location, as far as its operations have been read.
@@ -86,14 +88,20 @@ struct Partial {
 impl<'a> Evaluator<'a> {
     /// For expressions outside a function's frame.
     pub fn new(unit: &'a Unit<'a>, layout: &'a Layout) -> Self {
-        Self { unit, layout, frame_base: None, stack_pointer: None }
+        Self { unit, layout, frame_base: None, stack_pointer: None, detail: Detail::Plain }
     }
 
     /// Where a value of `size` bytes is. `Ok(None)` says that the compiler kept none of it.
     pub fn locate(&self, expression: &[u8], size: u64) -> Result<Option<Location>> {
         let mut cursor = Cursor::new("", expression, 0);
         let (mut partial, mut pieces, mut offset, mut lost) = (Partial::default(), Vec::new(), 0u32, None);
+        let mut start = 0;
+        let or_computed = |reason, operations: &[u8]| {
+            let translated = (self.detail == Detail::Full).then(|| self.translate(operations)).flatten();
+            translated.map(|expression| Some(Location::Computed(Box::new(expression)))).ok_or(reason)
+        };
         while !cursor.is_at_end() {
+            let end = cursor.offset;
             let piece_size = match DwOp(cursor.u8()?) {
                 DW_OP_piece => cursor.uleb()?,
                 DW_OP_bit_piece => match (cursor.uleb()?, cursor.uleb()?) {
@@ -108,14 +116,18 @@ impl<'a> Evaluator<'a> {
                 }
             };
             let piece_size = u32::try_from(piece_size).map_err(|_| Omission::PartialValue)?;
-            match self.finish(std::mem::take(&mut partial), piece_size.into()) {
+            let operations = &expression[std::mem::replace(&mut start, cursor.offset)..end];
+            match self
+                .finish(std::mem::take(&mut partial), piece_size.into())
+                .or_else(|reason| or_computed(reason, operations))
+            {
                 Ok(location) => pieces.extend(location.map(|location| Piece { offset, size: piece_size, location })),
                 Err(reason) => lost = Some(reason),
             }
             offset = offset.checked_add(piece_size).ok_or(Omission::PartialValue)?;
         }
         if offset == 0 {
-            return self.finish(partial, size);
+            return self.finish(partial, size).or_else(|reason| or_computed(reason, expression));
         }
         match &pieces[..] {
             [] => lost.map_or(Ok(None), Err),
@@ -171,10 +183,20 @@ impl<'a> Evaluator<'a> {
     /// clang gives a thread-local's address in the template; the format wants its offset there.
     fn thread_offset(&self, operand: u64) -> Option<u64> {
         let template = self.layout.thread_template?;
+        if self.layout.has_thread_offsets() {
+            // GCC's split DWARF has an address here.
+            return Some(operand).filter(|&offset| offset < template.len());
+        }
         match self.layout.data_at(operand) {
             Some(position) => template.contains(position).then(|| position.since(template.start)),
             None => Some(operand).filter(|offset| (1..template.len()).contains(offset)),
         }
+    }
+
+    /// What the producer means by an offset from the register.
+    pub(super) fn register_base(&self, register: Register) -> Option<Address> {
+        let meant = self.stack_pointer.filter(|_| register == self.layout.architecture.stack_pointer());
+        meant.unwrap_or(Some(Address::Register(register, 0)))
     }
 
     /// Runs one operation. The outer error ends the expression; the inner one loses only this piece.
@@ -184,7 +206,7 @@ impl<'a> Evaluator<'a> {
         let constant = |value: i64| Ok(Term::new(Origin::Zero, value));
         let mut pop = || partial.stack.pop().ok_or(Omission::ComputedLocation);
         let pushed = match operation {
-            DwOp(code @ 0x30..=0x4f) => constant((code - DW_OP_lit0.0).into()),
+            DwOp(0x08..=0x11 | 0x30..=0x4f) => constant(literal(operation, cursor).ok_or(Omission::ComputedLocation)??),
             DwOp(0x50..=0x6f) | DW_OP_regx => {
                 let number = if operation == DW_OP_regx { cursor.uleb()? } else { (operation.0 - DW_OP_reg0.0).into() };
                 partial.finished = Some(Location::Register(Register(number)));
@@ -194,10 +216,7 @@ impl<'a> Evaluator<'a> {
                 let number =
                     if operation == DW_OP_bregx { cursor.uleb()? } else { (operation.0 - DW_OP_breg0.0).into() };
                 let (register, offset) = (Register(number), cursor.sleb()?);
-                match self.stack_pointer.filter(|_| register == self.layout.architecture.stack_pointer()) {
-                    Some(meant) => Term::at(meant).map(|base| base.plus(offset)),
-                    None => Ok(Term::new(Origin::Register(register), offset)),
-                }
+                Term::at(self.register_base(register)).map(|base| base.plus(offset))
             }
             DW_OP_regval_type | DW_OP_GNU_regval_type => {
                 let (number, _type) = (cursor.uleb()?, cursor.uleb()?);
@@ -213,13 +232,6 @@ impl<'a> Evaluator<'a> {
             DW_OP_addrx | DW_OP_GNU_addr_index | DW_OP_constx | DW_OP_GNU_const_index => {
                 Ok(Term::new(Origin::Zero, self.unit.indexed_address(cursor.uleb()?)? as i64).exact_in(address_size))
             }
-            DwOp(code @ 0x08..=0x0f) => {
-                let size = 1 << ((code - DW_OP_const1u.0) / 2);
-                let spare = if code % 2 == 1 { 64 - 8 * size } else { 0 };
-                constant((cursor.sized(size)? << spare) as i64 >> spare)
-            }
-            DW_OP_constu => constant(cursor.uleb()? as i64),
-            DW_OP_consts => constant(cursor.sleb()?),
             DW_OP_plus_uconst => {
                 let addend = cursor.uleb()? as i64;
                 pop().map(|term| term.plus(addend))
@@ -277,6 +289,7 @@ impl<'a> Evaluator<'a> {
                 return Ok(Ok(()));
             }
             DW_OP_dup => partial.stack.last().copied().ok_or(Omission::ComputedLocation),
+            DW_OP_swap | DW_OP_over | DW_OP_rot | DW_OP_abs => Err(Omission::ComputedLocation),
             DW_OP_drop => return Ok(pop().map(drop)),
             DW_OP_nop => return Ok(Ok(())),
             // The place is right, but the value has not been put there yet.
@@ -305,6 +318,22 @@ impl<'a> Evaluator<'a> {
     }
 }
 
+/// The number that an operation pushes, if it pushes a plain one.
+#[inline]
+pub(super) fn literal(operation: DwOp, cursor: &mut Cursor) -> Option<super::cursor::Result<i64>> {
+    Some(match operation {
+        DwOp(code @ 0x30..=0x4f) => Ok((code - DW_OP_lit0.0).into()),
+        DwOp(code @ 0x08..=0x0f) => {
+            let size = 1 << ((code - DW_OP_const1u.0) / 2);
+            let spare = if code % 2 == 1 { 64 - 8 * size } else { 0 };
+            cursor.sized(size).map(|bits| (bits << spare) as i64 >> spare)
+        }
+        DW_OP_constu => cursor.uleb().map(|number| number as i64),
+        DW_OP_consts => cursor.sleb(),
+        _ => return None,
+    })
+}
+
 /// Whether the pieces are all of a value, side by side in memory.
 fn lie_together(pieces: &[Piece], size: u64) -> bool {
     let start = |piece: &Piece| match piece.location {
@@ -315,7 +344,7 @@ fn lie_together(pieces: &[Piece], size: u64) -> bool {
         && pieces.iter().all(|piece| start(piece).is_some() && start(piece) == start(&pieces[0]))
 }
 
-fn entry_register(expression: &[u8]) -> Option<Register> {
+pub(super) fn entry_register(expression: &[u8]) -> Option<Register> {
     match *expression {
         [code @ 0x50..=0x6f] => Some(Register((code - DW_OP_reg0.0).into())),
         [code, number @ ..0x80] if code == DW_OP_regx.0 => Some(Register(number.into())),

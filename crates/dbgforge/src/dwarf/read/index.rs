@@ -1,5 +1,6 @@
 //! Everything that reading one unit needs to know of the others.
 
+use super::Detail;
 use super::abbrev::Attr;
 use super::entry::{Entry, EntryRef};
 use super::names::Names;
@@ -10,6 +11,7 @@ use crate::model::{Layout, TypeId};
 pub struct Index<'a> {
     pub dwarf: Dwarf<'a>,
     pub layout: &'a Layout,
+    pub detail: Detail,
     pub outlines: Vec<Outline>,
     /// For each unit, the merged type of each node.
     pub type_ids: Vec<Vec<TypeId>>,

@@ -13,6 +13,7 @@ pub struct Row {
     pub file: u32,
     /// Zero for code that belongs to no line.
     pub line: u32,
+    pub column: u32,
     pub ends_prologue: bool,
     pub begins_epilogue: bool,
     pub ends_sequence: bool,
@@ -117,8 +118,15 @@ impl<'a> LineProgram<'a> {
 
     #[inline]
     pub fn run(&self, mut emit: impl FnMut(&Row)) -> Result<()> {
-        const START: Row =
-            Row { address: 0, file: 1, line: 1, ends_prologue: false, begins_epilogue: false, ends_sequence: false };
+        const START: Row = Row {
+            address: 0,
+            file: 1,
+            line: 1,
+            column: 0,
+            ends_prologue: false,
+            begins_epilogue: false,
+            ends_sequence: false,
+        };
         let opcode_base = self.operand_counts.len() as u8 + 1;
         let specials: [(u16, i16); 256] = std::array::from_fn(|opcode| {
             let adjusted = (opcode as u8).saturating_sub(opcode_base);
@@ -162,6 +170,7 @@ impl<'a> LineProgram<'a> {
                 }
                 DW_LNS_advance_line => row.line = row.line.wrapping_add(cursor.sleb()? as u32),
                 DW_LNS_set_file => row.file = cursor.uleb()? as u32,
+                DW_LNS_set_column => row.column = cursor.uleb()? as u32,
                 DW_LNS_const_add_pc => row.address = row.address.saturating_add(specials[255].0.into()),
                 DW_LNS_fixed_advance_pc => row.address = row.address.saturating_add(cursor.sized(2)?),
                 DW_LNS_set_prologue_end => row.ends_prologue = true,

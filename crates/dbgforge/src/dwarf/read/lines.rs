@@ -1,5 +1,6 @@
 //! A unit's line table, cut up for its functions.
 
+use super::Detail;
 use super::cursor::Result;
 use super::line_program::{FileTable, LineProgram, Row};
 use super::units::Unit;
@@ -29,17 +30,18 @@ struct Sequence {
 pub struct Files<'a> {
     directory: &'a str,
     table: FileTable<'a>,
+    has_columns: bool,
     ids: Vec<Option<FileId>>,
     pub used: Vec<File>,
 }
 
 impl Files<'_> {
     #[inline]
-    pub fn source_line(&mut self, file: u64, line: u64) -> Option<SourceLine> {
+    pub fn source_line(&mut self, file: u64, line: u64, column: u64) -> Option<SourceLine> {
         let line = u32::try_from(line).ok().filter(|&line| line != 0)?;
         let index = usize::try_from(file).ok()?;
         let file = (*self.ids.get(index)?).or_else(|| self.add(index))?;
-        Some(SourceLine { file, line })
+        Some(SourceLine { file, line, column: if self.has_columns { column as u32 } else { 0 } })
     }
 
     fn add(&mut self, index: usize) -> Option<FileId> {
@@ -75,10 +77,16 @@ pub struct FunctionLines {
 }
 
 impl<'a> LineTable<'a> {
-    pub fn read(unit: &'a Unit<'a>, layout: &Layout) -> Result<Self> {
+    pub fn read(unit: &'a Unit<'a>, layout: &Layout, detail: Detail) -> Result<Self> {
         let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
         let table = program.file_table()?;
-        let files = Files { directory: &unit.directory, ids: vec![None; table.files.len()], table, used: Vec::new() };
+        let files = Files {
+            directory: &unit.directory,
+            has_columns: detail == Detail::Full,
+            ids: vec![None; table.files.len()],
+            table,
+            used: Vec::new(),
+        };
         let (mut rows, mut sequences, mut first) = (Vec::<Row>::new(), Vec::new(), 0);
         program.run(|row| {
             // Binary search needs addresses that never fall.
@@ -135,7 +143,11 @@ impl<'a> LineTable<'a> {
                     if pair[0].begins_epilogue {
                         frameless.push(Range::new(range.start.plus(1), range.end));
                     }
-                    let Some(line) = self.files.source_line(pair[0].file.into(), pair[0].line.into()) else { continue };
+                    let Some(line) =
+                        self.files.source_line(pair[0].file.into(), pair[0].line.into(), pair[0].column.into())
+                    else {
+                        continue;
+                    };
                     match result.lines.last_mut() {
                         Some((last, same)) if *same == line && last.end == range.start => last.end = range.end,
                         _ => result.lines.push((range, line)),

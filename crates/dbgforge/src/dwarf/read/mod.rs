@@ -4,6 +4,7 @@
 //! each. After that [`Reader::unit`] reads any unit on demand, from any thread.
 
 mod abbrev;
+mod computed;
 mod cursor;
 mod entry;
 mod expression;
@@ -33,23 +34,32 @@ use self::ownership::Owned;
 pub use self::sections::Sections;
 pub use self::split::{Opened, SplitFile};
 use crate::model::merge::merge;
-use crate::model::{Layout, RangeSet, Symbol, TypeTable, Unit};
+use crate::model::{Layout, Range, RangeSet, Source, Symbol, TypeTable, Unit};
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
+
+/// How much of the DWARF reaches the model.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Detail {
+    /// No columns, linkage names, computed locations or findings, which a PDB has no use for.
+    Plain,
+    Full,
+}
 
 /// What the DWARF describes.
 #[derive(Clone, Copy)]
 pub struct Program<'a> {
     pub layout: &'a Layout,
     /// Sorted. They name the code that has lines and no function.
-    pub symbols: &'a [Symbol<'a>],
-    pub frames: &'a CallFrames<'a>,
-    pub code: &'a Code<'a>,
+    pub symbols: &'a [Symbol],
+    pub frames: &'a CallFrames,
+    pub code: &'a Code,
+    pub detail: Detail,
 }
 
 pub struct Reader<'a> {
     index: Index<'a>,
-    program: Program<'a>,
+    pub program: Program<'a>,
     owned: Vec<Owned>,
     /// The units that are sound and are not type units.
     readable: Vec<u32>,
@@ -83,17 +93,35 @@ impl<'a> Reader<'a> {
         };
         let (merged, (owned, described)) = rayon::join(merge_types, || ownership::assign(code, symbols));
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
-        let index = Index { dwarf, layout, outlines, type_ids: merged.ids };
+        let index = Index { dwarf, layout, detail: program.detail, outlines, type_ids: merged.ids };
         let types = types::read(&index, &merged.originals, report);
         Self { index, program, owned, readable, types, described }
     }
+}
 
-    pub fn unit_count(&self) -> usize {
+impl Source for Reader<'_> {
+    fn layout(&self) -> &Layout {
+        self.program.layout
+    }
+
+    fn symbols(&self) -> &[Symbol] {
+        self.program.symbols
+    }
+
+    fn types(&self) -> &TypeTable {
+        &self.types
+    }
+
+    fn extents(&self) -> Vec<(Range, usize)> {
+        let of_unit = |(number, &unit): (usize, &u32)| self.owned[unit as usize].code().map(move |code| (code, number));
+        self.readable.iter().enumerate().flat_map(of_unit).collect()
+    }
+
+    fn unit_count(&self) -> usize {
         self.readable.len()
     }
 
-    /// A damaged unit is `None`, and its report says why.
-    pub fn unit(&self, number: usize) -> (Option<Unit>, Report) {
+    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
         match unit::read(self, self.readable[number]) {
             Ok((unit, report)) => (Some(unit), report),
             Err(damage) => {
@@ -107,5 +135,5 @@ impl<'a> Reader<'a> {
 
 fn lose_unit(damage: &Damage, report: &mut Report) {
     report.omit(Omission::DamagedUnit);
-    report.warn(format!("a unit is left out: {damage}"));
+    damage.costs("a unit", report);
 }

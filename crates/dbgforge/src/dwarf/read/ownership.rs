@@ -19,6 +19,13 @@ pub struct Owned {
     pub padding: Vec<Range>,
 }
 
+impl Owned {
+    pub fn code(&self) -> impl Iterator<Item = Range> {
+        let stubs = self.stubs.iter().map(|stub| stub.0);
+        self.functions.iter().map(|function| function.0).chain(stubs).chain(self.padding.iter().copied())
+    }
+}
+
 /// `symbols` are sorted. Also returns all the code that is described.
 pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet) {
     let mut owned: Vec<Owned> = units.iter().map(|_| Owned::default()).collect();

@@ -76,23 +76,29 @@ pub fn read<'a>(
         walk.skip_below(&entry)?;
     }
     reader.close_down_to(0);
-    let mut scopes = reader.scopes;
-    grow_around_children(&mut scopes);
-    Ok(scopes)
+    Ok(reader.scopes)
 }
 
 impl<'a> ScopeReader<'_, 'a> {
     /// Opens a block or an inlined call, unless it has no code in this function.
     fn nested(&mut self, entry: &Entry<'a>, depth: usize) -> Result<bool> {
         let mut ranges = SmallVec::<[Range; 8]>::new();
-        lists::code_ranges(entry, self.unit.index.layout, |range| ranges.extend(self.scopes[0].ranges.within(range)))?;
+        let mut listed = 0u64;
+        lists::code_ranges(entry, self.unit.index.layout, |range| {
+            listed = listed.wrapping_add(range.len());
+            ranges.extend(self.scopes[0].ranges.within(range));
+        })?;
+        self.unit.outside_function +=
+            u64::from(listed != ranges.iter().map(|range| range.len()).fold(0, u64::wrapping_add));
         if ranges.is_empty() {
             return Ok(false);
         }
         let kind = match entry.tag() {
             DW_TAG_inlined_subroutine => {
                 let call = entry.number(Attr::CallFile).zip(entry.number(Attr::CallLine));
-                let call = call.and_then(|(file, line)| self.unit.lines.files.source_line(file, line));
+                let call = call.and_then(|(file, line)| {
+                    self.unit.lines.files.source_line(file, line, entry.number(Attr::CallColumn).unwrap_or(0))
+                });
                 ScopeKind::Inlined { callee: self.unit.callee(entry)?, call }
             }
             _ => ScopeKind::Block,
@@ -171,7 +177,15 @@ impl<'a> ScopeReader<'_, 'a> {
         // GCC lists an inlined call's parameters backwards.
         self.pending[open.first_variable..].sort_by_key(|&(at, _)| at);
         let scope = &mut self.scopes[open.scope.index()];
-        scope.variables = self.pending.drain(open.first_variable..).map(|(_, variable)| variable).collect();
+        scope.variables.reserve_exact(self.pending.len() - open.first_variable);
+        let mut previous = None;
+        for (at, variable) in self.pending.drain(open.first_variable..) {
+            // In a clone of a variadic function GCC lists a parameter twice, first with the original's register.
+            if previous.replace(at) == Some(at) && variable.is_parameter {
+                scope.variables.pop();
+            }
+            scope.variables.push(variable);
+        }
         for variable in &mut scope.variables {
             reader.follow_escape(variable);
             report.location_bytes_read +=
@@ -179,20 +193,6 @@ impl<'a> ScopeReader<'_, 'a> {
         }
         if scope.kind != ScopeKind::Block {
             self.seen.truncate(open.first_seen);
-        }
-    }
-}
-
-/// GCC lets scopes stick out of their parents. Readers of DWARF believe the child.
-fn grow_around_children(scopes: &mut [Scope]) {
-    let mut outside: HashMap<ScopeId, Vec<Range>> = HashMap::new();
-    for index in (1..scopes.len()).rev() {
-        if let Some(more) = outside.remove(&ScopeId::new(index)) {
-            scopes[index].ranges = scopes[index].ranges.iter().chain(more).collect();
-        }
-        let parent = scopes[index].parent;
-        for range in scopes[index].ranges.iter().filter(|&range| !scopes[parent.index()].ranges.covers(range)) {
-            outside.entry(parent).or_default().push(range);
         }
     }
 }

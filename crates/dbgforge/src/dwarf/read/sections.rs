@@ -1,35 +1,44 @@
 //! The sections of one file of DWARF.
 
-use std::borrow::Cow;
+use bytes::Bytes;
+
+use crate::container::Binary;
 
 #[derive(Default)]
-pub struct Sections<'a> {
-    /// A split file has one for each type unit.
-    pub(super) info: Vec<Cow<'a, [u8]>>,
-    pub(super) types: Vec<Cow<'a, [u8]>>,
-    pub(super) abbrev: Cow<'a, [u8]>,
-    pub(super) addr: Cow<'a, [u8]>,
-    pub(super) line: Cow<'a, [u8]>,
-    pub(super) line_str: Cow<'a, [u8]>,
-    pub(super) loc: Cow<'a, [u8]>,
-    pub(super) loclists: Cow<'a, [u8]>,
-    pub(super) ranges: Cow<'a, [u8]>,
-    pub(super) rnglists: Cow<'a, [u8]>,
-    pub(super) str: Cow<'a, [u8]>,
-    pub(super) str_offsets: Cow<'a, [u8]>,
+pub struct Sections {
+    pub(super) info: Bytes,
+    pub(super) types: Bytes,
+    pub(super) abbrev: Bytes,
+    pub(super) addr: Bytes,
+    pub(super) line: Bytes,
+    pub(super) line_str: Bytes,
+    pub(super) loc: Bytes,
+    pub(super) loclists: Bytes,
+    pub(super) ranges: Bytes,
+    pub(super) rnglists: Bytes,
+    pub(super) str: Bytes,
+    pub(super) str_offsets: Bytes,
 }
 
-impl<'a> Sections<'a> {
-    /// Whether the reader uses the section `.debug_NAME`.
-    pub fn uses(name: &str) -> bool {
-        Self::default().add(name, Cow::default())
+impl Sections {
+    pub fn of(binary: &Binary) -> Self {
+        let mut sections = Self::default();
+        for (name, data) in &binary.dwarf {
+            sections.add(name, data.clone());
+        }
+        sections
     }
 
-    /// Takes the section `.debug_NAME` or `.debug_NAME.dwo`, if the reader uses it.
-    pub fn add(&mut self, name: &str, data: Cow<'a, [u8]>) -> bool {
-        match name.strip_suffix(".dwo").unwrap_or(name) {
-            "info" => self.info.push(data),
-            "types" => self.types.push(data),
+    /// Whether the reader uses the section `.debug_NAME`.
+    pub fn uses(name: &str) -> bool {
+        name == "frame" || Self::default().add(name, Bytes::new())
+    }
+
+    /// Takes the section `.debug_NAME`, if the reader uses it.
+    fn add(&mut self, name: &str, data: Bytes) -> bool {
+        match name {
+            "info" => self.info = data,
+            "types" => self.types = data,
             "abbrev" => self.abbrev = data,
             "addr" => self.addr = data,
             "line" => self.line = data,

@@ -5,7 +5,7 @@ use super::cursor::Damage;
 use super::sections::Sections;
 use super::units::{self, Dwarf, Unit};
 use crate::model::Text;
-use crate::{Omission, Report};
+use crate::{Omission, Report, Rule};
 
 /// A file that holds the rest of a unit.
 pub struct SplitFile {
@@ -23,7 +23,7 @@ pub struct Opened<'a> {
 }
 
 impl<'a> Opened<'a> {
-    pub fn new(sections: &'a Sections<'a>) -> Self {
+    pub fn new(sections: &'a Sections) -> Self {
         let mut damages = Vec::new();
         let units = units::open(sections, false, &mut damages).into_iter().map(|unit| vec![unit]).collect();
         Self { units, damages }
@@ -38,7 +38,7 @@ impl<'a> Opened<'a> {
     }
 
     /// Takes the units of a split file, unless it is from another build.
-    pub fn join(&mut self, file: &SplitFile, sections: &'a Sections<'a>) -> bool {
+    pub fn join(&mut self, file: &SplitFile, sections: &'a Sections) -> bool {
         let mut split = units::open(sections, true, &mut self.damages);
         let skeleton = &self.units[file.skeleton][0];
         if !split.iter().any(|unit| !unit.is_type_unit() && unit.id() == skeleton.id()) {
@@ -54,7 +54,10 @@ impl<'a> Opened<'a> {
     pub(super) fn into_dwarf(self, report: &mut Report) -> Dwarf<'a> {
         self.damages.iter().for_each(|damage| super::lose_unit(damage, report));
         let is_skeleton = |unit: &&Unit| !unit.is_split && unit.root_entry().is_ok_and(|root| root.has(Attr::DwoName));
-        report.omit_many(Omission::MissingSplitUnit, self.units.iter().flatten().filter(is_skeleton).count() as u64);
+        for root in self.units.iter().flatten().filter(is_skeleton).filter_map(|unit| unit.root_entry().ok()) {
+            report.omit(Omission::MissingSplitUnit);
+            report.find(Rule::MissingUnit, root.text(Attr::DwoName), "the file is missing, or is from another build");
+        }
         Dwarf::new(self.units.into_iter().flatten().collect())
     }
 }

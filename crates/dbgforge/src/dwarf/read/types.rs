@@ -38,7 +38,7 @@ pub fn read(index: &Index, originals: &[NodeRef], report: &mut Report) -> TypeTa
             let at = EntryRef { unit: node.part, offset: index.outlines[node.part as usize].types.get(node.index) };
             match index.dwarf.entry(at).and_then(|entry| lowering.lower(&entry, index.type_at(at))) {
                 Ok(lowered) => *ty = lowered,
-                Err(damage) => lowering.report.warn(format!("a type is left out: {damage}")),
+                Err(damage) => damage.costs("a type", &mut lowering.report),
             }
         }
         (lowering.attachments, lowering.report)

@@ -1,9 +1,7 @@
 //! Reads one unit into the model.
 
-use compact_str::format_compact;
 use hashbrown::HashMap;
 
-use super::Reader;
 use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef};
@@ -12,8 +10,9 @@ use super::lines::LineTable;
 use super::names::{Names, describe};
 use super::scopes::{self, Declarations};
 use super::variables::{Frame, VariableReader};
+use super::{Detail, Reader};
 use crate::model::*;
-use crate::{Omission, Report};
+use crate::{Omission, Report, Rule};
 
 pub struct UnitReader<'a> {
     pub index: &'a Index<'a>,
@@ -21,6 +20,8 @@ pub struct UnitReader<'a> {
     pub variables: VariableReader<'a>,
     pub declarations: Declarations,
     pub report: Report,
+    /// How many scopes of the current function have code outside it.
+    pub outside_function: u64,
     reader: &'a Reader<'a>,
     number: u32,
     names: Names<'a>,
@@ -35,10 +36,11 @@ pub fn read(reader: &Reader, number: u32) -> Result<(Unit, Report)> {
     let has_code = !owned.functions.is_empty() || !owned.stubs.is_empty();
     let mut unit = UnitReader {
         index,
-        lines: if has_code { LineTable::read(source, index.layout)? } else { LineTable::default() },
+        lines: if has_code { LineTable::read(source, index.layout, index.detail)? } else { LineTable::default() },
         variables: VariableReader { index, types: &reader.types },
         declarations: Declarations::default(),
         report: Report::default(),
+        outside_function: 0,
         reader,
         number,
         names: index.names(),
@@ -65,6 +67,7 @@ pub fn read(reader: &Reader, number: u32) -> Result<(Unit, Report)> {
     let name = root.text(Attr::Name);
     let model = Unit {
         name: if source.language == Language::Go { name } else { path::join(&[&source.directory, &name]) },
+        directory: source.directory.clone(),
         producer: root.text(Attr::Producer),
         language: source.language,
         files: unit.lines.files.used,
@@ -89,7 +92,10 @@ impl<'a> UnitReader<'a> {
         let mut lines = self.lines.of_function(&padded, start, declared_line);
         let rules = self.reader.program.frames.rules_in(&ranges);
         let frame = Frame::read(entry, self.reader.program, &ranges, &mut lines, &rules)?;
-        let scopes = scopes::read(self, entry, ranges, &frame)?;
+        let mut scopes = scopes::read(self, entry, ranges, &frame)?;
+        let mut outside = std::mem::take(&mut self.outside_function);
+        grow_around_children(&mut scopes, |_, _| outside += 1);
+        self.note_outside(entry, subprogram, outside);
         Ok(Function {
             subprogram,
             entry: start,
@@ -100,11 +106,20 @@ impl<'a> UnitReader<'a> {
         })
     }
 
+    fn note_outside(&mut self, entry: &Entry, subprogram: SubprogramId, scopes: u64) {
+        if scopes > 0 && self.index.detail == Detail::Full {
+            let name = self.subprograms[subprogram.index()].name.full();
+            self.report.find(
+                Rule::RangeOutsideScope,
+                format_args!("function {name} at entry {:#x}", entry.offset),
+                STICKS_OUT,
+            );
+        }
+    }
+
     fn stub(&mut self, range: Range, symbol: Option<usize>) -> Function {
-        let name = match symbol {
-            Some(symbol) => self.reader.program.symbols[symbol].source_name(self.index.layout.architecture),
-            None => QualifiedName::new("", &format_compact!("code_{:x}", range.start.0), Language::Other),
-        };
+        let symbol = symbol.map(|symbol| &self.reader.program.symbols[symbol]);
+        let name = Symbol::name_of_code(symbol, range.start, self.index.layout);
         self.subprograms.push(Subprogram::named(name));
         let mut function = Function::bare(SubprogramId::new(self.subprograms.len() - 1), range);
         function.lines = self.lines.of_function(function.ranges(), range.start, 0).lines;
@@ -136,8 +151,11 @@ impl<'a> UnitReader<'a> {
         let name = self.names.qualified(&described, linkage_name)?;
         self.subprograms.push(Subprogram {
             name: name.unwrap_or_else(|| QualifiedName::new("", "<unnamed>", Language::Other)),
+            linkage_name: Text::from_utf8_lossy(
+                linkage_name.filter(|_| self.index.detail == Detail::Full).unwrap_or_default(),
+            ),
             signature: self.index.type_at(described.first_declaration.at()),
-            declared_at: file.flatten().zip(line).and_then(|(file, line)| self.lines.files.source_line(file, line)),
+            declared_at: file.flatten().zip(line).and_then(|(file, line)| self.lines.files.source_line(file, line, 0)),
             is_external,
         });
         Ok(SubprogramId::new(self.subprograms.len() - 1))

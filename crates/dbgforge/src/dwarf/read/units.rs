@@ -17,7 +17,7 @@ use crate::support::bytes::u16_at;
 #[derive(Clone, Copy)]
 pub struct Linked<'a> {
     /// The file with the addresses and lines.
-    pub sections: &'a Sections<'a>,
+    pub sections: &'a Sections,
     pub lines: Option<u64>,
     pub base_address: u64,
     pub addr_base: u64,
@@ -27,7 +27,7 @@ pub struct Linked<'a> {
 
 pub struct Unit<'a> {
     pub index: u32,
-    pub sections: &'a Sections<'a>,
+    pub sections: &'a Sections,
     pub linked: Linked<'a>,
     pub encoding: Encoding,
     pub abbrevs: Arc<Abbrevs>,
@@ -85,10 +85,9 @@ const INFO: &str = ".debug_info";
 const TYPES: &str = ".debug_types";
 
 /// The units of one file, in order; `damages` gets those that cannot be opened.
-pub fn open<'a>(sections: &'a Sections<'a>, is_split: bool, damages: &mut Vec<Damage>) -> Vec<Unit<'a>> {
+pub fn open<'a>(sections: &'a Sections, is_split: bool, damages: &mut Vec<Damage>) -> Vec<Unit<'a>> {
     let mut headers = Vec::new();
-    let all = sections.info.iter().map(|data| (INFO, data)).chain(sections.types.iter().map(|data| (TYPES, data)));
-    for (name, data) in all {
+    for (name, data) in [(INFO, &sections.info[..]), (TYPES, &sections.types[..])] {
         let mut cursor = Cursor::new(name, data, 0);
         while !cursor.is_at_end() {
             cursor.offset = after_padding(data, cursor.offset);
@@ -137,7 +136,7 @@ fn after_padding(data: &[u8], offset: usize) -> usize {
 }
 
 impl<'a> Unit<'a> {
-    fn new(sections: &'a Sections<'a>, header: Header<'a>, abbrevs: Arc<Abbrevs>, is_split: bool) -> Result<Self> {
+    fn new(sections: &'a Sections, header: Header<'a>, abbrevs: Arc<Abbrevs>, is_split: bool) -> Result<Self> {
         let Header { encoding, root, .. } = header;
         // A split unit gives no bases: its tables follow their headers.
         let length_size = if encoding.offset_size == 8 { 12 } else { 4 };

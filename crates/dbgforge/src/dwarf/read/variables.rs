@@ -147,6 +147,7 @@ impl<'a> VariableReader<'a> {
                     layout: self.index.layout,
                     frame_base,
                     stack_pointer: frame.stack_pointer,
+                    detail: self.index.detail,
                 };
                 match evaluator.locate(expression, size) {
                     Ok(None) => {}

@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use memmap2::Mmap;
+use bytes::Bytes;
 
-use super::{PdbOptions, parse_image};
+use super::PdbOptions;
 use crate::container::pe::Image;
+use crate::jobs::input::{check_same_build, parse_image};
 use crate::model::path::file_name;
 use crate::pdb::read_identity;
 use crate::support::files::{self, folder_of, real_path};
@@ -15,7 +16,7 @@ pub enum DebugSource {
     Own,
     File {
         path: PathBuf,
-        bytes: Mmap,
+        bytes: Bytes,
     },
     SymbolsOnly,
     /// The DWARF is gone, and the PDB that was made from it is in place.
@@ -85,21 +86,7 @@ impl DebugSource {
     fn open(file: &Path, path: &Path, image: &Image, options: &PdbOptions) -> Result<Self> {
         let bytes = files::map(file)?;
         let debug = parse_image(file, &bytes)?;
-        let identities = image.pdb_record().zip(debug.pdb_record());
-        let difference = match (image.debug_link(), identities) {
-            _ if debug.architecture != image.architecture => Some("it is for another processor".to_owned()),
-            (Some(link), _) => (link.crc != crc32fast::hash(&bytes))
-                .then(|| "its CRC is not the one that the image records".to_owned()),
-            (None, Some((ours, theirs))) => {
-                (ours.identity != theirs.identity).then(|| "its build id differs".to_owned())
-            }
-            (None, None) => image.section_difference(&debug),
-        };
-        if let Some(difference) = difference {
-            let cause = format!("is from another build than {}: {difference}", path.display());
-            return Err(Error::new(ErrorKind::Mismatch, file, cause)
-                .advise("Use the debug file that was split from this image."));
-        }
+        check_same_build((path, image), (file, &debug))?;
         if !debug.has_dwarf() && !options.publics_only {
             return Err(Error::new(ErrorKind::NoDebugInformation, file, "has no DWARF debug information"));
         }

@@ -3,22 +3,28 @@
 mod attachments;
 mod convert;
 mod debug_source;
-mod dwarf_files;
 mod options;
 mod outputs;
 mod path_map;
+#[cfg(test)]
+mod round_trip;
 mod symbols;
+mod verify;
+mod write;
 
 use std::path::Path;
+
+use bytes::Bytes;
 
 use self::attachments::Attachments;
 use self::convert::Conversion;
 use self::debug_source::DebugSource;
 pub use self::options::{PdbOptions, PdbOutcome, Progress};
-use crate::container::Spliced;
-use crate::container::pe::{DebugLink, Edit, Edited, Image, PdbIdentity, PdbRecord};
+use super::input::parse_image;
+use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
+use crate::container::{DebugLink, Spliced};
 use crate::model::path::file_name;
-use crate::support::files::{self, Staged};
+use crate::support::files::{self, Staged, bare_name};
 use crate::support::fingerprint::Fingerprint;
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -41,12 +47,9 @@ pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOut
     Ok(outcome)
 }
 
-fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
-    Image::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))
-}
-
 struct Job<'a> {
     path: &'a Path,
+    bytes: &'a Bytes,
     image: &'a Image<'a>,
     options: &'a PdbOptions,
     record: PdbRecord,
@@ -59,7 +62,7 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let source = DebugSource::find(path, &image, &pdb_path, options)?;
     outputs::check(path, &pdb_path, source.path(), options)?;
     let attachments = Attachments::read(options)?;
-    let job = Job { path, image: &image, options, record: record_for(&image, &pdb_path, options) };
+    let job = Job { path, bytes: &bytes, image: &image, options, record: record_for(&image, &pdb_path, options) };
 
     let (debug_out, link) = job.stage_debug_file(&source)?.unzip();
     let edited = job.edit(link)?;
@@ -75,29 +78,30 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
 
     let conversion = Conversion { job: &job, source: &source, sections: &sections, attachments: &attachments };
     let (report, new_image) = rayon::join(
-        || pdb.as_ref().map_or_else(|| Ok(Report::default()), |pdb| conversion.run(pdb)),
+        || pdb.as_ref().map_or_else(|| Ok(Default::default()), |pdb| conversion.run(pdb)),
         || edited.map(|edited| job.stage_image(edited, image_path)).transpose(),
     );
-    let (mut report, new_image) = (report?, new_image?);
+    let ((mut report, mut faults), new_image): ((Report, _), _) = (report?, new_image?);
+    let pdb_source = pdb.as_ref().map_or(pdb_path.as_path(), Staged::temporary_path);
+    let image_source = new_image.as_ref().map_or(path, Staged::temporary_path);
+    if options.verify {
+        faults.extend(verify::pairing(image_source, image_path, pdb_source, was_current)?);
+        verify::conclude(path, faults)?;
+    }
     if was_current && !(options.path_map.is_empty() && options.natvis.is_empty() && options.source_link.is_none()) {
         report.warn("its DWARF is gone, so no path map, natvis or Source Link was applied to its PDB".to_owned());
     }
 
-    let key = outputs::pdb_key(job.record.identity);
+    let key = job.record.identity.key();
     let mut stored = Vec::new();
     if let Some(store) = &options.store {
-        let pdb_source = pdb.as_ref().map_or(pdb_path.as_path(), Staged::temporary_path);
         stored.push(outputs::store(store, file_name(&job.record.name), &key, pdb_source)?);
-        stored.push(outputs::store_image(store, image_path, new_image.as_ref().map_or(path, Staged::temporary_path))?);
+        stored.push(outputs::store_image(store, image_path, image_source)?);
     }
     let load_advice = options.keep_image.then(|| load_advice(path, &image, &pdb_path)).flatten();
     let image = new_image.as_ref().map(|_| image_path.to_owned());
     let outputs = debug_out.into_iter().chain(pdb).chain(stored).chain(new_image).collect();
     Ok((outputs, PdbOutcome { pdb: pdb_path, image, key, was_current, load_advice, report }))
-}
-
-fn bare_name(path: &Path) -> String {
-    path.file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn record_for(image: &Image, pdb_path: &Path, options: &PdbOptions) -> PdbRecord {

@@ -39,6 +39,9 @@ pub struct PdbOptions {
     pub page_size: Option<u32>,
     /// Takes the place of each dot in a name.
     pub dot_replacement: Option<char>,
+    /// Reads the PDB back, checks it and compares it with the DWARF. An error, or a loss that the
+    /// report does not count, fails the job with [`ErrorKind::Unverified`](crate::ErrorKind::Unverified).
+    pub verify: bool,
     /// How many threads work. By default each core gets one.
     pub threads: Option<NonZeroUsize>,
     /// Hears how far the job is.
@@ -50,6 +53,10 @@ impl PdbOptions {
     pub fn pdb_path(&self, image: impl AsRef<Path>) -> PathBuf {
         self.output.clone().unwrap_or_else(|| self.image_out.as_deref().unwrap_or(image.as_ref()).with_extension("pdb"))
     }
+
+    pub(super) fn tell(&self, share: f64) {
+        self.progress.iter().for_each(|progress| (progress.0)(share));
+    }
 }
 
 /// A listener to a job's progress.
@@ -60,10 +67,6 @@ impl Progress {
     /// `listener` is called from any thread with the share of the work that is done, from 0 to 1.
     pub fn new(listener: impl Fn(f64) + Send + Sync + 'static) -> Self {
         Self(Arc::new(listener))
-    }
-
-    pub(super) fn tell(&self, share: f64) {
-        (self.0)(share);
     }
 }
 

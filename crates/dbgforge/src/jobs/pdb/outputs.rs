@@ -4,10 +4,11 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{PdbOptions, bare_name, parse_image};
+use super::PdbOptions;
 use crate::container::pe::{Image, PdbIdentity};
+use crate::jobs::input::{image_places, parse_image};
 use crate::pdb::{PAGE_SIZES, read_identity};
-use crate::support::files::{self, Staged, real_path};
+use crate::support::files::{self, Staged, bare_name, real_path};
 use crate::{Error, ErrorKind, Result};
 
 /// Refuses options that contradict each other, and outputs that would replace an input or each other.
@@ -56,7 +57,6 @@ pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbO
 /// Refuses to replace what is not this image's PDB: a file of another kind, or the PDB that `a.dll`
 /// still needs when `a.exe` is converted.
 pub fn check_replaceable(pdb: &Path, ours: [&Path; 2], identity: PdbIdentity) -> Result<()> {
-    const IMAGE_EXTENSIONS: [&str; 10] = ["exe", "dll", "sys", "drv", "ocx", "cpl", "scr", "ax", "pyd", "node"];
     let Some(bytes) = files::map(pdb).ok().filter(|bytes| !bytes.is_empty()) else { return Ok(()) };
     let Some(existing) = read_identity(&bytes) else {
         let is_meant = pdb.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdb"));
@@ -70,19 +70,13 @@ pub fn check_replaceable(pdb: &Path, ours: [&Path; 2], identity: PdbIdentity) ->
         ours.iter().all(|own| real_path(own) != real_path(other))
             && record().is_some_and(|record| record.identity == existing)
     };
-    match IMAGE_EXTENSIONS.iter().map(|extension| pdb.with_extension(extension)).find(owns_it) {
+    match image_places(pdb).find(owns_it) {
         Some(owner) => {
             let error = Error::new(ErrorKind::Refused, pdb, format_args!("is the PDB of {}", owner.display()));
             Err(error.advise("Give this image's PDB another name with -o."))
         }
         None => Ok(()),
     }
-}
-
-/// The GUID, whose first three fields are little-endian, and the age.
-pub fn pdb_key(PdbIdentity { mut guid, age }: PdbIdentity) -> String {
-    [0..4, 4..6, 6..8].into_iter().for_each(|field| guid[field].reverse());
-    format!("{:032X}{age:X}", u128::from_be_bytes(guid))
 }
 
 /// Copies `source` to where a symbol server has it: `NAME/KEY/NAME`.

@@ -1,23 +1,14 @@
 //! What the image's symbols add to its DWARF.
 
-use crate::container::pe::Image;
 use crate::dwarf::read::Program;
-use crate::model::{Function, Layout, Range, RangeSet, Subprogram, SubprogramId, Symbol, Unit, demangle};
+use crate::model::{Function, Range, RangeSet, Subprogram, SubprogramId, Symbol, Unit, demangle};
 use crate::target::Architecture;
 
 /// Past this many symbols at one place, an export may be listed twice.
 const MAX_ALIASES: usize = 64;
 
-/// The symbols, and the symbols together with the exports; both sorted.
-pub fn symbols_and_publics<'a>(
-    image: &'a Image,
-    debug: &'a Image,
-    layout: &Layout,
-) -> (Vec<Symbol<'a>>, Vec<Symbol<'a>>) {
-    let mut symbols =
-        Some(debug.symbols(layout)).filter(|symbols| !symbols.is_empty()).unwrap_or_else(|| image.symbols(layout));
-    symbols.sort_unstable();
-    symbols.dedup();
+/// The sorted symbols together with the exports; sorted.
+pub fn publics(symbols: &[Symbol], exports: Vec<Symbol>) -> Vec<Symbol> {
     // On x86 a symbol is its export with an underscore in front.
     let is_known = |export: &Symbol| {
         let same_place = &symbols[symbols.partition_point(|symbol| symbol.position < export.position)..];
@@ -26,12 +17,12 @@ pub fn symbols_and_publics<'a>(
             .take_while(|symbol| symbol.position == export.position)
             .take(MAX_ALIASES)
             .map(|symbol| &symbol.linkage_name);
-        names.any(|name| *name == export.linkage_name || name.strip_prefix('_') == Some(&export.linkage_name))
+        names.any(|name| *name == export.linkage_name || name.strip_prefix('_') == Some(export.linkage_name.as_str()))
     };
-    let mut publics: Vec<_> = image.exports(layout).into_iter().filter(|export| !is_known(export)).collect();
-    publics.extend_from_slice(&symbols);
+    let mut publics: Vec<_> = exports.into_iter().filter(|export| !is_known(export)).collect();
+    publics.extend_from_slice(symbols);
     publics.sort();
-    (symbols, publics)
+    publics
 }
 
 /// Debuggers cannot demangle the publics of C++ and Rust, so code that has nothing else gets a

@@ -66,10 +66,34 @@ impl Folder {
         complaint
     }
 
-    /// Converts one image, and returns its report.
+    /// Runs a command that must end with `status`, and returns its output.
+    pub fn expect(&self, words: &str, status: i32) -> String {
+        let output = output(&mut self.command(words));
+        let text = String::from_utf8_lossy(&output.stdout).into_owned();
+        assert_eq!(
+            output.status.code(),
+            Some(status),
+            "{words}: {text:.3000}{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        text
+    }
+
+    /// The report of a command of ours, whatever it found.
+    pub fn json(&self, arguments: &str) -> serde_json::Value {
+        let output = output(&mut self.command(&format!("dbgforge {arguments} --json")));
+        assert!(
+            matches!(output.status.code(), Some(0 | 1)),
+            "{arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+        serde_json::from_slice(&output.stdout).unwrap()
+    }
+
+    /// Converts and verifies one image, and returns its report.
     pub fn convert(&self, arguments: &str) -> serde_json::Value {
         let reports: serde_json::Value =
-            serde_json::from_str(&self.run(&format!("dbgforge pdb --json {arguments}"))).unwrap();
+            serde_json::from_str(&self.run(&format!("dbgforge pdb --json --verify {arguments}"))).unwrap();
         reports["images"][0].clone()
     }
 }
@@ -88,7 +112,12 @@ fn output(command: &mut Command) -> Output {
 
 pub fn succeed(command: &mut Command) -> String {
     let output = output(command);
-    assert!(output.status.success(), "{command:?} failed:\n{}", String::from_utf8_lossy(&output.stderr));
+    assert!(
+        output.status.success(),
+        "{command:?} failed:\n{}{:.2000}",
+        String::from_utf8_lossy(&output.stderr),
+        String::from_utf8_lossy(&output.stdout)
+    );
     String::from_utf8_lossy(&output.stdout).into_owned()
 }
 

@@ -1,0 +1,124 @@
+//! `dbgforge check`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use dbgforge::{CheckOutcome, Finding, OpenOptions, Severity};
+use serde_json::{Value, json};
+
+use crate::input::omissions_json;
+use crate::terminal::{counted, grouped, print_error, print_failure, print_warnings, say, say_json};
+use crate::{FAILURE, FOUND};
+
+const EXAMPLES: &str = "\
+Examples:
+  dbgforge check app.exe                        its DWARF or its PDB, and whether they belong together
+  dbgforge check *.o --all                      every finding in these objects
+  dbgforge check app.exe --debug-file old.pdb   whether a debugger would load this PDB
+
+The exit status is 1 if there is an error, and 2 if a file cannot be read.";
+
+/// How many findings of one rule are shown without --all.
+const SHOWN: usize = 5;
+
+/// Find what a debugger will refuse, show wrongly or miss
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Images, objects, PDBs or JSON models
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Read this PDB or debug file [default: the image, or the file that it names]
+    #[arg(long, value_name = "FILE")]
+    debug_file: Option<PathBuf>,
+    /// Show every finding, and not only the first few of each rule
+    #[arg(long)]
+    all: bool,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(arguments: Arguments) -> ExitCode {
+    if arguments.debug_file.is_some() && arguments.files.len() > 1 {
+        print_failure(format_args!("--debug-file takes one image, and {} were given", arguments.files.len()), None);
+        return ExitCode::from(FAILURE);
+    }
+    let mut options = OpenOptions::default();
+    options.debug_file = arguments.debug_file;
+    let (mut reports, mut status) = (Vec::new(), 0);
+    for file in &arguments.files {
+        let outcomes = dbgforge::check(file, &options).unwrap_or_else(|error| {
+            print_error(&error);
+            let (file, advice) = (file.to_string_lossy(), error.advice());
+            reports.push(json!({ "file": file, "status": "failed", "error": error.to_string(), "advice": advice }));
+            status = FAILURE;
+            Vec::new()
+        });
+        for outcome in &outcomes {
+            status = status.max(if outcome.has_errors() { FOUND } else { 0 });
+            if arguments.json { reports.push(to_json(file, outcome)) } else { print(outcome, arguments.all) }
+        }
+    }
+    if arguments.json {
+        say_json(&json!({ "files": reports }));
+    }
+    ExitCode::from(status)
+}
+
+fn count(outcome: &CheckOutcome, severity: Severity) -> u64 {
+    outcome.findings().iter().filter(|finding| finding.rule().severity() == severity).count() as u64
+}
+
+/// Rounded down, so that only all is 100%.
+fn share(part: u64, whole: u64) -> String {
+    let tenths = (u128::from(part) * 1000).checked_div(whole.into()).unwrap_or(0);
+    format!("{}.{}% of {} bytes", tenths / 10, tenths % 10, grouped(whole))
+}
+
+fn print(outcome: &CheckOutcome, shows_all: bool) {
+    let (coverage, report) = (outcome.coverage(), outcome.report());
+    print_warnings(outcome.path().display(), report);
+    say(format_args!("{} ({})", outcome.path().display(), outcome.format()));
+    for findings in outcome.findings().chunk_by(|a, b| a.rule() == b.rule()) {
+        let shown = if shows_all { findings.len() } else { SHOWN.min(findings.len()) };
+        findings[..shown].iter().for_each(|finding| say(format_args!("  {finding}")));
+        if shown < findings.len() {
+            say(format_args!("    and {} more; --all shows them", grouped((findings.len() - shown) as u64)));
+        }
+        say(format_args!("    {}", findings[0].rule().effect()));
+    }
+    report.omissions().for_each(|(reason, count)| say(format_args!("  not checked: {reason}: {}", grouped(count))));
+    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| count(outcome, severity));
+    say(format_args!("  {}, {}", counted(errors, "error"), counted(warnings, "warning")));
+    say(format_args!("  code with lines: {}", share(coverage.code_with_lines, coverage.code)));
+    say(format_args!(
+        "  variables' scopes with a location: {}",
+        share(coverage.scopes_with_locations, coverage.scopes)
+    ));
+}
+
+fn to_json(file: &Path, outcome: &CheckOutcome) -> Value {
+    let finding = |finding: &Finding| {
+        let rule = finding.rule();
+        let severity = rule.severity().to_string();
+        json!({ "rule": rule.name(), "severity": severity, "place": finding.place(), "cause": finding.cause(), "effect": rule.effect() })
+    };
+    let coverage = outcome.coverage();
+    json!({
+        "file": file.to_string_lossy(),
+        "status": "checked",
+        "debug_file": outcome.path().to_string_lossy(),
+        "format": outcome.format().to_string().to_lowercase(),
+        "errors": count(outcome, Severity::Error),
+        "warnings": count(outcome, Severity::Warning),
+        "findings": outcome.findings().iter().map(finding).collect::<Vec<_>>(),
+        "left_out": omissions_json(outcome.report()),
+        "coverage": {
+            "code": coverage.code,
+            "code_with_lines": coverage.code_with_lines,
+            "scopes": coverage.scopes,
+            "scopes_with_locations": coverage.scopes_with_locations,
+        },
+    })
+}

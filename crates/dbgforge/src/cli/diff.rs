@@ -1,0 +1,106 @@
+//! `dbgforge diff`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+
+use clap::builder::PossibleValuesParser;
+use dbgforge::{DebugInfo, DiffOutcome, Difference, Item, OpenOptions};
+use serde_json::{Value, json};
+
+use crate::FOUND;
+use crate::input::omissions_json;
+use crate::terminal::{complain, grouped, print_warnings, say, say_json};
+
+const EXAMPLES: &str = "\
+Examples:
+  dbgforge diff app.exe app.pdb                       what the PDB lacks of the DWARF
+  dbgforge diff O0.o O2.o app.exe                     which stage lost what
+  dbgforge diff old.o new.o --allow location,line     for CI: fail only on other losses
+
+The exit status is 1 if anything is lost or changed that is not allowed.";
+
+/// Show what each file lost or changed of the one before it
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// Images, objects, PDBs or JSON models, from the earliest stage
+    #[arg(required = true, num_args = 2.., value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Only count these kinds of loss, and do not fail on them
+    #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(Item::ALL.iter().map(|item| item.name())))]
+    allow: Vec<String>,
+    /// Print the differences as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Arguments {
+    fn allows(&self, item: Item) -> bool {
+        self.allow.iter().any(|name| name == item.name())
+    }
+}
+
+pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
+    let open = |path: &PathBuf| DebugInfo::open(path, &OpenOptions::default());
+    let (mut earlier, mut stages, mut has_loss) = (open(&arguments.files[0])?, Vec::new(), false);
+    for (number, pair) in arguments.files.windows(2).enumerate() {
+        let later = open(&pair[1])?;
+        let outcome = earlier.diff(&later);
+        if number == 0 {
+            print_warnings(pair[0].display(), outcome.earlier_report());
+        }
+        print_warnings(pair[1].display(), outcome.later_report());
+        if !outcome.is_by_address() && outcome.differences().is_empty() && !arguments.json && pair[0] != pair[1] {
+            let [earlier, later] = [&pair[0], &pair[1]].map(|path| path.display());
+            complain(format_args!("note: {earlier} and {later} are not of the same code, so places were not compared"));
+        }
+        has_loss |= outcome.differences().iter().any(|found| !arguments.allows(found.item()));
+        match arguments.json {
+            true => stages.push(to_json(&arguments, &pair[0], &pair[1], &outcome)),
+            false => print(&arguments, &pair[0], &pair[1], &outcome),
+        }
+        earlier = later;
+    }
+    if arguments.json {
+        say_json(&json!({ "stages": stages }));
+    }
+    Ok(ExitCode::from(if has_loss { FOUND } else { 0 }))
+}
+
+fn method(outcome: &DiffOutcome) -> &'static str {
+    if outcome.is_by_address() { "address" } else { "name" }
+}
+
+fn print(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOutcome) {
+    let (differences, mut counts) = (outcome.differences(), Vec::new());
+    if differences.is_empty() {
+        return;
+    }
+    say(format_args!("{}, against {}, by {}:", later.display(), earlier.display(), method(outcome)));
+    for same_kind in differences.chunk_by(|a, b| a.item() == b.item()) {
+        let (item, count) = (same_kind[0].item(), grouped(same_kind.len() as u64));
+        same_kind.iter().filter(|_| !arguments.allows(item)).for_each(|found| say(format_args!("  {found}")));
+        counts.push(format!("{} {count}{}", item.name(), if arguments.allows(item) { " (allowed)" } else { "" }));
+    }
+    say(format_args!("  in all: {}", counts.join(", ")));
+}
+
+fn to_json(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOutcome) -> Value {
+    let difference = |found: &Difference| {
+        json!({
+            "kind": found.item().name(),
+            "change": if found.is_lost() { "lost" } else { "changed" },
+            "name": found.name(),
+            "in": found.owner(),
+            "detail": found.detail(),
+            "allowed": arguments.allows(found.item()),
+        })
+    };
+    json!({
+        "file": later.to_string_lossy(),
+        "against": earlier.to_string_lossy(),
+        "by": method(outcome),
+        "differences": outcome.differences().iter().map(difference).collect::<Vec<_>>(),
+        "not_compared": omissions_json(outcome.earlier_report()),
+    })
+}

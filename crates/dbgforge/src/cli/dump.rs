@@ -1,0 +1,65 @@
+//! `dbgforge dump`.
+
+use std::io;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use dbgforge::DumpOptions;
+
+use crate::input::{Input, print_unread};
+use crate::terminal::{complain, output_failure};
+
+const EXAMPLES: &str = "\
+Examples:
+  dbgforge dump app.exe                             everything
+  dbgforge dump app.pdb --function main --lines     one function, with its lines
+  dbgforge dump a.o --type 'Point' --type 'ns::*'   only these types
+  dbgforge dump a.o --json -o a.json                the model, for other programs";
+
+/// Show a file's units, functions, scopes, variables and types
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    #[command(flatten)]
+    input: Input,
+    /// Only functions of this name, in which * stands for any text; may be repeated
+    #[arg(long, value_name = "NAME")]
+    function: Vec<String>,
+    /// Only globals of this name
+    #[arg(long, value_name = "NAME")]
+    global: Vec<String>,
+    /// Only types of this name
+    #[arg(long, value_name = "NAME")]
+    r#type: Vec<String>,
+    /// Only units of this path or file name
+    #[arg(long, value_name = "NAME")]
+    unit: Vec<String>,
+    /// Also show each function's lines
+    #[arg(long)]
+    lines: bool,
+    /// Write the model as JSON
+    #[arg(long)]
+    json: bool,
+    /// Write to this file [default: standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
+    let Arguments { input, function, global, r#type, unit, lines, json, output } = arguments;
+    let (info, mut options) = (input.open()?, DumpOptions::default());
+    (options.json, options.lines) = (json, lines);
+    (options.units, options.functions, options.globals, options.types) = (unit, function, global, r#type);
+    let report = match output {
+        Some(path) => info.dump_to_file(&options, path)?,
+        None => match info.dump(&options, io::stdout()) {
+            Ok(report) => report,
+            Err(error) => return Ok(output_failure(&error)),
+        },
+    };
+    print_unread(info.debug_path(), &report);
+    if report.units() + report.types() == 0 {
+        complain(format_args!("note: {}: nothing has such a name; * stands for any text", info.debug_path().display()));
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,38 @@
+//! What the commands that only read have in common.
+
+use std::path::{Path, PathBuf};
+
+use dbgforge::{DebugInfo, OpenOptions, Report};
+use serde_json::{Map, Value};
+
+use crate::terminal::{complain, grouped, print_warnings};
+
+#[derive(clap::Args)]
+pub struct Input {
+    /// An image, an object, a PDB or a JSON model
+    #[arg(value_name = "FILE")]
+    pub file: PathBuf,
+    /// Read this PDB or debug file [default: the image, or the file that it names]
+    #[arg(long, value_name = "FILE")]
+    debug_file: Option<PathBuf>,
+}
+
+impl Input {
+    pub fn open(&self) -> dbgforge::Result<DebugInfo> {
+        let mut options = OpenOptions::default();
+        options.debug_file = self.debug_file.clone();
+        DebugInfo::open(&self.file, &options)
+    }
+}
+
+/// Says on standard error what of a file did not reach the model.
+pub fn print_unread(file: &Path, report: &Report) {
+    print_warnings(file.display(), report);
+    for (reason, count) in report.omissions() {
+        complain(format_args!("note: {}: left out {reason}: {}", file.display(), grouped(count)));
+    }
+}
+
+pub fn omissions_json(report: &Report) -> Map<String, Value> {
+    report.omissions().map(|(reason, count)| (reason.name().to_owned(), count.into())).collect()
+}

@@ -1,0 +1,126 @@
+//! The lists of a type's members.
+
+use super::types::Lowering;
+use crate::Omission;
+use crate::codeview::record::leaf;
+use crate::model::*;
+use crate::support::fields::Fields;
+
+#[derive(Default)]
+pub struct Members {
+    pub aggregate: Aggregate,
+    pub enumerators: Vec<(Text, Constant)>,
+}
+
+fn access(attributes: u16) -> Access {
+    match attributes & 3 {
+        1 => Access::Private,
+        2 => Access::Protected,
+        _ => Access::Public,
+    }
+}
+
+impl Lowering<'_> {
+    pub fn members(&mut self, mut list: u32, owner: &QualifiedName) -> Option<Members> {
+        let mut members = Members::default();
+        members.aggregate.is_flattened = true;
+        let mut fields = self.list(self.current, list, leaf::FIELD_LIST);
+        while !fields.is_empty() {
+            let (kind, attributes) = (fields.u16()?, fields.u16()?);
+            if kind == leaf::INDEX {
+                let next = fields.u32()?;
+                fields = self.list(std::mem::replace(&mut list, next), next, leaf::FIELD_LIST);
+            } else if !self.member(kind, attributes, &mut fields, owner, &mut members)? {
+                // Only its kind tells where a member ends, so the rest is lost with it.
+                self.report.omit(Omission::UnknownRecord);
+                break;
+            }
+            fields.skip(fields.0.iter().take_while(|&&byte| byte > 0xf0).count());
+        }
+        Some(members)
+    }
+
+    /// Says whether the kind is known.
+    fn member(
+        &mut self,
+        kind: u16,
+        attributes: u16,
+        fields: &mut Fields,
+        owner: &QualifiedName,
+        Members { aggregate, enumerators }: &mut Members,
+    ) -> Option<bool> {
+        let access = access(attributes);
+        match kind {
+            leaf::ENUMERATOR => {
+                let value = Constant::Bits(fields.number()? as u64);
+                enumerators.push((fields.text()?, value));
+            }
+            leaf::BASE_CLASS => {
+                aggregate.bases.push(Base {
+                    ty: self.id(fields.u32()?),
+                    access,
+                    offset: Some(fields.number()? as u64),
+                });
+            }
+            leaf::VIRTUAL_BASE | leaf::INDIRECT_VIRTUAL_BASE => {
+                let ty = self.id(fields.u32()?);
+                fields.skip(4)?.number().and(fields.number())?;
+                aggregate.bases.extend((kind == leaf::VIRTUAL_BASE).then_some(Base { ty, access, offset: None }));
+            }
+            leaf::VIRTUAL_TABLE_POINTER => {
+                let ty = self.id(fields.u32()?);
+                aggregate.fields.push(Field { name: "__vfptr".into(), ty, access, bit_offset: 0, bit_size: None });
+            }
+            leaf::MEMBER => aggregate.fields.push(self.field(access, fields)?),
+            leaf::STATIC_MEMBER => {
+                let ty = self.id(fields.u32()?);
+                aggregate.statics.push(StaticMember { name: fields.text()?, ty, access, value: None });
+            }
+            leaf::METHOD => {
+                let method = self.method(attributes, fields)?;
+                aggregate.methods.push(Method { name: fields.text()?, ..method });
+            }
+            leaf::OVERLOADED_METHOD => {
+                let (mut list, name) = (self.list(self.current, fields.u32()?, leaf::METHOD_LIST), fields.text()?);
+                while let Some(attributes) = list.u16() {
+                    aggregate.methods.push(Method { name: name.clone(), ..self.method(attributes, list.skip(2)?)? });
+                }
+            }
+            leaf::NESTED_TYPE => {
+                let (target, name) = (self.id(fields.u32()?), fields.text()?);
+                if !name.is_empty() && !name.starts_with("<unnamed-") {
+                    let name = QualifiedName::new(owner.full(), &name, Language::Cpp);
+                    aggregate.nested.push(self.named(name, target, false));
+                }
+            }
+            _ => return Some(false),
+        }
+        Some(true)
+    }
+
+    fn field(&mut self, access: Access, fields: &mut Fields) -> Option<Field> {
+        let (index, offset, name) = (fields.u32()?, fields.number()? as u64, fields.text()?);
+        let mut field =
+            Field { name, ty: self.id(index), access, bit_offset: offset.saturating_mul(8), bit_size: None };
+        if let Some(record) = self.records.get(index).filter(|record| record.kind() == leaf::BIT_FIELD) {
+            let mut bits = record.fields();
+            (field.ty, field.bit_size) = (self.id(bits.u32()?), Some(bits.u8()?.into()));
+            field.bit_offset = field.bit_offset.saturating_add(bits.u8()?.into());
+        }
+        Some(field)
+    }
+
+    fn method(&mut self, attributes: u16, fields: &mut Fields) -> Option<Method> {
+        const COMPILER_GENERATED: u16 = 0x100;
+        let signature = self.id(fields.u32()?);
+        let dispatch = match attributes >> 2 & 7 {
+            kind @ (1 | 5) => Dispatch::Virtual { slot: None, is_pure: kind == 5 },
+            kind @ (4 | 6) => {
+                Dispatch::Virtual { slot: Some(fields.u32()? / u32::from(self.pointer_size)), is_pure: kind == 6 }
+            }
+            _ => Dispatch::Direct,
+        };
+        let is_artificial = attributes & COMPILER_GENERATED != 0;
+        Some(Method { name: Text::default(), signature, access: access(attributes), is_artificial, dispatch })
+    }
+}

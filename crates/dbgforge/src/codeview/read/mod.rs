@@ -1,0 +1,48 @@
+//! Reads CodeView records into the model. Faults that a debugger would trip over are reported on the way.
+
+mod frame_data;
+mod locations;
+mod members;
+mod module;
+mod object;
+mod primitives;
+mod procedure;
+mod subsections;
+mod table;
+mod types;
+
+pub use frame_data::{FRAME_RECORD_SIZE, frame_rules};
+pub use module::{Module, global_of, read_module, typedef_of};
+pub use object::ObjectReader;
+pub use subsections::split_subsections;
+pub use table::{RecordTable, placed_records};
+pub use types::Types;
+
+use crate::model::{Layout, Position, Symbol};
+use crate::support::fields::Fields;
+
+/// What all modules of a program are read against.
+pub struct Context {
+    pub layout: Layout,
+    /// Sorted.
+    pub symbols: Vec<Symbol>,
+    pub types: Types,
+    /// In an object these are the types' own records.
+    pub ids: RecordTable,
+    /// From x86 frame data; sorted and disjoint.
+    pub frames: Vec<frame_data::FrameRecord>,
+}
+
+impl Context {
+    /// Reads an offset and a section. The inner `None` is code or data that the linker dropped.
+    fn position(&self, fields: &mut Fields) -> Option<Option<Position>> {
+        let (offset, section) = (fields.u32()?, fields.u16()?);
+        Some(position_of(&self.layout, section, offset))
+    }
+}
+
+/// Sections count from 1. An object has been relocated so that an offset is a whole position.
+pub fn position_of(layout: &Layout, section: u16, offset: u32) -> Option<Position> {
+    let section = layout.sections.get(usize::from(section).checked_sub(1)?)?;
+    Some(if layout.is_linked { section.range.start.plus(offset.into()) } else { Position(offset.into()) })
+}

@@ -1,0 +1,99 @@
+//! The CodeView of a COFF object.
+
+use bytes::Bytes;
+
+use super::{
+    Context, Module, RecordTable, Types, frame_rules, placed_records, read_module, split_subsections, typedef_of,
+};
+use crate::codeview::record::{FIRST_INDEX, SIGNATURE, leaf, subsection, symbol};
+use crate::container::Binary;
+use crate::model::{Layout, Range, Source, Symbol, TypeTable, Unit};
+use crate::support::fields::Fields;
+use crate::{Report, Rule};
+
+pub struct ObjectReader {
+    context: Context,
+    name: String,
+    subsections: Vec<(u32, Bytes)>,
+}
+
+fn behind_signature(section: &Bytes) -> Option<Bytes> {
+    section.starts_with(&SIGNATURE.to_le_bytes()).then(|| section.slice(4..))
+}
+
+impl ObjectReader {
+    /// An error continues a sentence about the file.
+    pub fn new(binary: &Binary, name: String, report: &mut Report) -> Result<Self, String> {
+        let too_old = || "has CodeView of an unknown version".to_owned();
+        let mut subsections = Vec::new();
+        for (number, section) in (1..).zip(&binary.codeview_symbols).filter(|(_, section)| !section.is_empty()) {
+            let section = behind_signature(section).ok_or_else(too_old)?;
+            let place = format!(".debug$S number {number}");
+            let cut = |offset| format!("is damaged: {place}: the subsection at {:#x} is cut short", offset + 4);
+            for (kind, contents) in split_subsections(&section).map_err(cut)? {
+                if contents.is_empty() {
+                    report.find(Rule::EmptySubsection, &place, format_args!("a subsection of kind {kind:#x} is empty"));
+                }
+                subsections.push((kind, section.slice_ref(contents)));
+            }
+        }
+        let records = binary.codeview_types.first().map(|types| behind_signature(types).ok_or_else(too_old));
+        let mut ids = RecordTable::new(records.transpose()?.unwrap_or_default(), "type", report);
+        if ids.get(FIRST_INDEX).is_some_and(|first| matches!(first.kind(), leaf::TYPE_SERVER | leaf::PRECOMPILED)) {
+            report.warn("its types are in a PDB or a precompiled header, and are not read".to_owned());
+            ids = RecordTable::default();
+        }
+        let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| &part.1[..]);
+        let (mut typedefs, mut depth) = (Vec::new(), 0usize);
+        for (_, record) in of_kind(subsection::SYMBOLS).flat_map(|symbols| placed_records(symbols, 0)) {
+            let closes = matches!(record.kind(), symbol::END | symbol::INLINE_SITE_END | symbol::PROCEDURE_END);
+            depth = (depth + usize::from(record.opens_scope())).saturating_sub(closes.into());
+            typedefs.extend(typedef_of(record).filter(|_| depth == 0));
+        }
+        let types = Types::read(&ids, &typedefs, binary.layout.architecture.pointer_size(), report);
+        let (strings, mut frames) = (of_kind(subsection::STRINGS).next().unwrap_or_default(), Vec::new());
+        for mut fields in of_kind(subsection::FRAME_DATA).map(Fields) {
+            let origin = fields.u32().unwrap_or(0);
+            frames.extend(frame_rules(fields.0, origin.into(), strings, report));
+        }
+        frames.sort_by_key(|(rule, _)| rule.range);
+        frames.dedup_by(|next, kept| next.0.range.start < kept.0.range.end);
+        let context = Context { layout: binary.layout.clone(), symbols: binary.symbols.clone(), types, ids, frames };
+        Ok(Self { context, name, subsections })
+    }
+}
+
+impl Source for ObjectReader {
+    fn layout(&self) -> &Layout {
+        &self.context.layout
+    }
+
+    fn symbols(&self) -> &[Symbol] {
+        &self.context.symbols
+    }
+
+    fn types(&self) -> &TypeTable {
+        &self.context.types.table
+    }
+
+    fn unit_count(&self) -> usize {
+        1
+    }
+
+    fn unit(&self, _: usize) -> (Option<Unit>, Report) {
+        let subsections: Vec<_> = self.subsections.iter().map(|(kind, contents)| (*kind, &contents[..])).collect();
+        let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| part.1);
+        let (symbols, strings) = (of_kind(subsection::SYMBOLS).collect(), of_kind(subsection::STRINGS).next());
+        let module = Module { name: &self.name, symbols, strings: strings.unwrap_or_default(), subsections };
+        let mut report = Report::default();
+        (read_module(&module, &self.context, &mut report), report)
+    }
+
+    fn extents(&self) -> Vec<(Range, usize)> {
+        vec![(Range::ALL, 0)]
+    }
+
+    fn lint(&self, report: &mut Report) {
+        self.context.types.lint(&self.context.symbols, report);
+    }
+}

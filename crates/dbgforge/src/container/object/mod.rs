@@ -1,0 +1,173 @@
+//! ELF and Mach-O files, and COFF objects.
+
+mod placement;
+mod relocate;
+
+use bytes::Bytes;
+use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SymbolKind};
+
+use self::placement::{Placement, Role};
+use super::binary::{Binary, DebugLink, SectionFilter};
+use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
+use super::pe::unwind_table;
+use crate::ErrorKind;
+use crate::model::{Position, Range, Symbol, Text};
+use crate::support::bytes::{array_at, u32_at};
+use crate::target::{Architecture, Platform};
+
+type File<'a> = object::File<'a>;
+type Section<'a, 'f> = object::Section<'a, 'f>;
+
+/// Whether the bytes start as a file that [`read`] takes.
+pub fn is_object(bytes: &[u8]) -> bool {
+    use object::FileKind::*;
+    matches!(object::FileKind::parse(bytes), Ok(Coff | CoffBig | Elf32 | Elf64 | MachO32 | MachO64))
+}
+
+/// An error's text continues a sentence about the file.
+pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, (ErrorKind, String)> {
+    let damaged = |cause: String| (ErrorKind::Malformed, format!("is damaged: {cause}"));
+    let file = File::parse(&bytes[..]).map_err(|error| damaged(error.to_string()))?;
+    let architecture = match file.architecture() {
+        object::Architecture::I386 => Architecture::X86,
+        object::Architecture::X86_64 => Architecture::X64,
+        object::Architecture::Aarch64 if file.is_little_endian() => Architecture::Arm64,
+        other => {
+            let cause = format!("is for the processor {other:?}; only x86, x64 and little-endian ARM64 are handled");
+            return Err((ErrorKind::Unsupported, cause));
+        }
+    };
+    let placement = Placement::new(&file, architecture).map_err(damaged)?;
+    let mut binary = Binary::empty(placement.layout.clone());
+    binary.symbols = symbols(&file, &placement);
+    binary.build_id = file.build_id().ok().flatten().map(Vec::from).or(file.mach_uuid().ok().flatten().map(Vec::from));
+    let link = file.gnu_debuglink().ok().flatten();
+    binary.link = link.map(|(name, crc)| DebugLink { name: String::from_utf8_lossy(name).into_owned(), crc });
+    load_sections(&mut binary, bytes, &file, placement, is_used).map_err(damaged)?;
+    Ok(binary)
+}
+
+fn symbols(file: &File, placement: &Placement) -> Vec<Symbol> {
+    let named = |symbol: object::Symbol| {
+        let name = symbol.name_bytes().ok().filter(|name| !name.is_empty())?;
+        // Sections' own symbols, the assembler's labels and ARM's mapping symbols name nothing.
+        let is_helper = matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File)
+            || name.starts_with(b".")
+            || (symbol.is_local() && (name.starts_with(b"$") || name.starts_with(b"ltmp")));
+        let position = placement.of_symbol(&symbol).filter(|_| !is_helper).map(Position)?;
+        let is_placed = matches!(placement.role(symbol.section_index()?), Role::Program);
+        let (section, _) = placement.layout.locate(position).filter(|_| is_placed)?;
+        let is_code = placement.layout.sections[section].is_code;
+        Some(Symbol { position, linkage_name: Text::from_utf8_lossy(name), is_code })
+    };
+    let mut symbols: Vec<_> = file.symbols().chain(file.dynamic_symbols()).filter_map(named).collect();
+    symbols.sort_unstable();
+    symbols.dedup();
+    symbols
+}
+
+fn contents(bytes: &Bytes, section: &Section) -> Result<Bytes, String> {
+    let name = String::from_utf8_lossy(section.name_bytes().unwrap_or_default());
+    let stored = section.compressed_data().map_err(|error| format!("section {name}: {error}"))?;
+    let compression = match stored.format {
+        CompressionFormat::None if stored.data.is_empty() => return Ok(Bytes::new()),
+        CompressionFormat::None => {
+            let inflated = if name.contains("debug_") { without_gnu_compression(&name, stored.data)? } else { None };
+            return Ok(inflated.map_or_else(|| bytes.slice_ref(stored.data), Bytes::from));
+        }
+        CompressionFormat::Zlib => Compression::Zlib,
+        CompressionFormat::Zstandard => Compression::Zstandard,
+        _ => return Err(format!("section {name} is compressed in an unknown way")),
+    };
+    let inflated = inflate(compression, stored.data, stored.uncompressed_size);
+    inflated.map(Bytes::from).map_err(|cause| format!("section {name} {cause}"))
+}
+
+fn load_sections(
+    binary: &mut Binary,
+    bytes: &Bytes,
+    file: &File,
+    mut placement: Placement,
+    is_used: SectionFilter,
+) -> Result<(), String> {
+    // As a linker would, join the DWARF sections of one name, and count offsets into the whole.
+    let mut parts: Vec<(Text, u64, Vec<_>)> = Vec::new();
+    let mut stored = 0;
+    for section in file.sections() {
+        // Sections that share their bytes could make a small file stand for any amount of work.
+        stored += section.file_range().map_or(0, |(_, size)| size.min(bytes.len() as u64));
+        if stored > 2 * bytes.len() as u64 {
+            return Err("its sections overlap".to_owned());
+        }
+        let Role::Dwarf(name) = placement.role(section.index()).clone() else { continue };
+        if is_used(&name) {
+            let data = contents(bytes, &section)?;
+            let known = parts.iter().position(|part| part.0 == name).unwrap_or_else(|| {
+                parts.push((name, 0, Vec::new()));
+                parts.len() - 1
+            });
+            let (name, size, sections) = &mut parts[known];
+            placement.move_to(section.index(), *size);
+            *size += data.len() as u64;
+            if *size > MAX_SIZE {
+                return Err(format!("its .debug_{name} sections hold more than 4 GiB"));
+            }
+            sections.push((section, data));
+        }
+    }
+    for (name, _, sections) in parts {
+        let relocated = sections.into_iter().map(|(section, data)| relocate::apply(file, &placement, &section, data));
+        let mut relocated = relocated.collect::<Result<Vec<_>, _>>()?;
+        let whole = if relocated.len() == 1 { relocated.swap_remove(0) } else { relocated.concat().into() };
+        binary.dwarf.push((name, whole));
+    }
+    file.sections().try_for_each(|section| load_other(binary, bytes, file, &placement, &section))?;
+    binary.code.sort_by_key(|(start, _)| *start);
+    Ok(())
+}
+
+fn load_other(
+    binary: &mut Binary,
+    bytes: &Bytes,
+    file: &File,
+    placement: &Placement,
+    section: &Section,
+) -> Result<(), String> {
+    let relocated = || relocate::apply(file, placement, section, contents(bytes, section)?);
+    let (start, layout) = (placement.start(section.index()), &binary.layout);
+    match section.name_bytes().unwrap_or_default() {
+        b".debug$S" => binary.codeview_symbols.push(relocated()?),
+        b".debug$T" | b".debug$P" => binary.codeview_types.push(contents(bytes, section)?),
+        b".eh_frame" | b"__eh_frame" => binary.exception_frames = (relocated()?, start),
+        b"__unwind_info" => binary.unwind_table = None,
+        b"__compact_unwind" => {
+            let entries = compact_unwind(&relocated()?, layout.architecture);
+            binary.unwind_table.iter_mut().for_each(|table| table.extend(&entries));
+        }
+        // x86 keeps one for each COMDAT function, and these are not read.
+        name if name.starts_with(b".eh_frame$") => binary.unwind_table = None,
+        name if name.starts_with(b".pdata") && layout.platform == Platform::Windows => {
+            let entries = unwind_table(&relocated()?, layout.architecture);
+            binary.unwind_table.iter_mut().for_each(|table| table.extend(&entries));
+        }
+        _ if section.kind() == object::SectionKind::Text
+            && matches!(placement.role(section.index()), Role::Program) =>
+        {
+            // A debug file lists the sections of code, and holds none of it.
+            let code = contents(bytes, section).unwrap_or_default();
+            let is_held = !code.is_empty() && section.file_range().is_some_and(|(offset, _)| offset != 0);
+            binary.code.extend(is_held.then_some((Position(start), code)));
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+fn compact_unwind(table: &[u8], architecture: Architecture) -> Vec<Range> {
+    let pointer = usize::from(architecture.pointer_size());
+    let entry = |entry: &[u8]| {
+        let start = if pointer == 8 { u64::from_le_bytes(array_at(entry, 0)?) } else { u32_at(entry, 0)?.into() };
+        Some(Range::new(Position(start), Position(start).plus(u32_at(entry, pointer)?.into())))
+    };
+    table.chunks(3 * pointer + 8).filter_map(entry).collect()
+}

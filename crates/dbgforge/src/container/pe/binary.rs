@@ -1,0 +1,61 @@
+//! An image as a [`Binary`].
+
+use bytes::Bytes;
+use rayon::prelude::*;
+
+use super::{Directory, Image};
+use crate::container::binary::{Binary, SectionFilter};
+use crate::container::coff::SectionHeader;
+use crate::container::inflate::without_gnu_compression;
+use crate::model::{Position, Range};
+use crate::support::bytes::u32_at;
+use crate::target::Architecture;
+
+/// The code of each entry of `.pdata`. On ARM64 only its start is read.
+pub fn unwind_table(table: &[u8], architecture: Architecture) -> Vec<Range> {
+    let position = |entry: &[u8], at| u32_at(entry, at).map(|rva| Position(rva.into()));
+    match architecture {
+        Architecture::X86 => Vec::new(),
+        Architecture::X64 => {
+            table.chunks(12).filter_map(|entry| Some(Range::new(position(entry, 0)?, position(entry, 4)?))).collect()
+        }
+        Architecture::Arm64 => table
+            .chunks(8)
+            .filter_map(|entry| position(entry, 0))
+            .map(|start| Range::new(start, start.plus(4)))
+            .collect(),
+    }
+}
+
+impl Image<'_> {
+    /// `file` holds the bytes that the image was parsed from.
+    pub fn to_binary(&self, file: &Bytes, is_used: SectionFilter) -> Result<Binary, String> {
+        let mut binary = Binary::empty(self.layout());
+        let used = self.coff.sections.par_iter().filter(|section| section.debug_name().is_some_and(is_used));
+        let load = |section: &crate::container::coff::Section| {
+            let inflated = without_gnu_compression(&section.name, section.data)?;
+            let data = inflated.map_or_else(|| file.slice_ref(section.data), Bytes::from);
+            Ok((section.debug_name().unwrap_or_default().into(), data))
+        };
+        let sorted_symbols = || {
+            let mut symbols = self.symbols(&binary.layout);
+            symbols.sort_unstable();
+            symbols.dedup();
+            symbols
+        };
+        let (dwarf, symbols) = rayon::join(|| used.map(load).collect::<Result<_, String>>(), sorted_symbols);
+        (binary.dwarf, binary.symbols) = (dwarf?, symbols);
+        let is_code = SectionHeader::CODE | SectionHeader::EXECUTE;
+        let code = self.program_sections().filter(|code| code.header.flags & is_code != 0 && !code.data.is_empty());
+        binary.code = code.map(|code| (Position(code.header.rva.into()), file.slice_ref(code.data))).collect();
+        // Without a string table, the name is cut to eight letters.
+        if let Some(frames) = self.coff.section(".eh_frame").or_else(|| self.coff.section(".eh_fram")) {
+            binary.exception_frames = (file.slice_ref(frames.data), self.address_of(frames));
+        }
+        let table =
+            self.directory(Directory::Exceptions).and_then(|(rva, size)| self.bytes_at(rva)?.get(..size as usize));
+        binary.unwind_table = Some(unwind_table(table.unwrap_or_default(), self.architecture));
+        binary.link = self.debug_link();
+        Ok(binary)
+    }
+}

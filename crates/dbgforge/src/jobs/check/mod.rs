@@ -1,0 +1,110 @@
+//! `dbgforge check`: what a debugger will refuse, show wrongly or miss.
+
+mod code;
+mod types;
+
+use std::convert::Infallible;
+use std::path::{Path, PathBuf};
+
+use hashbrown::HashSet;
+
+use super::input::{DebugInfo, Format, Identity, OpenOptions};
+use crate::support::pipeline::in_order;
+use crate::{Finding, Report, Result, Rule, Severity};
+
+/// How much of a program its debug information covers, in bytes of code.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Coverage {
+    /// The code of functions, and the code that only a symbol names.
+    pub code: u64,
+    /// The part of it that has a line.
+    pub code_with_lines: u64,
+    /// The code of each variable's scope, summed over parameters and locals.
+    pub scopes: u64,
+    /// The part of it where the variable has a location.
+    pub scopes_with_locations: u64,
+}
+
+/// What [`check`] found in one file of debug information.
+#[derive(Debug)]
+pub struct CheckOutcome {
+    path: PathBuf,
+    format: Format,
+    findings: Vec<Finding>,
+    coverage: Coverage,
+    report: Report,
+}
+
+impl CheckOutcome {
+    /// The file that holds the debug information.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Its format.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Grouped by rule, errors first.
+    pub fn findings(&self) -> &[Finding] {
+        &self.findings
+    }
+
+    /// Whether any finding is an error.
+    pub fn has_errors(&self) -> bool {
+        self.findings.iter().any(|finding| finding.rule.severity() == Severity::Error)
+    }
+
+    /// How much has lines and locations.
+    pub fn coverage(&self) -> Coverage {
+        self.coverage
+    }
+
+    /// What was read, and what could not be and so is not checked.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+}
+
+/// Checks the debug information that [`DebugInfo::open`] finds for a file. An image that has DWARF
+/// and also names a PDB gives an outcome for each.
+pub fn check(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Vec<CheckOutcome>> {
+    let info = DebugInfo::open_with(path.as_ref(), options, Identity::Checked)?;
+    let mut outcomes = vec![info.check()];
+    if let Some(pdb) = { info }.other_pdb {
+        let options = OpenOptions { debug_file: Some(pdb) };
+        outcomes.push(DebugInfo::open_with(path.as_ref(), &options, Identity::Checked)?.check());
+    }
+    Ok(outcomes)
+}
+
+impl DebugInfo {
+    pub(super) fn check(&self) -> CheckOutcome {
+        let (source, mut report) = (&*self.source, self.report.clone());
+        source.lint(&mut report);
+        types::check(source.types(), &mut report);
+        let check_unit = |number| {
+            let (unit, mut report) = source.unit(number);
+            (unit.map(|unit| code::check_unit(self, &unit, &mut report)).unwrap_or_default(), report)
+        };
+        let (mut coverage, mut described) = (Coverage::default(), Vec::new());
+        let Ok(()) = in_order::<_, Infallible, _>(source.unit_count(), check_unit, |((more, code), unit_report)| {
+            coverage.code += more.code;
+            coverage.code_with_lines += more.code_with_lines;
+            coverage.scopes = coverage.scopes.saturating_add(more.scopes);
+            coverage.scopes_with_locations = coverage.scopes_with_locations.saturating_add(more.scopes_with_locations);
+            described.extend(code);
+            report.absorb(unit_report);
+            Ok(())
+        });
+        let undescribed = code::check_undescribed(self, &described.into_iter().collect(), &mut report);
+        coverage.code = coverage.code.saturating_add(undescribed);
+
+        let (mut findings, mut seen) = (std::mem::take(&mut report.findings), HashSet::<(Rule, String)>::new());
+        findings.retain(|finding| seen.insert((finding.rule, finding.to_string())));
+        findings.sort_by_key(|finding| (finding.rule.severity(), finding.rule));
+        CheckOutcome { path: self.debug_path.clone(), format: self.format, findings, coverage, report }
+    }
+}

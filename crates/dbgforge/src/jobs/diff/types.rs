@@ -1,0 +1,233 @@
+//! Compares types by how a debugger shows their values: typedefs and qualifiers make no difference.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::{Comparison, Keys, Side};
+use crate::codeview::write::tag_member_name;
+use crate::model::*;
+use crate::support::fingerprint::Fingerprint;
+use crate::{Difference, Item};
+
+/// How many unnamed types are opened for one type.
+const MAX_VISITS: usize = 4096;
+
+fn print(word: &str) -> Fingerprint {
+    Fingerprint::of(word.as_bytes())
+}
+
+/// A fingerprint for each type. Named types go by their names; their members are compared on their own.
+pub struct Shapes(Vec<Fingerprint>);
+
+impl Shapes {
+    /// That of `void`, and of a type that is not known.
+    pub const NONE: Fingerprint = Fingerprint::ZERO;
+
+    pub fn new(types: &TypeTable, keys: &Keys, is_absent: &dyn Fn(TypeId) -> bool) -> Self {
+        let mut shapes = Self(vec![Self::NONE; types.len()]);
+        for &id in types.derivation_order().iter().filter(|&&id| !is_absent(id)) {
+            shapes.0[id.index()] = shapes.derive(id, types, keys);
+        }
+        shapes
+    }
+
+    pub fn of(&self, id: TypeId) -> Fingerprint {
+        self.0[id.index()]
+    }
+
+    fn derive(&self, id: TypeId, types: &TypeTable, keys: &Keys) -> Fingerprint {
+        let size = types.size(id).unwrap_or(0);
+        match &types[id] {
+            Type::Void | Type::Unknown => Self::NONE,
+            Type::Primitive(primitive) => print("primitive").with(class_of(primitive) as u64).with(size),
+            Type::Pointer(kind, target) => {
+                print("pointer").with((*kind == PointerKind::Plain).into()).join(self.of(*target))
+            }
+            Type::MemberPointer { target, .. } => print("member").join(self.of(*target)),
+            Type::Qualified(_, target) => self.of(*target),
+            Type::Typedef(typedef) => self.of(typedef.target),
+            Type::Array(array) => {
+                // A PDB has only an array's size, from which no length follows if that is zero.
+                let mut inner_first: Vec<_> = array.lengths.iter().map(|length| length.unwrap_or(0)).collect();
+                if !array.is_column_major {
+                    inner_first.reverse();
+                }
+                let element = (self.of(array.element), types.size(array.element).unwrap_or(0));
+                let outward = |(shape, size): (Fingerprint, u64), length: u64| {
+                    (print("array").join(shape).with(size.wrapping_mul(length)), size.wrapping_mul(length))
+                };
+                inner_first.into_iter().fold(element, outward).0
+            }
+            Type::String(length) => print("string").with(*length),
+            Type::Function(signature) => {
+                let start = print("function").join(self.of(signature.result)).with(signature.is_variadic.into());
+                signature.parameters.iter().fold(start, |shape, &parameter| shape.join(self.of(parameter)))
+            }
+            named => named.name().map_or(print("unnamed").with(size), |name| keys.of(name)),
+        }
+    }
+}
+
+fn class_of(primitive: &Primitive) -> Encoding {
+    match (primitive.encoding, primitive.name.as_str()) {
+        (_, "char" | "character") if primitive.size == 1 => Encoding::Signed,
+        (_, "wchar_t") if primitive.size == 2 => Encoding::Unsigned,
+        (Encoding::SignedCharacter, _) => Encoding::Signed,
+        (Encoding::UnsignedCharacter | Encoding::Unicode, _) => Encoding::Unsigned,
+        (encoding, _) => encoding,
+    }
+}
+
+enum Role<'a> {
+    Base(&'a Base),
+    Field(&'a Field, u64),
+    Enumerator(i128),
+    Other(&'static str),
+}
+
+struct Member<'a> {
+    name: &'a str,
+    /// Tells it from the type's other members.
+    key: Fingerprint,
+    role: Role<'a>,
+}
+
+impl Side<'_> {
+    fn members<'t>(&'t self, id: TypeId, keys: &Keys) -> Vec<Member<'t>> {
+        let member = |name: &'t str, kind: &str, role| Member { name, key: keys.plain(name).join(print(kind)), role };
+        let aggregate = match &self.types[id] {
+            Type::Aggregate(aggregate) => aggregate,
+            Type::Enum(definition) => {
+                let value = |(name, value): &'t (Text, Constant)| {
+                    Some(member(name, "", Role::Enumerator(self.types.integer(id, value)?)))
+                };
+                return definition.enumerators.iter().filter_map(value).collect();
+            }
+            _ => return Vec::new(),
+        };
+        let base = |base: &'t Base| {
+            let name = self.types.bare(base.ty).name().map_or("", QualifiedName::full);
+            Member { name, key: self.shapes.of(base.ty), role: Role::Base(base) }
+        };
+        let mut members: Vec<_> = aggregate.bases.iter().map(base).collect();
+        members.extend(aggregate.statics.iter().map(|it| member(&it.name, "static", Role::Other("a static"))));
+        members.extend(
+            aggregate.methods.iter().map(|it| member(without_arguments(&it.name), "method", Role::Other("a method"))),
+        );
+        let tag =
+            aggregate.variants.as_ref().and_then(|variants| Some((variants.tag.as_ref()?, tag_member_name(variants))));
+        let mut pending: Vec<_> = aggregate.all_fields().map(|field| (field, 0u64, Fingerprint::ZERO)).collect();
+        let mut visits = 0;
+        pending.reverse();
+        while let Some((field, outer, path)) = pending.pop() {
+            let name = tag.filter(|tag| std::ptr::eq(tag.0, field)).map_or(field.name.as_str(), |tag| tag.1);
+            let bits = outer.saturating_add(field.bit_offset);
+            let key = match name {
+                "" => path,
+                // Each compiler has its own name and type for the pointer to the virtual functions.
+                _ if name == "__vfptr" || name.starts_with("_vptr") => continue,
+                _ => path.join(keys.plain(name)),
+            };
+            members.extend((!name.is_empty()).then_some(Member { name, key, role: Role::Field(field, bits) }));
+            if let Some(inner) = self
+                .types
+                .aggregate(field.ty)
+                .filter(|inner| (name.is_empty() || inner.name.is_none()) && visits < MAX_VISITS)
+            {
+                pending.extend(inner.fields.iter().rev().map(|field| (field, bits, key)));
+                visits += 1 + inner.fields.len() / 64;
+            }
+        }
+        members
+    }
+
+    fn layout_of(&self, member: &Member) -> Fingerprint {
+        match member.role {
+            Role::Base(base) => member.key.with(base.offset.unwrap_or(u64::MAX)),
+            Role::Field(field, bits) => match field.width(bits, self.types) {
+                // A packed bit field may be given a wider type.
+                Some(width) => {
+                    member.key.with(bits).with(width.into()).with((self.types.is_signed(field.ty) == Some(true)).into())
+                }
+                None => member.key.with(bits).join(self.shapes.of(field.ty)),
+            },
+            Role::Enumerator(value) => member.key.with(value as u64),
+            Role::Other(_) => member.key,
+        }
+    }
+
+    fn describe(&self, member: &Member) -> String {
+        match member.role {
+            Role::Base(base) => {
+                base.offset.map_or_else(|| "a virtual base".to_owned(), |offset| format!("a base at +{offset}"))
+            }
+            Role::Field(field, bits) => match (self.types.notation(field.ty), field.width(bits, self.types)) {
+                (ty, Some(width)) => format!("{ty} at bits {bits}..{}", bits.saturating_add(width.into())),
+                (ty, None) => format!("{ty} at +{}", bits / 8),
+            },
+            Role::Enumerator(value) => value.to_string(),
+            Role::Other(what) => what.to_owned(),
+        }
+    }
+
+    /// The named types that have a definition, and the unnamed enums, each with the key of its name.
+    fn definitions(&self, keys: &Keys) -> impl Iterator<Item = (TypeId, Fingerprint)> {
+        self.types.iter().filter_map(|(id, ty)| match ty {
+            Type::Aggregate(aggregate) if aggregate.size.is_none() => None,
+            Type::Enum(definition) if definition.name.is_none() => Some((id, print("unnamed"))),
+            _ => Some((id, keys.of(ty.name()?))),
+        })
+    }
+
+    /// What a typedef stands for, or another type's size.
+    fn outline(&self, id: TypeId) -> (Fingerprint, String) {
+        match &self.types[id] {
+            Type::Typedef(typedef) => (self.shapes.of(id), self.types.notation(typedef.target)),
+            _ => (
+                print("size").with(self.types.size(id).unwrap_or(0)),
+                format!("size {}", self.types.size(id).unwrap_or(0)),
+            ),
+        }
+    }
+}
+
+/// Many types may share a name, so no two are paired: a member is kept if any namesake of that size has it.
+pub fn compare(&Comparison { ref earlier, ref later, keys, .. }: &Comparison) -> Vec<Difference> {
+    let (mut facts, mut by_name, mut by_member) = (HashSet::new(), HashMap::new(), HashMap::new());
+    for (id, key) in later.definitions(keys) {
+        let (whole, is_typedef) = (key.join(later.outline(id).0), matches!(later.types[id], Type::Typedef(_)));
+        facts.extend([whole, key.join(later.shapes.of(id))]);
+        by_name.entry((key, is_typedef)).or_insert(id);
+        for member in later.members(id, keys) {
+            facts.insert(whole.join(later.layout_of(&member)));
+            by_member.entry(key.join(member.key)).or_insert(member);
+        }
+    }
+    let mut out = Vec::new();
+    for (id, key) in earlier.definitions(keys) {
+        let (name, (outline, before)) = (earlier.types.notation(id), earlier.outline(id));
+        let (whole, members) = (key.join(outline), earlier.members(id, keys));
+        let namesake = by_name.get(&(key, matches!(earlier.types[id], Type::Typedef(_))));
+        match namesake {
+            _ if facts.contains(&whole) => {}
+            // A typedef that gives a structure its own name again is only the structure in a PDB.
+            None if outline == key => {}
+            None if earlier.types[id].name().is_none() => {}
+            None => {
+                out.push(Difference::lost(Item::Type, &name, ""));
+                continue;
+            }
+            Some(&other) => {
+                out.push(Difference::changed(Item::Type, &name, "", [before, later.outline(other).1]));
+                continue;
+            }
+        }
+        for member in members.iter().filter(|member| !facts.contains(&whole.join(earlier.layout_of(member)))) {
+            let (before, other) = (earlier.describe(member), by_member.get(&key.join(member.key)));
+            out.push(match other.map(|other| later.describe(other)).filter(|after| *after != before) {
+                Some(after) => Difference::changed(Item::Type, member.name, &name, [before, after]),
+                None => Difference { detail: before, ..Difference::lost(Item::Type, member.name, &name) },
+            });
+        }
+    }
+    out
+}

@@ -1,0 +1,97 @@
+//! Loads a program's DWARF, with the `.dwo` files that it refers to.
+
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use rayon::prelude::*;
+
+use crate::container::{Binary, object};
+use crate::dwarf::read::{Detail, Opened, Program, Reader, Sections, SplitFile};
+use crate::model::path::file_name;
+use crate::model::{Layout, Range, Source, Symbol, TypeTable, Unit};
+use crate::unwind::{CallFrames, Code};
+use crate::{Error, ErrorKind, Report, Result};
+
+/// All that a reader of DWARF borrows.
+pub struct DwarfFiles {
+    pub binary: Binary,
+    pub frames: CallFrames,
+    pub code: Code,
+    sections: Sections,
+    split: OnceLock<Vec<(SplitFile, Sections)>>,
+}
+
+impl DwarfFiles {
+    pub fn new(binary: Binary) -> Self {
+        let (frames, code, sections) = (CallFrames::new(&binary), Code::of(&binary), Sections::of(&binary));
+        Self { binary, frames, code, sections, split: OnceLock::new() }
+    }
+
+    /// `scanned` is called for each unit, with the number of units.
+    pub fn read(&self, path: &Path, detail: Detail, scanned: impl Fn(usize) + Sync, report: &mut Report) -> Reader<'_> {
+        let mut opened = Opened::new(&self.sections);
+        let load = |file: SplitFile| load_split(&file, path).map(|sections| (file, sections));
+        let loaded: Vec<_> = opened.split_files().into_par_iter().map(load).collect();
+        // A split file that cannot be used costs only its unit.
+        let loaded = loaded.into_iter().filter_map(|file| file.map_err(|error| report.warn(error.to_string())).ok());
+        for (file, sections) in self.split.get_or_init(|| loaded.collect()) {
+            if !opened.join(file, sections) {
+                report.warn(format!("{} is from another build", file.name));
+            }
+        }
+        let Self { binary: Binary { layout, symbols, .. }, frames, code, .. } = self;
+        Reader::new(opened, Program { layout, symbols, frames, code, detail }, scanned, report)
+    }
+}
+
+/// Split files are read and not mapped: a large program has more of them than a process may have maps.
+fn load_split(file: &SplitFile, image: &Path) -> Result<Sections> {
+    let path = find_split(file, image)?;
+    let bytes = std::fs::read(&path).map_err(|error| Error::reading(&path, error))?;
+    let binary = object::read(&bytes.into(), Sections::uses).map_err(|(kind, cause)| Error::new(kind, &path, cause))?;
+    Ok(Sections::of(&binary))
+}
+
+/// Where the compiler wrote the file, else beside the image.
+fn find_split(file: &SplitFile, image: &Path) -> Result<PathBuf> {
+    let recorded = Path::new(&file.directory).join(&file.name);
+    let places = [recorded.clone(), image.with_file_name(&file.name), image.with_file_name(file_name(&file.name))];
+    let missing =
+        || Error::new(ErrorKind::Io, &recorded, format_args!("was not found, nor beside {}", image.display()));
+    places.into_iter().find(|path| path.is_file()).ok_or_else(missing)
+}
+
+self_cell::self_cell!(
+    /// A reader together with its files.
+    pub struct OwnedReader {
+        owner: DwarfFiles,
+        #[covariant]
+        dependent: Reader,
+    }
+);
+
+impl Source for OwnedReader {
+    fn layout(&self) -> &Layout {
+        self.borrow_dependent().layout()
+    }
+
+    fn symbols(&self) -> &[Symbol] {
+        self.borrow_dependent().symbols()
+    }
+
+    fn types(&self) -> &TypeTable {
+        self.borrow_dependent().types()
+    }
+
+    fn unit_count(&self) -> usize {
+        self.borrow_dependent().unit_count()
+    }
+
+    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
+        self.borrow_dependent().unit(number)
+    }
+
+    fn extents(&self) -> Vec<(Range, usize)> {
+        self.borrow_dependent().extents()
+    }
+}

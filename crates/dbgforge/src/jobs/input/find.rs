@@ -1,0 +1,118 @@
+//! Where an image's debug information may be, and whether a file is of the same build.
+
+use std::path::{Path, PathBuf};
+
+use crate::container::Binary;
+use crate::container::pe::{Image, PdbIdentity};
+use crate::model::path::{file_name, is_absolute};
+use crate::model::to_hex;
+use crate::support::files::{folder_of, real_path};
+use crate::target::Platform;
+use crate::{Error, ErrorKind, Result};
+
+const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
+
+pub fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
+    Image::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))
+}
+
+/// The file of this name in an image's folder. Windows, where the name was recorded, ignores letter case.
+fn beside(image: &Path, name: &str) -> PathBuf {
+    let (exact, lower_case) = (image.with_file_name(name), name.to_lowercase());
+    let in_other_case = || {
+        let names = folder_of(image).read_dir().ok()?.flatten().map(|entry| entry.file_name());
+        names
+            .filter(|other| other.to_string_lossy().to_lowercase() == lower_case)
+            .min()
+            .map(|name| image.with_file_name(name))
+    };
+    if exact.exists() { exact } else { in_other_case().unwrap_or(exact) }
+}
+
+/// Where the PDB that an image records may be, best first.
+pub fn pdb_places(image: &Path, recorded: &str) -> Vec<PathBuf> {
+    match recorded {
+        _ if file_name(recorded).is_empty() => vec![image.with_extension("pdb")],
+        // A share would have Windows log on to whatever host the file names.
+        _ if recorded.starts_with("\\\\") || recorded.starts_with("//") => vec![beside(image, file_name(recorded))],
+        _ if is_absolute(recorded) => vec![beside(image, file_name(recorded)), recorded.into()],
+        _ => vec![beside(image, file_name(recorded)), image.with_file_name(recorded.replace('\\', "/"))],
+    }
+}
+
+/// The images beside a PDB that have its name.
+pub fn image_places(pdb: &Path) -> impl Iterator<Item = PathBuf> {
+    Image::EXTENSIONS.iter().map(move |extension| pdb.with_extension(extension)).filter(|image| image.is_file())
+}
+
+/// Where the DWARF that was split from an image may be, best first.
+pub fn debug_file_places(image: &Path, binary: &Binary) -> Vec<PathBuf> {
+    let mut places = Vec::new();
+    if let Some(name) = binary.link.as_ref().map(|link| file_name(&link.name)) {
+        let real = real_path(image);
+        let in_system = Path::new(SYSTEM_DEBUG_FILES).join(real.strip_prefix("/").unwrap_or(&real));
+        places.extend([beside(image, name), image.with_file_name(".debug").join(name), in_system.with_file_name(name)]);
+    }
+    match (binary.layout.platform, binary.build_id.as_deref()) {
+        (Platform::SystemV, Some([first, rest @ ..])) => {
+            places.push(format!("{SYSTEM_DEBUG_FILES}/.build-id/{first:02x}/{}.debug", to_hex(rest)).into());
+        }
+        (Platform::Apple, _) => places.push(in_bundle(&image.with_added_extension("dSYM"))),
+        _ => {}
+    }
+    places.retain(|place| real_path(place) != real_path(image));
+    places
+}
+
+/// The DWARF file in a `.dSYM` folder, or else `path` itself.
+pub fn in_bundle(path: &Path) -> PathBuf {
+    let files = path.join("Contents/Resources/DWARF").read_dir().into_iter().flatten().flatten();
+    files.map(|entry| entry.path()).min().unwrap_or_else(|| path.to_owned())
+}
+
+pub fn from_another_build(file: &Path, image: &Path, difference: Option<String>) -> Result<()> {
+    let Some(difference) = difference else { return Ok(()) };
+    let cause = format!("is from another build than {}: {difference}", image.display());
+    Err(Error::new(ErrorKind::Mismatch, file, cause).advise("Use the file that was made with this image."))
+}
+
+const OTHER_PROCESSOR: &str = "it is for another processor";
+const OTHER_CRC: &str = "its CRC is not the one that the image records";
+const OTHER_BUILD_ID: &str = "its build id differs";
+
+/// For a Windows image and its DWARF file, each with its path.
+pub fn check_same_build((path, image): (&Path, &Image), (file, debug): (&Path, &Image)) -> Result<()> {
+    let difference = match (image.debug_link(), image.pdb_record().zip(debug.pdb_record())) {
+        _ if debug.architecture != image.architecture => Some(OTHER_PROCESSOR.to_owned()),
+        (Some(link), _) => (link.crc != crc32fast::hash(debug.bytes())).then(|| OTHER_CRC.to_owned()),
+        (None, Some((ours, theirs))) => (ours.identity != theirs.identity).then(|| OTHER_BUILD_ID.to_owned()),
+        (None, None) => image.section_difference(debug),
+    };
+    from_another_build(file, path, difference)
+}
+
+/// The same for ELF and Mach-O.
+pub fn check_same_binary((path, image): (&Path, &Binary), (file, debug): (&Path, &Binary), bytes: &[u8]) -> Result<()> {
+    let code = |binary: &Binary| binary.layout.code_ranges().collect::<Vec<_>>();
+    let difference = match (image.build_id.as_ref().zip(debug.build_id.as_ref()), &image.link) {
+        _ if debug.layout.architecture != image.layout.architecture => Some(OTHER_PROCESSOR),
+        (Some((ours, theirs)), _) => (ours != theirs).then_some(OTHER_BUILD_ID),
+        (None, Some(link)) => (link.crc != crc32fast::hash(bytes)).then_some(OTHER_CRC),
+        (None, None) => (code(image) != code(debug)).then_some("its code is at other addresses"),
+    };
+    from_another_build(file, path, difference.map(str::to_owned))
+}
+
+/// How a PDB's identity and DBI age differ from what an image asks for.
+pub fn identity_difference(wanted: PdbIdentity, (found, dbi_age): (PdbIdentity, u32)) -> Option<String> {
+    match () {
+        _ if found.guid != wanted.guid => {
+            Some(format!("its key is {}, and the image asks for {}", found.key(), wanted.key()))
+        }
+        _ if found.age < wanted.age => Some(format!("its age is {}, and the image asks for {}", found.age, wanted.age)),
+        _ if dbi_age != wanted.age => {
+            Some(format!("its DBI stream's age is {dbi_age}, and the image asks for {}", wanted.age))
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,120 @@
+//! Opens the debug information of any file, for the jobs that only read.
+
+mod dwarf;
+mod find;
+mod index;
+mod open;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use hashbrown::HashMap;
+
+pub use self::dwarf::DwarfFiles;
+pub use self::find::{check_same_build, identity_difference, image_places, parse_image};
+pub use self::index::{IndexedUnit, UnitIndex};
+pub use self::open::Identity;
+use crate::model::{Anchors, Notation, Position, RangeSet, Source, Text};
+use crate::unwind::Code;
+use crate::{Report, Result};
+
+/// How to open a file.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct OpenOptions {
+    /// Reads the debug information from this PDB or debug file, and not from the image or the file that it names.
+    pub debug_file: Option<PathBuf>,
+}
+
+/// A format of debug information.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// DWARF, in any container.
+    Dwarf,
+    /// A PDB.
+    Pdb,
+    /// CodeView in a COFF object.
+    CodeView,
+    /// dbgforge's model as JSON.
+    Json,
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Dwarf => "DWARF",
+            Self::Pdb => "PDB",
+            Self::CodeView => "CodeView",
+            Self::Json => "JSON",
+        })
+    }
+}
+
+/// The debug information of one program or object. Its units are read on demand, from any thread.
+pub struct DebugInfo {
+    pub(super) path: PathBuf,
+    pub(super) debug_path: PathBuf,
+    pub(super) format: Format,
+    pub(super) source: Box<dyn Source>,
+    pub(super) code: Code,
+    /// The code that has an unwind entry, if that is known.
+    pub(super) unwound: Option<RangeSet>,
+    /// The PDB that an image names beside having DWARF.
+    pub(super) other_pdb: Option<PathBuf>,
+    /// Whether the file places its symbols. A model need not.
+    pub(super) has_program: bool,
+    pub(super) report: Report,
+    /// The symbols by their source names; `None` for a name that several have.
+    pub(super) source_names: OnceLock<HashMap<Text, Option<Position>>>,
+    anchors: OnceLock<Anchors>,
+    index: OnceLock<UnitIndex>,
+}
+
+impl DebugInfo {
+    /// Opens an image, an object, a PDB or a JSON model; its content tells which. An image without
+    /// DWARF of its own leads to its PDB or debug file: beside it first, then at the path that it records.
+    pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
+        open::open(path.as_ref(), options, Identity::Required)
+    }
+
+    pub(super) fn open_with(path: &Path, options: &OpenOptions, identity: Identity) -> Result<Self> {
+        open::open(path, options, identity)
+    }
+
+    /// The file that was opened.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The file that holds the debug information.
+    pub fn debug_path(&self) -> &Path {
+        &self.debug_path
+    }
+
+    /// The format of the debug information.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// What opening the file left out. Each job reports on the units that it reads.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+
+    pub(super) fn notation(&self) -> Notation<'_> {
+        let layout = self.source.layout();
+        Notation { layout, anchors: self.anchors.get_or_init(|| Anchors::new(layout, self.source.symbols())) }
+    }
+
+    pub(super) fn index(&self) -> &UnitIndex {
+        self.index.get_or_init(|| UnitIndex::new(&*self.source))
+    }
+}
+
+impl fmt::Debug for DebugInfo {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("DebugInfo").field("path", &self.path).field("format", &self.format).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,237 @@
+//! Tells a file's format by its content, and starts the reader for it.
+
+use std::path::{Path, PathBuf};
+
+use bytes::Bytes;
+
+use super::dwarf::{DwarfFiles, OwnedReader};
+use super::find::{self, parse_image};
+use super::{DebugInfo, Format, OpenOptions};
+use crate::codeview::read::ObjectReader;
+use crate::container::pe::Image;
+use crate::container::{Binary, object};
+use crate::dwarf::read::{Detail, Sections};
+use crate::model::Source;
+use crate::model::path::file_name;
+use crate::support::files;
+use crate::target::{Architecture, Platform};
+use crate::unwind::{CallFrames, Code};
+use crate::{Error, ErrorKind, Report, Result, Rule, json, pdb};
+
+/// What a PDB of another build means.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Identity {
+    /// An error.
+    Required,
+    /// A finding.
+    Checked,
+}
+
+struct Opening<'a> {
+    path: &'a Path,
+    options: &'a OpenOptions,
+    identity: Identity,
+    report: Report,
+}
+
+pub fn open(path: &Path, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
+    let path = &find::in_bundle(path);
+    let (bytes, opening) = (files::map(path)?, Opening { path, options, identity, report: Report::default() });
+    if bytes.starts_with(b"MZ") {
+        return opening.image(&bytes);
+    }
+    if object::is_object(&bytes) {
+        return opening.object(&bytes);
+    }
+    match () {
+        _ if !pdb::is_pdb(&bytes) && !json::is_json(&bytes) => Err(unknown_format(path, &bytes)),
+        _ if options.debug_file.is_some() => {
+            Err(Error::new(ErrorKind::Refused, path, "is no image, so it has no debug file"))
+        }
+        _ if pdb::is_pdb(&bytes) => opening.lone_pdb(bytes),
+        _ => {
+            let reader = json::Reader::new(&bytes).map_err(about(path))?;
+            let has_program = reader.has_program;
+            Ok(DebugInfo { has_program, ..opening.finish(path, Format::Json, Box::new(reader), None) })
+        }
+    }
+}
+
+fn about(path: &Path) -> impl Fn((ErrorKind, String)) -> Error {
+    move |(kind, cause)| Error::new(kind, path, cause)
+}
+
+fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
+    let unsupported = |cause, advice: &str| Error::new(ErrorKind::Unsupported, path, cause).advise(advice);
+    match bytes {
+        [] => Error::new(ErrorKind::Malformed, path, "is empty"),
+        [b'!', b'<', ..] => unsupported("is an archive", "Take its objects out with `ar x`."),
+        [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => unsupported("holds several programs", "Take one out with `lipo -thin`."),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] => unsupported("is text in UTF-16", "Save it as UTF-8."),
+        [b'B', b'S', b'J', b'B', ..] => Error::new(ErrorKind::Unsupported, path, "is a portable PDB, for .NET"),
+        _ => Error::new(ErrorKind::Malformed, path, "is no PE, COFF, ELF or Mach-O file, no PDB and no JSON model"),
+    }
+}
+
+fn to_binary(path: &Path, image: &Image, bytes: &Bytes) -> Result<Binary> {
+    image.to_binary(bytes, Sections::uses).map_err(|cause| Error::damaged(path, cause))
+}
+
+/// The result for the first of the places that can be used, or else the failure of the first that exists.
+fn first_usable<T>(places: &[PathBuf], mut load: impl FnMut(&Path) -> Result<T>) -> Option<Result<T>> {
+    let mut results = places.iter().filter(|place| place.is_file()).map(|place| load(place));
+    Some(results.next()?.or_else(|error| results.find_map(Result::ok).ok_or(error)))
+}
+
+impl Opening<'_> {
+    fn finish(self, debug_path: &Path, format: Format, source: Box<dyn Source>, binary: Option<&Binary>) -> DebugInfo {
+        // x86 on Windows has no table, and falls back on the frame pointer.
+        let has_table = |binary: &&Binary| {
+            (binary.layout.platform, binary.layout.architecture) != (Platform::Windows, Architecture::X86)
+        };
+        let unwound = binary.filter(has_table).and_then(|binary| {
+            let frames = (binary.layout.platform != Platform::Windows).then(|| CallFrames::new(binary));
+            Some(binary.unwind_table.clone()?.into_iter().chain(frames.iter().flat_map(CallFrames::extents)).collect())
+        });
+        DebugInfo {
+            path: self.path.to_owned(),
+            debug_path: debug_path.to_owned(),
+            format,
+            code: binary.map_or(Code { architecture: source.layout().architecture, sections: Vec::new() }, Code::of),
+            source,
+            unwound,
+            other_pdb: None,
+            has_program: true,
+            report: self.report,
+            source_names: Default::default(),
+            anchors: Default::default(),
+            index: Default::default(),
+        }
+    }
+
+    fn dwarf(mut self, debug_path: &Path, binary: Binary) -> Result<DebugInfo> {
+        if binary.dwarf_section("info").is_none() {
+            return Err(Error::new(ErrorKind::NoDebugInformation, debug_path, "has no DWARF debug information"));
+        }
+        let (path, report) = (self.path, &mut self.report);
+        let reader =
+            OwnedReader::new(DwarfFiles::new(binary.clone()), |files| files.read(path, Detail::Full, |_| (), report));
+        if reader.unit_count() == 0 && self.identity == Identity::Required {
+            return Err(Error::damaged(debug_path, self.report.warnings().next().unwrap_or("its DWARF has no unit")));
+        }
+        Ok(self.finish(debug_path, Format::Dwarf, Box::new(reader), Some(&binary)))
+    }
+
+    fn nothing_found(&self, places: &[PathBuf]) -> Error {
+        let advice = match places.first() {
+            Some(place) => format!("{} is missing. Pass --debug-file, or build with -g.", place.display()),
+            None => "Build it with -g and without -s, or pass --debug-file.".to_owned(),
+        };
+        Error::new(ErrorKind::NoDebugInformation, self.path, "has no debug information").advise(advice)
+    }
+
+    fn object(mut self, bytes: &Bytes) -> Result<DebugInfo> {
+        let path = self.path;
+        let mut binary = object::read(bytes, Sections::uses).map_err(about(path))?;
+        let load = |file: &Path| {
+            let bytes = files::map(file)?;
+            let debug = object::read(&bytes, Sections::uses).map_err(about(file))?;
+            find::check_same_binary((path, &binary), (file, &debug), &bytes).map(|()| (file.to_owned(), debug))
+        };
+        let (file, debug) = match &self.options.debug_file {
+            Some(file) => load(&find::in_bundle(file))?,
+            None if binary.dwarf_section("info").is_some() => return self.dwarf(path, binary),
+            None if !binary.codeview_symbols.is_empty() => {
+                let reader = ObjectReader::new(&binary, files::bare_name(path), &mut self.report);
+                let reader = reader.map_err(|cause| Error::new(ErrorKind::Malformed, path, cause))?;
+                return Ok(self.finish(path, Format::CodeView, Box::new(reader), Some(&binary)));
+            }
+            None => {
+                let places = if binary.layout.is_linked { find::debug_file_places(path, &binary) } else { Vec::new() };
+                let is_named = binary.link.is_some() || binary.layout.platform == Platform::Apple;
+                first_usable(&places, load)
+                    .ok_or_else(|| self.nothing_found(if is_named { &places } else { &[] }))??
+            }
+        };
+        binary.join(debug);
+        self.dwarf(&file, binary)
+    }
+
+    fn image(self, bytes: &Bytes) -> Result<DebugInfo> {
+        let (path, image) = (self.path, parse_image(self.path, bytes)?);
+        let mut binary = to_binary(path, &image, bytes)?;
+        let pdbs = image.pdb_record().map_or_else(Vec::new, |record| find::pdb_places(path, &record.name));
+        let is_ours = |file: &&PathBuf| {
+            let identity = files::map(file).ok().and_then(|bytes| pdb::read_identity(&bytes));
+            identity.map(|identity| identity.guid) == image.pdb_record().map(|record| record.identity.guid)
+        };
+        let pdb = pdbs.iter().find(is_ours);
+        let is_named = image.pdb_record().is_some_and(|record| !record.name.is_empty());
+        let stale_pdb = pdbs.iter().find(|file| is_named && file.is_file());
+        let places = find::debug_file_places(path, &binary);
+        let linked = places.iter().find(|file| file.is_file());
+        if image.has_dwarf() && self.options.debug_file.is_none() {
+            return Ok(DebugInfo { other_pdb: pdb.or(stale_pdb).cloned(), ..self.dwarf(path, binary)? });
+        }
+        let wanted = || pdbs.iter().filter(|_| is_named).chain(&places).cloned().collect::<Vec<_>>();
+        let file = self.options.debug_file.as_ref().or(pdb).or(linked).or(stale_pdb);
+        let file = &file.ok_or_else(|| self.nothing_found(&wanted()))?.clone();
+        let bytes = files::map(file)?;
+        if !bytes.starts_with(b"MZ") {
+            return self.pdb(file, bytes, binary.layout.base, Some((path, &image, &binary)));
+        }
+        let debug = parse_image(file, &bytes)?;
+        find::check_same_build((path, &image), (file, &debug))?;
+        binary.join(to_binary(file, &debug, &bytes)?);
+        self.dwarf(file, binary)
+    }
+
+    /// An image beside the PDB that names it tells whether it is current, and supplies the code.
+    fn lone_pdb(self, bytes: Bytes) -> Result<DebugInfo> {
+        let (path, guid) = (self.path, pdb::read_identity(&bytes).map(|identity| identity.guid));
+        let rank = |file: PathBuf| {
+            let bytes = files::map(&file).ok()?;
+            let record = Image::parse(&bytes).ok()?.pdb_record()?;
+            let is_stale = Some(record.identity.guid) != guid;
+            let is_named = file_name(&record.name).eq_ignore_ascii_case(&files::bare_name(path));
+            (!is_stale || (is_named && self.identity == Identity::Checked)).then_some((is_stale, file, bytes))
+        };
+        let Some((_, file, image_bytes)) = find::image_places(path).filter_map(rank).min_by_key(|found| found.0) else {
+            return self.pdb(path, bytes, 0, None);
+        };
+        let image = parse_image(&file, &image_bytes)?;
+        let binary = image.to_binary(&image_bytes, |_| false).map_err(|cause| Error::damaged(&file, cause))?;
+        self.pdb(path, bytes, 0, Some((&file, &image, &binary)))
+    }
+
+    fn pdb(
+        mut self,
+        file: &Path,
+        bytes: Bytes,
+        base: u64,
+        image: Option<(&Path, &Image, &Binary)>,
+    ) -> Result<DebugInfo> {
+        let reader = pdb::Reader::new(bytes, base, &mut self.report).map_err(about(file))?;
+        let Some((image_path, image, binary)) = image else {
+            return Ok(self.finish(file, Format::Pdb, Box::new(reader), None));
+        };
+        image.lint(&image_path.display().to_string(), &mut self.report);
+        let difference = match image.pdb_record() {
+            Some(record) => find::identity_difference(record.identity, reader.identity()),
+            None if reader.layout().code_ranges().eq(binary.layout.code_ranges()) => None,
+            None => Some("its code is at other addresses".to_owned()),
+        };
+        let binary = Some(binary).filter(|_| difference.is_none());
+        match difference {
+            Some(cause) if self.identity == Identity::Checked => {
+                self.report.find(
+                    Rule::ImageIdentity,
+                    format_args!("{}, for {}", file.display(), image_path.display()),
+                    cause,
+                );
+            }
+            difference => find::from_another_build(file, image_path, difference)?,
+        }
+        Ok(self.finish(file, Format::Pdb, Box::new(reader), binary))
+    }
+}

@@ -1,0 +1,219 @@
+//! `dbgforge lookup`: the inline stack at an address, and where its variables are.
+
+use rayon::prelude::*;
+
+use super::input::DebugInfo;
+use crate::Report;
+use crate::model::*;
+
+/// What to look up.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LookupOptions {
+    /// Also lists the variables in scope.
+    pub variables: bool,
+}
+
+/// A function, or an inlined call of one, that is running at an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    function: Text,
+    place: Option<(Text, u32, u32)>,
+    variables: Vec<FrameVariable>,
+}
+
+/// A variable that is in scope at an address.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct FrameVariable {
+    name: Text,
+    ty: String,
+    is_parameter: bool,
+    location: Option<String>,
+}
+
+impl Frame {
+    /// The function's qualified name. For code without debug information it is that of the symbol before it.
+    pub fn function(&self) -> &str {
+        &self.function
+    }
+
+    /// The source file's path.
+    pub fn file(&self) -> Option<&str> {
+        self.place.as_ref().map(|place| place.0.as_str())
+    }
+
+    /// The line that is running or, in an outer frame, that of the inlined call.
+    pub fn line(&self) -> Option<u32> {
+        self.place.as_ref().map(|place| place.1)
+    }
+
+    /// The column, from 1.
+    pub fn column(&self) -> Option<u32> {
+        self.place.as_ref().map(|place| place.2).filter(|&column| column != 0)
+    }
+
+    /// Outer scopes' first. There are none unless [`LookupOptions::variables`] is set.
+    pub fn variables(&self) -> &[FrameVariable] {
+        &self.variables
+    }
+}
+
+impl FrameVariable {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Its type, written for people.
+    pub fn type_name(&self) -> &str {
+        &self.ty
+    }
+
+    /// Whether it is a parameter.
+    pub fn is_parameter(&self) -> bool {
+        self.is_parameter
+    }
+
+    /// Where its value is, written for people, or `None` if that is not known here.
+    pub fn location(&self) -> Option<&str> {
+        self.location.as_deref()
+    }
+}
+
+/// What [`DebugInfo::lookup`] found.
+#[derive(Debug)]
+pub struct LookupOutcome {
+    stacks: Vec<Vec<Frame>>,
+    report: Report,
+}
+
+impl LookupOutcome {
+    /// For each address, its frames from the innermost. All but the last are inlined.
+    pub fn stacks(&self) -> impl ExactSizeIterator<Item = &[Frame]> {
+        self.stacks.iter().map(Vec::as_slice)
+    }
+
+    /// What was left out of the units that were read.
+    pub fn report(&self) -> &Report {
+        &self.report
+    }
+}
+
+impl DebugInfo {
+    /// The address that a PE image prefers, which its addresses count from. Other files have 0.
+    pub fn base(&self) -> u64 {
+        self.source.layout().base
+    }
+
+    /// The position of address zero, less the base. In an object, addresses count from its first code.
+    fn origin(&self) -> u64 {
+        let layout = self.source.layout();
+        layout
+            .code_ranges()
+            .next()
+            .filter(|_| !layout.is_linked)
+            .map_or(0, |code| code.start.0)
+            .wrapping_sub(layout.base)
+    }
+
+    /// The address of a symbol or section, with an optional offset: `main` or `main+0x1c`. A symbol
+    /// also goes by its source name, unless that is overloaded.
+    pub fn address_of(&self, name: &str) -> Option<u64> {
+        let (name, offset) = split_offset(name);
+        let by_source_name = || {
+            let mut names = hashbrown::HashMap::new();
+            for symbol in self.source.symbols() {
+                let known = names
+                    .entry(symbol.source_name(self.source.layout()).full().into())
+                    .or_insert(Some(symbol.position));
+                *known = known.filter(|&known| known == symbol.position);
+            }
+            names
+        };
+        let position = self
+            .notation()
+            .anchors
+            .position_of(name)
+            .or_else(|| *self.source_names.get_or_init(by_source_name).get(name)?)?;
+        Some(position.plus(offset).0.wrapping_sub(self.origin()))
+    }
+
+    /// Many addresses in one call are much faster than a call for each: every unit is read once.
+    pub fn lookup(&self, addresses: &[u64], options: &LookupOptions) -> LookupOutcome {
+        let (index, origin) = (self.index(), self.origin());
+        let position = |number: usize| Position(addresses[number].wrapping_add(origin));
+        let unit_of = |number| (index.units_in(Range::byte(position(number))).next(), number);
+        let mut by_unit: Vec<_> = (0..addresses.len()).map(unit_of).collect();
+        by_unit.sort_unstable();
+        let answer = |asked: &[(Option<usize>, usize)]| {
+            let unit = asked[0].0.map(|unit| index.unit(&*self.source, unit)).unwrap_or_default();
+            let stack = |position| match unit.functions_in(Range::byte(position)).next() {
+                Some(function) => self.frames(&unit.unit, function, position, options),
+                None => self.frame_of_symbol(position).into_iter().collect(),
+            };
+            (
+                asked.iter().map(|&(_, number)| (number, stack(position(number)))).collect::<Vec<_>>(),
+                unit.report.clone(),
+            )
+        };
+        let mut outcome = LookupOutcome { stacks: vec![Vec::new(); addresses.len()], report: Report::default() };
+        for (stacks, report) in by_unit.par_chunk_by(|a, b| a.0 == b.0).map(answer).collect::<Vec<_>>() {
+            stacks.into_iter().for_each(|(number, stack)| outcome.stacks[number] = stack);
+            outcome.report.absorb(report);
+        }
+        outcome
+    }
+
+    fn frame_of_symbol(&self, position: Position) -> Option<Frame> {
+        let (layout, symbols) = (self.source.layout(), self.source.symbols());
+        let symbol = symbols[..symbols.partition_point(|symbol| symbol.position <= position)].last()?;
+        let section = |position| layout.locate(position).map(|(section, _)| section);
+        let frame = || Frame { function: symbol.source_name(layout).full().into(), place: None, variables: Vec::new() };
+        (symbol.is_code && section(symbol.position) == section(position)).then(frame)
+    }
+
+    fn frames(&self, unit: &Unit, function: &Function, position: Position, options: &LookupOptions) -> Vec<Frame> {
+        let place =
+            |at: Option<SourceLine>| at.map(|at| (unit.files[at.file.index()].path.clone(), at.line, at.column));
+        let frame = |id: SubprogramId| Frame {
+            function: unit.subprograms[id.index()].name.full().into(),
+            place: None,
+            variables: Vec::new(),
+        };
+        let mut frames = vec![frame(function.subprogram)];
+        // For each scope that holds the position, the number of its frame.
+        let mut numbers = vec![None; function.scopes.len()];
+        for (index, scope) in function.scopes.iter().enumerate() {
+            let outer = if index == 0 { Some(0) } else { numbers[scope.parent.index()] };
+            let Some(mut number) = outer.filter(|_| scope.ranges.contains(position)) else { continue };
+            if let ScopeKind::Inlined { callee, call } = scope.kind {
+                // Of two calls that claim the code, the first counts.
+                if number + 1 < frames.len() {
+                    continue;
+                }
+                frames[number].place = place(call);
+                frames.push(frame(callee));
+                number += 1;
+            }
+            numbers[index] = Some(number);
+            let variables = scope.variables.iter().filter(|_| options.variables);
+            frames[number].variables.extend(variables.map(|variable| self.variable(variable, function, position)));
+        }
+        frames.reverse();
+        frames[0].place = place(function.line_at(position));
+        frames
+    }
+
+    fn variable(&self, variable: &Variable, function: &Function, position: Position) -> FrameVariable {
+        let (here, types) = (Range::byte(position), self.source.types());
+        let base = overlapping(&function.frame, here, |rule| rule.range).first().map(|rule| rule.base);
+        let describe =
+            |(_, location): &(Range, Location)| self.notation().location(&location.in_frame(base), variable.ty, types);
+        FrameVariable {
+            name: variable.name.clone(),
+            ty: types.notation(variable.ty),
+            is_parameter: variable.is_parameter,
+            location: overlapping(&variable.locations, here, |entry| entry.0).first().map(describe),
+        }
+    }
+}

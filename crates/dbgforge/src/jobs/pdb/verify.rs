@@ -1,0 +1,99 @@
+//! Reads a new PDB back, and holds it against the model that it was made from.
+
+use std::path::Path;
+
+use hashbrown::HashMap;
+
+use super::path_map::PathMap;
+use crate::jobs::diff::{Agreement, Comparison, Keys, Side};
+use crate::jobs::input::{DebugInfo, OpenOptions, identity_difference, parse_image};
+use crate::model::{Anchors, Language, Notation, Range, RangeSet, Source, TypeId};
+use crate::pdb::read_ages;
+use crate::report::{ledger_key, ledger_key_of_type};
+use crate::support::files;
+use crate::support::fingerprint::Fingerprint;
+use crate::{Difference, Error, ErrorKind, Item, PdbOptions, Report, Result, Severity};
+
+/// What the conversion said that it left out.
+struct Ledger<'a>(HashMap<Fingerprint, RangeSet>, &'a Keys);
+
+impl<'a> Ledger<'a> {
+    fn new(mut entries: Vec<(Fingerprint, Range)>, keys: &'a Keys) -> Self {
+        entries.sort_unstable();
+        let subject = |entries: &[(Fingerprint, Range)]| (entries[0].0, entries.iter().map(|entry| entry.1).collect());
+        Self(entries.chunk_by(|a, b| a.0 == b.0).map(subject).collect(), keys)
+    }
+
+    fn covers(&self, item: Item, name: &str, code: &RangeSet) -> bool {
+        self.0.get(&ledger_key(item, name)).is_some_and(|declared| code.without(declared).next().is_none())
+    }
+
+    fn declares(&self, Difference { item, is_lost, name, owner, code, .. }: &Difference) -> bool {
+        let as_global = |language| self.covers(Item::Variable, &self.1.spelled_global(name, language), code);
+        match item {
+            Item::Variable | Item::Location if owner.is_empty() => {
+                [Language::C, Language::Cpp, Language::Rust, Language::Go].into_iter().any(as_global)
+            }
+            // A value may be absent, and never somewhere else. Only the return address of a block's last call has its own rule.
+            Item::Location => {
+                let rest = self
+                    .0
+                    .get(&ledger_key(*item, ""))
+                    .map_or_else(|| code.clone(), |returns| code.without(returns).collect());
+                rest.is_empty() || (*is_lost && self.covers(*item, name, &rest))
+            }
+            Item::Line | Item::InlineSite => self.covers(*item, "", code),
+            _ => self.covers(*item, name, code),
+        }
+    }
+}
+
+/// Takes the ledger out of `report`, and returns what is wrong with the PDB.
+pub fn contents(source: &dyn Source, pdb: &Path, options: &PdbOptions, report: &mut Report) -> Result<Vec<String>> {
+    let written = DebugInfo::open(pdb, &OpenOptions::default())?;
+    let mut faults = errors(written.check().findings());
+    let keys = Keys::new(options.dot_replacement);
+    let ledger = Ledger::new(report.ledger.take().unwrap_or_default(), &keys);
+    let is_absent = |id: TypeId| ledger.0.contains_key(&ledger_key_of_type(id));
+    let anchors = Anchors::default();
+    let earlier = Side::new(source, Notation { layout: source.layout(), anchors: &anchors }, &keys, &is_absent);
+    let path_map = PathMap::new(&options.path_map);
+    let unit = |number| {
+        let (mut unit, report) = source.unit(number);
+        unit.iter_mut().for_each(|unit| path_map.apply(unit));
+        (unit, report)
+    };
+    Comparison::new(earlier, &written, &keys, Agreement::AllPositions).0.run(unit, |differences| {
+        faults.extend(differences.iter().filter(|found| !ledger.declares(found)).map(Difference::to_string));
+    });
+    Ok(faults)
+}
+
+fn errors(findings: &[crate::Finding]) -> Vec<String> {
+    findings.iter().filter(|finding| finding.rule().severity() == Severity::Error).map(ToString::to_string).collect()
+}
+
+/// What keeps a debugger from pairing the image at `file`, which goes by `name`, with the PDB.
+/// A PDB that was kept has nothing left to be compared with, and is only checked.
+pub fn pairing(file: &Path, name: &Path, pdb: &Path, was_kept: bool) -> Result<Vec<String>> {
+    let (bytes, mut report) = (files::map(file)?, Report::default());
+    let image = parse_image(name, &bytes)?;
+    image.lint(&name.display().to_string(), &mut report);
+    let identities = image.pdb_record().zip(read_ages(&files::map(pdb)?));
+    let difference = identities.and_then(|(record, found)| identity_difference(record.identity, found));
+    if was_kept {
+        report.findings.extend_from_slice(DebugInfo::open(pdb, &OpenOptions::default())?.check().findings());
+    }
+    difference.into_iter().for_each(|cause| report.find(crate::Rule::ImageIdentity, name.display(), cause));
+    Ok(errors(&report.findings))
+}
+
+pub fn conclude(image: &Path, faults: Vec<String>) -> Result<()> {
+    if faults.is_empty() {
+        return Ok(());
+    }
+    let count = faults.len();
+    let cause = format!("gives a PDB that fails verification in {count} place{}", if count == 1 { "" } else { "s" });
+    let advice = "Nothing was written. A fault that `dbgforge check` also finds in the image is the compiler's.";
+    Err(Error::new(ErrorKind::Unverified, image, cause).with_details(faults).advise(advice))
+}

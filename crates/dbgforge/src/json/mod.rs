@@ -1,0 +1,8 @@
+//! The model as JSON. `docs/model.md` describes the format.
+
+mod read;
+mod schema;
+mod write;
+
+pub use read::{Reader, is_json};
+pub use write::Writer;

@@ -1,0 +1,186 @@
+//! The table of types.
+
+use hashbrown::HashMap;
+use indexmap::IndexMap;
+
+use super::{Result, values, within};
+use crate::json::schema;
+use crate::model::*;
+
+const BUILT_IN: [(&str, Encoding, u32); 11] = [
+    ("bool", Encoding::Boolean, 1),
+    ("i8", Encoding::Signed, 1),
+    ("i16", Encoding::Signed, 2),
+    ("i32", Encoding::Signed, 4),
+    ("i64", Encoding::Signed, 8),
+    ("u8", Encoding::Unsigned, 1),
+    ("u16", Encoding::Unsigned, 2),
+    ("u32", Encoding::Unsigned, 4),
+    ("u64", Encoding::Unsigned, 8),
+    ("f32", Encoding::Float, 4),
+    ("f64", Encoding::Float, 8),
+];
+
+pub struct Types {
+    pub table: TypeTable,
+    ids: HashMap<Text, TypeId>,
+}
+
+fn access(access: Option<schema::Access>) -> Access {
+    access.map_or(Access::Public, Access::from)
+}
+
+fn name(key: &str, name: &Option<String>, language: Option<schema::Language>) -> Option<QualifiedName> {
+    let name = Some(name.as_deref().unwrap_or(key)).filter(|name| !name.is_empty())?;
+    Some(QualifiedName::parse(name, language.map_or(Language::Other, Language::from)))
+}
+
+impl Types {
+    pub fn read(given: &IndexMap<String, schema::Type>, pointer_size: u8) -> Result<Self> {
+        let keys = ["void", "unknown"].into_iter().chain(BUILT_IN.map(|built_in| built_in.0));
+        let ids =
+            keys.chain(given.keys().map(String::as_str)).enumerate().map(|(id, key)| (key.into(), TypeId::new(id)));
+        let mut types = Self { table: TypeTable::new(Vec::new(), pointer_size), ids: ids.collect() };
+        // A constant's meaning depends on its type, so they are read once the first table can tell.
+        for _ in 0..2 {
+            let built_in =
+                BUILT_IN.map(|(name, encoding, size)| Type::Primitive(Primitive { name: name.into(), encoding, size }));
+            let own = given.iter().map(|(key, ty)| within("type", key, types.lower(key, ty)));
+            let all = [Type::Void, Type::Unknown].into_iter().chain(built_in).map(Ok).chain(own);
+            types.table = TypeTable::new(all.collect::<Result<_>>()?, pointer_size);
+        }
+        Ok(types)
+    }
+
+    pub fn id(&self, key: &str) -> Result<TypeId> {
+        self.ids.get(key).copied().ok_or_else(|| format!("there is no type with the key \"{key}\""))
+    }
+
+    pub fn optional(&self, key: &Option<String>) -> Result<Option<TypeId>> {
+        key.as_deref().map(|key| self.id(key)).transpose()
+    }
+
+    fn lower(&self, key: &str, ty: &schema::Type) -> Result<Type> {
+        Ok(match ty {
+            schema::Type::Primitive(schema::Primitive { encoding, size, name }) => {
+                let name = name.as_deref().unwrap_or(key).into();
+                Type::Primitive(Primitive { name, encoding: (*encoding).into(), size: *size })
+            }
+            schema::Type::Pointer { to } => Type::Pointer(PointerKind::Plain, self.id(to)?),
+            schema::Type::Reference { to } => Type::Pointer(PointerKind::Reference, self.id(to)?),
+            schema::Type::RvalueReference { to } => Type::Pointer(PointerKind::RvalueReference, self.id(to)?),
+            schema::Type::MemberPointer { class, to } => {
+                Type::MemberPointer { class: self.id(class)?, target: self.id(to)? }
+            }
+            schema::Type::Const { of } => Type::Qualified(Qualifier::Const, self.id(of)?),
+            schema::Type::Volatile { of } => Type::Qualified(Qualifier::Volatile, self.id(of)?),
+            schema::Type::Alias { of } => Type::Qualified(Qualifier::Other, self.id(of)?),
+            schema::Type::Typedef(typedef) => Type::Typedef(Box::new(Typedef {
+                name: name(key, &typedef.name, typedef.language).unwrap_or_default(),
+                target: self.id(&typedef.of)?,
+                is_global: !typedef.local,
+            })),
+            schema::Type::Array(array) if array.lengths.is_empty() => return Err("it has no lengths".to_owned()),
+            schema::Type::Array(array) => Type::Array(Box::new(Array {
+                element: self.id(&array.of)?,
+                lengths: array.lengths[..].into(),
+                is_column_major: array.column_major,
+            })),
+            schema::Type::String { length } => Type::String(*length),
+            schema::Type::Function(signature) => Type::Function(Signature {
+                result: self.id(&signature.result)?,
+                parameters: signature.parameters.iter().map(|key| self.id(key)).collect::<Result<_>>()?,
+                is_variadic: signature.variadic,
+                class: self.optional(&signature.class)?,
+                this: self.optional(&signature.this)?,
+            }),
+            schema::Type::Enum(definition) => {
+                let enumerator = |schema::Enumerator { name, value }: &schema::Enumerator| {
+                    let value = within("value", name, values::constant(value, &Type::Unknown))?;
+                    let is_kept = |is_signed| {
+                        value.integer(definition.size.into(), is_signed).map(|kept| Constant::Bits(kept as u64))
+                    };
+                    match matches!(value, Constant::Bits(_))
+                        && definition.size < 8
+                        && ![false, true].map(is_kept).contains(&Some(value.clone()))
+                    {
+                        true => Err(format!("value {name} does not fit its size")),
+                        false => Ok((name.into(), value)),
+                    }
+                };
+                let is_negative = |value: &schema::Enumerator| matches!(value.value, schema::Constant::Signed(..0));
+                Type::Enum(Box::new(Enum {
+                    name: name(key, &definition.name, definition.language),
+                    size: definition.size,
+                    is_signed: definition.signed || definition.values.iter().any(is_negative),
+                    underlying: self.optional(&definition.underlying)?.unwrap_or(TypeId::VOID),
+                    enumerators: definition.values.iter().map(enumerator).collect::<Result<_>>()?,
+                }))
+            }
+            schema::Type::Struct(aggregate) => self.aggregate(key, aggregate, AggregateKind::Struct)?,
+            schema::Type::Class(aggregate) => self.aggregate(key, aggregate, AggregateKind::Class)?,
+            schema::Type::Union(aggregate) => self.aggregate(key, aggregate, AggregateKind::Union)?,
+        })
+    }
+
+    fn field(&self, field: &schema::Field) -> Result<Field> {
+        let (name, ty) = (field.name.as_str().into(), within("field", &field.name, self.id(&field.r#type))?);
+        let bit_offset = field.offset.saturating_mul(8).saturating_add(field.bit.into());
+        Ok(Field { name, ty, access: access(field.access), bit_offset, bit_size: field.bits })
+    }
+
+    fn constant(&self, value: &Option<schema::Constant>, ty: TypeId) -> Result<Option<Constant>> {
+        let is_known = ty.index() < self.table.len();
+        value.as_ref().filter(|_| is_known).map(|value| values::constant(value, self.table.bare(ty))).transpose()
+    }
+
+    fn aggregate(&self, key: &str, given: &schema::Aggregate, kind: AggregateKind) -> Result<Type> {
+        if given.size.is_none() && !(given.fields.is_empty() && given.variants.is_empty()) {
+            return Err("it has fields and no size".to_owned());
+        }
+        let fields = |fields: &[schema::Field]| fields.iter().map(|field| self.field(field)).collect::<Result<_>>();
+        let base = |base: &schema::Base| {
+            Ok(Base { ty: self.id(&base.r#type)?, access: access(base.access), offset: base.offset })
+        };
+        let alternative = |variant: &schema::Variant| {
+            Ok(Alternative {
+                tag_value: self.constant(&variant.tag_value, TypeId::UNKNOWN)?,
+                fields: fields(&variant.fields)?,
+            })
+        };
+        let variants = Variants {
+            tag: given.tag.as_ref().map(|tag| self.field(tag)).transpose()?,
+            alternatives: given.variants.iter().map(alternative).collect::<Result<_>>()?,
+        };
+        let static_member = |member: &schema::StaticMember| {
+            let (name, ty) = (member.name.as_str().into(), self.id(&member.r#type)?);
+            Ok(StaticMember { name, ty, access: access(member.access), value: self.constant(&member.value, ty)? })
+        };
+        let method = |method: &schema::Method| {
+            let is_virtual = method.r#virtual || method.pure || method.slot.is_some();
+            Ok(Method {
+                name: method.name.as_str().into(),
+                signature: self.id(&method.r#type)?,
+                access: access(method.access),
+                is_artificial: method.artificial,
+                dispatch: if is_virtual {
+                    Dispatch::Virtual { slot: method.slot, is_pure: method.pure }
+                } else {
+                    Dispatch::Direct
+                },
+            })
+        };
+        Ok(Type::Aggregate(Box::new(Aggregate {
+            name: name(key, &given.name, given.language),
+            kind,
+            size: given.size,
+            bases: given.bases.iter().map(base).collect::<Result<_>>()?,
+            fields: fields(&given.fields)?,
+            is_flattened: given.flattened,
+            variants: (variants.tag.is_some() || !variants.alternatives.is_empty()).then(|| Box::new(variants)),
+            statics: given.statics.iter().map(static_member).collect::<Result<_>>()?,
+            methods: given.methods.iter().map(method).collect::<Result<_>>()?,
+            nested: given.nested.iter().map(|key| self.id(key)).collect::<Result<_>>()?,
+        })))
+    }
+}

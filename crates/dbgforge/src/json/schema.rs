@@ -1,0 +1,415 @@
+//! The format's structure. These comments become the descriptions in `docs/model.schema.json`.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use crate::model;
+
+pub const VERSION: u32 = 1;
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// Declares JSON objects. The fields behind `;` may be left out.
+macro_rules! objects {
+    ($($(#[$doc:meta])* $name:ident {
+        $($(#[$required_doc:meta])* $required:ident: $required_type:ty),*;
+        $($(#[$optional_doc:meta])* $optional:ident: $optional_type:ty,)*
+    })*) => {$(
+        $(#[$doc])*
+        #[derive(Serialize, Deserialize, PartialEq)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[serde(deny_unknown_fields)]
+        pub struct $name {
+            $($(#[$required_doc])* pub $required: $required_type,)*
+            $($(#[$optional_doc])* #[serde(default, skip_serializing_if = "is_default")] pub $optional: $optional_type,)*
+        }
+    )*};
+}
+
+/// Declares a choice of words that mirrors an enum of the model.
+macro_rules! words {
+    ($($name:ident = $model:path { $($(#[$attribute:meta])* $variant:ident),* })*) => {$(
+        #[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]
+        #[cfg_attr(test, derive(schemars::JsonSchema))]
+        #[serde(rename_all = "snake_case")]
+        pub enum $name { $($(#[$attribute])* $variant,)* }
+
+        impl From<$model> for $name {
+            fn from(value: $model) -> Self {
+                match value { $(<$model>::$variant => Self::$variant,)* }
+            }
+        }
+
+        impl From<$name> for $model {
+            fn from(value: $name) -> Self {
+                match value { $($name::$variant => Self::$variant,)* }
+            }
+        }
+    )*};
+}
+
+words! {
+    Architecture = crate::target::Architecture { X86, X64, Arm64 }
+    Platform = crate::target::Platform { Windows, SystemV, Apple }
+    Language = crate::model::Language { C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly, Other }
+    Access = crate::model::Access { Private, Protected, Public }
+    Encoding = crate::model::Encoding {
+        Boolean, Signed, Unsigned, SignedCharacter, UnsignedCharacter, Unicode, Float, ExtendedFloat, Complex, ExtendedComplex
+    }
+}
+
+/// Debug information in dbgforge's model.
+#[derive(Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema), schemars(rename = "Model"))]
+#[serde(deny_unknown_fields)]
+pub struct Document<U> {
+    /// For editors; it is ignored.
+    #[serde(default, rename = "$schema")]
+    _schema: Option<String>,
+    /// The version of the format: 1.
+    #[serde(rename = "dbgforge")]
+    _version: u32,
+    pub architecture: Architecture,
+    pub platform: Platform,
+    #[serde(default)]
+    pub program: Option<Program>,
+    /// By keys of your choice. `void`, `unknown`, `bool`, `i8` to `i64`, `u8` to `u64`, `f32` and `f64` are built in.
+    #[serde(default)]
+    pub types: IndexMap<String, Type>,
+    pub units: Vec<U>,
+}
+
+/// An offset from the function's `at`, or a symbol with an optional offset: `main.cold+0x10`.
+#[derive(Serialize, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "expected an offset, or a symbol such as \"main+0x10\"")]
+pub enum Position {
+    Offset(u64),
+    Symbol(String),
+}
+
+/// The first position, and the one after the last.
+pub type Range = [Position; 2];
+
+/// A number, or a value's bytes in the order of memory, in hexadecimal.
+#[derive(Serialize, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "expected a number, or bytes in hexadecimal such as \"0000803f\"")]
+pub enum Constant {
+    Signed(i64),
+    Unsigned(u64),
+    Real(f64),
+    Bytes(String),
+}
+
+#[derive(Serialize, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "expected a path, or an object with `path` and `md5`")]
+pub enum File {
+    Path(String),
+    Checked(CheckedFile),
+}
+
+/// Where a value is. An address is a register or `frame` with an optional offset, as `rsp+16`, or `static:SYMBOL`.
+#[derive(Serialize, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case", deny_unknown_fields)]
+pub enum Location {
+    Register(String),
+    /// At an address.
+    Memory(String),
+    /// At a symbol, with an optional offset.
+    Static(String),
+    /// At a thread-local symbol, or at an offset into each thread's storage.
+    ThreadLocal(Position),
+    /// At an offset from the pointer that is stored at an address.
+    Indirect {
+        pointer: String,
+        #[serde(default, skip_serializing_if = "is_default")]
+        offset: i64,
+    },
+    Constant(Constant),
+    /// What a register held when the function was entered.
+    EntryValue(String),
+    /// The result of a postfix program.
+    ComputedValue(Vec<String>),
+    /// At the address that a postfix program gives.
+    ComputedAddress(Vec<String>),
+    /// By rising offset. What no piece covers is not known.
+    Pieces(Vec<Piece>),
+}
+
+#[derive(Serialize, Deserialize)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Type {
+    Primitive(Primitive),
+    Pointer {
+        to: String,
+    },
+    Reference {
+        to: String,
+    },
+    RvalueReference {
+        to: String,
+    },
+    MemberPointer {
+        class: String,
+        to: String,
+    },
+    Const {
+        of: String,
+    },
+    Volatile {
+        of: String,
+    },
+    /// Another key for a type.
+    Alias {
+        of: String,
+    },
+    Typedef(Typedef),
+    Array(Array),
+    /// Text of a fixed number of one-byte characters.
+    String {
+        length: u64,
+    },
+    Function(Signature),
+    Enum(Enum),
+    Struct(Aggregate),
+    Class(Aggregate),
+    Union(Aggregate),
+}
+
+objects! {
+    /// Where the sections and symbols lie. A compiler leaves this out.
+    Program {
+        sections: Vec<Section>,
+        /// Each symbol's position. A suffix such as `#2` tells namesakes apart.
+        symbols: IndexMap<String, u64>;
+        /// The address of position zero, in hexadecimal. Only a linked program has one.
+        base: Option<String>,
+        /// The positions between which the first values of thread-locals lie.
+        thread_locals: Option<[u64; 2]>,
+    }
+    Section { name: String, start: u64, size: u64; code: bool, }
+    CheckedFile { path: String, md5: String; }
+
+    /// What one run of a compiler describes.
+    Unit {
+        /// The path of the main source file.
+        name: String;
+        /// Where the compiler ran. If it is absolute, relative paths count from here.
+        directory: String,
+        producer: String,
+        language: Option<Language>,
+        /// A `file` is an index into these, by default 0. Without any, the unit's name is the only file.
+        files: Vec<File>,
+        /// The functions that are inlined, by keys of your choice.
+        inlined: IndexMap<String, Subprogram>,
+        functions: Vec<Function>,
+        globals: Vec<Global>,
+    }
+    Subprogram {
+        name: String;
+        linkage_name: String,
+        /// A type of the kind `function`.
+        r#type: Option<String>,
+        file: usize,
+        line: u32,
+        /// Whether other units cannot name it.
+        local: bool,
+    }
+    Function {
+        name: String,
+        /// Its entry: a symbol, with an optional offset.
+        at: String;
+        /// How many bytes of code it has. A function in several parts has `ranges` instead.
+        size: Option<u64>,
+        ranges: Vec<Range>,
+        linkage_name: String,
+        /// A type of the kind `function`.
+        r#type: Option<String>,
+        /// With `line`, where it is declared. It is also the default for the function's rows and calls.
+        file: usize,
+        line: u32,
+        /// Whether other units cannot name it.
+        local: bool,
+        prologue_end: Option<Position>,
+        /// The innermost line of each stretch of code.
+        lines: Vec<Row>,
+        frame: Vec<FrameRule>,
+        variables: Vec<Variable>,
+        /// Blocks and inlined calls, each behind its parent.
+        scopes: Vec<Scope>,
+    }
+    Row {
+        at: Position,
+        /// From 1. Code with line 0 has no line.
+        line: u32;
+        column: u32,
+        file: Option<usize>,
+        /// By default a row reaches to the next, or to the end of its part of the function.
+        end: Option<Position>,
+    }
+    /// How to find the frame, which is the stack pointer before the call, over some code.
+    FrameRule {
+        range: Range,
+        /// The frame's address, as `rsp+8`.
+        base: String;
+        /// Whether the frame's address is stored at `base`, and is not `base` itself.
+        stored: bool,
+        /// The address of each of the caller's registers that is saved.
+        saved: IndexMap<String, String>,
+    }
+    /// A block or, with `inlined`, an inlined call.
+    Scope {
+        ranges: Vec<Range>;
+        /// An index into the function's `scopes`. By default the scope lies directly in the function.
+        parent: Option<usize>,
+        /// A key of the unit's `inlined`, or else just the function's name.
+        inlined: Option<String>,
+        call: Option<Call>,
+        variables: Vec<Variable>,
+    }
+    Call { line: u32; column: u32, file: Option<usize>, }
+    Variable {
+        name: String,
+        r#type: String;
+        parameter: bool,
+        /// Where it is throughout its scope.
+        location: Option<Location>,
+        /// Where it is over ranges that do not overlap. Elsewhere its value is not known.
+        locations: Vec<Stay>,
+    }
+    Stay { range: Range, location: Location; }
+    Piece { offset: u32, size: u32, location: Location; }
+    Global {
+        name: String,
+        r#type: String,
+        /// `static`, `thread_local` or `constant`.
+        location: Location;
+        /// Whether other units cannot name it.
+        local: bool,
+    }
+
+    Primitive {
+        encoding: Encoding,
+        size: u32;
+        /// By default its key.
+        name: Option<String>,
+    }
+    Typedef {
+        of: String;
+        /// By default its key.
+        name: Option<String>,
+        language: Option<Language>,
+        /// Whether it is declared in a class or function.
+        local: bool,
+    }
+    Array {
+        of: String,
+        /// In source order. `null` is a length that is not known.
+        lengths: Vec<Option<u64>>;
+        /// Whether the first index varies fastest, as in Fortran.
+        column_major: bool,
+    }
+    Signature {
+        result: String;
+        /// Without `this`.
+        parameters: Vec<String>,
+        variadic: bool,
+        class: Option<String>,
+        this: Option<String>,
+    }
+    Enum {
+        size: u32;
+        /// By default its key. An unnamed type has an empty name.
+        name: Option<String>,
+        language: Option<Language>,
+        signed: bool,
+        underlying: Option<String>,
+        values: Vec<Enumerator>,
+    }
+    Enumerator { name: String, value: Constant; }
+    Aggregate {
+        ;
+        /// By default its key. An unnamed type has an empty name.
+        name: Option<String>,
+        language: Option<Language>,
+        /// A type that is only declared has none.
+        size: Option<u64>,
+        bases: Vec<Base>,
+        fields: Vec<Field>,
+        /// Whether the members of anonymous unions stand among the fields, and so may overlap.
+        flattened: bool,
+        /// For a tagged union, the field that says which of `variants` is live.
+        tag: Option<Field>,
+        variants: Vec<Variant>,
+        statics: Vec<StaticMember>,
+        methods: Vec<Method>,
+        /// The types that are declared inside.
+        nested: Vec<String>,
+    }
+    Base {
+        r#type: String;
+        /// A virtual base has none.
+        offset: Option<u64>,
+        access: Option<Access>,
+    }
+    Field {
+        /// Empty for an anonymous structure or union.
+        name: String,
+        r#type: String,
+        /// In bytes.
+        offset: u64;
+        /// For a bit field, how many bits behind `offset` it starts.
+        bit: u32,
+        /// The width of a bit field.
+        bits: Option<u32>,
+        access: Option<Access>,
+    }
+    Variant {
+        fields: Vec<Field>;
+        /// The variant without one is live when the tag has no other's value.
+        tag_value: Option<Constant>,
+    }
+    StaticMember { name: String, r#type: String; value: Option<Constant>, access: Option<Access>, }
+    Method {
+        name: String,
+        r#type: String;
+        access: Option<Access>,
+        /// Whether the compiler made it.
+        artificial: bool,
+        r#virtual: bool,
+        pure: bool,
+        /// Its index in the table of virtual functions.
+        slot: Option<u32>,
+    }
+}
+
+/// Where a row that starts at `start` ends, unless it says so. `None` if it lies outside the function.
+pub fn usual_row_end(
+    function: &model::RangeSet,
+    start: model::Position,
+    next: Option<model::Position>,
+) -> Option<model::Position> {
+    let part =
+        function.within(model::Range::new(start, model::Range::ALL.end)).next().filter(|part| part.start == start)?;
+    Some(next.map_or(part.end, |next| next.min(part.end)))
+}
+
+#[cfg(test)]
+mod tests {
+    /// `DBGFORGE_WRITE_SCHEMA=1 cargo test --lib` writes the file anew.
+    #[test]
+    fn the_published_schema_is_current() {
+        let schema = serde_json::to_string_pretty(&schemars::schema_for!(super::Document<super::Unit>)).unwrap() + "\n";
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/model.schema.json");
+        if std::env::var_os("DBGFORGE_WRITE_SCHEMA").is_some() {
+            std::fs::write(path, &schema).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap().lines().eq(schema.lines()));
+    }
+}

@@ -1,0 +1,90 @@
+//! Locations that are none of the plain cases: programs for a stack of pointer-sized numbers.
+
+use super::Position;
+use crate::target::Register;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Expression {
+    pub operations: Vec<Operation>,
+    /// Whether the result is the value itself, and not its address.
+    pub is_value: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Number(i64),
+    Register(Register),
+    /// What the register held when the function was entered.
+    EntryValue(Register),
+    /// The frame's base.
+    Frame,
+    Static(Position),
+    /// Replaces an address by the unsigned number of this many bytes there.
+    Load(u8),
+    Apply(Operator),
+}
+
+macro_rules! operators {
+    ($($variant:ident $name:literal $takes:literal $gives:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Operator { $($variant,)* }
+
+        impl Operator {
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            pub fn named(name: &str) -> Option<Self> {
+                match name { $($name => Some(Self::$variant),)* _ => None }
+            }
+
+            /// How many numbers it takes from the stack, and how many it leaves.
+            fn effect(self) -> (usize, usize) {
+                match self { $(Self::$variant => ($takes, $gives),)* }
+            }
+        }
+    };
+}
+
+operators! {
+    Add "+" 2 1,
+    Subtract "-" 2 1,
+    Multiply "*" 2 1,
+    Divide "/" 2 1,
+    Remainder "%" 2 1,
+    And "&" 2 1,
+    Or "|" 2 1,
+    Xor "^" 2 1,
+    ShiftLeft "<<" 2 1,
+    ShiftRightSigned ">>" 2 1,
+    ShiftRight ">>>" 2 1,
+    Equal "==" 2 1,
+    NotEqual "!=" 2 1,
+    Less "<" 2 1,
+    LessOrEqual "<=" 2 1,
+    Greater ">" 2 1,
+    GreaterOrEqual ">=" 2 1,
+    Negate "neg" 1 1,
+    Not "not" 1 1,
+    Absolute "abs" 1 1,
+    Duplicate "dup" 1 2,
+    Drop "drop" 1 0,
+    Swap "swap" 2 2,
+    Over "over" 2 3,
+    Rotate "rot" 3 3,
+}
+
+impl Expression {
+    /// Whether each operation finds its operands, and a result is left.
+    pub fn is_whole(&self) -> bool {
+        let step = |depth: usize, operation: &Operation| {
+            let (takes, gives) = match operation {
+                Operation::Apply(operator) => operator.effect(),
+                Operation::Load(_) => (1, 1),
+                _ => (0, 1),
+            };
+            Some(depth.checked_sub(takes)? + gives)
+        };
+        self.operations.iter().try_fold(0, step).is_some_and(|depth| depth > 0)
+    }
+}

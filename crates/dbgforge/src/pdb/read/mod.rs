@@ -1,0 +1,206 @@
+//! Reads a PDB into the model.
+
+pub(super) mod dbi;
+pub(super) mod msf;
+pub(super) mod tables;
+
+use bytes::Bytes;
+
+use self::dbi::Dbi;
+use self::msf::Streams;
+use self::tables::{Info, NameTable, SymbolTable, TypeHeader};
+use super::{dbi::STREAM as DBI, info::STREAM as INFO, type_stream};
+use crate::codeview::read::{
+    Context, Module, RecordTable, Types, frame_rules, global_of, position_of, read_module, split_subsections,
+    typedef_of,
+};
+use crate::codeview::record::{Record, SIGNATURE, records, symbol};
+use crate::container::coff::{SECTION_HEADER_SIZE, SectionHeader, architecture_of};
+use crate::container::pe::PdbIdentity;
+use crate::model::{Language, Layout, Range, Source, Symbol, Text, TypeTable, Unit};
+use crate::support::bytes::until_zero;
+use crate::target::Platform;
+use crate::{ErrorKind, Omission, Report};
+
+pub fn is_pdb(file: &[u8]) -> bool {
+    file.starts_with(b"Microsoft C/C++ ")
+}
+
+pub fn read_identity(file: &Bytes) -> Option<PdbIdentity> {
+    Some(Info::parse(&Streams::parse(file.clone()).ok()?.get(INFO)?)?.identity)
+}
+
+/// As [`Reader::identity`], without reading the rest.
+pub fn read_ages(file: &Bytes) -> Option<(PdbIdentity, u32)> {
+    Some((read_identity(file)?, Dbi::parse(&Streams::parse(file.clone()).ok()?.get(DBI)?)?.age))
+}
+
+pub struct Reader {
+    pub(super) streams: Streams,
+    pub(super) info: Info,
+    pub(super) names: NameTable,
+    pub(super) dbi: Dbi,
+    pub(super) type_tables: [(TypeHeader, RecordTable); 2],
+    pub(super) records: Bytes,
+    pub(super) globals: SymbolTable,
+    pub(super) publics: SymbolTable,
+    pub(super) context: Context,
+}
+
+/// An error's text continues a sentence about the file.
+type Result<T> = std::result::Result<T, (ErrorKind, String)>;
+
+fn damaged(cause: impl std::fmt::Display) -> (ErrorKind, String) {
+    (ErrorKind::Malformed, format!("is damaged: {cause}"))
+}
+
+impl Reader {
+    /// `base` is the address of the image, if that is known.
+    pub fn new(file: Bytes, base: u64, report: &mut Report) -> Result<Self> {
+        if !file.starts_with(super::msf::MAGIC) {
+            return Err((ErrorKind::Unsupported, "is a PDB of a format from before 2002".to_owned()));
+        }
+        let streams = Streams::parse(file).map_err(damaged)?;
+        let stream = |number: usize| streams.get(number).unwrap_or_default();
+        let cut = |name: &str| damaged(format_args!("its {name} stream is missing or cut short"));
+        let info = Info::parse(&stream(INFO)).ok_or_else(|| cut("info"))?;
+        let dbi = Dbi::parse(&stream(DBI)).ok_or_else(|| cut("DBI"))?;
+        if dbi.optional_stream(dbi::ADDRESS_MAP).is_some() {
+            return Err((ErrorKind::Unsupported, "is of a program that was reordered after linking (OMAP)".to_owned()));
+        }
+        let names =
+            info.stream_named("/names").map(|names| NameTable::parse(&stream(names)).ok_or_else(|| cut("/names")));
+        let names = names.transpose()?.unwrap_or_default();
+        let mut type_table = |number, noun| match stream(number) {
+            bytes if bytes.is_empty() => Ok(Default::default()),
+            bytes => TypeHeader::parse(&bytes)
+                .map(|(header, records)| (header, RecordTable::new(records, noun, report)))
+                .ok_or_else(|| cut(noun)),
+        };
+        let type_tables = [type_table(type_stream::TYPES, "type")?, type_table(type_stream::IDS, "id")?];
+        let globals = SymbolTable::of_globals(&stream(dbi.globals_stream)).ok_or_else(|| cut("globals"))?;
+        let publics = SymbolTable::of_publics(&stream(dbi.publics_stream)).ok_or_else(|| cut("publics"))?;
+        let records = stream(dbi.records_stream);
+
+        let optional = |slot| dbi.optional_stream(slot).map(stream).unwrap_or_default();
+        let headers = optional(dbi::SECTION_HEADERS);
+        let describe =
+            |header: SectionHeader| header.describe(&String::from_utf8_lossy(until_zero(&header.short_name)));
+        let sections: Vec<_> =
+            headers.chunks(SECTION_HEADER_SIZE).filter_map(SectionHeader::parse).map(describe).collect();
+        if !sections.is_sorted_by_key(|section| section.range.start) {
+            return Err(damaged("its sections are not in the order of their addresses"));
+        }
+        let (architecture, platform) = (architecture_of(dbi.machine)?, Platform::Windows);
+        let layout = Layout { architecture, platform, is_linked: true, base, sections, thread_template: None };
+        let mut symbols: Vec<_> = listed(&records, &publics).filter_map(|record| public_of(record, &layout)).collect();
+        symbols.sort_unstable();
+        let typedefs: Vec<_> = listed(&records, &globals).filter_map(typedef_of).collect();
+        let types = Types::read(&type_tables[0].1, &typedefs, architecture.pointer_size(), report);
+        let frames = frame_rules(dbi::frame_records(&optional(dbi::FRAME_DATA)), 0, &names.strings, report);
+        let context = Context { layout, symbols, types, ids: type_tables[1].1.clone(), frames };
+        Ok(Self { streams, info, names, dbi, type_tables, records, globals, publics, context })
+    }
+
+    /// The identity, with the info stream's age, and the DBI stream's age.
+    pub fn identity(&self) -> (PdbIdentity, u32) {
+        (self.info.identity, self.dbi.age)
+    }
+
+    /// A module's symbols and its subsections.
+    pub(super) fn module_bytes(&self, number: usize) -> Option<(Bytes, Bytes)> {
+        let module = &self.dbi.modules[number];
+        let Some(stream) = self.streams.get(module.stream).filter(|_| module.symbols_size > 0) else {
+            return (module.symbols_size == 0).then(Default::default);
+        };
+        let symbols = stream.get(..module.symbols_size)?.strip_prefix(&SIGNATURE.to_le_bytes())?;
+        let subsections = stream.get(module.symbols_size + module.old_lines_size..)?.get(..module.subsections_size)?;
+        Some((stream.slice_ref(symbols), stream.slice_ref(subsections)))
+    }
+
+    /// Statics are in their modules. The rest of the data and the constants belong to none.
+    fn globals_unit(&self) -> (Option<Unit>, Report) {
+        let (mut unit, mut report) = (Unit { name: "* Globals *".into(), ..Unit::default() }, Report::default());
+        let is_data = |record: &Record| {
+            matches!(record.kind(), symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA | symbol::CONSTANT)
+        };
+        for record in listed(&self.records, &self.globals).filter(is_data) {
+            let global = global_of(record, &self.context, Language::Cpp);
+            report.omit_many(Omission::UnplacedGlobal, global.is_none().into());
+            unit.globals.extend(global);
+        }
+        (Some(unit), report)
+    }
+}
+
+pub(super) fn record_at(all: &[u8], offset: u32) -> Option<Record<'_>> {
+    records(all.get(offset as usize..)?).next().filter(|record| record.0.len() >= 4)
+}
+
+/// The records that a table leads to, which are all that a debugger finds, in the order of the file.
+fn listed<'a>(all: &'a [u8], table: &SymbolTable) -> impl Iterator<Item = Record<'a>> + use<'a> {
+    let mut offsets = table.offsets.clone();
+    offsets.sort_unstable();
+    // Entries that lead into another's record would make it count many times.
+    let mut end = 0;
+    offsets.into_iter().filter_map(move |offset| {
+        let record = record_at(all, offset).filter(|_| offset as usize >= end)?;
+        end = offset as usize + record.0.len();
+        Some(record)
+    })
+}
+
+fn public_of(record: Record, layout: &Layout) -> Option<Symbol> {
+    let mut fields = Some(record.fields()).filter(|_| record.kind() == symbol::PUBLIC)?;
+    let (offset, section) = (fields.skip(4)?.u32()?, fields.u16()?);
+    let position = position_of(layout, section, offset)?;
+    let is_code = layout.sections[layout.locate(position)?.0].is_code;
+    Some(Symbol { position, linkage_name: Text::from_utf8_lossy(record.symbol_name()), is_code })
+}
+
+impl Source for Reader {
+    fn layout(&self) -> &Layout {
+        &self.context.layout
+    }
+
+    fn symbols(&self) -> &[Symbol] {
+        &self.context.symbols
+    }
+
+    fn types(&self) -> &TypeTable {
+        &self.context.types.table
+    }
+
+    fn unit_count(&self) -> usize {
+        self.dbi.modules.len() + 1
+    }
+
+    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
+        let Some(module) = self.dbi.modules.get(number) else { return self.globals_unit() };
+        let (mut report, bytes) = (Report::default(), self.module_bytes(number));
+        let parts = bytes.as_ref().and_then(|(symbols, rest)| Some((symbols, split_subsections(rest).ok()?)));
+        let Some((symbols, subsections)) = parts else {
+            report.omit(Omission::DamagedUnit);
+            report.lose("a unit", format_args!("module {}", module.name), "its stream is missing or cut short");
+            return (None, report);
+        };
+        let module = Module { name: &module.name, symbols: vec![symbols], subsections, strings: &self.names.strings };
+        (read_module(&module, &self.context, &mut report), report)
+    }
+
+    fn extents(&self) -> Vec<(Range, usize)> {
+        let layout = &self.context.layout;
+        let extent = |part: &dbi::Contribution| {
+            let start = position_of(layout, part.section, part.offset)?;
+            let is_code = layout.sections[usize::from(part.section) - 1].is_code;
+            let module = usize::from(part.module);
+            (is_code && module < self.dbi.modules.len())
+                .then(|| (Range::new(start, start.plus(part.size.into())), module))
+        };
+        self.dbi.contributions.iter().filter_map(extent).collect()
+    }
+
+    fn lint(&self, report: &mut Report) {
+        super::lint::lint(self, report);
+    }
+}

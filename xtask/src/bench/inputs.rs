@@ -1,0 +1,83 @@
+//! The programs that are measured. Those that are built stay in `target/bench`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use crate::shell::{Result, command, output, root, run};
+use crate::tools;
+
+pub struct Input {
+    pub name: String,
+    pub path: PathBuf,
+}
+
+pub fn folder() -> PathBuf {
+    root().join("target/bench")
+}
+
+fn source(name: &str) -> PathBuf {
+    root().join("xtask/inputs").join(name)
+}
+
+pub fn libstdcxx() -> PathBuf {
+    output(&mut command("x86_64-w64-mingw32-gcc-win32 -print-file-name=libstdc++-6.dll")).into()
+}
+
+pub fn real() -> Result<Vec<Input>> {
+    let mut libraries = fs::read_dir(tools::folder().join("rust/usr/lib/rustlib/x86_64-pc-windows-gnu/lib"))?.flatten();
+    let is_std = |name: &str| name.starts_with("std-") && name.ends_with(".dll");
+    let rust = libraries.find(|file| is_std(&file.file_name().to_string_lossy())).ok_or("no std DLL")?;
+    let inputs = [
+        ("libstdc++-6.dll", libstdcxx()),
+        ("mshtml.dll", "/usr/lib/x86_64-linux-gnu/wine/x86_64-windows/mshtml.dll".into()),
+        ("Rust's std DLL", rust.path()),
+        ("A Go program", once("go.exe", build_go)?),
+    ];
+    Ok(inputs.map(|(name, path)| Input { name: name.to_owned(), path }).into())
+}
+
+fn once(name: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
+    let (path, unfinished) = (folder().join(name), folder().join(format!("unfinished-{name}")));
+    if !path.exists() {
+        eprintln!("Building target/bench/{name}");
+        build(&unfinished)?;
+        fs::rename(unfinished, &path)?;
+    }
+    Ok(path)
+}
+
+/// gsymutil reads no compressed DWARF in a Windows image.
+fn build_go(path: &Path) -> Result<()> {
+    let mut go = std::process::Command::new(tools::folder().join("go/env/bin/go"));
+    go.env("GOCACHE", folder().join("go-cache"));
+    go.envs([
+        ("GOOS", "windows"),
+        ("GOARCH", "amd64"),
+        ("CGO_ENABLED", "0"),
+        ("GOTOOLCHAIN", "local"),
+        ("GOPROXY", "off"),
+    ]);
+    run(go.args(["build", "-ldflags=-compressdwarf=false", "-o"]).arg(path).arg(source("server.go")))
+}
+
+/// C++ of many units, which differ in the name of their namespace and so in all their templates' instances.
+pub fn generated(copies: usize) -> Result<Input> {
+    let compile = |path: &Path| {
+        run(command("x86_64-w64-mingw32-g++-win32 -std=c++17 -O2 -g -c -o").arg(path).arg(source("templates.cpp")))
+    };
+    let link = |path: &Path| {
+        let (object, objects) = (fs::read(once("templates.o", compile)?)?, tempfile::tempdir_in(folder())?);
+        let places: Vec<_> = memchr::memmem::find_iter(&object, b"copy0000").collect();
+        let mut link =
+            command("clang++-22 --target=x86_64-w64-mingw32 -fuse-ld=lld -shared -g -Wl,--exclude-all-symbols -o");
+        link.arg(path).arg("-L").arg(libstdcxx().parent().ok_or("no MinGW")?);
+        for number in 0..copies {
+            let (mut copy, file) = (object.clone(), objects.path().join(format!("{number}.o")));
+            places.iter().for_each(|&at| copy[at..at + 8].copy_from_slice(format!("copy{number:04}").as_bytes()));
+            fs::write(&file, copy)?;
+            link.arg(file);
+        }
+        run(&mut link)
+    };
+    Ok(Input { name: format!("C++, {copies} units"), path: once(&format!("generated-{copies}.dll"), link)? })
+}
