@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's chores.
 
 mod bench;
+mod fuzz;
 mod shell;
 mod tools;
 
@@ -11,6 +12,7 @@ use shell::{Result, cargo, run};
 const USAGE: &str = "\
 cargo xtask test     install missing tools, then run the linters and every test
 cargo xtask tools    only install the outside readers and compilers
+cargo xtask fuzz N   run each fuzz target for N seconds, by default 900
 cargo xtask bench    time pdb and lookup against LLVM's tools; --huge adds an input of over 2 GB";
 
 fn main() -> ExitCode {
@@ -18,6 +20,7 @@ fn main() -> ExitCode {
         Some("test") => test(),
         Some("tools") => tools::install(),
         Some("bench") => tools::install().and_then(|()| bench::run_all(std::env::args().any(|word| word == "--huge"))),
+        Some("fuzz") => fuzz::run_all(&std::env::args().nth(2).unwrap_or_else(|| "900".to_owned())),
         _ => Err(USAGE.into()),
     };
     result.map_or_else(
@@ -34,6 +37,6 @@ fn test() -> Result<()> {
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --locked --workspace --all-targets --test readers -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package dbgforge --no-default-features -- -D warnings"))?;
-    run(&mut cargo("test --locked --workspace"))?;
+    run(&mut cargo("test --locked --workspace --exclude dbgforge-fuzz"))?;
     run(&mut cargo("test --locked --package dbgforge --test readers"))
 }

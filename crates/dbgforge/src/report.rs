@@ -1,6 +1,7 @@
 //! What a job wrote, and what it left out and why.
 
 use std::fmt;
+use std::time::Instant;
 
 use crate::model::{Range, TypeId, Unit};
 use crate::support::fingerprint::Fingerprint;
@@ -86,6 +87,8 @@ pub struct Report {
     pub(crate) location_bytes_written: u64,
     omitted: [u64; Omission::ALL.len()],
     warnings: Vec<String>,
+    /// The phases of the job, each with its end.
+    pub(crate) laps: Vec<(&'static str, Instant)>,
     /// What a reader noticed on the way, for `check`.
     pub(crate) findings: Vec<Finding>,
     /// For a job that is to be verified: each omission's subject, by name, and the code that it is missing from.
@@ -195,6 +198,10 @@ impl Report {
         self.find(Rule::Damaged, place, cause);
     }
 
+    pub(crate) fn end_phase(&mut self, name: &'static str) {
+        self.laps.push((name, Instant::now()));
+    }
+
     pub(crate) fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
     }
@@ -213,6 +220,7 @@ impl Report {
         }
         self.warnings.extend(other.warnings);
         self.findings.extend(other.findings);
+        self.laps.extend(other.laps);
         if let Some(entries) = other.ledger {
             self.ledger.get_or_insert_default().extend(entries);
         }

@@ -12,7 +12,7 @@ use self::inputs::{Input, folder};
 use crate::shell::{Result, cargo, command, output, root, run};
 
 /// How many copies of the generated unit make about 30 MB.
-const COPIES: usize = 4;
+const COPIES: usize = 9;
 
 #[derive(Clone, Copy)]
 struct Measure {
@@ -66,7 +66,7 @@ pub fn run_all(has_huge: bool) -> Result<()> {
     run(&mut cargo("build --release --locked"))?;
     fs::create_dir_all(folder())?;
     let mut all = inputs::real()?;
-    for factor in [1, 10].into_iter().chain(has_huge.then_some(75)) {
+    for factor in [1, 10].into_iter().chain(has_huge.then_some(70)) {
         all.push(inputs::generated(factor * COPIES)?);
     }
     println!("| Input | Size | dbgforge | gsymutil | Ratio | Memory | gsymutil's | PDB | Floor | Gain of 2 threads |");

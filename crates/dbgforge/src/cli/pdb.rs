@@ -66,6 +66,12 @@ pub struct Arguments {
     /// Read the PDB back, and fail on any error or undeclared loss
     #[arg(long)]
     verify: bool,
+    /// Fail if a unit is damaged, instead of leaving it out
+    #[arg(long)]
+    strict: bool,
+    /// Print how long each phase took, on standard error
+    #[arg(long)]
+    time: bool,
     /// Use this many threads [default: one for each core]
     #[arg(short = 'j', long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -84,7 +90,7 @@ fn parse_mapping(text: &str) -> Result<(String, String), &'static str> {
 struct Failure {
     message: String,
     advice: Option<String>,
-    /// What verification found.
+    /// What --verify or --strict found.
     faults: Vec<String>,
     status: u8,
 }
@@ -124,6 +130,7 @@ impl Arguments {
         options.source_link = self.source_link.clone();
         options.store = self.store.clone();
         options.verify = self.verify;
+        options.strict = self.strict;
         options.threads = self.jobs;
         options
     }
@@ -167,7 +174,12 @@ pub fn run(arguments: Arguments) -> ExitCode {
         };
         drop(bar);
         match &result {
-            Ok(outcome) => print_warnings(image.display(), outcome.report()),
+            Ok(outcome) => {
+                print_warnings(image.display(), outcome.report());
+                for (phase, time) in outcome.phases().filter(|_| arguments.time) {
+                    complain(format_args!("{:9.1} ms  {phase}", 1000.0 * time.as_secs_f64()));
+                }
+            }
             Err(failure) => {
                 failure.print();
                 status = status.max(failure.status);

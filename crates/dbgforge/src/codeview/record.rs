@@ -256,9 +256,9 @@ impl<'a> Record<'a> {
     pub fn defined_name(self) -> Option<&'a [u8]> {
         let tag = TagRecord::parse(self).filter(|tag| !tag.is_forward())?;
         let has_unique_name = tag.properties & property::HAS_UNIQUE_NAME != 0;
-        let leaf = tag.name.rsplit(|&byte| byte == b':').next()?;
+        let is_unnamed = |mark: &[u8]| matches!(tag.name.strip_suffix(mark), Some([] | [.., b':', b':']));
         match tag.properties & property::SCOPED {
-            _ if has_unique_name && matches!(leaf, b"<unnamed-tag>" | b"__unnamed") => None,
+            _ if has_unique_name && (is_unnamed(b"<unnamed-tag>") || is_unnamed(b"__unnamed")) => None,
             0 => Some(tag.name),
             _ => has_unique_name.then_some(tag.unique_name),
         }
@@ -281,6 +281,9 @@ pub struct TagRecord<'a> {
 impl<'a> TagRecord<'a> {
     #[inline]
     pub fn parse(record: Record<'a>) -> Option<Self> {
+        if !matches!(record.kind(), leaf::CLASS..=leaf::ENUM | leaf::INTERFACE) {
+            return None;
+        }
         let mut fields = record.fields();
         let (properties, first) = (fields.skip(2)?.u16()?, fields.u32()?);
         let (members, underlying, size) = match record.kind() {

@@ -42,7 +42,12 @@ impl Layout {
     }
 
     /// The index of the section that holds `position`, and the offset into it.
+    #[inline]
     pub fn locate(&self, position: Position) -> Option<(usize, u64)> {
+        // Nearly all that is asked for is code, which comes first.
+        if let Some(first) = self.sections.first().filter(|first| first.range.contains(position)) {
+            return Some((0, position.since(first.range.start)));
+        }
         let index = self.sections.partition_point(|section| section.range.start <= position).checked_sub(1)?;
         let section = &self.sections[index];
         section.range.contains(position).then(|| (index, position.since(section.range.start)))
@@ -62,6 +67,7 @@ impl Layout {
     }
 
     /// The code between two addresses, if it starts in a section of code.
+    #[inline]
     pub fn code_between(&self, start: u64, end: u64) -> Option<Range> {
         let start = Position(start.checked_sub(self.base)?);
         let section = &self.sections[self.locate(start)?.0];

@@ -3,6 +3,11 @@
 /// Text that needs no allocation up to 24 bytes, which covers most names of variables and members.
 pub type Text = compact_str::CompactString;
 
+#[inline]
+pub fn text_of(bytes: &[u8]) -> Text {
+    Text::new(bstr::ByteSlice::to_str_lossy(bytes))
+}
+
 /// Stands in a qualified name for a namespace that has no name.
 pub const ANONYMOUS_NAMESPACE: &str = "(anonymous namespace)";
 

@@ -56,8 +56,17 @@ impl Range {
 }
 
 /// The items that overlap `window`, of a slice whose ranges are sorted and disjoint.
+#[inline]
 pub fn overlapping<T>(items: &[T], window: Range, range_of: impl Fn(&T) -> Range) -> &[T] {
+    if let [only] = items {
+        let range = range_of(only);
+        return &items[..usize::from(range.end > window.start && range.start < window.end)];
+    }
     let rest = &items[items.partition_point(|item| range_of(item).end <= window.start)..];
+    // Most windows hold few items, and the search for their end starts near.
+    let near = std::iter::successors(Some(1), |count| Some(2 * count))
+        .find(|&count| rest.get(count).is_none_or(|item| range_of(item).start >= window.end));
+    let rest = &rest[..near.map_or(0, |count: usize| count.min(rest.len()))];
     &rest[..rest.partition_point(|item| range_of(item).start < window.end)]
 }
 
@@ -70,6 +79,9 @@ pub fn clipped<T>(items: &[(Range, T)], window: Range) -> impl Iterator<Item = (
 
 /// Sorts items by range and makes the ranges disjoint; the item that starts first keeps a contested part.
 pub fn make_disjoint<T>(items: &mut Vec<(Range, T)>) {
+    if items.iter().all(|(range, _)| !range.is_empty()) && items.is_sorted_by(|a, b| a.0.end <= b.0.start) {
+        return;
+    }
     items.sort_by_key(|(range, _)| range.start);
     let mut taken = Position(0);
     items.retain_mut(|(range, _)| {

@@ -1,6 +1,6 @@
 //! What every reader offers: one table of types, and units on demand.
 
-use super::{Layout, Range, Symbol, TypeTable, Unit};
+use super::{Function, Layout, Range, Symbol, TypeTable, Unit, UnitSoFar};
 use crate::Report;
 
 pub trait Source: Send + Sync {
@@ -15,6 +15,14 @@ pub trait Source: Send + Sync {
 
     /// A damaged unit is `None`, and its report says why.
     fn unit(&self, number: usize) -> (Option<Unit>, Report);
+
+    /// Gives `each` the functions of a unit one at a time, so that they need not be in memory together, with as
+    /// much of the unit as they refer to. Returns the rest of the unit. If that is damaged, they count for nothing.
+    fn stream(&self, number: usize, each: &mut dyn FnMut(UnitSoFar, Function)) -> (Option<Unit>, Report) {
+        let (mut unit, report) = self.unit(number);
+        unit.iter_mut().for_each(|unit| unit.drain_functions(each));
+        (unit, report)
+    }
 
     /// Ranges of code, each with the unit that describes it, in any order.
     fn extents(&self) -> Vec<(Range, usize)>;

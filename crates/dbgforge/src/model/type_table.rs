@@ -7,12 +7,15 @@ pub struct TypeTable {
     types: Vec<Type>,
     facts: Vec<Facts>,
     order: Vec<TypeId>,
+    is_operand: Vec<bool>,
     pointer_size: u8,
 }
 
 #[derive(Clone, Copy, Default)]
+#[repr(C, packed(4))]
 struct Facts {
-    size: Option<u64>,
+    /// [`u64::MAX`] for none, which halves the table.
+    size: u64,
     bare: TypeId,
 }
 
@@ -28,27 +31,38 @@ impl TypeTable {
     /// outside aggregates, as Go's `type F func() F` does, becomes unknown.
     pub fn new(types: Vec<Type>, pointer_size: u8) -> Self {
         let count = types.len();
-        let mut table =
-            Self { types, facts: vec![Facts::default(); count], order: Vec::with_capacity(count), pointer_size };
+        let mut table = Self {
+            types,
+            facts: vec![Facts::default(); count],
+            order: Vec::with_capacity(count),
+            is_operand: vec![false; count],
+            pointer_size,
+        };
         let mut visits = vec![Visit::New; count];
         let mut stack = Vec::new();
         for root in 0..count {
             if visits[root] == Visit::New {
                 stack.push((root, 0));
             }
-            while let Some((index, next)) = stack.pop() {
+            while let Some((index, mut next)) = stack.pop() {
                 visits[index] = Visit::Open;
+                while let Some(operand) =
+                    table.types[index].operand_mut(next).filter(|operand| visits[operand.index()] == Visit::Done)
+                {
+                    table.is_operand[operand.index()] = true;
+                    next += 1;
+                }
                 let Some(operand) = table.types[index].operand_mut(next) else {
                     visits[index] = Visit::Done;
                     table.facts[index] = table.derive_facts(TypeId::new(index));
                     table.order.push(TypeId::new(index));
                     continue;
                 };
-                stack.push((index, next + 1));
-                match visits[operand.index()] {
-                    Visit::New => stack.push((operand.index(), 0)),
-                    Visit::Open => *operand = TypeId::UNKNOWN,
-                    Visit::Done => {}
+                if visits[operand.index()] == Visit::Open {
+                    *operand = TypeId::UNKNOWN;
+                    stack.push((index, next + 1));
+                } else {
+                    stack.extend([(index, next), (operand.index(), 0)]);
                 }
             }
         }
@@ -74,7 +88,7 @@ impl TypeTable {
             Type::Enum(definition) => Some(definition.size.into()),
             Type::Aggregate(aggregate) => aggregate.size,
         };
-        Facts { size, bare: id }
+        Facts { size: size.unwrap_or(u64::MAX), bare: id }
     }
 
     pub fn len(&self) -> usize {
@@ -90,12 +104,18 @@ impl TypeTable {
         &self.order
     }
 
+    /// Whether another type is derived from it.
+    pub fn is_operand(&self, id: TypeId) -> bool {
+        self.is_operand[id.index()]
+    }
+
     pub fn pointer_size(&self) -> u8 {
         self.pointer_size
     }
 
+    #[inline]
     pub fn size(&self, id: TypeId) -> Option<u64> {
-        self.facts[id.index()].size
+        Some(self.facts[id.index()].size).filter(|&size| size != u64::MAX)
     }
 
     /// The type under its typedefs and qualifiers.

@@ -251,6 +251,7 @@ impl Type {
     }
 
     /// The `index`th of the types that this one is derived from. An aggregate is derived from none.
+    #[inline]
     pub(super) fn operand_mut(&mut self, index: usize) -> Option<&mut TypeId> {
         match (self, index) {
             (Type::Pointer(_, target) | Type::Qualified(_, target) | Type::MemberPointer { target, .. }, 0) => {

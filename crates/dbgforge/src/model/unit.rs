@@ -30,10 +30,29 @@ pub struct Unit {
     pub directory: Text,
     pub producer: Text,
     pub language: Language,
+    /// Whether it has more of the functions of the unit before it, and that unit's statics again.
+    pub is_continuation: bool,
     pub files: Vec<File>,
     pub subprograms: Vec<Subprogram>,
     pub functions: Vec<Function>,
     pub globals: Vec<Global>,
+}
+
+/// A unit that is being read. Its files and subprograms only grow.
+#[derive(Clone, Copy)]
+pub struct UnitSoFar<'a> {
+    /// For its names, language and globals.
+    pub head: &'a Unit,
+    pub files: &'a [File],
+    pub subprograms: &'a [Subprogram],
+}
+
+impl Unit {
+    pub fn drain_functions(&mut self, each: &mut dyn FnMut(UnitSoFar, Function)) {
+        for function in std::mem::take(&mut self.functions) {
+            each(UnitSoFar { head: self, files: &self.files, subprograms: &self.subprograms }, function);
+        }
+    }
 }
 
 #[derive(Debug)]

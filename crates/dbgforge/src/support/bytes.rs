@@ -58,7 +58,18 @@ pub fn set_u32(bytes: &mut [u8], at: usize, value: u32) {
     bytes[at..at + 4].copy_from_slice(&value.to_le_bytes());
 }
 
+/// Most names are so short that a call to `memchr` costs more than the search.
+#[inline]
+pub fn first_zero(bytes: &[u8]) -> Option<usize> {
+    const ONES: u128 = u128::MAX / 0xff;
+    let Some(start) = array_at(bytes, 0).map(u128::from_le_bytes) else { return memchr::memchr(0, bytes) };
+    match start.wrapping_sub(ONES) & !start & ONES << 7 {
+        0 => memchr::memchr(0, &bytes[16..]).map(|at| at + 16),
+        zeros => Some(zeros.trailing_zeros() as usize / 8),
+    }
+}
+
 /// The bytes before the first zero, or all of them.
 pub fn until_zero(bytes: &[u8]) -> &[u8] {
-    &bytes[..memchr::memchr(0, bytes).unwrap_or(bytes.len())]
+    &bytes[..first_zero(bytes).unwrap_or(bytes.len())]
 }

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use memmap2::Mmap;
@@ -10,18 +11,46 @@ use tempfile::NamedTempFile;
 
 use crate::{Error, Result};
 
-#[allow(unsafe_code)]
 pub fn map(path: &Path) -> Result<Bytes> {
-    let open = || {
-        // Opening a pipe would wait for ever.
-        if !fs::metadata(path)?.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        // SAFETY: inputs can be gigabytes, so they are mapped. The map is read-only, and dbgforge
-        // replaces files by renaming, which leaves a mapped file's bytes as they are.
-        unsafe { Mmap::map(&File::open(path)?) }
-    };
-    open().map(Bytes::from_owner).map_err(|error| Error::reading(path, error))
+    Mapping::open(path).map(|mapping| mapping.bytes())
+}
+
+/// A file in memory.
+#[derive(Clone)]
+pub struct Mapping(Arc<Mmap>);
+
+impl AsRef<[u8]> for Mapping {
+    fn as_ref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Mapping {
+    pub fn bytes(&self) -> Bytes {
+        Bytes::from_owner(self.clone())
+    }
+
+    /// Gives the pages that have been read back to the system's cache. They return when they are read again.
+    #[allow(unsafe_code)]
+    pub fn release(&self) {
+        // SAFETY: the map is read-only and shared, so each page comes back from the file as it was.
+        #[cfg(unix)]
+        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+    }
+
+    #[allow(unsafe_code)]
+    pub fn open(path: &Path) -> Result<Self> {
+        let open = || {
+            // Opening a pipe would wait for ever.
+            if !fs::metadata(path)?.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            // SAFETY: inputs can be gigabytes, so they are mapped. The map is read-only, and dbgforge
+            // replaces files by renaming, which leaves a mapped file's bytes as they are.
+            unsafe { Mmap::map(&File::open(path)?) }
+        };
+        open().map(|map| Self(Arc::new(map))).map_err(|error| Error::reading(path, error))
+    }
 }
 
 pub fn bare_name(path: &Path) -> String {

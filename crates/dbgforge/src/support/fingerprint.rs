@@ -1,10 +1,17 @@
 //! A 128-bit hash that stands for the content it was made from.
 
+use rayon::prelude::*;
 use twox_hash::XxHash3_128;
 
 /// Equal content gives equal fingerprints on every host; unequal content is taken to differ.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Fingerprint(u64, u64);
+
+impl std::hash::Hash for Fingerprint {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        state.write_u64(self.0 ^ self.1);
+    }
+}
 
 #[inline]
 fn fold(value: u64, multiplier: u64) -> u64 {
@@ -40,6 +47,23 @@ impl Fingerprint {
     #[must_use]
     pub fn with_bytes(self, bytes: &[u8]) -> Self {
         self.join(Self::of(bytes))
+    }
+
+    #[inline]
+    #[must_use]
+    pub fn with_both(self, first: u64, second: u64) -> Self {
+        self.join(Self(first, second))
+    }
+
+    /// Of a whole file. The parts have a fixed size, so that the number of threads makes no difference.
+    pub fn of_large(bytes: &[u8]) -> Self {
+        bytes.par_chunks(1 << 20).map(Self::of).collect::<Vec<_>>().into_iter().fold(Self::ZERO, Self::join)
+    }
+
+    /// Which of `count` tables it goes into.
+    #[inline]
+    pub fn shard(self, count: usize) -> usize {
+        (((self.0 >> 32) * count as u64) >> 32) as usize
     }
 
     pub fn to_bytes(self) -> [u8; 16] {

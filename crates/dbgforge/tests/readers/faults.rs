@@ -311,3 +311,28 @@ fn link_time_inlining_refers_across_units() {
     assert_has(&folder.run("llvm-dwarfdump-22 --debug-abbrev app.exe"), "DW_FORM_ref_addr");
     debug(&folder, "first.c", "clang");
 }
+
+#[test]
+fn a_damaged_unit_costs_only_itself_unless_strict() {
+    let folder = Folder::new("damaged-unit");
+    folder.write("good.c", "int bad(int); int main(void) { return bad(1); }");
+    folder.write(
+        "bad.c",
+        "int first(int a) { return a; } int bad(int a) { for (int i = 0; i < 9; i++) a = first(a * i); return a; }",
+    );
+    folder.run("x86_64-w64-mingw32-gcc-win32 -g -O2 -fno-inline -fno-ipa-pure-const -S bad.c");
+    // The last location list gets an entry of an unknown kind, which shows only once the first function is written.
+    let mut assembly = String::from_utf8(folder.read("bad.s")).unwrap();
+    let label = assembly.rfind("\n.LLST").unwrap();
+    assembly.insert_str(label + 1 + assembly[label + 1..].find('\n').unwrap(), "\n.byte 0x7f");
+    folder.write("bad.s", assembly);
+    folder.run("x86_64-w64-mingw32-gcc-win32 -c bad.s");
+    folder.run("x86_64-w64-mingw32-gcc-win32 -g good.c bad.o -o app.exe");
+    assert_has(&folder.fail("dbgforge pdb app.exe --strict", 2), "unknown kind of list entry 0x7f");
+    assert!(!folder.path("app.pdb").exists());
+    let report = folder.convert("app.exe");
+    assert_eq!(report["left_out"]["damaged-unit"], 1);
+    assert_has(report["warnings"][0].as_str().unwrap(), "a unit is left out: .debug_loclists+0x");
+    let symbols = folder.run("llvm-pdbutil-22 dump --symbols app.pdb");
+    assert!(symbols.contains("`main`") && !symbols.contains("`first`") && !symbols.contains("bad.c"));
+}

@@ -6,6 +6,7 @@ mod arm64;
 mod corpus;
 mod faults;
 mod images;
+mod limits;
 #[path = "../support/mutation.rs"]
 mod mutation;
 mod optimized;

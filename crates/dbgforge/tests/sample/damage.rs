@@ -81,3 +81,25 @@ fn damage_is_located() {
     assert_eq!(error.kind(), ErrorKind::Malformed);
     assert!(error.to_string().ends_with(".debug_info+0xc: unknown abbreviation 127"), "{error}");
 }
+
+/// The command itself, on damaged and cut copies, in 4 GB of address space and with 5 s of processor time for each.
+#[cfg(unix)]
+#[test]
+fn damage_ends_quickly_in_little_memory() {
+    let sound = std::env::var("DBGFORGE_IMAGE").map_or_else(|_| sample(), |path| std::fs::read(path).unwrap());
+    let targets = [0..1024, section(&sound, ".debug_info"), section(&sound, ".debug_abbrev"), 0..sound.len()];
+    for seed in seeds(2000) {
+        let mut image = damaged(&sound, &targets, !seed);
+        image.truncate(if seed % 4 == 0 { fastrand::Rng::with_seed(seed).usize(..sound.len()) } else { sound.len() });
+        let (folder, mut shell) = (Folder::with(&image), std::process::Command::new("sh"));
+        shell.args([
+            "-c",
+            "ulimit -v 4000000; ulimit -t 5; exec \"$0\" pdb app.exe -j 2",
+            env!("CARGO_BIN_EXE_dbgforge"),
+        ]);
+        let output = shell.current_dir(folder.path("")).output().unwrap();
+        let complaint = String::from_utf8_lossy(&output.stderr);
+        let is_clear = output.status.code() == Some(2) && complaint.starts_with("error: app.exe ");
+        assert!(output.status.success() || is_clear, "seed {seed}: {}: {complaint}", output.status);
+    }
+}

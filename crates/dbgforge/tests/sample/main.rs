@@ -3,6 +3,7 @@
 mod command;
 mod contents;
 mod damage;
+mod interruptions;
 #[path = "../support/mutation.rs"]
 mod mutation;
 mod reading;

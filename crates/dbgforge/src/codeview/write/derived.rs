@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::primitives::{self, simple};
-use super::type_records::TypeRecords;
+use super::type_records::{Local, TypeRecords};
 use super::types::TypeIndexes;
 use crate::codeview::record::{FIRST_INDEX, MAX_LENGTH, PutField, leaf};
 use crate::model::{Array, Encoding, PointerKind, Primitive, Qualifier, Signature, Type, TypeId, TypeTable};
@@ -20,11 +20,11 @@ struct Writer<'a> {
     first: u32,
     /// The qualifiers that each type puts on its bare type.
     qualifiers: Vec<u8>,
-    argument_lists: HashMap<Fingerprint, u32>,
-    scratch: Vec<u8>,
+    signatures: Signatures,
 }
 
-/// The records, whose first gets the index `first`.
+/// The records, whose first gets the index `first`. Most signatures are those of functions and methods, from
+/// which nothing is derived; they are left to be written in parallel.
 pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRecords {
     let mut writer = Writer {
         types,
@@ -32,10 +32,11 @@ pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRe
         records: TypeRecords::default(),
         first,
         qualifiers: vec![0; types.len()],
-        argument_lists: HashMap::new(),
-        scratch: Vec::new(),
+        signatures: Signatures::default(),
     };
-    for &id in types.derivation_order() {
+    for &id in
+        types.derivation_order().iter().filter(|&&id| types.is_operand(id) || !matches!(types[id], Type::Function(_)))
+    {
         if let Some(index) = writer.derive(id) {
             writer.indexes.reference[id.index()] = index;
         }
@@ -80,7 +81,9 @@ impl Writer<'_> {
                 let (size, characters) = (u32::try_from(*length).ok()?, self.dimension(simple::CHAR, *length));
                 Some(primitives::counted_string(id, size, characters, &mut self.records, self.first))
             }
-            Type::Function(signature) => Some(self.function(signature)),
+            Type::Function(signature) => {
+                Some(self.first + self.signatures.add(signature, self.types, self.indexes, &mut self.records).0)
+            }
         }
     }
 
@@ -158,30 +161,45 @@ impl Writer<'_> {
         }
         Some(index)
     }
+}
 
-    fn function(&mut self, signature: &Signature) -> u32 {
+/// Writes signatures, and remembers their lists of arguments.
+#[derive(Default)]
+pub struct Signatures {
+    lists: HashMap<Fingerprint, Local>,
+    arguments: Vec<u8>,
+}
+
+impl Signatures {
+    pub fn add(
+        &mut self,
+        signature: &Signature,
+        types: &TypeTable,
+        indexes: &TypeIndexes,
+        records: &mut TypeRecords,
+    ) -> Local {
         const MAX_ARGUMENTS: usize = MAX_LENGTH / 4 - 3;
-        let mut arguments = std::mem::take(&mut self.scratch);
+        let arguments = &mut self.arguments;
         arguments.clear();
         for parameter in signature.parameters.iter().take(MAX_ARGUMENTS) {
-            arguments.u32(self.indexes.reference[parameter.index()]);
+            arguments.u32(indexes.reference[parameter.index()]);
         }
         if signature.is_variadic {
             arguments.u32(simple::NONE);
         }
         let count = arguments.len() / 4;
-        let add_list =
-            || self.first + self.records.add(leaf::ARGUMENT_LIST, |out| out.u32(count as u32).bytes(&arguments)).0;
-        let list = *self.argument_lists.entry(Fingerprint::of(&arguments)).or_insert_with(add_list);
-        self.scratch = arguments;
+        let add_list = || records.add(leaf::ARGUMENT_LIST, |out| out.u32(count as u32).bytes(arguments));
+        let list = *self.lists.entry(Fingerprint::of(arguments)).or_insert_with(add_list);
 
-        let result = self.indexes.reference[signature.result.index()];
-        let this = signature.this.and_then(|this| self.indexes.reference(this)).unwrap_or(simple::NONE);
-        match self.types.class_of(signature).and_then(|class| self.class(class)) {
-            Some(class) => self.add(leaf::MEMBER_FUNCTION, |out| {
-                out.u32(result).u32(class).u32(this).u16(0).u16(count as u16).u32(list).u32(0)
+        let result = indexes.reference[signature.result.index()];
+        let this = signature.this.and_then(|this| indexes.reference(this)).unwrap_or(simple::NONE);
+        let class = types.class_of(signature).and_then(|class| indexes.reference(class));
+        records.next_has_local(if class.is_some() { 20 } else { 12 });
+        match class {
+            Some(class) => records.add(leaf::MEMBER_FUNCTION, |out| {
+                out.u32(result).u32(class).u32(this).u16(0).u16(count as u16).u32(list.0).u32(0)
             }),
-            None => self.add(leaf::PROCEDURE, |out| out.u32(result).u16(0).u16(count as u16).u32(list)),
+            None => records.add(leaf::PROCEDURE, |out| out.u32(result).u16(0).u16(count as u16).u32(list.0)),
         }
     }
 }

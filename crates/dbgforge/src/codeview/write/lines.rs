@@ -40,7 +40,7 @@ pub fn put_annotations(
     writer: &mut ModuleWriter,
     lines: &[(Range, SourceLine)],
     procedure: Position,
-    first_line: SourceLine,
+    first_line: (u32, u32),
     out: &mut Vec<u8>,
 ) {
     const CODE_OFFSET: u32 = 3;
@@ -58,10 +58,10 @@ pub fn put_annotations(
         };
     };
     for (index, &(range, line)) in lines.iter().enumerate() {
-        if line.file != current.file {
+        if writer.file_offset(line.file) != current.0 {
             put(FILE, writer.nonzero_file_offset(line.file));
         }
-        let lines_moved = line.line.abs_diff(current.line) << 1 | u32::from(line.line < current.line);
+        let lines_moved = line.line.abs_diff(current.1) << 1 | u32::from(line.line < current.1);
         let bytes_moved = range.start.since(position) as u32;
         if lines_moved < 8 && bytes_moved < 16 {
             put(CODE_AND_LINE_OFFSET, lines_moved << 4 | bytes_moved);
@@ -72,7 +72,7 @@ pub fn put_annotations(
             }
             put(CODE_OFFSET, bytes_moved);
         }
-        (position, current) = (range.start, line);
+        (position, current) = (range.start, (writer.file_offset(line.file), line.line));
         if lines.get(index + 1).is_none_or(|next| next.0.start != range.end) {
             put(CODE_LENGTH, range.len() as u32);
             position = range.end;

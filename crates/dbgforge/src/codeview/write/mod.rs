@@ -19,13 +19,13 @@ mod types;
 
 pub use frame_data::{FrameData, frame_data};
 pub use globals::{put_public, shared_globals};
-pub use module::{Module, Shared, linker_module, write_module};
+pub use module::{Module, ModuleWriter, Shared, linker_module};
 pub use natvis::{builtin_natvis, tag_member_name};
 pub use spelling::Spelling;
 pub use type_records::TypeRecords;
-pub use types::{TypeIndexes, write_types};
+pub use types::{TypeIndexes, report_absent, write_types};
 
-use crate::model::{Layout, Position, TypeTable};
+use crate::model::{Layout, Position, Text, TypeTable};
 use crate::support::bytes::Put;
 use crate::unwind::Code;
 
@@ -36,6 +36,8 @@ pub struct Context<'a> {
     pub types: &'a TypeTable,
     pub indexes: &'a TypeIndexes,
     pub spelling: &'a Spelling,
+    /// Where the debugger will find a source file.
+    pub path_of: &'a (dyn Fn(&str) -> Text + Sync),
 }
 
 /// A position as CodeView has it. Sections count from 1.

@@ -8,9 +8,9 @@ use super::derived::pointer_attributes;
 use super::globals::put_fixed;
 use super::placement::Placements;
 use super::primitives::simple;
-use super::procedure::write_function;
+use super::procedure::{Buffers, write_function};
 use crate::codeview::record::{PutField, SIGNATURE, leaf, put_symbol, put_type, subsection, symbol};
-use crate::model::{FileId, Language, Location, PointerKind, Range, SourceLine, SubprogramId, Text, Unit};
+use crate::model::*;
 use crate::support::bytes::{Put, set_u32};
 use crate::support::fingerprint::Fingerprint;
 use crate::target::Architecture;
@@ -90,96 +90,91 @@ pub fn linker_module(architecture: Architecture) -> Module {
 #[derive(Clone, Copy)]
 pub(super) struct Inlinee {
     pub item: u32,
-    pub first_line: SourceLine,
+    /// The offset of its file's entry, and the line.
+    pub first_line: (u32, u32),
 }
 
-pub(super) struct ModuleWriter<'a> {
-    pub context: &'a Context<'a>,
-    pub unit: &'a Unit,
-    pub out: Module,
-    pub report: &'a mut Report,
-    pub placements: Placements,
-    pub global_names: HashSet<&'a str>,
-    /// The offset of each file's entry among the checksums, and then of their end.
+/// Writes the functions of one or more units as they come. The module has the name of the first.
+pub struct ModuleWriter<'a> {
+    pub(super) context: &'a Context<'a>,
+    pub(super) out: Module,
+    pub report: Report,
+    pub(super) placements: Placements,
+    pub(super) buffers: Buffers,
+    /// Of the current unit.
+    pub(super) global_names: HashSet<Text>,
+    is_in_unit: bool,
+    /// The entries among the checksums: each one's item of [`Module::shared`], and its MD5.
+    entries: Vec<(u32, Option<[u8; 16]>)>,
+    entries_size: u32,
+    /// For each file of the current unit, the offset of its entry.
     file_offsets: Vec<u32>,
-    repeats_first_file: bool,
+    first_file_again: Option<u32>,
     items: HashMap<Fingerprint, u32>,
+    /// Of the current unit.
     by_subprogram: Vec<Option<Inlinee>>,
-    /// Indexed as `out.shared` is.
-    first_lines: Vec<Option<SourceLine>>,
+    /// The file's offset and the line, indexed as `out.shared` is.
+    first_lines: Vec<Option<(u32, u32)>>,
 }
 
-pub fn write_module(mut unit: Unit, context: &Context, report: &mut Report) -> Module {
-    for function in &mut unit.functions {
-        report.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
-        adapt(function, unit.language, context.code, report);
+impl<'a> ModuleWriter<'a> {
+    pub fn new(context: &'a Context<'a>, report: Report) -> Self {
+        Self {
+            context,
+            out: Module::default(),
+            report,
+            placements: Placements::default(),
+            buffers: Buffers::default(),
+            global_names: HashSet::new(),
+            is_in_unit: false,
+            entries: Vec::new(),
+            entries_size: 0,
+            file_offsets: Vec::new(),
+            first_file_again: None,
+            items: HashMap::new(),
+            by_subprogram: Vec::new(),
+            first_lines: Vec::new(),
+        }
     }
-    let unit = &unit;
-    let language = match unit.language {
-        Language::C => 0,
-        Language::Assembly => 3,
-        // Other languages' names and types are written as C++ sees them.
-        _ => 1,
-    };
-    let entry_ends = unit.files.iter().scan(0, |end, file| {
-        *end += if file.md5.is_some() { 24 } else { 8 };
-        Some(*end)
-    });
-    let mut writer = ModuleWriter {
-        context,
-        unit,
-        out: Module::start(&unit.name, language, &unit.producer, context.layout.architecture),
-        report,
-        placements: Placements::default(),
-        global_names: unit.globals.iter().map(|global| global.name.leaf()).collect(),
-        file_offsets: [0].into_iter().chain(entry_ends).collect(),
-        repeats_first_file: false,
-        items: HashMap::new(),
-        by_subprogram: vec![None; unit.subprograms.len()],
-        first_lines: Vec::new(),
-    };
-    writer.out.shared.extend(unit.files.iter().map(|file| Shared::Path(file.path.clone())));
-    unit.functions.iter().for_each(|function| write_function(&mut writer, function));
-    writer.write_globals();
-    writer.write_files();
-    writer.write_inlinees();
-    writer.out
-}
 
-impl ModuleWriter<'_> {
-    fn write_files(&mut self) {
-        const MD5: u8 = 1;
-        if self.unit.files.is_empty() {
+    fn enter_unit(&mut self, unit: &Unit) {
+        if std::mem::replace(&mut self.is_in_unit, true) {
             return;
         }
-        self.out.add_subsection(subsection::FILE_CHECKSUMS, |out| {
-            for (item, file) in
-                (0..).zip(&self.unit.files).chain(self.repeats_first_file.then(|| (0, &self.unit.files[0])))
-            {
-                let entry = out.put_in_subsection(item);
-                match file.md5 {
-                    Some(hash) => entry.u8(16).u8(MD5).bytes(&hash).align(4),
-                    None => entry.u32(0),
-                };
-            }
-        });
+        self.global_names.extend(unit.globals.iter().map(|global| global.name.leaf().into()));
+        let language = match unit.language {
+            Language::C => 0,
+            Language::Assembly => 3,
+            // Other languages' names and types are written as C++ sees them.
+            _ => 1,
+        };
+        if self.out.symbols.is_empty() {
+            let name = (self.context.path_of)(&unit.name);
+            self.out = Module::start(&name, language, &unit.producer, self.context.layout.architecture);
+        }
     }
 
-    pub fn file_offset(&self, file: FileId) -> u32 {
-        self.file_offsets[file.index()]
+    pub fn add_function(&mut self, unit: UnitSoFar, mut function: Function) {
+        self.enter_unit(unit.head);
+        for file in &unit.files[self.file_offsets.len()..] {
+            self.out.shared.push(Shared::Path((self.context.path_of)(&file.path)));
+            let offset = self.add_entry(self.out.shared.len() as u32 - 1, file.md5);
+            self.file_offsets.push(offset);
+        }
+        self.by_subprogram.resize(unit.subprograms.len(), None);
+        self.report.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
+        adapt(&mut function, unit.head.language, self.context.code, &mut self.report);
+        write_function(self, &function, unit.subprograms);
     }
 
-    /// llvm-symbolizer takes a change to the file at offset zero for none, so that file gets a second entry.
-    pub fn nonzero_file_offset(&mut self, file: FileId) -> u32 {
-        self.repeats_first_file |= file.index() == 0;
-        self.file_offsets[if file.index() == 0 { self.unit.files.len() } else { file.index() }]
-    }
-
-    fn write_globals(&mut self) {
-        for global in &self.unit.globals {
+    /// Takes the unit's globals. Its functions have been added.
+    pub fn end_unit(&mut self, unit: &Unit) {
+        self.enter_unit(unit);
+        for global in &unit.globals {
             let (name, start) = (self.context.spelling.global(&global.name), self.out.globals.len());
             match put_fixed(&mut self.out.globals, self.context, &name, global.ty, &global.location, global.is_external)
             {
+                _ if unit.is_continuation => {}
                 Ok(()) => self.report.variables += 1,
                 Err(reason) => self.report.omit_from(reason, Item::Variable, &name, Range::ALL),
             }
@@ -188,6 +183,52 @@ impl ModuleWriter<'_> {
                 self.out.symbols.bytes(&self.out.globals[start..]);
             }
         }
+        self.is_in_unit = false;
+        self.global_names.clear();
+        self.file_offsets.clear();
+        self.by_subprogram.clear();
+    }
+
+    /// There is no module if there was no unit.
+    pub fn finish(mut self) -> (Option<Module>, Report) {
+        self.write_files();
+        self.write_inlinees();
+        (Some(self.out).filter(|module| !module.symbols.is_empty()), self.report)
+    }
+
+    fn add_entry(&mut self, item: u32, md5: Option<[u8; 16]>) -> u32 {
+        let offset = self.entries_size;
+        self.entries.push((item, md5));
+        self.entries_size += if md5.is_some() { 24 } else { 8 };
+        offset
+    }
+
+    fn write_files(&mut self) {
+        const MD5: u8 = 1;
+        if self.entries.is_empty() {
+            return;
+        }
+        self.out.add_subsection(subsection::FILE_CHECKSUMS, |out| {
+            for &(item, md5) in &self.entries {
+                let entry = out.put_in_subsection(item);
+                match md5 {
+                    Some(hash) => entry.u8(16).u8(MD5).bytes(&hash).align(4),
+                    None => entry.u32(0),
+                };
+            }
+        });
+    }
+
+    pub(super) fn file_offset(&self, file: FileId) -> u32 {
+        self.file_offsets[file.index()]
+    }
+
+    /// llvm-symbolizer takes a change to the file at offset zero for none, so that file gets a second entry.
+    pub(super) fn nonzero_file_offset(&mut self, file: FileId) -> u32 {
+        if self.file_offset(file) == 0 && self.first_file_again.is_none() {
+            self.first_file_again = Some(self.add_entry(self.entries[0].0, self.entries[0].1));
+        }
+        self.first_file_again.filter(|_| self.file_offset(file) == 0).unwrap_or(self.file_offset(file))
     }
 
     fn write_inlinees(&mut self) {
@@ -196,8 +237,8 @@ impl ModuleWriter<'_> {
         }
         self.out.add_subsection(subsection::INLINEE_LINES, |out| {
             out.subsections.u32(0);
-            for (item, line) in (0..).zip(&self.first_lines).filter_map(|(item, line)| Some((item, (*line)?))) {
-                out.put_in_subsection(item).u32(self.file_offsets[line.file.index()]).u32(line.line);
+            for (item, (file, line)) in (0..).zip(&self.first_lines).filter_map(|(item, line)| Some((item, (*line)?))) {
+                out.put_in_subsection(item).u32(file).u32(line);
             }
         });
     }
@@ -216,20 +257,19 @@ impl ModuleWriter<'_> {
     }
 
     /// The item for a reference to the type with index `target`.
-    pub fn reference_to(&mut self, target: u32) -> u32 {
+    pub(super) fn reference_to(&mut self, target: u32) -> u32 {
         let attributes = pointer_attributes(PointerKind::Reference, self.context.types.pointer_size());
         self.share(leaf::POINTER, |out| out.u32(target).u32(attributes))
     }
 
     /// `some_line` serves if the function's own first line is not known.
-    pub fn inlinee(&mut self, callee: SubprogramId, some_line: SourceLine) -> Inlinee {
+    pub(super) fn inlinee(&mut self, callee: SubprogramId, subprogram: &Subprogram, some_line: SourceLine) -> Inlinee {
         if let Some(known) = self.by_subprogram[callee.index()] {
             return known;
         }
         let Context { types, indexes, spelling, .. } = *self.context;
-        let subprogram = &self.unit.subprograms[callee.index()];
         let name = &subprogram.name;
-        let signature = self.signature_of(callee);
+        let signature = self.signature_of(subprogram);
         let class = types.signature(subprogram.signature).and_then(|signature| signature.class);
         let item = match class.filter(|&class| types[class].name().is_some()).and_then(|class| indexes.reference(class))
         {
@@ -241,12 +281,12 @@ impl ModuleWriter<'_> {
         // Two functions may have one id, and then share its first line.
         self.first_lines.resize(self.out.shared.len(), None);
         let declared_at = subprogram.declared_at.filter(|at| at.line <= super::lines::MAX_LINE);
-        let first_line = *self.first_lines[item as usize].get_or_insert(declared_at.unwrap_or(some_line));
+        let at = declared_at.unwrap_or(some_line);
+        let first_line = *self.first_lines[item as usize].get_or_insert((self.file_offsets[at.file.index()], at.line));
         *self.by_subprogram[callee.index()].insert(Inlinee { item, first_line })
     }
 
-    pub fn signature_of(&self, subprogram: SubprogramId) -> u32 {
-        let signature = self.unit.subprograms[subprogram.index()].signature;
+    pub(super) fn signature_of(&self, &Subprogram { signature, .. }: &Subprogram) -> u32 {
         self.context
             .types
             .signature(signature)

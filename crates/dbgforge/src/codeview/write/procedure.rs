@@ -9,7 +9,7 @@ use super::lines::{self, MAX_ANNOTATION_BYTES, MAX_LINE};
 use super::locals::{hides_another, write_variables};
 use super::module::ModuleWriter;
 use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol, symbol};
-use crate::model::{Function, Position, Range, ScopeId, ScopeKind, SourceLine, make_disjoint, overlapping};
+use crate::model::{Function, Position, Range, ScopeId, ScopeKind, SourceLine, Subprogram, make_disjoint, overlapping};
 use crate::support::bytes::{Put, set_u32};
 use crate::{Item, Omission, Report};
 
@@ -20,6 +20,12 @@ const BODY: ScopeId = ScopeId::new(0);
 struct Children {
     blocks: Vec<(Range, ScopeId)>,
     calls: Vec<(Range, ScopeId)>,
+}
+
+impl Children {
+    fn both(&mut self) -> [&mut Vec<(Range, ScopeId)>; 2] {
+        [&mut self.blocks, &mut self.calls]
+    }
 }
 
 enum Step {
@@ -35,9 +41,20 @@ enum Step {
     },
 }
 
+/// Memory that serves each function of a module in turn.
+#[derive(Default)]
+pub struct Buffers {
+    children: Vec<Children>,
+    steps: Vec<Step>,
+    lines: Vec<(Range, SourceLine)>,
+    annotations: Vec<u8>,
+    sites: Vec<(ScopeId, Range)>,
+}
+
 struct FunctionWriter<'w, 'a> {
     writer: &'w mut ModuleWriter<'a>,
-    function: &'a Function,
+    function: &'w Function,
+    subprograms: &'w [Subprogram],
     children: Vec<Children>,
     /// The range of the procedure that is being written.
     part: Range,
@@ -47,32 +64,29 @@ struct FunctionWriter<'w, 'a> {
     sites: Vec<(ScopeId, Range)>,
 }
 
-pub fn write_function<'a>(writer: &mut ModuleWriter<'a>, function: &'a Function) {
-    let report = &mut *writer.report;
+pub fn write_function(writer: &mut ModuleWriter, function: &Function, subprograms: &[Subprogram]) {
+    let Buffers { mut children, steps, lines, annotations, sites } = std::mem::take(&mut writer.buffers);
+    let report = &mut writer.report;
     report.functions += 1;
     for &(range, _) in function.lines.iter().filter(|(_, line)| line.line > MAX_LINE) {
         report.omit_from(Omission::LargeLine, Item::Line, "", range);
     }
     report.inline_sites += function.calls().count() as u64;
-    let children = children_of(function, report);
-    let mut writer = FunctionWriter {
-        writer,
-        function,
-        children,
-        part: Range::default(),
-        steps: Vec::new(),
-        lines: Vec::new(),
-        annotations: Vec::new(),
-        sites: Vec::new(),
-    };
-    function.ranges().iter().for_each(|part| writer.write_part(part));
+    find_children(function, &mut children, report);
+    let part = Range::default();
+    let mut out = FunctionWriter { writer, function, subprograms, children, part, steps, lines, annotations, sites };
+    function.ranges().iter().for_each(|part| out.write_part(part));
+    let FunctionWriter { children, steps, lines, annotations, sites, .. } = out;
+    writer.buffers = Buffers { children, steps, lines, annotations, sites };
 }
 
-fn children_of(function: &Function, report: &mut Report) -> Vec<Children> {
+fn find_children(function: &Function, children: &mut Vec<Children>, report: &mut Report) {
     let scopes = &function.scopes;
     let is_empty_block =
         |id: ScopeId| scopes[id.index()].kind == ScopeKind::Block && scopes[id.index()].variables.is_empty();
-    let mut children = vec![Children::default(); scopes.len()];
+    children.resize(children.len().max(scopes.len()), Children::default());
+    let children = &mut children[..scopes.len()];
+    children.iter_mut().flat_map(Children::both).for_each(Vec::clear);
     // For each scope, the nearest one that is written and the nearest that is a frame; itself included.
     let mut nearest = vec![(BODY, BODY); scopes.len()];
     for (index, scope) in scopes.iter().enumerate().skip(1) {
@@ -90,7 +104,7 @@ fn children_of(function: &Function, report: &mut Report) -> Vec<Children> {
             }
         };
     }
-    for siblings in children.iter_mut().flat_map(|children| [&mut children.blocks, &mut children.calls]) {
+    for siblings in children.iter_mut().flat_map(Children::both).filter(|siblings| siblings.len() > 1) {
         siblings.sort_by_key(|(range, _)| range.start);
         let mut taken = Position(0);
         for &(range, scope) in siblings.iter() {
@@ -100,7 +114,6 @@ fn children_of(function: &Function, report: &mut Report) -> Vec<Children> {
         }
         make_disjoint(siblings);
     }
-    children
 }
 
 fn report_contested(function: &Function, scope: ScopeId, code: Range, report: &mut Report) {
@@ -153,9 +166,8 @@ impl FunctionWriter<'_, '_> {
         const OPTIMIZED_DEBUG_INFORMATION: u8 = 0x80;
         const BASES_ARE_STACK_POINTER: u32 = 1 << 14 | 1 << 16;
         let (function, part, writer) = (self.function, self.part, &mut *self.writer);
-        let subprogram = &writer.unit.subprograms[function.subprogram.index()];
-        let (name, signature) =
-            (writer.context.spelling.qualified(&subprogram.name), writer.signature_of(function.subprogram));
+        let subprogram = &self.subprograms[function.subprogram.index()];
+        let (name, signature) = (writer.context.spelling.qualified(&subprogram.name), writer.signature_of(subprogram));
         let (address, length) = (SectionOffset::of(part.start, writer.context.layout), part.len() as u32);
         let prologue =
             if part.contains(function.prologue_end) { function.prologue_end.since(part.start) as u32 } else { 0 };
@@ -182,8 +194,7 @@ impl FunctionWriter<'_, '_> {
             return self.enter(scope, window, block, symbol::END);
         };
         self.collect_lines(scope, window);
-        let declared_at =
-            self.writer.unit.subprograms[callee.index()].declared_at.or(call).filter(|at| at.line <= MAX_LINE);
+        let declared_at = self.subprograms[callee.index()].declared_at.or(call).filter(|at| at.line <= MAX_LINE);
         self.fill_gaps(scope, window, declared_at);
         let Some(&(_, some_line)) = self.lines.first() else {
             return self.writer.report.omit_from(Omission::SiteWithoutLine, Item::InlineSite, "", window);
@@ -195,7 +206,7 @@ impl FunctionWriter<'_, '_> {
             window.end = rest.start;
             self.lines.truncate(MAX_LENGTH / MAX_ANNOTATION_BYTES - 1);
         }
-        let inlinee = self.writer.inlinee(callee, some_line);
+        let inlinee = self.writer.inlinee(callee, &self.subprograms[callee.index()], some_line);
         self.annotations.clear();
         lines::put_annotations(self.writer, &self.lines, self.part.start, inlinee.first_line, &mut self.annotations);
         let site = put_symbol(&mut self.writer.out.symbols, symbol::INLINE_SITE, |out| {

@@ -112,8 +112,9 @@ fn cpp(name: &str) -> Cow<'_, str> {
         let is_replaced = |(from, _): &&(&str, &str)| {
             rest.strip_prefix(from).is_some_and(|after| first == b'(' || !after.bytes().next().is_some_and(is_word))
         };
-        if let Some((from, to)) =
-            matches!(first, b'l' | b's' | b'(').then(|| MICROSOFT_WORDS.iter().find(is_replaced)).flatten()
+        if let Some((from, to)) = matches!(rest.as_bytes(), [b'l', b'o', ..] | [b's', b'h', ..] | [b'(', ..])
+            .then(|| MICROSOFT_WORDS.iter().find(is_replaced))
+            .flatten()
         {
             out.push_str(to);
             rest = &rest[from.len()..];
@@ -134,12 +135,14 @@ fn cpp(name: &str) -> Cow<'_, str> {
         }
         rest = &rest[1..];
         if depth > 0 && !matches!(first, b'<' | b' ') {
-            out.truncate(out.trim_end_matches(' ').len());
+            while out.as_bytes().last() == Some(&b' ') {
+                out.pop();
+            }
             if leading_const & 1 != 0 {
                 out.push_str(" const");
                 leading_const &= !1;
             }
-            let ends_in_const = out.ends_with(" const") && !out.ends_with("* const");
+            let ends_in_const = out.ends_with('t') && out.ends_with(" const") && !out.ends_with("* const");
             let is_spaced = match first {
                 b'*' | b'&' => !out.ends_with(['(', ':', '&']),
                 b'(' | b'[' => !out.ends_with([')', ']', ',', '<']) && !out.ends_with("lambda"),
@@ -152,7 +155,7 @@ fn cpp(name: &str) -> Cow<'_, str> {
         match first {
             b'<' => (depth, leading_const) = (depth + 1, leading_const << 1),
             b'>' if depth > 0 => (depth, leading_const) = (depth - 1, leading_const >> 1),
-            b',' => rest = rest.trim_start_matches(' '),
+            b',' => rest = &rest[rest.bytes().take_while(|&byte| byte == b' ').count()..],
             _ => {}
         }
         out.push(first.into());

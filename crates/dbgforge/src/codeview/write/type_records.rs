@@ -37,9 +37,15 @@ impl TypeRecords {
         Local(self.count - 1)
     }
 
+    /// Says that the next record holds a [`Local`] at an offset.
+    pub fn next_has_local(&mut self, offset: usize) {
+        self.locals.push(self.bytes.len() + offset);
+    }
+
     /// Fixes the run's place: its first record gets the index `first`.
     pub fn place(&mut self, first: u32) {
-        for at in self.locals.drain(..) {
+        self.bytes.shrink_to_fit();
+        for at in std::mem::take(&mut self.locals) {
             let local = u32_at(&self.bytes, at).unwrap_or(0);
             set_u32(&mut self.bytes, at, first + local);
         }
@@ -63,7 +69,11 @@ impl TypeRecords {
                 leaf::UNION => out.u32(list).number(tag.extent.into()),
                 _ => out.u32(list).u32(0).u32(0).number(tag.extent.into()),
             };
-            out.name(&tag.name).c_string(&compact_str::format_compact!("{OWN_UNIQUE_PREFIX}{:x}@@", tag.unique))
+            out.name(&tag.name).bytes(OWN_UNIQUE_PREFIX.as_bytes());
+            let digits = (0..(tag.unique | 1).ilog2() / 4 + 1)
+                .rev()
+                .map(|place| b"0123456789abcdef"[tag.unique >> (4 * place) & 15]);
+            digits.fold(out, Put::u8).c_string("@@")
         })
     }
 }

@@ -1,5 +1,5 @@
-//! Writes the type table in three stages, so that every record refers only to earlier ones:
-//! enums and forward references, then derived types, then the definitions of aggregates.
+//! Writes the type table in stages, so that every record refers only to earlier ones: enums and
+//! forward references, derived types, the remaining signatures, then the definitions of aggregates.
 
 use hashbrown::HashSet;
 use rayon::prelude::*;
@@ -13,6 +13,7 @@ use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField, leaf};
 use crate::model::{Aggregate, AggregateKind, Enum, Range, Type, TypeId, TypeTable};
 use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
+use crate::support::fingerprint::Fingerprint;
 use crate::{Item, Omission, Report};
 
 /// The index of each of the model's types.
@@ -24,11 +25,13 @@ pub struct TypeIndexes {
 
 impl TypeIndexes {
     /// `None` if CodeView cannot express the type.
+    #[inline]
     pub(super) fn reference(&self, id: TypeId) -> Option<u32> {
         Some(self.reference[id.index()]).filter(|&index| index != simple::UNTRANSLATED)
     }
 
     /// For use in symbols, which need no detour through a forward reference.
+    #[inline]
     pub(super) fn complete(&self, id: TypeId, types: &TypeTable) -> Option<u32> {
         let (reference, bare) = (self.reference(id)?, types.bare_id(id).index());
         Some(if reference == self.reference[bare] && self.definition[bare] != 0 {
@@ -42,30 +45,37 @@ impl TypeIndexes {
 /// The runs of records in the order of their indexes.
 pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) -> (Vec<TypeRecords>, TypeIndexes) {
     let mut stream = Stream { types, runs: Vec::new(), next: FIRST_INDEX, report };
-    let mut indexes = TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: Vec::new() };
+    let mut indexes =
+        TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: vec![0; types.len()] };
     let tags = Tags { types, spelling, namesakes: namesakes(types) };
-    stream.add_in_parallel(&mut indexes.reference, |id, run| match &types[id] {
+    let declare = |id, run: &mut Run| match &types[id] {
         Type::Enum(definition) => enumeration(id, definition, &tags, run),
         Type::Aggregate(aggregate) => Some(run.records.add_tag(&tags.of(id, kind_of(aggregate), 0), None)),
         _ => None,
-    });
+    };
+    set_all(&mut indexes.reference, stream.add_in_parallel(declare));
     let derived = derived::write(types, &mut indexes, stream.next);
     stream.add(derived);
-    let mut definition = vec![0; types.len()];
+    let signatures = stream.add_in_parallel(|id, run| match &types[id] {
+        Type::Function(signature) if !types.is_operand(id) => {
+            Some(run.signatures.add(signature, types, &indexes, &mut run.records))
+        }
+        _ => None,
+    });
+    set_all(&mut indexes.reference, signatures);
     let definitions = Definitions { types, indexes: &indexes, spelling };
-    stream.add_in_parallel(&mut definition, |id, run| {
+    let defined = stream.add_in_parallel(|id, run| {
         let Type::Aggregate(aggregate) = &types[id] else { return None };
         let size = aggregate.size?;
         definitions.list_members(aggregate, run);
         Some(run.define(&tags.of(id, kind_of(aggregate), size)))
     });
-    indexes.definition = definition;
-    report_absent(types, &indexes, stream.report);
+    set_all(&mut indexes.definition, defined);
     (stream.runs, indexes)
 }
 
 /// Counts the types and typedefs that have no record.
-fn report_absent(types: &TypeTable, indexes: &TypeIndexes, report: &mut Report) {
+pub fn report_absent(types: &TypeTable, indexes: &TypeIndexes, report: &mut Report) {
     let mut is_nested = vec![false; types.len()];
     for (_, ty) in types.iter() {
         if let Type::Aggregate(class) = ty {
@@ -97,6 +107,7 @@ fn report_absent(types: &TypeTable, indexes: &TypeIndexes, report: &mut Report) 
 pub(super) struct Run {
     pub records: TypeRecords,
     pub members: FieldList,
+    signatures: derived::Signatures,
     pub report: Report,
 }
 
@@ -126,23 +137,28 @@ impl Stream<'_> {
         self.runs.push(records);
     }
 
-    /// Calls `write` on every type, and notes in `indexes` the record that it returns.
-    fn add_in_parallel(&mut self, indexes: &mut [u32], write: impl Fn(TypeId, &mut Run) -> Option<Local> + Sync) {
-        const CHUNK: usize = 2048;
-        let count = self.types.len();
+    /// Calls `write` on every type, and gives the index of each record that it returns.
+    fn add_in_parallel(&mut self, write: impl Fn(TypeId, &mut Run) -> Option<Local> + Sync) -> Vec<(TypeId, u32)> {
+        const CHUNK: usize = 4096;
+        let (count, mut indexes) = (self.types.len(), Vec::new());
         let write_chunk = |first: usize| {
             let mut run = Run { report: self.report.branch(), ..Run::default() };
             let ids = (first..count.min(first + CHUNK)).map(TypeId::new);
             let written: Vec<_> = ids.filter_map(|id| Some((id, write(id, &mut run)?))).collect();
-            (run, written)
+            (run.records, run.report, written)
         };
-        let chunks: Vec<_> = (0..count).into_par_iter().step_by(CHUNK).map(write_chunk).collect();
-        for (run, written) in chunks {
-            written.into_iter().for_each(|(id, local)| indexes[id.index()] = self.next + local.0);
-            self.report.absorb(run.report);
-            self.add(run.records);
+        for (records, report, written) in (0..count).into_par_iter().step_by(CHUNK).map(write_chunk).collect::<Vec<_>>()
+        {
+            indexes.extend(written.into_iter().map(|(id, local)| (id, self.next + local.0)));
+            self.report.absorb(report);
+            self.add(records);
         }
+        indexes
     }
+}
+
+fn set_all(table: &mut [u32], indexes: Vec<(TypeId, u32)>) {
+    indexes.into_iter().for_each(|(id, index)| table[id.index()] = index);
 }
 
 struct Tags<'a> {
@@ -161,18 +177,14 @@ impl<'a> Tags<'a> {
 /// WinDbg resolves a forward reference by name alone unless the type is scoped, and then cannot
 /// find it by name. So a name's first definition stays unscoped, and these are all the others.
 fn namesakes(types: &TypeTable) -> HashSet<TypeId> {
-    let tags = types
-        .iter()
-        .filter(|(_, ty)| !matches!(ty, Type::Typedef(_)))
-        .filter_map(|(id, ty)| Some((id, ty.name()?.full().as_bytes())));
-    let (defined, declared): (Vec<_>, Vec<_>) = tags.partition(|&(id, _)| types.size(id).is_some());
-    let mut taken = HashSet::with_capacity(defined.len() + declared.len());
-    defined
-        .into_iter()
-        .chain(declared)
-        .filter(|(_, name)| !taken.insert(&name[..name.len().min(MAX_NAME_LENGTH)]))
-        .map(|(id, _)| id)
-        .collect()
+    let key = |index| {
+        let (id, ty) = (TypeId::new(index), &types[TypeId::new(index)]);
+        let name = ty.name().filter(|_| !matches!(ty, Type::Typedef(_)))?.full().as_bytes();
+        Some((Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]), types.size(id).is_none(), id))
+    };
+    let mut tags: Vec<_> = (0..types.len()).into_par_iter().filter_map(key).collect();
+    tags.par_sort_unstable();
+    tags.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[1].2).collect()
 }
 
 fn kind_of(aggregate: &Aggregate) -> u16 {

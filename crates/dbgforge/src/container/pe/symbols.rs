@@ -1,7 +1,7 @@
 //! The names that an image gives its code and data: COFF symbols and exports.
 
 use super::{Directory, Image};
-use crate::model::{Layout, Position, Symbol, Text};
+use crate::model::{Layout, Position, Symbol, text_of};
 use crate::support::bytes::{u16_at, u32_at, until_zero};
 
 impl Image<'_> {
@@ -44,5 +44,5 @@ impl Image<'_> {
 
 fn place(layout: &Layout, position: Position, name: &[u8]) -> Option<Symbol> {
     let (section, _) = layout.locate(position)?;
-    Some(Symbol { position, linkage_name: Text::from_utf8_lossy(name), is_code: layout.sections[section].is_code })
+    Some(Symbol { position, linkage_name: text_of(name), is_code: layout.sections[section].is_code })
 }

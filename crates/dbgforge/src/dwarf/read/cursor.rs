@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::support::bytes::array_at;
+use crate::support::bytes::{array_at, first_zero};
 
 /// What is wrong with the DWARF, and where.
 #[derive(Clone, Debug)]
@@ -88,15 +88,20 @@ impl<'a> Cursor<'a> {
     }
 
     /// A number of up to eight bytes.
-    #[inline]
+    #[inline(always)]
     pub fn sized(&mut self, size: u8) -> Result<u64> {
         Ok(match size {
             1 => self.u8()?.into(),
             2 => u16::from_le_bytes(self.array()?).into(),
             4 => u32::from_le_bytes(self.array()?).into(),
             8 => u64::from_le_bytes(self.array()?),
-            _ => self.bytes(size.into())?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)),
+            _ => self.oddly_sized(size)?,
         })
+    }
+
+    #[cold]
+    fn oddly_sized(&mut self, size: u8) -> Result<u64> {
+        Ok(self.bytes(size.into())?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
     }
 
     /// An element of the table of numbers that starts here.
@@ -141,7 +146,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn string(&mut self) -> Result<&'a [u8]> {
         let rest = self.rest();
-        let length = memchr::memchr(0, rest).ok_or_else(|| self.cut_short())?;
+        let length = first_zero(rest).ok_or_else(|| self.cut_short())?;
         self.offset += length + 1;
         Ok(&rest[..length])
     }

@@ -5,7 +5,8 @@ use gimli::constants::*;
 use super::abbrev::{Abbrev, Attr, Extent};
 use super::cursor::{Cursor, Damage, Result};
 use super::units::{Dwarf, Unit};
-use crate::model::{Constant, Text};
+use crate::model::{Constant, Text, text_of};
+use crate::support::bytes::{u32_at, until_zero};
 
 /// Real code nests a few dozen deep; recursive inlining reaches a few hundred.
 pub const MAX_DEPTH: usize = 1024;
@@ -186,8 +187,20 @@ impl<'a> Entry<'a> {
         if self.has(attribute) { self.present_number(attribute) } else { None }
     }
 
+    /// The form of an attribute and the bytes from its start on, if they are quick to find.
+    #[inline(always)]
+    fn raw(&self, attribute: Attr) -> Option<(DwForm, &'a [u8])> {
+        let spec = self.unit.abbrevs.spec(self.abbrev, attribute)?;
+        Some((spec.form, self.unit.cursor(self.marks.get(usize::from(spec.steps))? + u32::from(spec.gap)).rest()))
+    }
+
     fn present_number(&self, attribute: Attr) -> Option<u64> {
-        self.value(attribute)?.number()
+        match self.raw(attribute) {
+            Some((DW_FORM_data1, &[byte, ..])) => Some(byte.into()),
+            Some((DW_FORM_flag_present, _)) => Some(1),
+            Some((DW_FORM_data2, &[low, high, ..])) => Some(u16::from_le_bytes([low, high]).into()),
+            _ => self.value(attribute)?.number(),
+        }
     }
 
     #[inline]
@@ -195,13 +208,21 @@ impl<'a> Entry<'a> {
         self.number(attribute).is_some_and(|flag| flag != 0)
     }
 
+    #[inline]
     pub fn string(&self, attribute: Attr) -> Option<&'a [u8]> {
-        self.unit.string(self.value(attribute)?)
+        if self.has(attribute) { self.present_string(attribute) } else { None }
+    }
+
+    fn present_string(&self, attribute: Attr) -> Option<&'a [u8]> {
+        match self.raw(attribute) {
+            Some((DW_FORM_string, bytes)) => Some(until_zero(bytes)),
+            _ => self.unit.string(self.value(attribute)?),
+        }
     }
 
     /// A string attribute, or empty text.
     pub fn text(&self, attribute: Attr) -> Text {
-        Text::from_utf8_lossy(self.string(attribute).unwrap_or_default())
+        text_of(self.string(attribute).unwrap_or_default())
     }
 
     pub fn address(&self, attribute: Attr) -> Option<u64> {
@@ -222,9 +243,13 @@ impl<'a> Entry<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn reference(&self, attribute: Attr, dwarf: &Dwarf) -> Option<EntryRef> {
-        if self.has(attribute) { self.present_reference(attribute, dwarf) } else { None }
+        match self.raw(attribute) {
+            Some((DW_FORM_ref4, bytes)) => self.unit.entry_ref(u32_at(bytes, 0)?.into()),
+            _ if self.has(attribute) => self.present_reference(attribute, dwarf),
+            _ => None,
+        }
     }
 
     fn present_reference(&self, attribute: Attr, dwarf: &Dwarf) -> Option<EntryRef> {
@@ -239,7 +264,10 @@ impl<'a> Entry<'a> {
     /// The entry that this one is an instance, a definition or a stand-in of.
     #[inline]
     pub fn source(&self, dwarf: &Dwarf) -> Option<EntryRef> {
-        [Attr::Origin, Attr::Specification, Attr::Signature].into_iter().find_map(|link| self.reference(link, dwarf))
+        self.reference(
+            [Attr::Origin, Attr::Specification, Attr::Signature].into_iter().find(|&link| self.has(link))?,
+            dwarf,
+        )
     }
 
     #[inline]

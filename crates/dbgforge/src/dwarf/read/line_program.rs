@@ -67,6 +67,11 @@ impl<'a> LineProgram<'a> {
         Ok(Some(Self { unit, encoding, instruction_size, line_base, line_range, operand_counts, tables: header, code }))
     }
 
+    /// In bytes, without the header.
+    pub fn size(&self) -> usize {
+        self.code.rest().len()
+    }
+
     pub fn file_table(&self) -> Result<FileTable<'a>> {
         let mut cursor = self.tables;
         if self.encoding.version >= 5 {

@@ -1,10 +1,14 @@
 //! A unit's line table, cut up for its functions.
 
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+
 use super::Detail;
 use super::cursor::Result;
 use super::line_program::{FileTable, LineProgram, Row};
 use super::units::Unit;
-use crate::model::{File, FileId, Layout, Position, Range, RangeSet, SourceLine, Text, path};
+use crate::model::{File, FileId, Layout, Position, Range, RangeSet, SourceLine, path};
 
 /// The code that each sequence of the unit's line table covers.
 pub fn sequence_ranges(unit: &Unit, layout: &Layout) -> Result<Vec<Range>> {
@@ -48,7 +52,7 @@ impl Files<'_> {
         let entry = Some(self.table.files[index]).filter(|entry| !entry.name.is_empty())?;
         let directory =
             self.table.directories.get(entry.directory as usize).map_or(&[][..], |directory| directory.name);
-        let [directory, name] = [directory, entry.name].map(Text::from_utf8_lossy);
+        let [directory, name] = [directory, entry.name].map(<[u8]>::to_str_lossy);
         // Directory 0 is the unit's own, and must not be appended to itself when it is relative.
         let outer = if directory == self.directory { "" } else { self.directory };
         self.used.push(File { path: path::join(&[outer, &directory, &name]), md5: entry.md5 });
@@ -57,13 +61,19 @@ impl Files<'_> {
     }
 }
 
+/// What running a unit's line program gives.
+#[derive(Default)]
+pub struct Rows {
+    rows: Vec<Row>,
+    /// Sorted by start.
+    sequences: Vec<Sequence>,
+}
+
 #[derive(Default)]
 pub struct LineTable<'a> {
     pub files: Files<'a>,
     base: u64,
-    rows: Vec<Row>,
-    /// Sorted by start.
-    sequences: Vec<Sequence>,
+    rows: Arc<Rows>,
 }
 
 /// What the line table says of one function.
@@ -76,18 +86,10 @@ pub struct FunctionLines {
     pub frameless: RangeSet,
 }
 
-impl<'a> LineTable<'a> {
-    pub fn read(unit: &'a Unit<'a>, layout: &Layout, detail: Detail) -> Result<Self> {
+impl Rows {
+    pub fn read(unit: &Unit, layout: &Layout) -> Result<Self> {
         let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
-        let table = program.file_table()?;
-        let files = Files {
-            directory: &unit.directory,
-            has_columns: detail == Detail::Full,
-            ids: vec![None; table.files.len()],
-            table,
-            used: Vec::new(),
-        };
-        let (mut rows, mut sequences, mut first) = (Vec::<Row>::new(), Vec::new(), 0);
+        let (mut rows, mut sequences, mut first) = (Vec::<Row>::with_capacity(program.size() / 4), Vec::new(), 0);
         program.run(|row| {
             // Binary search needs addresses that never fall.
             if rows[first..].last().is_none_or(|last| last.address <= row.address) {
@@ -102,7 +104,7 @@ impl<'a> LineTable<'a> {
             }
         })?;
         sequences.sort_by_key(|sequence| sequence.range.start);
-        Ok(Self { files, base: layout.base, rows, sequences })
+        Ok(Self { rows, sequences })
     }
 
     /// The first sequence with code in `range`. Functions that the linker folded have one each at
@@ -119,6 +121,21 @@ impl<'a> LineTable<'a> {
             |sequence: &&Sequence| (self.rows[sequence.rows.start].line.abs_diff(declared_line), sequence.rows.start);
         rivals.min_by_key(distance).or_else(|| self.sequences.get(after).filter(|next| next.range.start < range.end))
     }
+}
+
+impl<'a> LineTable<'a> {
+    pub fn new(unit: &'a Unit<'a>, rows: Arc<Rows>, layout: &Layout, detail: Detail) -> Result<Self> {
+        let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
+        let (table, has_columns) = (program.file_table()?, detail == Detail::Full);
+        let files = Files {
+            directory: &unit.directory,
+            has_columns,
+            ids: vec![None; table.files.len()],
+            table,
+            used: Vec::new(),
+        };
+        Ok(Self { files, base: layout.base, rows })
+    }
 
     pub fn of_function(&mut self, ranges: &RangeSet, entry: Position, declared_line: u32) -> FunctionLines {
         let (mut result, mut frameless) = (FunctionLines::default(), Vec::new());
@@ -126,9 +143,9 @@ impl<'a> LineTable<'a> {
         let position = |row: &Row| Position(row.address - base);
         for mut rest in ranges.iter() {
             while let Some(sequence) =
-                Some(rest).filter(|rest| !rest.is_empty()).and_then(|rest| self.sequence_in(rest, declared_line))
+                Some(rest).filter(|rest| !rest.is_empty()).and_then(|rest| self.rows.sequence_in(rest, declared_line))
             {
-                let (rows, end) = (&self.rows[sequence.rows.clone()], sequence.range.end);
+                let (rows, end) = (&self.rows.rows[sequence.rows.clone()], sequence.range.end);
                 let first = rows.partition_point(|row| position(row) < rest.start);
                 let count = rows[first..].partition_point(|row| position(row) < rest.end);
                 if rest.start == entry {

@@ -20,11 +20,15 @@ mod scan;
 mod scopes;
 mod sections;
 mod shape;
+mod slices;
 mod split;
 mod types;
 mod unit;
 mod units;
 mod variables;
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -32,9 +36,10 @@ use self::cursor::Damage;
 use self::index::Index;
 use self::ownership::Owned;
 pub use self::sections::Sections;
+use self::slices::{Slice, slices};
 pub use self::split::{Opened, SplitFile};
-use crate::model::merge::merge;
-use crate::model::{Layout, Range, RangeSet, Source, Symbol, TypeTable, Unit};
+use crate::model::merge::{Part, merge};
+use crate::model::{Function, Layout, Range, RangeSet, Source, Symbol, TypeTable, Unit, UnitSoFar};
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
@@ -61,21 +66,30 @@ pub struct Reader<'a> {
     index: Index<'a>,
     pub program: Program<'a>,
     owned: Vec<Owned>,
-    /// The units that are sound and are not type units.
-    readable: Vec<u32>,
+    /// Of the units that are sound and are not type units.
+    readable: Vec<Slice>,
     pub types: TypeTable,
     /// The code that some unit describes.
     pub described: RangeSet,
 }
 
 impl<'a> Reader<'a> {
-    /// `scanned` is called for each unit, with the number of units.
-    pub fn new(opened: Opened<'a>, program: Program<'a>, scanned: impl Fn(usize) + Sync, report: &mut Report) -> Self {
+    /// `on_progress` hears the share of this work that is done.
+    pub fn new(
+        opened: Opened<'a>,
+        program: Program<'a>,
+        on_progress: impl Fn(f64) + Sync,
+        report: &mut Report,
+    ) -> Self {
         let Program { layout, symbols, .. } = program;
         let dwarf = opened.into_dwarf(report);
+        report.end_phase("open");
+        let scratches: Vec<Mutex<Part>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
+        let scanned = AtomicUsize::new(0);
         let scan_unit = |unit| {
-            let scan = scan::scan(&dwarf, unit, layout);
-            scanned(dwarf.units.len());
+            let scratch = &scratches[rayon::current_thread_index().unwrap_or(0)];
+            let scan = scan::scan(&dwarf, unit, layout, &mut scratch.lock().unwrap_or_else(PoisonError::into_inner));
+            on_progress(0.5 * scanned.fetch_add(1, Ordering::Relaxed) as f64 / dwarf.units.len() as f64);
             scan
         };
         let scans: Vec<_> = dwarf.units.par_iter().with_max_len(1).map(scan_unit).collect();
@@ -87,15 +101,26 @@ impl<'a> Reader<'a> {
             graphs.push(scan.graph);
             code.push(scan.code);
         }
+        drop(scratches);
+        report.end_phase("scan");
         let merge_types = || {
             let complete = |(unit, graph)| graph::complete(&dwarf, &outlines, unit as u32, graph);
             merge(graphs.into_par_iter().enumerate().with_max_len(1).map(complete).collect())
         };
         let (merged, (owned, described)) = rayon::join(merge_types, || ownership::assign(code, symbols));
+        report.end_phase("merge types");
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
         let index = Index { dwarf, layout, detail: program.detail, outlines, type_ids: merged.ids };
-        let types = types::read(&index, &merged.originals, report);
+        let types = types::read(&index, &merged.originals, |share| on_progress(0.5 + 0.5 * share), report);
+        report.end_phase("read types");
+        let readable = readable.into_iter().flat_map(|unit| slices(&index, unit, &owned[unit as usize])).collect();
         Self { index, program, owned, readable, types, described }
+    }
+
+    /// Frees the tables on another thread. They have millions of parts, and no one needs to wait for that.
+    pub fn discard(self) {
+        let tables = (self.types, self.index.outlines, self.index.type_ids, self.owned);
+        rayon::spawn(|| drop(tables));
     }
 }
 
@@ -113,7 +138,8 @@ impl Source for Reader<'_> {
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {
-        let of_unit = |(number, &unit): (usize, &u32)| self.owned[unit as usize].code().map(move |code| (code, number));
+        let of_unit =
+            |(number, slice): (usize, &Slice)| self.code_of(slice).map(move |code| (code, number)).collect::<Vec<_>>();
         self.readable.iter().enumerate().flat_map(of_unit).collect()
     }
 
@@ -122,7 +148,13 @@ impl Source for Reader<'_> {
     }
 
     fn unit(&self, number: usize) -> (Option<Unit>, Report) {
-        match unit::read(self, self.readable[number]) {
+        let mut functions = Vec::new();
+        let (unit, report) = self.stream(number, &mut |_, function| functions.push(function));
+        (unit.map(|unit| Unit { functions, ..unit }), report)
+    }
+
+    fn stream(&self, number: usize, each: &mut dyn FnMut(UnitSoFar, Function)) -> (Option<Unit>, Report) {
+        match unit::read(self, &self.readable[number], each) {
             Ok((unit, report)) => (Some(unit), report),
             Err(damage) => {
                 let mut report = Report::default();

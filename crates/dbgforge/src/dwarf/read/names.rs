@@ -5,6 +5,8 @@ use std::borrow::Cow;
 use gimli::constants::*;
 use hashbrown::HashMap;
 
+use bstr::ByteSlice;
+
 use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef, MAX_DEPTH};
@@ -65,7 +67,7 @@ impl ScopeName {
     };
 
     pub fn qualify(&self, leaf: &[u8], language: Language) -> QualifiedName {
-        QualifiedName::new(&self.text, &String::from_utf8_lossy(leaf), language)
+        QualifiedName::new(&self.text, &leaf.to_str_lossy(), language)
     }
 
     pub fn print_of(&self, leaf: &[u8], unit: u32) -> Fingerprint {
@@ -133,7 +135,7 @@ impl<'a> Names<'a> {
         // Ada's names are already whole.
         let scope = if language == Language::Ada { &self.scopes[0] } else { self.scope_around(declaration.at())? };
         let from_linkage_name = || {
-            let raw = String::from_utf8_lossy(linkage_name?);
+            let raw = linkage_name?.to_str_lossy();
             Some(demangle(&raw).unwrap_or_else(|| QualifiedName::new("", &raw, language)))
         };
         // With line tables only, compilers write no scopes, and just the linkage name shows them.
@@ -148,12 +150,12 @@ impl ScopeName {
     fn nested(&self, at: EntryRef, tag: DwTag, name: Option<&[u8]>) -> Self {
         let is_anonymous_namespace = tag == DW_TAG_namespace && name.is_none();
         let unnamed = if is_anonymous_namespace { ANONYMOUS_NAMESPACE } else { "<unnamed>" };
-        let leaf = name.map_or(Cow::Borrowed(unnamed), String::from_utf8_lossy);
+        let leaf = name.map_or(Cow::Borrowed(unnamed), <[u8]>::to_str_lossy);
         let mut text = if self.text.is_empty() { leaf.to_string() } else { [&self.text, "::", &leaf].concat() };
         text.truncate(text.floor_char_boundary(MAX_SCOPE_LENGTH));
         Self {
             text,
-            print: self.print.with_bytes(leaf.as_bytes()),
+            print: self.print.with_bytes(name.unwrap_or(unnamed.as_bytes())),
             is_unit_local: self.is_unit_local || is_anonymous_namespace,
             in_function: self.in_function || tag == DW_TAG_subprogram,
             class: super::shape::is_aggregate(tag).then_some(at),

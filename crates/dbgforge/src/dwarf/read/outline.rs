@@ -7,18 +7,29 @@ use crate::model::merge::NodeRef;
 #[derive(Default)]
 pub struct OffsetIndex {
     offsets: Vec<u32>,
-    /// For each block of bytes after the first offset, how many offsets lie before it.
-    blocks: Vec<u32>,
+    first: u32,
+    blocks: Vec<Block>,
+}
+
+/// 64 bytes of a unit: a bit for each that is listed, and how many listed offsets lie before them.
+#[derive(Clone, Copy)]
+#[repr(C, packed(4))]
+struct Block {
+    bits: u64,
+    before: u32,
 }
 
 impl OffsetIndex {
-    const BLOCK: u32 = 128;
-
     #[inline]
     pub fn push(&mut self, offset: u32) -> u32 {
         let index = self.offsets.len() as u32;
         self.offsets.push(offset);
-        self.blocks.resize(((offset - self.offsets[0]) / Self::BLOCK) as usize + 1, index);
+        self.first = self.offsets[0];
+        let distance = (offset - self.first) as usize;
+        while self.blocks.len() <= distance / 64 {
+            self.blocks.push(Block { bits: 0, before: index });
+        }
+        self.blocks[distance / 64].bits |= 1 << (distance % 64);
         index
     }
 
@@ -26,19 +37,21 @@ impl OffsetIndex {
         self.offsets[index as usize]
     }
 
-    /// How many offsets are below `offset`.
+    /// How many offsets are below `offset`, and whether it is listed itself.
     #[inline]
-    fn rank(&self, offset: u32) -> usize {
-        let Some(distance) = self.offsets.first().and_then(|&first| offset.checked_sub(first)) else { return 0 };
-        let start =
-            self.blocks.get((distance / Self::BLOCK) as usize).map_or(self.offsets.len(), |&start| start as usize);
-        start + self.offsets[start..].iter().take_while(|&&other| other < offset).count()
+    fn rank(&self, offset: u32) -> (u32, bool) {
+        let Some(distance) = offset.checked_sub(self.first) else { return (0, false) };
+        let Some(&Block { bits, before }) = self.blocks.get(distance as usize / 64) else {
+            return (self.offsets.len() as u32, false);
+        };
+        let bit = 1 << (distance % 64);
+        (before + (bits & (bit - 1)).count_ones(), bits & bit != 0)
     }
 
     #[inline]
     pub fn find(&self, offset: u32) -> Option<u32> {
-        let index = self.rank(offset);
-        (self.offsets.get(index) == Some(&offset)).then_some(index as u32)
+        let (index, is_listed) = self.rank(offset);
+        is_listed.then_some(index)
     }
 }
 
@@ -67,9 +80,18 @@ fn find_by_offset<T: Copy>(pairs: &[(u32, T)], offset: u32) -> Option<T> {
 }
 
 impl Outline {
+    /// It stays in memory to the end.
+    pub fn shrink_to_fit(&mut self) {
+        for index in [&mut self.types, &mut self.scope_offsets] {
+            index.offsets.shrink_to_fit();
+            index.blocks.shrink_to_fit();
+        }
+        self.scopes.shrink_to_fit();
+    }
+
     /// The offset of the innermost named scope around an entry.
     pub fn enclosing(&self, offset: u32) -> Option<u32> {
-        let mut index = self.scope_offsets.rank(offset).checked_sub(1)? as u32;
+        let mut index = self.scope_offsets.rank(offset).0.checked_sub(1)?;
         while self.scopes[index as usize].end <= offset {
             index = self.scopes[index as usize].parent?;
         }

@@ -20,9 +20,10 @@ pub struct Owned {
 }
 
 impl Owned {
-    pub fn code(&self) -> impl Iterator<Item = Range> {
-        let stubs = self.stubs.iter().map(|stub| stub.0);
-        self.functions.iter().map(|function| function.0).chain(stubs).chain(self.padding.iter().copied())
+    /// The padding that follows a range of a function.
+    pub fn padding_behind(&self, range: Range) -> Option<Range> {
+        let next = self.padding.get(self.padding.partition_point(|padding| padding.start < range.end));
+        next.copied().filter(|padding| padding.start == range.end)
     }
 }
 

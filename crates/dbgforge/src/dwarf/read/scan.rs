@@ -7,7 +7,7 @@ use super::cursor::Result;
 use super::entry::{Entry, Value, Walk, is_transparent};
 use super::outline::{NamedScope, Outline};
 use super::units::{Dwarf, Unit};
-use super::{lines, lists, shape};
+use super::{graph, lines, lists, shape};
 use crate::model::merge::{Identity, Node, NodeRef, Part};
 use crate::model::{Layout, Range};
 use crate::support::fingerprint::Fingerprint;
@@ -23,7 +23,7 @@ pub struct Scan {
 #[derive(Default)]
 pub struct Graph {
     pub part: Part,
-    /// The nodes that have, or may get, a qualified name.
+    /// The nodes whose qualified name, if they have one, takes other entries.
     pub named: Vec<(u32, Naming)>,
 }
 
@@ -47,11 +47,12 @@ pub struct Code {
 #[derive(Clone, Copy)]
 struct Open {
     tag: DwTag,
+    depth: u16,
     offset: u32,
     /// The node that the children add to.
     node: Option<u32>,
     /// Where that node's edges start among the pending ones, if this entry made it.
-    first_edge: Option<usize>,
+    first_edge: Option<u32>,
     scope: Option<u32>,
     owns_scope: bool,
     in_function: bool,
@@ -65,13 +66,26 @@ struct Scanner<'a> {
     pending: Vec<NodeRef>,
     /// Offsets of the unit's own targets of typedefs, and of those typedefs.
     typedefs: Vec<(u32, u32)>,
+    /// For each named scope, the fingerprint of its qualified name, if that takes no other entries.
+    scope_names: Vec<Option<Fingerprint>>,
 }
 
-pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout) -> Result<Scan> {
+/// The graph grows in `scratch`, which serves many units, and then gets memory of its exact size.
+pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> Result<Scan> {
     let root = unit.root_entry()?;
-    let mut scanner = Scanner { dwarf, layout, scan: Scan::default(), pending: Vec::new(), typedefs: Vec::new() };
+    let mut scanner = Scanner {
+        dwarf,
+        layout,
+        scan: Scan::default(),
+        pending: Vec::new(),
+        typedefs: Vec::new(),
+        scope_names: Vec::new(),
+    };
+    scratch.clear();
+    std::mem::swap(&mut scanner.scan.graph.part, scratch);
     let top = Open {
         tag: root.tag(),
+        depth: 0,
         offset: root.offset,
         node: None,
         first_edge: None,
@@ -79,21 +93,37 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout) -> Result<Scan> {
         owns_scope: false,
         in_function: false,
     };
-    let mut stack = vec![top];
-    let mut walk = Walk::below(&root);
+    let (mut stack, mut walk) = (Vec::new(), Walk::below(&root));
+    let mut parent = top;
     while let Some((entry, depth)) = walk.next()? {
-        while stack.len() > depth {
-            stack.pop().into_iter().for_each(|open| scanner.close(open, entry.offset));
+        while parent.depth as usize >= depth {
+            scanner.close(std::mem::replace(&mut parent, stack.pop().unwrap_or(top)), entry.offset);
         }
-        let open = scanner.visit(&entry, &stack[depth - 1])?;
+        // Most entries of optimised code describe what is inside a function, and nothing here needs them.
+        let is_child = parent.depth as usize + 1 == depth;
+        match entry.tag() {
+            DW_TAG_formal_parameter if !is_child || parent.node.is_none() => continue,
+            DW_TAG_variable if parent.in_function && !(is_child && shape::is_aggregate(parent.tag)) => continue,
+            DW_TAG_inlined_subroutine | DW_TAG_lexical_block | DW_TAG_call_site | DW_TAG_call_site_parameter => {
+                continue;
+            }
+            DW_TAG_GNU_call_site | DW_TAG_GNU_call_site_parameter | DW_TAG_template_type_parameter => continue,
+            _ => {}
+        }
+        let around = if is_child { parent } else { Open { tag: DW_TAG_lexical_block, node: None, ..parent } };
+        let open = Open { depth: depth as u16, ..scanner.visit(&entry, &around)? };
         if entry.has_children() {
-            stack.push(open);
+            stack.push(std::mem::replace(&mut parent, open));
         } else if open.first_edge.is_some() {
             scanner.close(open, entry.end);
         }
     }
+    stack.push(parent);
     stack.into_iter().rev().for_each(|open| scanner.close(open, unit.end()));
+    *scratch = std::mem::take(&mut scanner.scan.graph.part);
+    scanner.scan.graph.part = scratch.clone();
     scanner.name_by_typedefs();
+    scanner.scan.outline.shrink_to_fit();
     if !unit.is_type_unit() {
         scanner.scan.code.sequences = lines::sequence_ranges(unit, layout)?;
     }
@@ -101,7 +131,7 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout) -> Result<Scan> {
 }
 
 impl Scanner<'_> {
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, entry: &Entry, parent: &Open) -> Result<Open> {
         let tag = entry.tag();
         let mut open = Open { tag, offset: entry.offset, node: None, first_edge: None, owns_scope: false, ..*parent };
@@ -116,7 +146,7 @@ impl Scanner<'_> {
             }
             DW_TAG_variable | DW_TAG_constant if !parent.in_function => self.scan.outline.globals.push(entry.offset),
             DW_TAG_subprogram => self.subprogram(entry, parent, &mut open)?,
-            DW_TAG_namespace | DW_TAG_module => self.open_scope(entry, &mut open),
+            DW_TAG_namespace | DW_TAG_module => self.open_scope(entry, self.plain_name(entry, parent), &mut open),
             DW_TAG_enumerator | DW_TAG_subrange_type
                 if matches!(parent.tag, DW_TAG_enumeration_type | DW_TAG_array_type) =>
             {
@@ -162,7 +192,8 @@ impl Scanner<'_> {
         if let (Some(node), Some(first)) = (open.node, open.first_edge) {
             let Part { nodes, edges, .. } = &mut self.scan.graph.part;
             let start = edges.len() as u32;
-            edges.extend(self.pending.drain(first..));
+            self.pending[first as usize..].iter().for_each(|&edge| edges.push(edge));
+            self.pending.truncate(first as usize);
             nodes[node as usize].edges = start..edges.len() as u32;
         }
         if let (Some(scope), true) = (open.scope, open.owns_scope) {
@@ -170,8 +201,24 @@ impl Scanner<'_> {
         }
     }
 
-    fn open_scope(&mut self, entry: &Entry, open: &mut Open) {
+    /// The fingerprint of a qualified name, in the usual case that the entry and its scopes have all of it.
+    #[inline]
+    fn plain_name(&self, entry: &Entry, parent: &Open) -> Option<Fingerprint> {
+        let scope = parent.scope.map_or(Some(Fingerprint::ZERO), |scope| self.scope_names[scope as usize])?;
+        let has_source = entry.has(Attr::Origin) || entry.has(Attr::Specification) || entry.has(Attr::Signature);
+        Some(scope.with_bytes(entry.string(Attr::Name).filter(|_| !has_source)?))
+    }
+
+    fn add_name(&mut self, node: u32, tag: DwTag, naming: Naming, name: Option<Fingerprint>) {
+        match name {
+            Some(name) => graph::give_name(&mut self.scan.graph.part, node, tag, naming, name),
+            None => self.scan.graph.named.push((node, naming)),
+        }
+    }
+
+    fn open_scope(&mut self, entry: &Entry, name: Option<Fingerprint>, open: &mut Open) {
         if entry.has_children() {
+            self.scope_names.push(name);
             self.scan.outline.scopes.push(NamedScope { end: entry.end, parent: open.scope });
             (open.scope, open.owns_scope) = (Some(self.scan.outline.scope_offsets.push(entry.offset)), true);
         }
@@ -181,7 +228,7 @@ impl Scanner<'_> {
     fn open_node(&mut self, entry: &Entry, open: &mut Open, print: Fingerprint) -> u32 {
         self.scan.graph.part.nodes.push(Node { print, identity: Identity::Structure, edges: 0..0 });
         let node = self.scan.outline.types.push(entry.offset);
-        (open.node, open.first_edge) = (Some(node), Some(self.pending.len()));
+        (open.node, open.first_edge) = (Some(node), Some(self.pending.len() as u32));
         node
     }
 
@@ -193,11 +240,13 @@ impl Scanner<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add_edge(&mut self, entry: &Entry, attribute: Attr) {
-        let missing = if entry.has(attribute) { NodeRef::UNKNOWN } else { NodeRef::VOID };
-        let target = entry.reference(attribute, self.dwarf);
-        self.pending.push(target.map_or(missing, |at| NodeRef { part: at.unit, index: at.offset }));
+        self.pending.push(match entry.reference(attribute, self.dwarf) {
+            Some(at) => NodeRef { part: at.unit, index: at.offset },
+            None if entry.has(attribute) => NodeRef::UNKNOWN,
+            None => NodeRef::VOID,
+        });
     }
 
     fn parameter(&mut self, entry: &Entry, node: u32) {
@@ -224,7 +273,7 @@ impl Scanner<'_> {
             let name = entry.string(Attr::Name).unwrap_or_default();
             let bits = entry.number(Attr::BitSize).unwrap_or(0) << 16 | u64::from(entry.tag().0);
             self.mix(parent.node, |print| {
-                print.with_bytes(name).with(shape::bit_offset(entry).unwrap_or(u64::MAX)).with(bits)
+                print.with_bytes(name).with_both(shape::bit_offset(entry).unwrap_or(u64::MAX), bits)
             });
             self.add_edge(entry, Attr::Type);
         }
@@ -233,7 +282,7 @@ impl Scanner<'_> {
     fn subprogram(&mut self, entry: &Entry, parent: &Open, open: &mut Open) -> Result<()> {
         open.in_function = true;
         if !entry.has(Attr::Declaration) {
-            self.open_scope(entry, open);
+            self.open_scope(entry, None, open);
         }
         if entry.has_code() {
             let function = self.scan.outline.functions.len() as u32;
@@ -254,7 +303,8 @@ impl Scanner<'_> {
     }
 
     fn nameable_type(&mut self, entry: &Entry, open: &mut Open) {
-        self.open_scope(entry, open);
+        let name = self.plain_name(entry, open);
+        self.open_scope(entry, name, open);
         if let Some(target) = entry.reference(Attr::Signature, self.dwarf) {
             return self.scan.outline.stand_ins.push((entry.offset, target));
         }
@@ -271,7 +321,7 @@ impl Scanner<'_> {
             }
         };
         let node = self.open_node(entry, open, print);
-        self.scan.graph.named.push((node, naming));
+        self.add_name(node, entry.tag(), naming, name);
     }
 
     fn derived_type(&mut self, entry: &Entry, open: &mut Open) {
@@ -293,10 +343,10 @@ impl Scanner<'_> {
         };
         let node = self.open_node(entry, open, print);
         self.add_edge(entry, Attr::Type);
-        match (entry.tag(), self.pending.last()) {
+        match (entry.tag(), self.pending.last().copied()) {
             (DW_TAG_ptr_to_member_type, _) => self.add_edge(entry, Attr::ContainingType),
             (DW_TAG_typedef, Some(target)) => {
-                self.scan.graph.named.push((node, Naming::Typedef));
+                self.add_name(node, entry.tag(), Naming::Typedef, self.plain_name(entry, open));
                 self.typedefs.extend((target.part == entry.unit.index).then_some((target.index, entry.offset)));
             }
             _ => {}

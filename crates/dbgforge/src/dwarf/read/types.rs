@@ -1,5 +1,7 @@
 //! Reads the one copy of each type that merging chose.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use gimli::constants::*;
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
@@ -16,7 +18,8 @@ use crate::{Omission, Report};
 
 /// What a type's entry adds to the class around it.
 enum Attachment {
-    Method(Method),
+    /// Some that follow each other.
+    Methods(Vec<Method>),
     Static(StaticMember),
     Nested(TypeId),
 }
@@ -25,15 +28,27 @@ struct Lowering<'a> {
     index: &'a Index<'a>,
     names: Names<'a>,
     attachments: Vec<(TypeId, Attachment)>,
+    /// The latest methods, which are of one class.
+    methods: (TypeId, Vec<Method>),
+    /// The class that the latest member lay in: its entry, type and tag.
+    owner: Option<(EntryRef, TypeId, DwTag)>,
     report: Report,
 }
 
-pub fn read(index: &Index, originals: &[NodeRef], report: &mut Report) -> TypeTable {
+pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sync, report: &mut Report) -> TypeTable {
     const CHUNK: usize = 2048;
-    let mut types = vec![Type::Void];
-    types.resize_with(originals.len() + 2, || Type::Unknown);
+    let mut types: Vec<_> = (0..originals.len() + 2).into_par_iter().map(|_| Type::Unknown).collect();
+    types[0] = Type::Void;
+    let (done, count) = (AtomicUsize::new(0), originals.len());
     let lower_chunk = |(types, originals): (&mut [Type], &[NodeRef])| {
-        let mut lowering = Lowering { index, names: index.names(), attachments: Vec::new(), report: Report::default() };
+        let mut lowering = Lowering {
+            index,
+            names: index.names(),
+            attachments: Vec::new(),
+            methods: Default::default(),
+            owner: None,
+            report: Report::default(),
+        };
         for (ty, &node) in types.iter_mut().zip(originals) {
             let at = EntryRef { unit: node.part, offset: index.outlines[node.part as usize].types.get(node.index) };
             match index.dwarf.entry(at).and_then(|entry| lowering.lower(&entry, index.type_at(at))) {
@@ -41,6 +56,8 @@ pub fn read(index: &Index, originals: &[NodeRef], report: &mut Report) -> TypeTa
                 Err(damage) => damage.costs("a type", &mut lowering.report),
             }
         }
+        lowering.attach_methods();
+        on_progress(done.fetch_add(originals.len(), Ordering::Relaxed) as f64 / count as f64);
         (lowering.attachments, lowering.report)
     };
     let chunks: Vec<_> = types[2..].par_chunks_mut(CHUNK).zip(originals.par_chunks(CHUNK)).map(lower_chunk).collect();
@@ -49,7 +66,8 @@ pub fn read(index: &Index, originals: &[NodeRef], report: &mut Report) -> TypeTa
         for (owner, attachment) in attachments {
             let Type::Aggregate(owner) = &mut types[owner.index()] else { continue };
             match attachment {
-                Attachment::Method(method) => owner.methods.push(method),
+                Attachment::Methods(methods) if owner.methods.is_empty() => owner.methods = methods,
+                Attachment::Methods(methods) => owner.methods.extend(methods),
                 Attachment::Static(member) => owner.statics.push(member),
                 Attachment::Nested(ty) => owner.nested.push(ty),
             }
@@ -103,6 +121,13 @@ impl<'a> Lowering<'a> {
         })
     }
 
+    fn attach_methods(&mut self) {
+        let (class, methods) = &mut self.methods;
+        let mut exact = Vec::with_capacity(methods.len());
+        exact.append(methods);
+        self.attachments.push((*class, Attachment::Methods(exact)));
+    }
+
     /// A type's name, and whether it lies outside every class and function.
     fn name(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Option<(QualifiedName, bool)>> {
         let described = self.names.describe_type(entry)?;
@@ -116,13 +141,18 @@ impl<'a> Lowering<'a> {
     }
 
     /// The class that a member lies in, and the member's access.
-    fn owner(&self, member: &Entry) -> Result<Option<(TypeId, Access)>> {
+    fn owner(&mut self, member: &Entry) -> Result<Option<(TypeId, Access)>> {
         let Some(offset) = self.index.outlines[member.unit.index as usize].enclosing(member.offset) else {
             return Ok(None);
         };
-        let owner = self.index.dwarf.entry(EntryRef { offset, ..member.at() })?;
-        Ok(shape::is_aggregate(owner.tag())
-            .then(|| (self.index.type_at(owner.at()), shape::access(member, owner.tag()))))
+        let at = EntryRef { offset, ..member.at() };
+        if self.owner.is_none_or(|known| known.0 != at) {
+            self.owner = Some((at, self.index.type_at(at), self.index.dwarf.entry(at)?.tag()));
+        }
+        Ok(self
+            .owner
+            .filter(|owner| shape::is_aggregate(owner.2))
+            .map(|(_, class, tag)| (class, shape::access(member, tag))))
     }
 
     fn signature(&self, entry: &Entry, class: Option<TypeId>) -> Result<Signature> {
@@ -167,7 +197,11 @@ impl<'a> Lowering<'a> {
                 is_artificial: entry.flag(Attr::Artificial),
                 dispatch,
             };
-            self.attachments.push((class, Attachment::Method(method)));
+            if self.methods.0 != class {
+                self.attach_methods();
+            }
+            self.methods.0 = class;
+            self.methods.1.push(method);
         }
         self.signature(entry, owner.map(|(class, _)| class)).map(Type::Function)
     }

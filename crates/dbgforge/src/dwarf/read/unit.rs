@@ -1,14 +1,17 @@
 //! Reads one unit into the model.
 
+use std::sync::Arc;
+
 use hashbrown::HashMap;
 
 use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef};
 use super::index::Index;
-use super::lines::LineTable;
+use super::lines::{LineTable, Rows};
 use super::names::{Names, describe};
 use super::scopes::{self, Declarations};
+use super::slices::Slice;
 use super::variables::{Frame, VariableReader};
 use super::{Detail, Reader};
 use crate::model::*;
@@ -29,14 +32,21 @@ pub struct UnitReader<'a> {
     callees: HashMap<EntryRef, SubprogramId>,
 }
 
-pub fn read(reader: &Reader, number: u32) -> Result<(Unit, Report)> {
-    let index = &reader.index;
+/// Gives `each` the functions, by rising address, and returns the rest.
+pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Function)) -> Result<(Unit, Report)> {
+    let (index, number) = (&reader.index, slice.unit);
     let (source, outline, owned) =
         (&index.dwarf.units[number as usize], &index.outlines[number as usize], &reader.owned[number as usize]);
     let has_code = !owned.functions.is_empty() || !owned.stubs.is_empty();
+    let read_rows = || Rows::read(source, index.layout).map(Arc::new);
+    let rows = || slice.rows.as_ref().map_or_else(read_rows, |shared| shared.get_or_init(read_rows).clone());
     let mut unit = UnitReader {
         index,
-        lines: if has_code { LineTable::read(source, index.layout, index.detail)? } else { LineTable::default() },
+        lines: if has_code {
+            LineTable::new(source, rows()?, index.layout, index.detail)?
+        } else {
+            LineTable::default()
+        },
         variables: VariableReader { index, types: &reader.types },
         declarations: Declarations::default(),
         report: Report::default(),
@@ -49,46 +59,54 @@ pub fn read(reader: &Reader, number: u32) -> Result<(Unit, Report)> {
     };
     let entry_at = |offset| index.dwarf.entry(EntryRef { unit: number, offset });
 
-    let mut functions = Vec::new();
-    for claims in owned.functions.chunk_by(|a, b| a.1 == b.1) {
-        let entry = entry_at(outline.functions[claims[0].1 as usize])?;
-        functions.push(unit.function(&entry, claims[0].0.start, claims.iter().map(|claim| claim.0).collect())?);
-    }
-    unit.report.omit_many(Omission::DroppedFunction, (outline.functions.len() - owned.claimants) as u64);
-    unit.report.omit_many(Omission::FoldedFunction, (owned.claimants - functions.len()) as u64);
-    functions.extend(owned.stubs.iter().map(|&(range, symbol)| unit.stub(range, symbol)));
-    functions.sort_by_key(|function| function.entry);
-
-    let mut globals = Vec::new();
+    let (root, mut globals) = (source.root_entry()?, Vec::new());
     for &offset in &outline.globals {
         globals.extend(unit.variables.global(&entry_at(offset)?, &mut unit.names, &mut unit.report)?);
     }
-    let root = source.root_entry()?;
+    if slice.is_first() {
+        let kept = owned.functions.chunk_by(|a, b| a.1 == b.1).count();
+        unit.report.omit_many(Omission::DroppedFunction, (outline.functions.len() - owned.claimants) as u64);
+        unit.report.omit_many(Omission::FoldedFunction, (owned.claimants - kept) as u64);
+    } else {
+        // A later slice repeats the statics, and not what is said of them.
+        unit.report = Report::default();
+        globals.retain(|global: &Global| !global.is_external && !matches!(global.location, Location::Constant(_)));
+    }
     let name = root.text(Attr::Name);
-    let model = Unit {
+    let head = Unit {
         name: if source.language == Language::Go { name } else { path::join(&[&source.directory, &name]) },
         directory: source.directory.clone(),
         producer: root.text(Attr::Producer),
         language: source.language,
-        files: unit.lines.files.used,
-        subprograms: unit.subprograms,
-        functions,
+        is_continuation: !slice.is_first(),
         globals,
+        ..Unit::default()
     };
-    Ok((model, unit.report))
+
+    let claims =
+        owned.functions[slice.claims.clone()].chunk_by(|a, b| a.1 == b.1).map(|claims| (claims[0].0, claims, None));
+    let stubs = owned.stubs.iter().filter(|_| slice.is_first()).map(|&(range, symbol)| (range, &[][..], symbol));
+    let mut code: Vec<_> = claims.chain(stubs).collect();
+    code.sort_unstable_by_key(|(first, ..)| first.start);
+    for (first, claims, symbol) in code {
+        let function = match claims {
+            [] => unit.stub(first, symbol),
+            [(_, index), ..] => {
+                let entry = entry_at(outline.functions[*index as usize])?;
+                unit.function(&entry, first.start, claims.iter().map(|claim| claim.0).collect())?
+            }
+        };
+        each(UnitSoFar { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, function);
+    }
+    Ok((Unit { files: unit.lines.files.used, subprograms: unit.subprograms, ..head }, unit.report))
 }
 
 impl<'a> UnitReader<'a> {
     fn function(&mut self, entry: &Entry<'a>, start: Position, ranges: RangeSet) -> Result<Function> {
         let subprogram = self.subprogram(entry)?;
         let declared_line = self.subprograms[subprogram.index()].declared_at.map_or(0, |at| at.line);
-        let padding = &self.reader.owned[self.number as usize].padding;
-        let behind = |range: Range| {
-            padding
-                .get(padding.partition_point(|padding| padding.start < range.end))
-                .filter(|padding| padding.start == range.end)
-        };
-        let padded = ranges.iter().chain(ranges.iter().filter_map(behind).copied()).collect();
+        let owned = &self.reader.owned[self.number as usize];
+        let padded = ranges.iter().chain(ranges.iter().filter_map(|range| owned.padding_behind(range))).collect();
         let mut lines = self.lines.of_function(&padded, start, declared_line);
         let rules = self.reader.program.frames.rules_in(&ranges);
         let frame = Frame::read(entry, self.reader.program, &ranges, &mut lines, &rules)?;
@@ -151,9 +169,7 @@ impl<'a> UnitReader<'a> {
         let name = self.names.qualified(&described, linkage_name)?;
         self.subprograms.push(Subprogram {
             name: name.unwrap_or_else(|| QualifiedName::new("", "<unnamed>", Language::Other)),
-            linkage_name: Text::from_utf8_lossy(
-                linkage_name.filter(|_| self.index.detail == Detail::Full).unwrap_or_default(),
-            ),
+            linkage_name: text_of(linkage_name.filter(|_| self.index.detail == Detail::Full).unwrap_or_default()),
             signature: self.index.type_at(described.first_declaration.at()),
             declared_at: file.flatten().zip(line).and_then(|(file, line)| self.lines.files.source_line(file, line, 0)),
             is_external,

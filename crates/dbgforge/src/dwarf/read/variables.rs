@@ -105,7 +105,7 @@ impl<'a> VariableReader<'a> {
             return Ok(None);
         };
         let locations = location.map(|location| (Range::ALL, location)).into_iter().collect();
-        Ok(Some(Variable { name: Text::from_utf8_lossy(name), ty, is_parameter, locations }))
+        Ok(Some(Variable { name: text_of(name), ty, is_parameter, locations }))
     }
 
     fn fixed_location(&self, entry: &Entry) -> Option<Location> {

@@ -27,8 +27,14 @@ impl DwarfFiles {
         Self { binary, frames, code, sections, split: OnceLock::new() }
     }
 
-    /// `scanned` is called for each unit, with the number of units.
-    pub fn read(&self, path: &Path, detail: Detail, scanned: impl Fn(usize) + Sync, report: &mut Report) -> Reader<'_> {
+    /// `on_progress` hears the share of this work that is done.
+    pub fn read(
+        &self,
+        path: &Path,
+        detail: Detail,
+        on_progress: impl Fn(f64) + Sync,
+        report: &mut Report,
+    ) -> Reader<'_> {
         let mut opened = Opened::new(&self.sections);
         let load = |file: SplitFile| load_split(&file, path).map(|sections| (file, sections));
         let loaded: Vec<_> = opened.split_files().into_par_iter().map(load).collect();
@@ -40,7 +46,7 @@ impl DwarfFiles {
             }
         }
         let Self { binary: Binary { layout, symbols, .. }, frames, code, .. } = self;
-        Reader::new(opened, Program { layout, symbols, frames, code, detail }, scanned, report)
+        Reader::new(opened, Program { layout, symbols, frames, code, detail }, on_progress, report)
     }
 }
 

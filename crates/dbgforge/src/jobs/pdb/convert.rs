@@ -6,14 +6,14 @@ use rayon::prelude::*;
 
 use super::symbols::{publics, undescribed_functions, undescribed_main};
 use super::write::{Plan, SCAN_SHARE};
-use super::{Attachments, DebugSource, Job, verify};
+use super::{Attachments, DebugSource, Job, PdbOptions, verify};
 use crate::codeview::write::{FrameData, frame_data};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::Image;
 use crate::dwarf::read::{Detail, Program, Sections};
 use crate::jobs::input::{DwarfFiles, parse_image};
 use crate::model::{Range, Section};
-use crate::support::files::Staged;
+use crate::support::files::{Mapping, Staged};
 use crate::target::Architecture;
 use crate::{Error, ErrorKind, Omission, Report, Result};
 
@@ -25,27 +25,48 @@ pub struct Conversion<'a> {
     pub attachments: &'a Attachments,
 }
 
+/// Passes the job's progress on, and keeps a large input from staying in the process's memory whole.
+struct Pace<'a> {
+    options: &'a PdbOptions,
+    input: &'a Mapping,
+    released: AtomicUsize,
+}
+
+impl Pace<'_> {
+    fn tell(&self, share: f64) {
+        const STEP: f64 = (32 << 20) as f64;
+        self.options.tell(share);
+        let steps = (share * self.input.as_ref().len() as f64 / STEP) as usize;
+        if self.released.fetch_max(steps, Ordering::Relaxed) < steps {
+            self.input.release();
+        }
+    }
+}
+
 impl Conversion<'_> {
     /// Also returns what verification found, if it was asked for.
     pub fn run(&self, pdb: &Staged) -> Result<(Report, Vec<String>)> {
         let Job { image, options, .. } = *self.job;
         let is_used = if options.publics_only { |name: &str| name == "frame" } else { Sections::uses };
-        let load =
-            |path, image: &Image, bytes| image.to_binary(bytes, is_used).map_err(|cause| Error::damaged(path, cause));
-        let mut binary = load(self.job.path, image, self.job.bytes)?;
-        if let DebugSource::File { path, bytes } = self.source {
-            binary.join(load(path, &parse_image(path, bytes)?, bytes)?);
+        let load = |path, image: &Image, mapping: &Mapping| {
+            image.to_binary(&mapping.bytes(), is_used).map_err(|cause| Error::damaged(path, cause))
+        };
+        let (mut binary, mut input) = (load(self.job.path, image, self.job.mapping)?, self.job.mapping);
+        if let DebugSource::File { path, mapping } = self.source {
+            binary.join(load(path, &parse_image(path, mapping.as_ref())?, mapping)?);
+            input = mapping;
         }
         let (path, files) = (self.source.path().unwrap_or(self.job.path), DwarfFiles::new(binary));
-        let (scanned, mut report) = (AtomicUsize::new(0), Report::default());
-        let on_scan = |units| options.tell(SCAN_SHARE * scanned.fetch_add(1, Ordering::Relaxed) as f64 / units as f64);
+        let pace = Pace { options, input, released: AtomicUsize::new(0) };
+        let mut report = Report::default();
         let (reader, publics) = rayon::join(
-            || files.read(self.job.path, Detail::Plain, on_scan, &mut report),
+            || files.read(self.job.path, Detail::Plain, |share| pace.tell(SCAN_SHARE * share), &mut report),
             || publics(&files.binary.symbols, image.exports(&files.binary.layout)),
         );
         if options.publics_only && publics.is_empty() {
             return Err(Error::new(ErrorKind::NoDebugInformation, path, "has neither symbols nor exports"));
         }
+        pace.tell(SCAN_SHARE);
         let header_of = |section: &Section| {
             self.sections.iter().find(|header| u64::from(header.rva) == section.range.start.0).cloned()
         };
@@ -60,6 +81,7 @@ impl Conversion<'_> {
             frame_data: &all_frame_data(reader.program, &mut report),
             attachments: self.attachments,
             options,
+            on_progress: &|share| pace.tell(share),
         };
         report.absorb(pdb.write(|file| plan.write(file))?);
         if report.units == 0 && !options.publics_only {
@@ -68,7 +90,16 @@ impl Conversion<'_> {
         if let Some(warning) = undescribed_main(reader.program, &reader.described).filter(|_| !options.publics_only) {
             report.warn(warning);
         }
+        if options.strict && !report.findings.is_empty() {
+            let faults = report.findings.iter().map(|finding| format!("{}: {}", finding.place(), finding.cause()));
+            let error = Error::new(ErrorKind::Malformed, path, "has debug information that is damaged or missing");
+            return Err(error.with_details(faults.collect()).advise("Without --strict, the rest is converted."));
+        }
         let faults = options.verify.then(|| verify::contents(&reader, pdb.temporary_path(), options, &mut report));
+        if options.verify {
+            report.end_phase("verify");
+        }
+        reader.discard();
         Ok((report, faults.transpose()?.unwrap_or_default()))
     }
 }

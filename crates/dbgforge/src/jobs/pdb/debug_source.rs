@@ -2,21 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
-
 use super::PdbOptions;
 use crate::container::pe::Image;
 use crate::jobs::input::{check_same_build, parse_image};
 use crate::model::path::file_name;
 use crate::pdb::read_identity;
-use crate::support::files::{self, folder_of, real_path};
+use crate::support::files::{self, Mapping, folder_of, real_path};
 use crate::{Error, ErrorKind, Result};
 
 pub enum DebugSource {
     Own,
     File {
         path: PathBuf,
-        bytes: Bytes,
+        mapping: Mapping,
     },
     SymbolsOnly,
     /// The DWARF is gone, and the PDB that was made from it is in place.
@@ -84,12 +82,12 @@ impl DebugSource {
     }
 
     fn open(file: &Path, path: &Path, image: &Image, options: &PdbOptions) -> Result<Self> {
-        let bytes = files::map(file)?;
-        let debug = parse_image(file, &bytes)?;
+        let mapping = Mapping::open(file)?;
+        let debug = parse_image(file, mapping.as_ref())?;
         check_same_build((path, image), (file, &debug))?;
         if !debug.has_dwarf() && !options.publics_only {
             return Err(Error::new(ErrorKind::NoDebugInformation, file, "has no DWARF debug information"));
         }
-        Ok(Self::File { path: file.to_owned(), bytes })
+        Ok(Self::File { path: file.to_owned(), mapping })
     }
 }

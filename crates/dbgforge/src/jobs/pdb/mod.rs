@@ -13,8 +13,7 @@ mod verify;
 mod write;
 
 use std::path::Path;
-
-use bytes::Bytes;
+use std::time::Instant;
 
 use self::attachments::Attachments;
 use self::convert::Conversion;
@@ -24,7 +23,7 @@ use super::input::parse_image;
 use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
 use crate::container::{DebugLink, Spliced};
 use crate::model::path::file_name;
-use crate::support::files::{self, Staged, bare_name};
+use crate::support::files::{Mapping, Staged, bare_name};
 use crate::support::fingerprint::Fingerprint;
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -35,7 +34,7 @@ use crate::{Error, ErrorKind, Report, Result};
 pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOutcome> {
     let path = image.as_ref();
     // Windows cannot replace a file that is mapped, so the inputs are closed before the commit.
-    let (outputs, outcome) = match options.threads {
+    let (outputs, mut outcome) = match options.threads {
         None => stage(path, options),
         Some(threads) => {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build();
@@ -44,25 +43,27 @@ pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOut
         }
     }?;
     outputs.into_iter().try_for_each(Staged::commit)?;
+    outcome.report.end_phase("finish");
     Ok(outcome)
 }
 
 struct Job<'a> {
     path: &'a Path,
-    bytes: &'a Bytes,
+    mapping: &'a Mapping,
     image: &'a Image<'a>,
     options: &'a PdbOptions,
     record: PdbRecord,
 }
 
 fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)> {
-    let bytes = files::map(path)?;
+    let (start, mapping) = (Instant::now(), Mapping::open(path)?);
+    let bytes = mapping.bytes();
     let image = parse_image(path, &bytes)?;
     let pdb_path = options.pdb_path(path);
     let source = DebugSource::find(path, &image, &pdb_path, options)?;
     outputs::check(path, &pdb_path, source.path(), options)?;
     let attachments = Attachments::read(options)?;
-    let job = Job { path, bytes: &bytes, image: &image, options, record: record_for(&image, &pdb_path, options) };
+    let job = Job { path, mapping: &mapping, image: &image, options, record: record_for(&image, &pdb_path, options) };
 
     let (debug_out, link) = job.stage_debug_file(&source)?.unzip();
     let edited = job.edit(link)?;
@@ -101,12 +102,12 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let load_advice = options.keep_image.then(|| load_advice(path, &image, &pdb_path)).flatten();
     let image = new_image.as_ref().map(|_| image_path.to_owned());
     let outputs = debug_out.into_iter().chain(pdb).chain(stored).chain(new_image).collect();
-    Ok((outputs, PdbOutcome { pdb: pdb_path, image, key, was_current, load_advice, report }))
+    Ok((outputs, PdbOutcome { pdb: pdb_path, image, key, was_current, load_advice, report, start }))
 }
 
 fn record_for(image: &Image, pdb_path: &Path, options: &PdbOptions) -> PdbRecord {
     let existing = image.pdb_record();
-    let from_content = || PdbIdentity { guid: Fingerprint::of(image.bytes()).to_bytes(), age: 1 };
+    let from_content = || PdbIdentity { guid: Fingerprint::of_large(image.bytes()).to_bytes(), age: 1 };
     let identity = existing.as_ref().map_or_else(from_content, |record| record.identity);
     let kept_name = existing.map(|record| record.name).filter(|name| options.keep_image && !name.is_empty());
     PdbRecord { identity, name: kept_name.or_else(|| options.pdb_name.clone()).unwrap_or_else(|| bare_name(pdb_path)) }
@@ -164,7 +165,7 @@ impl<'a> Job<'a> {
         let Some(path) = &self.options.debug_out else { return Ok(None) };
         let file = match source {
             DebugSource::Converted => return Ok(None),
-            DebugSource::File { bytes, .. } => Spliced::new(bytes),
+            DebugSource::File { mapping, .. } => Spliced::new(mapping.as_ref()),
             DebugSource::Own | DebugSource::SymbolsOnly => {
                 let named = Edit { record: &self.record, strip: false, link: None }.apply(self.image);
                 named.and_then(Edited::into_file).map_err(|cause| self.cannot_edit(cause))?

@@ -4,6 +4,7 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use crate::Report;
 
@@ -42,6 +43,8 @@ pub struct PdbOptions {
     /// Reads the PDB back, checks it and compares it with the DWARF. An error, or a loss that the
     /// report does not count, fails the job with [`ErrorKind::Unverified`](crate::ErrorKind::Unverified).
     pub verify: bool,
+    /// Fails if a unit or type is damaged, or a `.dwo` file is missing. By default the rest is converted, with a warning.
+    pub strict: bool,
     /// How many threads work. By default each core gets one.
     pub threads: Option<NonZeroUsize>,
     /// Hears how far the job is.
@@ -85,6 +88,7 @@ pub struct PdbOutcome {
     pub(super) was_current: bool,
     pub(super) load_advice: Option<String>,
     pub(super) report: Report,
+    pub(super) start: Instant,
 }
 
 impl PdbOutcome {
@@ -111,6 +115,12 @@ impl PdbOutcome {
     /// How to make a debugger load the PDB, if the image does not name it.
     pub fn load_advice(&self) -> Option<&str> {
         self.load_advice.as_deref()
+    }
+
+    /// Each phase of the job, with the time that it took. The names are for people, and may change.
+    pub fn phases(&self) -> impl Iterator<Item = (&str, Duration)> {
+        let starts = [self.start].into_iter().chain(self.report.laps.iter().map(|lap| lap.1));
+        self.report.laps.iter().zip(starts).map(|(&(name, end), start)| (name, end - start))
     }
 
     /// What the PDB holds, and what was left out.

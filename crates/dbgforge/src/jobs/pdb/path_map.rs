@@ -1,7 +1,7 @@
 //! Moves the paths of source files to where the debugger will find them.
 
+use crate::model::Text;
 use crate::model::path::{is_separator, is_windows, join};
-use crate::model::{Text, Unit};
 
 /// Longest folder first, so that the most specific one wins.
 pub struct PathMap<'a>(Vec<(Text, &'a str)>);
@@ -13,12 +13,8 @@ impl<'a> PathMap<'a> {
         Self(pairs)
     }
 
-    pub fn apply(&self, unit: &mut Unit) {
-        for path in unit.files.iter_mut().map(|file| &mut file.path).chain([&mut unit.name]) {
-            if let Some(moved) = self.0.iter().find_map(|(from, to)| Some(join(&[to, below(path, from)?]))) {
-                *path = moved;
-            }
-        }
+    pub fn moved(&self, path: &str) -> Text {
+        self.0.iter().find_map(|(from, to)| Some(join(&[to, below(path, from)?]))).unwrap_or_else(|| path.into())
     }
 }
 

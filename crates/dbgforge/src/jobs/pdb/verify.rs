@@ -60,7 +60,7 @@ pub fn contents(source: &dyn Source, pdb: &Path, options: &PdbOptions, report: &
     let path_map = PathMap::new(&options.path_map);
     let unit = |number| {
         let (mut unit, report) = source.unit(number);
-        unit.iter_mut().for_each(|unit| path_map.apply(unit));
+        unit.iter_mut().flat_map(|unit| &mut unit.files).for_each(|file| file.path = path_map.moved(&file.path));
         (unit, report)
     };
     Comparison::new(earlier, &written, &keys, Agreement::AllPositions).0.run(unit, |differences| {

@@ -2,11 +2,14 @@
 
 use std::fs::File;
 use std::io::{self, Seek};
+use std::ops::Range;
 
 use super::path_map::PathMap;
 use super::{Attachments, PdbOptions};
 use crate::Report;
-use crate::codeview::write::{Context, FrameData, Spelling, builtin_natvis, shared_globals, write_module, write_types};
+use crate::codeview::write::{
+    Context, FrameData, Module, ModuleWriter, Spelling, builtin_natvis, report_absent, shared_globals, write_types,
+};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
 use crate::model::{Source, Symbol, Unit};
@@ -16,6 +19,9 @@ use crate::unwind::Code;
 
 /// The share of the time that passes before the first unit is written.
 pub const SCAN_SHARE: f64 = 0.4;
+
+/// Streams have 16-bit numbers, and some are needed for other things. Past this, units share modules.
+const MAX_MODULES: usize = 60_000;
 
 /// All that is known before the first byte of the PDB is written.
 pub struct Plan<'a> {
@@ -31,6 +37,8 @@ pub struct Plan<'a> {
     pub frame_data: &'a [FrameData],
     pub attachments: &'a Attachments,
     pub options: &'a PdbOptions,
+    /// Hears the share of the whole job that is done.
+    pub on_progress: &'a (dyn Fn(f64) + Sync),
 }
 
 impl Plan<'_> {
@@ -55,34 +63,74 @@ impl Plan<'_> {
         report.ledger = options.verify.then(Vec::new);
         let spelling = &Spelling::new(options.dot_replacement, types);
         let (records, indexes) = write_types(types, spelling, &mut report);
-        let context = Context { layout, code, types, indexes: &indexes, spelling };
-        let mut pdb = PdbWriter::new(file, page_size, records, &shared_globals(&context, &mut report))?;
+        let path_map = PathMap::new(&options.path_map);
+        let context =
+            Context { layout, code, types, indexes: &indexes, spelling, path_of: &|path| path_map.moved(path) };
+        let mut absent = report.branch();
+        let (pdb, builtin) = rayon::join(
+            || PdbWriter::new(file, page_size, records, &shared_globals(&context, &mut report)),
+            || {
+                report_absent(types, &indexes, &mut absent);
+                builtin_natvis(&context)
+            },
+        );
+        let mut pdb = pdb?;
+        report.absorb(absent);
 
-        let (path_map, count) = (PathMap::new(&options.path_map), source.unit_count());
-        let convert_unit = |number: usize| {
-            let (unit, mut report) = source.unit(number);
-            report.ledger = options.verify.then(Vec::new);
-            let module = unit.map(|mut unit| {
-                path_map.apply(&mut unit);
-                report.units += 1;
-                write_module(unit, &context, &mut report)
-            });
-            (number, module, report)
+        report.end_phase("write types");
+
+        let (count, blank) = (source.unit_count(), report.branch());
+        let group = count.div_ceil(MAX_MODULES).max(1);
+        let convert = |module: usize| {
+            (module, write_module(&context, source, module * group..count.min((module + 1) * group), &blank))
         };
-        in_order(count, convert_unit, |(number, module, unit_report)| {
-            options.tell(SCAN_SHARE + (1.0 - SCAN_SHARE) * number as f64 / count as f64);
-            report.absorb(unit_report);
+        in_order(count.div_ceil(group), convert, |(number, (module, module_report))| {
+            (self.on_progress)(SCAN_SHARE + (1.0 - SCAN_SHARE) * (number * group) as f64 / count as f64);
+            report.absorb(module_report);
             module.map_or(Ok(()), |module| pdb.add_module(module))
         })?;
-        if let Some(unit) = (self.last_unit)() {
-            pdb.add_module(write_module(unit, &context, &mut report))?;
+        if let Some(mut unit) = (self.last_unit)() {
+            let mut writer = ModuleWriter::new(&context, blank);
+            unit.drain_functions(&mut |unit, function| writer.add_function(unit, function));
+            let (module, module_report) = writer.finish();
+            report.absorb(module_report);
+            module.map_or(Ok(()), |module| pdb.add_module(module))?;
         }
+        report.end_phase("convert units");
 
-        let natvis = &[builtin_natvis(&context), attachments.natvis.clone()].concat();
+        let natvis = &[builtin, attachments.natvis.clone()].concat();
         let source_link = attachments.source_link.as_deref().map(str::as_bytes);
         let contents =
             Contents { identity, machine, layout, sections, publics, spelling, frame_data, natvis, source_link };
         pdb.finish(&contents, &mut report)?;
+        report.end_phase("write tables");
         Ok(report)
+    }
+}
+
+/// One module for some units. A damaged unit shows only when some of it is written, so then the module starts anew.
+fn write_module(
+    context: &Context,
+    source: &dyn Source,
+    units: Range<usize>,
+    blank: &Report,
+) -> (Option<Module>, Report) {
+    let (mut numbers, mut damage): (Vec<_>, _) = (units.collect(), blank.clone());
+    'module: loop {
+        let mut writer = ModuleWriter::new(context, blank.clone());
+        for index in 0..numbers.len() {
+            let (unit, report) =
+                source.stream(numbers[index], &mut |unit, function| writer.add_function(unit, function));
+            let Some(unit) = unit else {
+                damage.absorb(report);
+                numbers.remove(index);
+                continue 'module;
+            };
+            writer.report.absorb(report);
+            writer.report.units += u64::from(!unit.is_continuation);
+            writer.end_unit(&unit);
+        }
+        writer.report.absorb(damage);
+        return writer.finish();
     }
 }

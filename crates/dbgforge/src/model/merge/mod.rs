@@ -9,6 +9,7 @@ mod refine;
 mod seal;
 
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::TypeId;
 use crate::support::fingerprint::Fingerprint;
@@ -48,7 +49,7 @@ pub struct Node {
 }
 
 /// The types of one unit.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Part {
     pub nodes: Vec<Node>,
     pub edges: Vec<NodeRef>,
@@ -56,6 +57,12 @@ pub struct Part {
 }
 
 impl Part {
+    pub fn clear(&mut self) {
+        self.nodes.clear();
+        self.edges.clear();
+        self.names.clear();
+    }
+
     pub fn edges_of(&self, index: u32) -> &[NodeRef] {
         let edges = &self.nodes[index as usize].edges;
         &self.edges[edges.start as usize..edges.end as usize]
@@ -89,31 +96,41 @@ enum Definitions {
 struct Classes {
     of_node: Vec<Vec<u32>>,
     list: Vec<Class>,
+    /// For each class, whether it is a declaration. It is asked for at every edge, and this fits in the cache.
+    declares: Vec<bool>,
     definitions: Vec<Definitions>,
 }
 
 impl Classes {
     fn by_fingerprint(parts: &[Part]) -> Self {
-        let mut classes = Classes { of_node: Vec::new(), list: Vec::new(), definitions: Vec::new() };
-        let mut by_print: HashMap<Fingerprint, u32> = HashMap::new();
+        let mut classes =
+            Classes { of_node: Vec::new(), list: Vec::new(), declares: Vec::new(), definitions: Vec::new() };
         let mut by_name: HashMap<Fingerprint, u32> = HashMap::new();
+        let shards = rayon::current_num_threads().min(MAX_SHARDS);
+        let numbered: Vec<_> = (0..shards).into_par_iter().map(|shard| number_prints(parts, shard, shards)).collect();
+        // For each shard, the numbers that are still to come, and the class of each number so far.
+        let mut shards: Vec<_> = numbered.iter().map(|numbers| (numbers.iter(), Vec::new())).collect();
         for (number, part) in (0..).zip(parts) {
-            let classify = |(index, node): (usize, &Node)| {
-                *by_print.entry(node.print).or_insert_with(|| {
-                    let name = match node.identity {
-                        Identity::Structure => None,
-                        Identity::Definition(name) | Identity::Declaration(name) => {
-                            Some(*by_name.entry(part.names[name as usize]).or_insert_with(|| {
-                                classes.definitions.push(Definitions::None);
-                                classes.definitions.len() as u32 - 1
-                            }))
-                        }
-                    };
-                    let is_declaration = matches!(node.identity, Identity::Declaration(_));
-                    classes.add(Class { original: NodeRef { part: number, index: index as u32 }, name, is_declaration })
-                })
+            let classify = |(index, node): (u32, &Node)| {
+                let shard = node.print.shard(shards.len());
+                let (numbers, known) = &mut shards[shard];
+                if let Some(&class) = numbers.next().and_then(|&number| known.get(number as usize)) {
+                    return class;
+                }
+                let name = match node.identity {
+                    Identity::Structure => None,
+                    Identity::Definition(name) | Identity::Declaration(name) => {
+                        Some(*by_name.entry(part.names[name as usize]).or_insert_with(|| {
+                            classes.definitions.push(Definitions::None);
+                            classes.definitions.len() as u32 - 1
+                        }))
+                    }
+                };
+                let is_declaration = matches!(node.identity, Identity::Declaration(_));
+                known.push(classes.add(Class { original: NodeRef { part: number, index }, name, is_declaration }));
+                known[known.len() - 1]
             };
-            let of_node = part.nodes.iter().enumerate().map(classify).collect();
+            let of_node = (0..part.nodes.len() as u32).zip(&part.nodes).map(classify).collect();
             classes.of_node.push(of_node);
         }
         classes
@@ -125,21 +142,41 @@ impl Classes {
             let known = &mut self.definitions[name as usize];
             *known = if *known == Definitions::None { Definitions::One(number) } else { Definitions::Many };
         }
+        self.declares.push(class.is_declaration);
         self.list.push(class);
         number
     }
 
+    #[inline]
     fn of(&self, node: NodeRef) -> u32 {
         self.of_node[node.part as usize][node.index as usize]
     }
 
     /// A declaration stands for its name's definition while there is just one.
+    #[inline]
     fn completed(&self, class: u32) -> u32 {
+        if !self.declares[class as usize] {
+            return class;
+        }
         match self.list[class as usize].name.map(|name| self.definitions[name as usize]) {
             Some(Definitions::One(definition)) => definition,
             _ => class,
         }
     }
+}
+
+/// Each shard passes over all nodes, so more would gain little.
+const MAX_SHARDS: usize = 16;
+
+/// For each node of one shard, a number for its fingerprint. They are given out in the order of first use.
+fn number_prints(parts: &[Part], shard: usize, shards: usize) -> Vec<u32> {
+    let mut numbers: HashMap<Fingerprint, u32> = HashMap::new();
+    let own = parts.iter().flat_map(|part| &part.nodes).filter(|node| node.print.shard(shards) == shard);
+    let number = |node: &Node| {
+        let next = numbers.len() as u32;
+        *numbers.entry(node.print).or_insert(next)
+    };
+    own.map(number).collect()
 }
 
 pub fn merge(mut parts: Vec<Part>) -> Merged {

@@ -1,8 +1,7 @@
 //! Splits classes whose copies refer to different definitions of one name, until none does.
 
-use std::collections::VecDeque;
-
 use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use super::{Class, Classes, Definitions, NodeRef, Part};
 use crate::support::buckets::Buckets;
@@ -32,39 +31,46 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
         .filter(|(_, known)| **known == Definitions::Many)
         .map(|(key, _)| key)
         .collect();
-    let mut queue = VecDeque::new();
-    let mut groups = HashMap::new();
-    loop {
-        for &user in changed.drain(..).flat_map(|key| users.get(key)) {
-            if copies.get(user as usize).len() > 1 && !std::mem::replace(&mut queued[user as usize], true) {
-                queue.push_back(user as usize);
+    let mut original_prints = Vec::new();
+    while !changed.is_empty() {
+        let mut suspects: Vec<u32> = changed.drain(..).flat_map(|key| users.get(key)).copied().collect();
+        suspects.retain(|&class| {
+            copies.get(class as usize).len() > 1 && !std::mem::replace(&mut queued[class as usize], true)
+        });
+        suspects.iter().for_each(|&class| queued[class as usize] = false);
+        // Unit by unit, each unit's tables stay in the cache while its copies are looked at.
+        suspects.sort_unstable();
+        let nodes =
+            suspects.iter().flat_map(|&class| copies.get(class as usize).iter().map(move |&node| (node, class)));
+        let nodes = match suspects.len() < parts.len() / 16 {
+            true => nodes.collect(),
+            false => Buckets::new(parts.len(), nodes.map(|entry| (entry.0.part as usize, entry))).into_values(),
+        };
+        let prints: Vec<_> =
+            nodes.par_iter().with_min_len(1024).map(|&(node, _)| print_of(node, parts, classes)).collect();
+        original_prints.resize(classes.list.len(), Fingerprint::ZERO);
+        let mut groups = HashMap::new();
+        for ((node, first_class), print) in nodes.into_iter().zip(prints) {
+            let old = classes.of(node) as usize;
+            let Class { original, name, is_declaration } = classes.list[old];
+            // An original comes before its copies.
+            if original == node {
+                original_prints[old] = print;
+            } else if original_prints[old] != print {
+                classes.of_node[node.part as usize][node.index as usize] =
+                    *groups.entry((old, print)).or_insert_with(|| {
+                        changed.push(keys[first_class as usize]);
+                        classes.add(Class { original: node, name, is_declaration })
+                    });
             }
         }
-        let Some(class) = queue.pop_front() else { return };
-        queued[class] = false;
-        if split(parts, classes, copies.get(class), &mut groups) {
-            changed.push(keys[class]);
-        }
+        changed.sort_unstable();
+        changed.dedup();
     }
 }
 
-/// Regroups `copies` by the classes that they refer to, and says whether any class was split.
-fn split(parts: &[Part], classes: &mut Classes, copies: &[NodeRef], groups: &mut HashMap<Fingerprint, u32>) -> bool {
-    let print = |&node: &NodeRef| {
-        let edges = parts[node.part as usize].edges_of(node.index).iter().filter(|edge| !edge.is_builtin());
-        let own = Fingerprint::ZERO.with(classes.of(node).into());
-        edges.fold(own, |print, &edge| print.with(classes.completed(classes.of(edge)).into()))
-    };
-    let prints: Vec<Fingerprint> = copies.iter().map(print).collect();
-    let before = classes.list.len();
-    groups.clear();
-    for (&node, print) in copies.iter().zip(prints) {
-        let old = classes.of(node);
-        let class = *groups.entry(print).or_insert_with(|| {
-            let Class { original, name, is_declaration } = classes.list[old as usize];
-            if original == node { old } else { classes.add(Class { original: node, name, is_declaration }) }
-        });
-        classes.of_node[node.part as usize][node.index as usize] = class;
-    }
-    classes.list.len() > before
+/// Of the classes that a node refers to.
+fn print_of(node: NodeRef, parts: &[Part], classes: &Classes) -> Fingerprint {
+    let edges = parts[node.part as usize].edges_of(node.index).iter().filter(|edge| !edge.is_builtin());
+    edges.fold(Fingerprint::ZERO, |print, &edge| print.with(classes.completed(classes.of(edge)).into()))
 }

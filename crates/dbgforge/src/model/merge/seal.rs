@@ -2,15 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::{Identity, NodeRef, Part};
+use super::{Identity, Node, Part};
 use crate::support::fingerprint::Fingerprint;
-
-#[derive(Clone, Copy, PartialEq)]
-enum Visit {
-    New,
-    Open,
-    Done,
-}
 
 pub fn seal(parts: &mut [Part]) {
     let lengths = closed_runs(parts);
@@ -47,42 +40,45 @@ fn closed_runs(parts: &[Part]) -> Vec<usize> {
 }
 
 fn seal_run(first: u32, run: &mut [Part]) {
-    let mut visits: Vec<_> = run.iter().map(|part| vec![Visit::New; part.nodes.len()]).collect();
+    let starts: Vec<usize> =
+        run.iter().scan(0, |end, part| Some(std::mem::replace(end, *end + part.nodes.len()))).collect();
+    // For each node of the run, what a reference to it counts as. A named type is known by its name from the start.
+    let known = |part: &Part, node: &Node| match node.identity {
+        Identity::Definition(name) | Identity::Declaration(name) => Some(part.names[name as usize]),
+        Identity::Structure => None,
+    };
+    let mut references = Vec::with_capacity(run.iter().map(|part| part.nodes.len()).sum());
+    run.iter().for_each(|part| references.extend(part.nodes.iter().map(|node| known(part, node))));
     let mut stack = Vec::new();
-    for part in 0..run.len() {
+    for (part, start) in starts.iter().enumerate() {
         for index in 0..run[part].nodes.len() {
-            if visits[part][index] == Visit::New {
-                stack.push((part, index, 0));
-            }
-            'nodes: while let Some((part, index, done)) = stack.pop() {
-                visits[part][index] = Visit::Open;
-                let mut print = run[part].nodes[index].print;
-                for (number, &edge) in run[part].edges_of(index as u32).iter().enumerate().skip(done) {
-                    let Some(target) = print_of(edge, first, run, &visits) else {
-                        run[part].nodes[index].print = print;
-                        stack.extend([(part, index, number), ((edge.part - first) as usize, edge.index as usize, 0)]);
+            let is_named = run[part].nodes[index].identity != Identity::Structure;
+            let mut next = (is_named || references[start + index].is_none()).then_some((part, index, 0));
+            'nodes: while let Some((part, index, done)) = next.take().or_else(|| stack.pop()) {
+                let Part { nodes, edges, .. } = &mut run[part];
+                let (node, own) = (&mut nodes[index], starts[part] + index);
+                // A reference that closes a cycle counts as nothing.
+                references[own].get_or_insert(Fingerprint::ZERO);
+                let mut print = node.print;
+                for number in node.edges.start as usize + done..node.edges.end as usize {
+                    let edge = edges[number];
+                    let target = match edge.is_builtin() {
+                        true => Some(Fingerprint::ZERO.with(edge.index.into())),
+                        false => references[starts[(edge.part - first) as usize] + edge.index as usize],
+                    };
+                    let Some(target) = target else {
+                        node.print = print;
+                        stack.push((part, index, number - node.edges.start as usize));
+                        next = Some(((edge.part - first) as usize, edge.index as usize, 0));
                         continue 'nodes;
                     };
                     print = print.join(target);
                 }
-                run[part].nodes[index].print = print;
-                visits[part][index] = Visit::Done;
+                node.print = print;
+                if node.identity == Identity::Structure {
+                    references[own] = Some(print);
+                }
             }
         }
-    }
-}
-
-/// What a reference to `target` counts as, or `None` if `target` must be sealed first.
-fn print_of(target: NodeRef, first: u32, run: &[Part], visits: &[Vec<Visit>]) -> Option<Fingerprint> {
-    if target.is_builtin() {
-        return Some(Fingerprint::ZERO.with(target.index.into()));
-    }
-    let (part, index) = ((target.part - first) as usize, target.index as usize);
-    let node = &run[part].nodes[index];
-    match (node.identity, visits[part][index]) {
-        (Identity::Definition(name) | Identity::Declaration(name), _) => Some(run[part].names[name as usize]),
-        (Identity::Structure, Visit::New) => None,
-        (Identity::Structure, Visit::Open) => Some(Fingerprint::ZERO),
-        (Identity::Structure, Visit::Done) => Some(node.print),
     }
 }

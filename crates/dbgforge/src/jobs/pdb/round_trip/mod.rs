@@ -70,6 +70,7 @@ fn write_pdb(model: &DebugInfo, path: &Path, options: &PdbOptions) -> Report {
         frame_data: &[],
         attachments: &Attachments::read(options).unwrap(),
         options,
+        on_progress: &|_| (),
     };
     plan.write(&File::create(path).unwrap()).unwrap()
 }

@@ -1,0 +1,60 @@
+//! Cuts a huge unit, as link-time optimisation makes, into parts that are read one by one and in parallel.
+
+use std::sync::{Arc, OnceLock};
+
+use super::cursor::Result;
+use super::index::Index;
+use super::lines::Rows;
+use super::ownership::Owned;
+use super::{Detail, Reader};
+use crate::model::Range;
+
+/// A slice has at least this many bytes of entries.
+const MIN_SIZE: u32 = 4 << 20;
+/// Each slice repeats the unit's statics, so there must not be many.
+const MAX_SLICES: u32 = 128;
+
+/// Some of a unit's functions. Mostly they are all.
+pub struct Slice {
+    pub unit: u32,
+    /// Indexes [`Owned::functions`].
+    pub claims: std::ops::Range<usize>,
+    /// The line table of a unit that has several slices.
+    pub rows: Option<Arc<OnceLock<Result<Arc<Rows>>>>>,
+}
+
+impl Slice {
+    /// The first slice has the globals, and the code that is in no function.
+    pub fn is_first(&self) -> bool {
+        self.claims.start == 0
+    }
+}
+
+/// Only a conversion cuts units. The other jobs show them as they are.
+pub fn slices(index: &Index, unit: u32, owned: &Owned) -> Vec<Slice> {
+    let source = &index.dwarf.units[unit as usize];
+    let size = MIN_SIZE.max((source.end() - source.root) / MAX_SLICES);
+    let part_of = |claim: &(Range, u32)| match index.detail {
+        Detail::Plain => (index.outlines[unit as usize].functions[claim.1 as usize] - source.root) / size,
+        Detail::Full => 0,
+    };
+    let lengths: Vec<_> = owned.functions.chunk_by(|a, b| part_of(a) == part_of(b)).map(<[_]>::len).collect();
+    if lengths.len() < 2 {
+        return vec![Slice { unit, claims: 0..owned.functions.len(), rows: None }];
+    }
+    let (rows, mut end) = (Arc::default(), 0);
+    let slice = |length| {
+        end += length;
+        Slice { unit, claims: end - length..end, rows: Some(Arc::clone(&rows)) }
+    };
+    lengths.into_iter().map(slice).collect()
+}
+
+impl Reader<'_> {
+    pub(super) fn code_of(&self, slice: &Slice) -> impl Iterator<Item = Range> {
+        let owned = &self.owned[slice.unit as usize];
+        let functions = owned.functions[slice.claims.clone()].iter().map(|claim| claim.0);
+        let stubs = owned.stubs.iter().filter(|_| slice.is_first()).map(|stub| stub.0);
+        functions.flat_map(|range| [range].into_iter().chain(owned.padding_behind(range))).chain(stubs)
+    }
+}

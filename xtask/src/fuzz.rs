@@ -1,0 +1,63 @@
+//! Runs the fuzz targets side by side, from seeds that are built here. It needs nightly Rust and cargo-fuzz.
+
+use std::fs;
+use std::path::Path;
+
+use crate::shell::{Result, cargo, command, root, run};
+
+const TARGETS: [&str; 4] = ["image", "object", "pdb", "json"];
+const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
+
+fn make_seeds() -> Result<()> {
+    TARGETS.iter().try_for_each(|target| fs::create_dir_all(root().join("fuzz/corpus").join(target)))?;
+    for (seed, target) in [
+        ("examples/hello.exe", "image"),
+        ("examples/model.json", "json"),
+        ("crates/dbgforge/tests/models/version-1.json", "json"),
+    ] {
+        fs::copy(
+            root().join(seed),
+            root().join("fuzz/corpus").join(target).join(Path::new(seed).file_name().unwrap_or_default()),
+        )?;
+    }
+    let link = "-nostdlib -fuse-ld=lld -Wl,--unresolved-symbols=ignore-all";
+    for (number, source) in ["freestanding.c", "freestanding.cpp"].iter().enumerate() {
+        let clang = |words: String| run(&mut command(&format!("clang-22 -w -O2 {PROGRAMS}/{source} {words}")));
+        for (name, flags) in [
+            ("elf", "--target=x86_64-linux-gnu -g -DTHREADS"),
+            ("zlib", "--target=aarch64-linux-gnu -gdwarf-4 -gz"),
+            ("macho", "--target=arm64-apple-macos11 -g"),
+            ("coff", "--target=x86_64-w64-mingw32 -g"),
+            ("x64", "--target=x86_64-w64-mingw32 -g -gcodeview"),
+            ("x86", "--target=i686-w64-mingw32 -g -gcodeview"),
+        ] {
+            clang(format!("{flags} -c -o fuzz/corpus/object/{name}-{number}"))?;
+        }
+        clang(format!("-g {link} -Wl,-e,start -o fuzz/corpus/object/linked-{number}"))?;
+        for (processor, entry, form) in [("x86_64", "start", "-gdwarf-5"), ("i686", "_start", "-gdwarf-4")] {
+            let pdb = format!("-gcodeview -Wl,--pdb=fuzz/corpus/pdb/{processor}-{number}.pdb");
+            let image = format!("-Wl,-e,{entry} -o fuzz/corpus/image/{processor}-{number}.exe");
+            clang(format!("--target={processor}-w64-mingw32 -g {form} -nostdlib -fuse-ld=lld {pdb} {image}"))?;
+        }
+    }
+    Ok(())
+}
+
+pub fn run_all(seconds: &str) -> Result<()> {
+    make_seeds()?;
+    // There is no unsafe code for a sanitizer to watch, and overflow checks are what finds faults.
+    let fuzz = |words: String| {
+        let mut fuzz = cargo(&format!("+nightly fuzz {words}"));
+        fuzz.env("CARGO_PROFILE_RELEASE_LTO", "false").env("RAYON_NUM_THREADS", "1");
+        fuzz
+    };
+    let flags = "--sanitizer none --debug-assertions --codegen-units 16 --no-trace-compares";
+    run(&mut fuzz(format!("build {flags}")))?;
+    let limits = format!("-max_total_time={seconds} -timeout=5 -rss_limit_mb=1024 -max_len=100000 -verbosity=0");
+    let start = |target| fuzz(format!("run {flags} {target} -- {limits} -print_final_stats=1")).spawn();
+    let runs = TARGETS.map(start).map(|run| run?.wait());
+    for (target, status) in TARGETS.iter().zip(runs) {
+        status?.success().then_some(()).ok_or(format!("the target {target} failed; its input is in fuzz/artifacts"))?;
+    }
+    Ok(())
+}
