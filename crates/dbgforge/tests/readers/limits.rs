@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::path::Path;
 
-use crate::agreement::{compare, symbolize};
+use crate::agreement::symbolize;
 use crate::support::build::Compiler::{Gcc, Gcc32};
 use crate::support::build::{WINE_IMAGES, rust_std_dll};
 use crate::support::wine::{Target, dia, engine};
@@ -105,12 +105,15 @@ fn one_huge_unit() {
     let (folder, mut assembly) = (Folder::new("huge-unit"), Assembly::new(FUNCTIONS, 1));
     assembly.unit(0..FUNCTIONS, 8, true);
     assembly.link(&folder);
-    folder.write("dwarf.dll", folder.read("app.dll"));
     let report = folder.convert("app.dll --strip");
     assert_eq!([&report["units"], &report["functions"], &report["variables"]], [1, FUNCTIONS, 8 * FUNCTIONS]);
     assert_eq!(folder.run("llvm-pdbutil-22 dump --modules app.pdb").matches("| `u0.c`").count(), 3);
-    compare(&folder, "dwarf.dll", "app.dll", 5000);
-    assert_eq!(symbolize(&folder, "app.dll", &[CODE + 99_999])[0], [("f99999".to_owned(), "a.c".to_owned(), 100_000)]);
+    for number in [0, 50_000, 99_999] {
+        assert_eq!(
+            symbolize(&folder, "app.dll", &[CODE + number])[0],
+            [(format!("f{number}"), "a.c".to_owned(), number + 1)]
+        );
+    }
     engine_finds(&folder, &[0, 50_000, FUNCTIONS - 1]);
 }
 

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use super::Context;
+use super::faults::Faults;
 use super::frame_data::{FrameRecord, Realignment};
-use super::module::Faults;
 use crate::codeview::record::{MAX_RANGE_LENGTH, Record, symbol};
 use crate::codeview::registers::{self, VIRTUAL_FRAME};
 use crate::model::*;

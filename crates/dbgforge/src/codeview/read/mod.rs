@@ -1,6 +1,8 @@
 //! Reads CodeView records into the model. Faults that a debugger would trip over are reported on the way.
 
+mod faults;
 mod frame_data;
+mod globals;
 mod locations;
 mod members;
 mod module;
@@ -12,7 +14,8 @@ mod table;
 mod types;
 
 pub use frame_data::{FRAME_RECORD_SIZE, frame_rules};
-pub use module::{Module, global_of, read_module, typedef_of};
+pub use globals::{global_of, typedef_of};
+pub use module::{Module, read_module};
 pub use object::ObjectReader;
 pub use subsections::split_subsections;
 pub use table::{RecordTable, placed_records};

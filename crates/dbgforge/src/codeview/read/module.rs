@@ -1,10 +1,10 @@
 //! One module's symbols, as a unit.
 
-use std::fmt::Display;
-
 use hashbrown::HashMap;
 
 use super::Context;
+use super::faults::Faults;
+use super::globals::global_of;
 use super::locations::{Locator, Places, is_def_range};
 use super::procedure::Procedure;
 use super::subsections::Tables;
@@ -22,30 +22,6 @@ pub struct Module<'a> {
     pub symbols: Vec<&'a [u8]>,
     pub subsections: Vec<(u32, &'a [u8])>,
     pub strings: &'a [u8],
-}
-
-/// Reports faults, with their place in the module.
-pub struct Faults<'a> {
-    pub report: &'a mut Report,
-    module: &'a str,
-    /// Of the symbol that is being read.
-    offset: usize,
-    function: Text,
-}
-
-impl Faults<'_> {
-    pub fn in_module(&mut self, rule: Rule, cause: impl Display) {
-        self.report.find(rule, format_args!("module {}", self.module), cause);
-    }
-
-    fn place(&self) -> String {
-        let function = if self.function.is_empty() { String::new() } else { format!(", function {}", self.function) };
-        format!("module {}, symbol {:#x}{function}", self.module, self.offset)
-    }
-
-    pub fn at_symbol(&mut self, rule: Rule, cause: impl Display) {
-        self.report.find(rule, self.place(), cause);
-    }
 }
 
 /// A record whose end has not come yet.
@@ -97,29 +73,6 @@ pub fn read_module(module: &Module, context: &Context, report: &mut Report) -> O
         return None;
     }
     Some(reader.finish())
-}
-
-/// The name and type index of a symbol that names a type.
-pub fn typedef_of(record: Record<'_>) -> Option<(&[u8], u32)> {
-    Some((record.symbol_name(), record.fields().u32()?)).filter(|_| record.kind() == symbol::TYPE_NAME)
-}
-
-/// The static, thread-local or constant that a symbol describes, unless the linker dropped it.
-pub fn global_of(record: Record, context: &Context, language: Language) -> Option<Global> {
-    let (kind, mut fields) = (record.kind(), record.fields());
-    let ty = context.types.get(fields.u32()?).unwrap_or(TypeId::UNKNOWN);
-    let location = match kind {
-        symbol::CONSTANT => Location::Constant(fields.constant()?),
-        symbol::LOCAL_DATA | symbol::GLOBAL_DATA => Location::Memory(Address::Static(context.position(&mut fields)??)),
-        symbol::LOCAL_THREAD_DATA | symbol::GLOBAL_THREAD_DATA => {
-            let template = context.layout.thread_template.filter(|_| !context.layout.is_linked).unwrap_or_default();
-            let offset = fields.u32().zip(fields.u16().filter(|&section| section != 0))?.0;
-            Location::ThreadLocal(Position(offset.into()).since(template.start))
-        }
-        _ => return None,
-    };
-    let is_external = matches!(kind, symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA);
-    Some(Global { name: QualifiedName::parse(&fields.text()?, language), ty, is_external, location })
 }
 
 impl ModuleReader<'_> {

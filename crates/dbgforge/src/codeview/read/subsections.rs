@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use super::Context;
-use super::module::Faults;
+use super::faults::Faults;
 use crate::Rule;
 use crate::codeview::record::subsection;
 use crate::model::{File, FileId, Position, Range, SourceLine, Text, make_disjoint, path};

@@ -1,9 +1,8 @@
 //! Rewrites a function into what Microsoft's debuggers read correctly.
 
-use hashbrown::{HashMap, HashSet};
-
+use super::hoist::hoist_from_inlined_blocks;
 use crate::model::{
-    Address, Function, Language, Location, Position, Range, RangeSet, Scope, ScopeId, ScopeKind, Variable,
+    Address, Function, Language, Location, Position, Range, RangeSet, Scope, ScopeKind, Variable,
     join_equal_neighbours, make_disjoint,
 };
 use crate::target::Architecture;
@@ -147,15 +146,6 @@ fn last_calls(scopes: &[Scope], calls: &mut Calls) -> Vec<(usize, Vec<Position>)
     found
 }
 
-/// For each scope, the body or inlined call that it is or lies in.
-fn frames_of(scopes: &[Scope]) -> Vec<ScopeId> {
-    let mut frames = vec![ScopeId::default(); scopes.len()];
-    for (index, scope) in scopes.iter().enumerate().skip(1) {
-        frames[index] = if scope.kind == ScopeKind::Block { frames[scope.parent.index()] } else { ScopeId::new(index) };
-    }
-    frames
-}
-
 /// A scope that ends with a call is looked up one byte past its end, so it grows by that byte.
 /// An inline site does not: frames are found one byte earlier than their variables.
 fn cover_last_calls(scope: &mut Scope, returns: &[Position], language: Language, architecture: Architecture) {
@@ -173,84 +163,5 @@ fn cover_last_calls(scope: &mut Scope, returns: &[Position], language: Language,
     }
     if scope.kind == ScopeKind::Block {
         scope.ranges = scope.ranges.iter().chain(returns.iter().map(|&end| Range::new(end, end.plus(1)))).collect();
-    }
-}
-
-/// WinDbg ignores blocks in an inline site, so their variables move to the site, located only
-/// over their blocks. An outer namesake is not located there, and one of the same type becomes
-/// the same variable, or the name would be ambiguous.
-fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
-    /// Keeps the work linear; a namesake further back stays a variable of its own.
-    const SEARCHED: usize = 64;
-    let frames = frames_of(scopes);
-    confine_fixed_namesakes(scopes, &frames);
-    for index in 1..scopes.len() {
-        if scopes[index].kind != ScopeKind::Block || frames[index] == ScopeId::default() {
-            continue;
-        }
-        let (outer, block) = scopes.split_at_mut(index);
-        let (site, Scope { ranges, variables, .. }) = (&mut outer[frames[index].index()].variables, &mut block[0]);
-        for mut variable in variables.drain(..) {
-            if !variable.is_fixed() {
-                let clip = |(range, location): &(Range, Location)| {
-                    ranges.within(*range).map(|range| (range, location.clone())).collect::<Vec<_>>()
-                };
-                variable.locations = variable.locations.iter().flat_map(clip).collect();
-            }
-            let (mut twin, mut is_hiding) = (None, false);
-            for other in
-                site.iter_mut().rev().take(SEARCHED).filter(|other| other.name == variable.name && !other.is_fixed())
-            {
-                if other.locations.iter().any(|&(range, _)| ranges.meets(range)) {
-                    is_hiding = true;
-                    let outside = |(range, at): &(Range, Location)| {
-                        ranges.gaps(*range).map(|range| (range, at.clone())).collect::<Vec<_>>()
-                    };
-                    other.locations = other.locations.iter().flat_map(outside).collect();
-                }
-                let is_alike = (other.ty, other.is_parameter) == (variable.ty, variable.is_parameter);
-                if is_alike && !variable.is_fixed() && other.locations.len() < SEARCHED {
-                    twin = twin.or(Some(other));
-                }
-            }
-            if is_hiding {
-                report.omit(Omission::HiddenVariable);
-                ranges.iter().for_each(|range| report.note(Item::Location, &variable.name, range));
-            }
-            match twin {
-                Some(twin) => {
-                    twin.locations.extend(variable.locations);
-                    make_disjoint(&mut twin.locations);
-                }
-                None => site.push(variable),
-            }
-        }
-    }
-}
-
-/// A static or constant holds throughout its site, so where the site has its name for something else, it
-/// gets the ranges of its own scope instead. `frames` has each scope's site.
-fn confine_fixed_namesakes(scopes: &mut [Scope], frames: &[ScopeId]) {
-    let inlined = || scopes.iter().zip(frames).filter(|(_, frame)| **frame != ScopeId::default());
-    let variables =
-        || inlined().flat_map(|(scope, frame)| scope.variables.iter().map(move |variable| (frame, variable)));
-    if !inlined().any(|(scope, _)| scope.kind == ScopeKind::Block && !scope.variables.is_empty()) {
-        return;
-    }
-    let fixed: HashMap<_, _> =
-        variables().filter(|it| it.1.is_fixed()).map(|(frame, it)| ((frame, &it.name), it)).collect();
-    let differs = |&(frame, variable): &(&ScopeId, &Variable)| {
-        fixed
-            .get(&(frame, &variable.name))
-            .is_some_and(|other| (other.ty, &other.locations) != (variable.ty, &variable.locations))
-    };
-    let ambiguous: HashSet<_> = variables().filter(differs).map(|(frame, it)| (*frame, it.name.clone())).collect();
-    drop(fixed);
-    for (scope, &frame) in scopes.iter_mut().zip(frames).filter(|_| !ambiguous.is_empty()) {
-        for variable in
-            scope.variables.iter_mut().filter(|it| it.is_fixed() && ambiguous.contains(&(frame, it.name.clone())))
-        {
-            variable.locations[0].0 = scope.ranges.hull();
-        }
     }
 }

@@ -5,6 +5,7 @@ mod derived;
 mod fields;
 mod frame_data;
 mod globals;
+mod hoist;
 mod lines;
 mod locals;
 mod module;

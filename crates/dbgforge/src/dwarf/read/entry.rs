@@ -6,12 +6,14 @@ use super::abbrev::{Abbrev, Attr, Extent};
 use super::cursor::{Cursor, Damage, Result};
 use super::units::{Dwarf, Unit};
 use crate::model::{Constant, Text, text_of};
-use crate::support::bytes::{u32_at, until_zero};
+use crate::support::bytes::u32_at;
 
 /// Real code nests a few dozen deep; recursive inlining reaches a few hundred.
 pub const MAX_DEPTH: usize = 1024;
 /// The ends of this many variable-size attributes are remembered; later ones are found again.
-const MARKS: usize = 5;
+const MARKS: u8 = 3;
+/// Stands for a mark that is too far from its entry.
+const FAR: u64 = 0xffff;
 
 /// An entry anywhere in the input.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -95,8 +97,9 @@ pub struct Entry<'a> {
     pub offset: u32,
     /// Where the next entry starts.
     pub end: u32,
-    /// Where the attributes start, then where each of the first steps ends.
-    marks: [u32; MARKS + 1],
+    /// Where the attributes start, then where each of the first steps ends: 16 bits each, from `offset`.
+    /// As one number they stay in a register. An array is stored in parts and copied whole, which stalls the processor.
+    marks: u64,
 }
 
 impl<'a> Entry<'a> {
@@ -110,14 +113,12 @@ impl<'a> Entry<'a> {
         }
         let abbrev =
             unit.abbrevs.get(code).ok_or_else(|| unit.damage(offset, format_args!("unknown abbreviation {code}")))?;
-        let mut marks = [0; MARKS + 1];
-        marks[0] = cursor.offset as u32;
-        for (index, step) in unit.abbrevs.steps(abbrev).iter().enumerate() {
+        let (mut marks, mut shift) = (cursor.offset as u64 - u64::from(offset), 0);
+        for step in unit.abbrevs.steps(abbrev) {
             cursor.offset += usize::from(step.gap);
             step.extent.skip(&mut cursor, unit.encoding)?;
-            if let Some(mark) = marks.get_mut(index + 1) {
-                *mark = cursor.offset as u32;
-            }
+            shift += 16;
+            marks |= FAR.min(cursor.offset as u64 - u64::from(offset)).unbounded_shl(shift);
         }
         cursor.bytes(abbrev.tail.into())?;
         Ok(Some(Self { unit, abbrev, offset, end: cursor.offset as u32, marks }))
@@ -154,22 +155,23 @@ impl<'a> Entry<'a> {
         if spec.form == DW_FORM_implicit_const {
             return Some(Value::Signed(spec.implicit));
         }
-        let steps = usize::from(spec.steps);
-        if steps > MARKS || matches!(spec.extent, Extent::Indirect) {
-            return self.distant_value(attribute);
+        match self.mark(spec.steps).filter(|_| !matches!(spec.extent, Extent::Indirect)) {
+            Some(mark) => Value::read(spec.form, spec.extent, &mut self.unit.cursor(mark + u32::from(spec.gap))).ok(),
+            None => self.distant_value(attribute),
         }
-        let start = self.marks[steps] + u32::from(spec.gap);
-        let mut cursor = self.unit.cursor(start);
-        if let (Extent::String, Some(end)) = (spec.extent, self.marks.get(steps + 1)) {
-            return cursor.bytes((end - start - 1).into()).ok().map(Value::String);
-        }
-        Value::read(spec.form, spec.extent, &mut cursor).ok()
+    }
+
+    /// Where the first `steps` steps end, if that is remembered.
+    #[inline(always)]
+    fn mark(&self, steps: u8) -> Option<u32> {
+        let distance = (steps <= MARKS).then(|| self.marks >> (16 * steps) & FAR)?;
+        (distance != FAR).then(|| self.offset + distance as u32)
     }
 
     #[cold]
     fn distant_value(&self, attribute: Attr) -> Option<Value<'a>> {
         let spec = self.unit.abbrevs.spec(self.abbrev, attribute)?;
-        let mut cursor = self.unit.cursor(self.marks[0]);
+        let mut cursor = self.unit.cursor(self.mark(0)?);
         for step in &self.unit.abbrevs.steps(self.abbrev)[..spec.steps.into()] {
             cursor.offset += usize::from(step.gap);
             step.extent.skip(&mut cursor, self.unit.encoding).ok()?;
@@ -182,7 +184,7 @@ impl<'a> Entry<'a> {
         Value::read(form, extent, &mut cursor).ok()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn number(&self, attribute: Attr) -> Option<u64> {
         if self.has(attribute) { self.present_number(attribute) } else { None }
     }
@@ -191,7 +193,7 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     fn raw(&self, attribute: Attr) -> Option<(DwForm, &'a [u8])> {
         let spec = self.unit.abbrevs.spec(self.abbrev, attribute)?;
-        Some((spec.form, self.unit.cursor(self.marks.get(usize::from(spec.steps))? + u32::from(spec.gap)).rest()))
+        Some((spec.form, self.unit.cursor(self.mark(spec.steps)? + u32::from(spec.gap)).rest()))
     }
 
     fn present_number(&self, attribute: Attr) -> Option<u64> {
@@ -214,8 +216,12 @@ impl<'a> Entry<'a> {
     }
 
     fn present_string(&self, attribute: Attr) -> Option<&'a [u8]> {
-        match self.raw(attribute) {
-            Some((DW_FORM_string, bytes)) => Some(until_zero(bytes)),
+        let spec = self.unit.abbrevs.spec(self.abbrev, attribute)?;
+        match (spec.form, self.mark(spec.steps), self.mark(spec.steps + 1)) {
+            (DW_FORM_string, Some(start), Some(end)) => {
+                let start = start + u32::from(spec.gap);
+                self.unit.cursor(start).bytes((end - start - 1).into()).ok()
+            }
             _ => self.unit.string(self.value(attribute)?),
         }
     }

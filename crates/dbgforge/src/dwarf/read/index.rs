@@ -23,12 +23,14 @@ impl Index<'_> {
     }
 
     /// The type that the entry at `at` is, or a function's signature.
+    #[inline]
     pub fn type_at(&self, at: EntryRef) -> TypeId {
         let node = node_at(&self.outlines, at);
         self.type_ids.get(node.part as usize).map_or(TypeId::UNKNOWN, |ids| ids[node.index as usize])
     }
 
     /// The type that an entry has.
+    #[inline]
     pub fn type_of(&self, entry: &Entry) -> TypeId {
         match entry.reference(Attr::Type, &self.dwarf) {
             Some(at) => self.type_at(at),

@@ -110,8 +110,8 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
             DW_TAG_GNU_call_site | DW_TAG_GNU_call_site_parameter | DW_TAG_template_type_parameter => continue,
             _ => {}
         }
-        let around = if is_child { parent } else { Open { tag: DW_TAG_lexical_block, node: None, ..parent } };
-        let open = Open { depth: depth as u16, ..scanner.visit(&entry, &around)? };
+        let (tag, node) = if is_child { (parent.tag, parent.node) } else { (DW_TAG_lexical_block, None) };
+        let open = Open { depth: depth as u16, ..scanner.visit(&entry, &Open { tag, node, ..parent })? };
         if entry.has_children() {
             stack.push(std::mem::replace(&mut parent, open));
         } else if open.first_edge.is_some() {

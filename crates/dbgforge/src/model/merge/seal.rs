@@ -60,15 +60,14 @@ fn seal_run(first: u32, run: &mut [Part]) {
                 // A reference that closes a cycle counts as nothing.
                 references[own].get_or_insert(Fingerprint::ZERO);
                 let mut print = node.print;
-                for number in node.edges.start as usize + done..node.edges.end as usize {
-                    let edge = edges[number];
+                for (number, edge) in (done..).zip(&edges[node.edges.start as usize + done..node.edges.end as usize]) {
                     let target = match edge.is_builtin() {
                         true => Some(Fingerprint::ZERO.with(edge.index.into())),
                         false => references[starts[(edge.part - first) as usize] + edge.index as usize],
                     };
                     let Some(target) = target else {
                         node.print = print;
-                        stack.push((part, index, number - node.edges.start as usize));
+                        stack.push((part, index, number));
                         next = Some(((edge.part - first) as usize, edge.index as usize, 0));
                         continue 'nodes;
                     };
