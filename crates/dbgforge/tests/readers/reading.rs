@@ -200,10 +200,12 @@ fn linux_programs_and_their_objects() {
         is_sound(&folder, "app.o");
         is_sound(&folder, "app");
         agrees(&folder, "app", "app", 5000);
-        assert_eq!(folder.run("dbgforge diff app.o app"), "");
+        let lost = folder.json("diff app.o app")["stages"][0]["differences"].clone();
         // GCC's split DWARF gives a thread-local a wrong place.
         let has_place = folder.run("dbgforge dump app --global calls").contains("global calls: int = [tls+0x0]");
         assert_eq!(has_place, !compiler.contains("split"));
+        let lost: Vec<_> = lost.as_array().unwrap().iter().map(|found| found["name"].as_str().unwrap()).collect();
+        assert_eq!(lost, if has_place { vec![] } else { vec!["calls"] });
     }
 }
 
@@ -213,11 +215,19 @@ fn real_windows_programs() {
     folder.take("language.go");
     go_build(&folder, &["-ldflags=-compressdwarf=false", "language.go"]);
     let runtime = [Gcc, Gcc32].map(|compiler| compiler.runtime("libstdc++-6.dll"));
-    for image in runtime.into_iter().chain([Path::new(WINE_IMAGES).join("mshtml.dll"), folder.path("app.exe")]) {
+    for image in runtime.into_iter().chain([Path::new(WINE_IMAGES).join("mshtml.dll")]) {
         let image = image.to_string_lossy();
         is_sound(&folder, &image);
         agrees(&folder, &image, &image, 10_000);
     }
+    agrees(&folder, "app.exe", "app.exe", 10_000);
+    // Go names one register for a wider value, without saying which part it holds. No part of that is converted.
+    assert_has(&folder.expect("dbgforge check app.exe --all", 1), "hex has 16 bytes in");
+    folder.convert("app.exe");
+    let stage = folder.json("diff app.exe app.pdb")["stages"][0].clone();
+    let is_hex = |found: &Value| found["name"] == "hex" && found["kind"] == "location" && found["change"] == "lost";
+    assert!(stage["differences"].as_array().unwrap().iter().any(is_hex));
+
     let rust = rust_std_dll().display().to_string();
     agrees(&folder, &rust, &rust, 10_000);
     // A real fault of this rustc.

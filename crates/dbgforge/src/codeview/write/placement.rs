@@ -171,6 +171,10 @@ impl Placer<'_> {
 
     /// A value that is no scalar, all in one register.
     fn packed(&mut self, range: Range, register: Register) -> Result<(), Omission> {
+        // Go names just a register when it follows one part of a value, and does not say which part.
+        if self.architecture.is_general(register) && self.size > self.architecture.pointer_size().into() {
+            return Err(Omission::PartialValue);
+        }
         match self.scalars() {
             Some(scalars) if pieces::fits_register(scalars) => self.register(range, register, self.size, None),
             _ => self.pieces(
