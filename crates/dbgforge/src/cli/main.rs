@@ -18,6 +18,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// The exit status of a job that found errors or losses.
 const FOUND: u8 = 1;
 /// That of a job that could not be done.
@@ -52,6 +56,9 @@ enum Command {
 }
 
 fn main() -> ExitCode {
+    // A job's next phase uses what the last one freed, and the system would only clear it again.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
     let arguments: Vec<_> = std::env::args_os().collect();
     let program = arguments.first().and_then(|program| Path::new(program).file_stem()).unwrap_or_default();
     // cv2pdb's options are not in a form that clap reads.

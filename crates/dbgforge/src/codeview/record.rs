@@ -141,7 +141,8 @@ fn seal(out: &mut [u8], start: usize) -> usize {
 /// Each byte of a leaf's padding says how many are left.
 #[inline]
 pub fn pad_leaf(out: &mut Vec<u8>) {
-    out.bytes(&[0xf3, 0xf2, 0xf1][(out.len() + 3) % 4..]);
+    let length = out.len().next_multiple_of(4);
+    out.u32(0xf1f2f3 >> (8 * ((out.len() + 3) % 4))).truncate(length);
 }
 
 pub trait PutField: Put {

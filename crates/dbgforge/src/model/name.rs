@@ -1,5 +1,7 @@
 //! Names, as the source language spells them.
 
+use std::sync::{Arc, OnceLock};
+
 /// Text that needs no allocation up to 24 bytes, which covers most names of variables and members.
 pub type Text = compact_str::CompactString;
 
@@ -26,23 +28,37 @@ pub enum Language {
 }
 
 /// A name behind the names of the scopes around it, joined by `::`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default)]
 pub struct QualifiedName {
+    /// What follows `shared_scope`.
     text: Text,
     leaf: u32,
     pub language: Language,
+    /// A template's name is long, and most of its members are only ever asked for their leaves.
+    shared_scope: Option<Arc<str>>,
+    joined: OnceLock<Box<str>>,
+}
+
+impl PartialEq for QualifiedName {
+    fn eq(&self, other: &Self) -> bool {
+        (self.leaf(), self.language, self.full()) == (other.leaf(), other.language, other.full())
+    }
 }
 
 impl QualifiedName {
     pub fn new(scope: &str, leaf: &str, language: Language) -> Self {
-        let mut text = Text::with_capacity(scope.len() + 2 + leaf.len());
+        let mut text = Text::with_capacity(if scope.is_empty() { 0 } else { scope.len() + 2 } + leaf.len());
         if !scope.is_empty() {
             text.push_str(scope);
             text.push_str("::");
         }
         let start = text.len() as u32;
         text.push_str(leaf);
-        Self { text, leaf: start, language }
+        Self { text, leaf: start, language, ..Self::default() }
+    }
+
+    pub fn of_member(class: &Arc<str>, leaf: Text, language: Language) -> Self {
+        Self { text: leaf, language, shared_scope: Some(Arc::clone(class)), ..Self::default() }
     }
 
     /// Finds the leaf in a whole name: it follows the last `::` outside brackets.
@@ -57,11 +73,13 @@ impl QualifiedName {
                 _ => {}
             }
         }
-        Self { text: text.into(), leaf: leaf as u32, language }
+        Self { text: text.into(), leaf: leaf as u32, language, ..Self::default() }
     }
 
+    #[inline]
     pub fn full(&self) -> &str {
-        &self.text
+        let Some(scope) = &self.shared_scope else { return &self.text };
+        self.joined.get_or_init(|| [scope, "::", &self.text].concat().into())
     }
 
     /// The name without its scopes.

@@ -55,29 +55,40 @@ impl Range {
     }
 }
 
-/// The items that overlap `window`, of a slice whose ranges are sorted and disjoint.
+/// The items from the first that ends after `position`, of a slice whose ranges are sorted and disjoint.
 #[inline]
-pub fn overlapping<T>(items: &[T], window: Range, range_of: impl Fn(&T) -> Range) -> &[T] {
-    if let [only] = items {
-        let range = range_of(only);
-        return &items[..usize::from(range.end > window.start && range.start < window.end)];
+pub fn from_position<T>(items: &[T], position: Position, range_of: impl Fn(&T) -> Range) -> &[T] {
+    let is_before = |item: &T| range_of(item).end <= position;
+    match items {
+        [first, ..] if is_before(first) => &items[items.partition_point(is_before)..],
+        _ => items,
     }
-    let rest = &items[items.partition_point(|item| range_of(item).end <= window.start)..];
-    // Most windows hold few items, and the search for their end starts near.
-    let near = std::iter::successors(Some(1), |count| Some(2 * count))
-        .find(|&count| rest.get(count).is_none_or(|item| range_of(item).start >= window.end));
-    let rest = &rest[..near.map_or(0, |count: usize| count.min(rest.len()))];
-    &rest[..rest.partition_point(|item| range_of(item).start < window.end)]
 }
 
-/// The parts of the items inside `window`, of a slice whose ranges are sorted and disjoint.
+/// The items that overlap `window`, of such a slice.
+#[inline]
+pub fn overlapping<T>(items: &[T], window: Range, range_of: impl Fn(&T) -> Range) -> &[T] {
+    let (rest, starts_inside) =
+        (from_position(items, window.start, &range_of), |item: &T| range_of(item).start < window.end);
+    if rest.last().is_none_or(starts_inside) {
+        return rest;
+    }
+    // Most windows hold few items, and the search for their end starts near.
+    match rest.iter().take(8).position(|item| !starts_inside(item)) {
+        Some(count) => &rest[..count],
+        None => &rest[..rest.partition_point(starts_inside)],
+    }
+}
+
+/// The parts of the items inside `window`, of such a slice.
+#[inline]
 pub fn clipped<T>(items: &[(Range, T)], window: Range) -> impl Iterator<Item = (Range, &T)> {
-    overlapping(items, window, |item| item.0)
-        .iter()
-        .filter_map(move |(range, item)| Some((range.intersect(window)?, item)))
+    let rest = from_position(items, window.start, |item| item.0).iter();
+    rest.map_while(move |(range, item)| Some((range.intersect(window)?, item)))
 }
 
 /// Sorts items by range and makes the ranges disjoint; the item that starts first keeps a contested part.
+#[inline]
 pub fn make_disjoint<T>(items: &mut Vec<(Range, T)>) {
     if items.iter().all(|(range, _)| !range.is_empty()) && items.is_sorted_by(|a, b| a.0.end <= b.0.start) {
         return;
@@ -124,8 +135,20 @@ impl FromIterator<Range> for RangeSet {
 }
 
 impl From<Range> for RangeSet {
+    #[inline]
     fn from(range: Range) -> Self {
-        [range].into_iter().collect()
+        Self(SmallVec::from_buf_and_len([range; 2], usize::from(!range.is_empty())))
+    }
+}
+
+impl From<&[Range]> for RangeSet {
+    #[inline]
+    fn from(ranges: &[Range]) -> Self {
+        match *ranges {
+            [range] => range.into(),
+            _ if ranges.is_sorted_by(|a, b| !a.is_empty() && !b.is_empty() && a.end < b.start) => Self(ranges.into()),
+            _ => ranges.iter().copied().collect(),
+        }
     }
 }
 
@@ -144,8 +167,9 @@ impl RangeSet {
     }
 
     /// The parts of the set inside `window`.
+    #[inline]
     pub fn within(&self, window: Range) -> impl Iterator<Item = Range> + '_ {
-        overlapping(&self.0, window, |range| *range).iter().filter_map(move |range| range.intersect(window))
+        from_position(&self.0, window.start, |range| *range).iter().map_while(move |range| range.intersect(window))
     }
 
     /// The parts of `window` outside the set.
@@ -178,15 +202,20 @@ impl RangeSet {
         self.iter().flat_map(|range| other.gaps(range))
     }
 
+    #[inline]
     pub fn bytes_within(&self, window: Range) -> u64 {
-        self.within(window).map(Range::len).sum()
+        // A few ranges are summed sooner than searched.
+        let near = if self.0.len() > 4 { overlapping(&self.0, window, |range| *range) } else { &self.0 };
+        near.iter().map(|range| range.end.min(window.end).since(range.start.max(window.start))).sum()
     }
 
     /// The smallest range that holds the set.
+    #[inline]
     pub fn hull(&self) -> Range {
         self.0.first().zip(self.0.last()).map_or_else(Range::default, |(first, last)| Range::new(first.start, last.end))
     }
 
+    #[inline]
     pub fn covers(&self, range: Range) -> bool {
         self.within(range).next() == Some(range)
     }

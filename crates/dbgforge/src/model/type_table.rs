@@ -1,5 +1,7 @@
 //! The table of types that all units share.
 
+use rayon::prelude::*;
+
 use super::{Aggregate, Constant, Encoding, Primitive, Signature, Type, TypeId};
 
 /// Invariant: every cycle of types passes through an aggregate's members.
@@ -7,21 +9,32 @@ pub struct TypeTable {
     types: Vec<Type>,
     facts: Vec<Facts>,
     order: Vec<TypeId>,
-    is_operand: Vec<bool>,
+    lone_signatures: Vec<TypeId>,
+    declared: Vec<TypeId>,
     pointer_size: u8,
 }
 
 #[derive(Clone, Copy, Default)]
-#[repr(C, packed(4))]
 struct Facts {
-    /// [`u64::MAX`] for none, which halves the table.
+    /// [`u64::MAX`] for none, which keeps the table small.
     size: u64,
     bare: TypeId,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Kind {
+    Scalar,
+    Signature,
+    #[default]
+    Other,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 enum Visit {
     New,
+    /// Most types of C++ are the signatures of methods, from which nothing is derived. They need no visit.
+    Signature,
     Open,
     Done,
 }
@@ -30,43 +43,56 @@ impl TypeTable {
     /// `types` starts with [`Type::Void`] and [`Type::Unknown`]. A reference that closes a cycle
     /// outside aggregates, as Go's `type F func() F` does, becomes unknown.
     pub fn new(types: Vec<Type>, pointer_size: u8) -> Self {
-        let count = types.len();
-        let mut table = Self {
-            types,
-            facts: vec![Facts::default(); count],
-            order: Vec::with_capacity(count),
-            is_operand: vec![false; count],
-            pointer_size,
+        const CHUNK: usize = 1 << 14;
+        let first_facts = |(index, ty): (usize, &Type)| {
+            let is_signature = matches!(ty, Type::Function(_));
+            let facts = Facts { size: u64::MAX, bare: TypeId::new(index), kind: Kind::Signature };
+            (facts, if is_signature { Visit::Signature } else { Visit::New })
         };
-        let mut visits = vec![Visit::New; count];
+        let (facts, mut visits): (Vec<_>, Vec<_>) =
+            types.par_iter().enumerate().with_min_len(CHUNK).map(first_facts).unzip();
+        let takes_signature = |ty: &Type| match ty {
+            Type::Function(signature) => signature.operands().any(|id| visits[id.index()] == Visit::Signature),
+            _ => false,
+        };
+        let higher: Vec<_> = types.par_iter().with_min_len(CHUNK).positions(takes_signature).collect();
+        higher.into_iter().for_each(|index| visits[index] = Visit::New);
+        let lone = visits.iter().filter(|&&visit| visit == Visit::Signature).count();
+        let (order, lone_signatures) = (Vec::with_capacity(visits.len() - lone), Vec::with_capacity(lone));
+        let mut table = Self { types, facts, order, lone_signatures, declared: Vec::new(), pointer_size };
         let mut stack = Vec::new();
-        for root in 0..count {
+        for root in 0..visits.len() {
             if visits[root] == Visit::New {
-                stack.push((root, 0));
-            }
-            while let Some((index, mut next)) = stack.pop() {
-                visits[index] = Visit::Open;
-                while let Some(operand) =
-                    table.types[index].operand_mut(next).filter(|operand| visits[operand.index()] == Visit::Done)
-                {
-                    table.is_operand[operand.index()] = true;
-                    next += 1;
-                }
-                let Some(operand) = table.types[index].operand_mut(next) else {
-                    visits[index] = Visit::Done;
-                    table.facts[index] = table.derive_facts(TypeId::new(index));
-                    table.order.push(TypeId::new(index));
-                    continue;
-                };
-                if visits[operand.index()] == Visit::Open {
-                    *operand = TypeId::UNKNOWN;
-                    stack.push((index, next + 1));
-                } else {
-                    stack.extend([(index, next), (operand.index(), 0)]);
-                }
+                table.visit(root, &mut visits, &mut stack);
             }
         }
+        let lone = visits.iter().enumerate().filter(|(_, visit)| **visit == Visit::Signature);
+        table.lone_signatures.extend(lone.map(|(index, _)| TypeId::new(index)));
+        table.declared.sort();
         table
+    }
+
+    fn visit(&mut self, root: usize, visits: &mut [Visit], stack: &mut Vec<(usize, usize)>) {
+        let mut current = Some((root, 0));
+        while let Some((index, next)) = current.take().or_else(|| stack.pop()) {
+            visits[index] = Visit::Open;
+            let Some(operand) = self.types[index].operand_mut(next) else {
+                let id = TypeId::new(index);
+                visits[index] = Visit::Done;
+                self.facts[index] = self.derive_facts(id);
+                self.order.push(id);
+                if !matches!(self[id], Type::Pointer(..) | Type::Qualified(..) | Type::Function(_)) {
+                    self.declared.push(id);
+                }
+                continue;
+            };
+            current = Some((index, next + 1));
+            match visits[operand.index()] {
+                Visit::Done => {}
+                Visit::Open => *operand = TypeId::UNKNOWN,
+                Visit::New | Visit::Signature => stack.extend(current.replace((operand.index(), 0))),
+            }
+        }
     }
 
     fn derive_facts(&self, id: TypeId) -> Facts {
@@ -78,9 +104,7 @@ impl TypeTable {
             Type::Primitive(primitive) => Some(primitive.size.into()),
             Type::Pointer(..) => Some(pointer),
             // The Itanium ABI pairs a method's address with an adjustment of `this`.
-            Type::MemberPointer { target, .. } => {
-                Some(if self.signature(*target).is_some() { 2 * pointer } else { pointer })
-            }
+            Type::MemberPointer { target, .. } => Some(if self.is_signature(*target) { 2 * pointer } else { pointer }),
             Type::Array(array) => self
                 .size(array.element)
                 .and_then(|element| array.lengths.iter().try_fold(element, |size, &length| size.checked_mul(length?))),
@@ -88,7 +112,13 @@ impl TypeTable {
             Type::Enum(definition) => Some(definition.size.into()),
             Type::Aggregate(aggregate) => aggregate.size,
         };
-        Facts { size: size.unwrap_or(u64::MAX), bare: id }
+        let kind = match self[id] {
+            Type::Function(_) => Kind::Signature,
+            Type::Primitive(Primitive { encoding: Encoding::Complex, .. }) => Kind::Other,
+            Type::Primitive(_) | Type::Pointer(..) | Type::Enum(_) => Kind::Scalar,
+            _ => Kind::Other,
+        };
+        Facts { size: size.unwrap_or(u64::MAX), bare: id, kind }
     }
 
     pub fn len(&self) -> usize {
@@ -99,14 +129,28 @@ impl TypeTable {
         self.types.iter().enumerate().map(|(index, ty)| (TypeId::new(index), ty))
     }
 
-    /// All types, each after those that it is derived from.
+    /// All types but the pointers, qualified types and signatures, which are most of them.
+    pub fn declared(&self) -> impl Iterator<Item = (TypeId, &Type)> + Clone {
+        self.declared.iter().map(|&id| (id, &self[id]))
+    }
+
+    /// All types but the lone signatures, each after those that it is derived from.
     pub fn derivation_order(&self) -> &[TypeId] {
         &self.order
     }
 
-    /// Whether another type is derived from it.
-    pub fn is_operand(&self, id: TypeId) -> bool {
-        self.is_operand[id.index()]
+    /// Signatures from which no type is derived.
+    pub fn lone_signatures(&self) -> &[TypeId] {
+        &self.lone_signatures
+    }
+
+    /// Whether a value is one number or pointer.
+    pub fn is_scalar(&self, id: TypeId) -> bool {
+        self.facts[id.index()].kind == Kind::Scalar
+    }
+
+    pub fn is_signature(&self, id: TypeId) -> bool {
+        self.facts[id.index()].kind == Kind::Signature
     }
 
     pub fn pointer_size(&self) -> u8 {

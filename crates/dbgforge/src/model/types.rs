@@ -99,6 +99,12 @@ pub struct Signature {
     pub this: Option<TypeId>,
 }
 
+impl Signature {
+    pub(super) fn operands(&self) -> impl Iterator<Item = TypeId> {
+        [&self.result].into_iter().chain(&self.parameters).chain(&self.class).chain(&self.this).copied()
+    }
+}
+
 #[derive(Debug)]
 pub struct Enum {
     pub name: Option<QualifiedName>,
@@ -238,9 +244,7 @@ impl Type {
             Type::Typedef(typedef) => vec![typedef.target],
             Type::Array(array) => vec![array.element],
             Type::Enum(definition) => vec![definition.underlying],
-            Type::Function(Signature { result, parameters, class, this, .. }) => {
-                [result].into_iter().chain(parameters).chain(class).chain(this).copied().collect()
-            }
+            Type::Function(signature) => signature.operands().collect(),
             Type::Aggregate(aggregate) => (aggregate.bases.iter().map(|base| base.ty))
                 .chain(aggregate.all_fields().map(|field| field.ty))
                 .chain(aggregate.statics.iter().map(|member| member.ty))

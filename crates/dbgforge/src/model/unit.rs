@@ -222,7 +222,9 @@ pub const STICKS_OUT: &str = "a block or inlined call reaches past the scope aro
 pub fn grow_around_children(scopes: &mut [Scope], mut on_growth: impl FnMut(ScopeId, Range)) {
     let mut outside: HashMap<ScopeId, Vec<Range>> = HashMap::new();
     for index in (0..scopes.len()).rev() {
-        if let Some(more) = outside.remove(&ScopeId::new(index)) {
+        if !outside.is_empty()
+            && let Some(more) = outside.remove(&ScopeId::new(index))
+        {
             scopes[index].ranges = scopes[index].ranges.iter().chain(more).collect();
         }
         let parent = scopes[index].parent;

@@ -23,6 +23,32 @@ struct Stream {
     pages: Vec<u32>,
 }
 
+/// A stream that grows while others are written. Its first page waits for the header.
+pub struct OpenStream {
+    first_page: Vec<u8>,
+    written: Stream,
+    rest: Vec<u8>,
+}
+
+impl OpenStream {
+    pub fn with_header(size: usize) -> Self {
+        Self { first_page: vec![0; size], written: Stream::default(), rest: Vec::new() }
+    }
+}
+
+impl Stream {
+    fn join(&mut self, more: Stream) -> io::Result<()> {
+        self.size = stream_size(self.size as usize + more.size as usize)?;
+        self.pages.extend(more.pages);
+        Ok(())
+    }
+}
+
+fn stream_size(size: usize) -> io::Result<u32> {
+    let too_long = |_| io::Error::other("one of its streams would pass the format's limit of 2 GiB");
+    Ok(i32::try_from(size).map_err(too_long)? as u32)
+}
+
 pub struct Msf<W: Write> {
     out: BufWriter<W>,
     page_size: u32,
@@ -54,10 +80,7 @@ impl<W: Write + Seek> Msf<W> {
     }
 
     fn write_stream(&mut self, parts: &[&[u8]]) -> io::Result<Stream> {
-        let size: usize = parts.iter().map(|part| part.len()).sum();
-        let size = i32::try_from(size)
-            .map_err(|_| io::Error::other("one of its streams would pass the format's limit of 2 GiB"))?
-            as u32;
+        let size = stream_size(parts.iter().map(|part| part.len()).sum())?;
         let (mut pages, mut room) = (Vec::new(), 0);
         for &(mut part) in parts {
             while !part.is_empty() {
@@ -99,6 +122,27 @@ impl<W: Write + Seek> Msf<W> {
     pub fn set(&mut self, number: usize, parts: &[&[u8]]) -> io::Result<()> {
         self.streams[number] = self.write_stream(parts)?;
         Ok(())
+    }
+
+    pub fn append(&mut self, stream: &mut OpenStream, bytes: &[u8]) -> io::Result<()> {
+        let page_size = self.page_size as usize;
+        let (first, bytes) = bytes.split_at(bytes.len().min(page_size - stream.first_page.len()));
+        stream.first_page.bytes(first);
+        let whole_pages = (stream.rest.len() + bytes.len()) / page_size * page_size;
+        let (now, later) = bytes.split_at(whole_pages.saturating_sub(stream.rest.len()));
+        if whole_pages > 0 {
+            stream.written.join(self.write_stream(&[&stream.rest, now])?)?;
+            stream.rest.clear();
+        }
+        stream.rest.bytes(later);
+        Ok(())
+    }
+
+    /// Makes it the stream with a fixed number.
+    pub fn close(&mut self, number: usize, stream: OpenStream, header: &[u8]) -> io::Result<()> {
+        self.set(number, &[header, &stream.first_page[header.len()..]])?;
+        let rest = self.write_stream(&[&stream.rest])?;
+        [stream.written, rest].into_iter().try_for_each(|part| self.streams[number].join(part))
     }
 
     pub fn finish(mut self) -> io::Result<()> {

@@ -3,12 +3,10 @@
 use std::io::{self, Seek, Write};
 
 use hashbrown::HashMap;
-use rayon::prelude::*;
 
 use super::hash::{name_hash, record_hash};
-use super::msf::{Msf, NO_STREAM};
+use super::msf::{Msf, NO_STREAM, OpenStream};
 use crate::codeview::record::{FIRST_INDEX, Record, leaf, records};
-use crate::codeview::write::TypeRecords;
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
 
@@ -17,19 +15,16 @@ pub const IDS: usize = 4;
 pub const BUCKETS: u32 = 0x3ffff;
 /// Readers seek a record from the nearest of the offsets that are listed this far apart.
 const SEEK_DISTANCE: usize = 8192;
-/// Added records are kept in runs of this size, which are hashed in parallel.
-const RUN_SIZE: usize = 1 << 18;
+const HEADER_SIZE: usize = 56;
 
+/// Records go to the file as they come.
 pub struct TypeStream {
-    runs: Vec<Vec<u8>>,
-    next_index: u32,
-    added: HashMap<Fingerprint, u32>,
-}
-
-/// What readers need beside the records.
-pub struct TypeHashes {
+    stream: OpenStream,
+    size: usize,
     hashes: Vec<u8>,
     offsets: Vec<u8>,
+    next_listed: usize,
+    interned: HashMap<Fingerprint, u32>,
 }
 
 /// A definition is found by its name, which is how a forward reference leads to it; its source line by its index.
@@ -42,54 +37,46 @@ pub fn hash_of(record: Record) -> u32 {
 }
 
 impl TypeStream {
-    pub fn new(runs: Vec<TypeRecords>) -> Self {
-        let next_index = FIRST_INDEX + runs.iter().map(|run| run.count).sum::<u32>();
-        Self { runs: runs.into_iter().map(|run| run.bytes).collect(), next_index, added: HashMap::new() }
+    pub fn new() -> Self {
+        let stream = OpenStream::with_header(HEADER_SIZE);
+        Self { stream, size: 0, hashes: Vec::new(), offsets: Vec::new(), next_listed: 0, interned: HashMap::new() }
+    }
+
+    fn next_index(&self) -> u32 {
+        FIRST_INDEX + (self.hashes.len() / 4) as u32
+    }
+
+    pub fn append<W: Write + Seek>(&mut self, run: &[u8], msf: &mut Msf<W>) -> io::Result<()> {
+        for record in records(run) {
+            if self.size >= self.next_listed {
+                let index = self.next_index();
+                self.offsets.u32(index).u32(self.size as u32);
+                self.next_listed = (self.size + 1).next_multiple_of(SEEK_DISTANCE);
+            }
+            self.hashes.u32(hash_of(record) % BUCKETS);
+            self.size += record.0.len();
+        }
+        msf.append(&mut self.stream, run)
     }
 
     /// The index of a record, which is appended unless it was before.
-    pub fn intern(&mut self, record: &[u8], print: Fingerprint) -> u32 {
-        *self.added.entry(print).or_insert_with(|| {
-            match self.runs.last_mut().filter(|run| run.len() < RUN_SIZE) {
-                Some(run) => run.extend_from_slice(record),
-                None => self.runs.push(record.to_vec()),
-            }
-            self.next_index += 1;
-            self.next_index - 1
-        })
-    }
-
-    pub fn hash(&self) -> TypeHashes {
-        let hash_run = |run: &Vec<u8>| {
-            records(run).flat_map(|record| (hash_of(record) % BUCKETS).to_le_bytes()).collect::<Vec<u8>>()
-        };
-        let hashes = self.runs.par_iter().map(hash_run).collect::<Vec<_>>().concat();
-        let (mut offsets, mut offset, mut next_listed) = (Vec::new(), 0usize, 0);
-        for (index, record) in (FIRST_INDEX..).zip(self.runs.iter().flat_map(|run| records(run))) {
-            if offset >= next_listed {
-                offsets.u32(index).u32(offset as u32);
-                next_listed = (offset + 1).next_multiple_of(SEEK_DISTANCE);
-            }
-            offset += record.0.len();
+    pub fn intern<W: Write + Seek>(&mut self, record: &[u8], print: Fingerprint, msf: &mut Msf<W>) -> io::Result<u32> {
+        let next = self.next_index();
+        let index = *self.interned.entry(print).or_insert(next);
+        if index == next {
+            self.append(record, msf)?;
         }
-        TypeHashes { hashes, offsets }
+        Ok(index)
     }
 
-    pub fn write<W: Write + Seek>(
-        &self,
-        TypeHashes { hashes, offsets }: &TypeHashes,
-        msf: &mut Msf<W>,
-        stream: usize,
-    ) -> io::Result<()> {
+    pub fn finish<W: Write + Seek>(self, msf: &mut Msf<W>, number: usize) -> io::Result<()> {
         const VERSION: u32 = 20040203;
-        const HEADER_SIZE: u32 = 56;
-        let hash_stream = msf.add(&[hashes, offsets])?;
-        let size: usize = self.runs.iter().map(Vec::len).sum();
-        let (hashes, offsets) = (hashes.len() as u32, offsets.len() as u32);
+        let hash_stream = msf.add(&[&self.hashes, &self.offsets])?;
+        let (hashes, offsets) = (self.hashes.len() as u32, self.offsets.len() as u32);
         let mut header = Vec::new();
-        header.u32(VERSION).u32(HEADER_SIZE).u32(FIRST_INDEX).u32(self.next_index).u32(size as u32);
+        header.u32(VERSION).u32(HEADER_SIZE as u32).u32(FIRST_INDEX).u32(self.next_index()).u32(self.size as u32);
         header.u16(hash_stream).u16(NO_STREAM).u32(4).u32(BUCKETS);
         header.u32(0).u32(hashes).u32(hashes).u32(offsets).u32(hashes + offsets).u32(0);
-        msf.set(stream, &[&header].into_iter().chain(&self.runs).map(Vec::as_slice).collect::<Vec<_>>())
+        msf.close(number, self.stream, &header)
     }
 }

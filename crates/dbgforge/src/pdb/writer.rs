@@ -10,7 +10,7 @@ use super::sources;
 use super::symbol_index::{Globals, publics_stream};
 use super::type_stream::{self, TypeStream};
 use crate::Report;
-use crate::codeview::write::{FrameData, Module, Shared, Spelling, TypeRecords, linker_module, put_public};
+use crate::codeview::write::{FrameData, Module, Shared, Spelling, linker_module, put_public};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
 use crate::model::{Layout, Symbol};
@@ -42,31 +42,38 @@ pub struct PdbWriter<W: Write> {
 }
 
 impl<W: Write + Seek> PdbWriter<W> {
-    /// `globals` are the symbols that belong to no module.
-    pub fn new(out: W, page_size: u32, types: Vec<TypeRecords>, globals: &[u8]) -> io::Result<Self> {
-        let mut writer = Self {
+    pub fn new(out: W, page_size: u32) -> io::Result<Self> {
+        Ok(Self {
             msf: Msf::new(out, page_size)?,
             names: Names::new(),
-            types: TypeStream::new(types),
-            ids: TypeStream::new(Vec::new()),
+            types: TypeStream::new(),
+            ids: TypeStream::new(),
             globals: Globals::default(),
             modules: Vec::new(),
-        };
-        writer.globals.add(globals, 0);
-        Ok(writer)
+        })
+    }
+
+    /// All types come before the first module.
+    pub fn add_types(&mut self, records: &[u8]) -> io::Result<()> {
+        self.types.append(records, &mut self.msf)
+    }
+
+    /// Symbols that belong to no module.
+    pub fn add_globals(&mut self, symbols: &[u8]) {
+        self.globals.add(symbols, 0);
     }
 
     pub fn add_module(&mut self, mut module: Module) -> io::Result<()> {
-        let mut files = Vec::new();
+        let (mut files, records) = (Vec::new(), &module.shared_records);
         let number = |item: &Shared| match item {
             Shared::Path(path) => {
                 files.push(self.names.intern(path));
-                files[files.len() - 1]
+                Ok(files[files.len() - 1])
             }
-            Shared::Id(record, print) => self.ids.intern(&module.shared_records[record.clone()], *print),
-            Shared::Type(record, print) => self.types.intern(&module.shared_records[record.clone()], *print),
+            Shared::Id(record, print) => self.ids.intern(&records[record.clone()], *print, &mut self.msf),
+            Shared::Type(record, print) => self.types.intern(&records[record.clone()], *print, &mut self.msf),
         };
-        let numbers: Vec<u32> = module.shared.iter().map(number).collect();
+        let numbers = module.shared.iter().map(number).collect::<io::Result<Vec<u32>>>()?;
         module.resolve(&numbers);
         const NO_GLOBAL_REFERENCES: [u8; 4] = [0; 4];
         let stream = self.msf.add(&[&module.symbols, &module.subsections, &NO_GLOBAL_REFERENCES])?;
@@ -89,16 +96,14 @@ impl<W: Write + Seek> PdbWriter<W> {
         self.globals.report_disputed(report);
         let mut publics = Vec::new();
         contents.publics.iter().for_each(|public| put_public(&mut publics, public, contents.layout, contents.spelling));
-        let ((type_hashes, id_hashes), (globals_table, publics_table)) = rayon::join(
-            || (self.types.hash(), self.ids.hash()),
-            || (self.globals.to_stream(publics.len()), publics_stream(&publics)),
-        );
-        self.types.write(&type_hashes, &mut self.msf, type_stream::TYPES)?;
-        self.ids.write(&id_hashes, &mut self.msf, type_stream::IDS)?;
+        let (globals_table, publics_table) =
+            rayon::join(|| self.globals.to_stream(publics.len()), || publics_stream(&publics));
+        let frame_data_stream = self.write_frame_data(contents.frame_data)?;
+        self.types.finish(&mut self.msf, type_stream::TYPES)?;
+        self.ids.finish(&mut self.msf, type_stream::IDS)?;
 
         let mut sections = Vec::new();
         contents.sections.iter().for_each(|section| section.write(&mut sections));
-        let frame_data_stream = self.write_frame_data(contents.frame_data)?;
         let dbi = Dbi {
             age: contents.identity.age,
             machine: contents.machine,

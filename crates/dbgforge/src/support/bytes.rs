@@ -32,7 +32,12 @@ impl Put for Vec<u8> {
 
     #[inline]
     fn align(&mut self, alignment: usize) -> &mut Self {
-        self.resize(self.len().next_multiple_of(alignment), 0);
+        let length = self.len().next_multiple_of(alignment);
+        // For records, one store is quicker than a call to fill.
+        if alignment == 4 {
+            self.extend_from_slice(&[0; 4]);
+        }
+        self.resize(length, 0);
         self
     }
 }

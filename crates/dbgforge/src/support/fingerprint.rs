@@ -60,6 +60,12 @@ impl Fingerprint {
         bytes.par_chunks(1 << 20).map(Self::of).collect::<Vec<_>>().into_iter().fold(Self::ZERO, Self::join)
     }
 
+    /// A hash for a table that [`Self::shard`] chose.
+    #[inline]
+    pub fn table_hash(self) -> u64 {
+        self.1
+    }
+
     /// Which of `count` tables it goes into.
     #[inline]
     pub fn shard(self, count: usize) -> usize {

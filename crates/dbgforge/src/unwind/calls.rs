@@ -9,9 +9,11 @@ use crate::target::Architecture;
 
 pub struct Calls<'a> {
     code: &'a Code,
-    ranges: RangeSet,
+    ranges: &'a RangeSet,
     lines: &'a [(Range, SourceLine)],
     frame: &'a [FrameRule],
+    /// Sorted; each with whether a call does end there, once that is known.
+    candidates: Option<Vec<(Position, Option<bool>)>>,
     returns: Option<Vec<Position>>,
     copies: Option<Copies>,
 }
@@ -20,49 +22,57 @@ fn is_call(instruction: &Instruction) -> bool {
     instruction.is_call_near() || instruction.is_call_near_indirect()
 }
 
+/// A line starts with an instruction, so a short one saves decoding the function.
+fn ends_call(code: &Code, lines: &[(Range, SourceLine)], position: Position) -> Option<bool> {
+    const SHORT_LINE: u64 = 256;
+    let last_byte = Range::new(Position(position.0.saturating_sub(1)), position);
+    let (row, _) = overlapping(lines, last_byte, |row| row.0).first()?;
+    let line = Some(Range::new(row.start, position)).filter(|line| line.len() <= SHORT_LINE)?;
+    Some(code.instructions(line).last().is_some_and(|last| is_call(&last)))
+}
+
+fn all_returns(code: &Code, ranges: &RangeSet) -> Vec<Position> {
+    if code.architecture == Architecture::Arm64 {
+        let ends =
+            ranges.iter().flat_map(|range| (4..=range.len()).step_by(4).map(move |bytes| range.start.plus(bytes)));
+        return ends.filter(|&end| code.may_follow_call(end)).collect();
+    }
+    let calls = ranges.iter().flat_map(|range| code.instructions(range)).filter(is_call);
+    calls.map(|call| Position(call.next_ip())).collect()
+}
+
 impl<'a> Calls<'a> {
-    pub fn new(code: &'a Code, ranges: RangeSet, lines: &'a [(Range, SourceLine)], frame: &'a [FrameRule]) -> Self {
-        Self { code, ranges, lines, frame, returns: None, copies: None }
+    pub fn new(code: &'a Code, ranges: &'a RangeSet, lines: &'a [(Range, SourceLine)], frame: &'a [FrameRule]) -> Self {
+        Self { code, ranges, lines, frame, candidates: None, returns: None, copies: None }
     }
 
     /// Whether a call ends at `position`.
     #[inline]
     pub fn returns_to(&mut self, position: Position) -> bool {
-        self.code.may_follow_call(position) && self.is_confirmed(position)
+        self.code.may_follow_call(position) && self.first_return_in(Range::byte(position)).is_some()
     }
 
-    /// A line starts with an instruction, so a short one saves decoding the function.
-    fn is_confirmed(&mut self, position: Position) -> bool {
-        const SHORT_LINE: u64 = 256;
-        let last_byte = Range::new(Position(position.0.saturating_sub(1)), position);
-        match overlapping(self.lines, last_byte, |row| row.0) {
-            [(row, _)] if self.code.architecture != Architecture::Arm64 && position.since(row.start) <= SHORT_LINE => {
-                self.code.instructions(Range::new(row.start, position)).last().is_some_and(|last| is_call(&last))
-            }
-            _ => self.first_return_in(Range::new(position, position.plus(1))).is_some(),
-        }
-    }
-
+    /// Only places whose bytes look like a call are decoded, unless too many of them are none.
     pub fn first_return_in(&mut self, window: Range) -> Option<Position> {
-        let (code, ranges) = (self.code, &self.ranges);
-        let returns = self.returns.get_or_insert_with(|| match code.architecture {
-            Architecture::Arm64 => {
-                let ends = ranges
-                    .iter()
-                    .flat_map(|range| (4..=range.len()).step_by(4).map(move |bytes| range.start.plus(bytes)));
-                ends.filter(|&end| code.may_follow_call(end)).collect()
+        const MAX_MISSES: usize = 16;
+        let Self { code, ranges, lines, .. } = *self;
+        if self.returns.is_none() && code.architecture != Architecture::Arm64 {
+            let find = || ranges.iter().flat_map(|range| code.possible_returns(range)).map(|end| (end, None)).collect();
+            let candidates: &mut Vec<_> = self.candidates.get_or_insert_with(find);
+            let first = candidates.partition_point(|candidate| candidate.0 < window.start);
+            for index in first..first + MAX_MISSES {
+                let (position, verdict) = candidates.get_mut(index).filter(|candidate| candidate.0 < window.end)?;
+                *verdict = verdict.or_else(|| ends_call(code, lines, *position));
+                match verdict {
+                    Some(true) => return Some(*position),
+                    Some(false) => {}
+                    None => break,
+                }
             }
-            _ => ranges
-                .iter()
-                .flat_map(|range| code.instructions(range))
-                .filter(is_call)
-                .map(|call| Position(call.next_ip()))
-                .collect(),
-        });
-        returns
-            .get(returns.partition_point(|&position| position < window.start))
-            .copied()
-            .filter(|&position| position < window.end)
+        }
+        let returns = self.returns.get_or_insert_with(|| all_returns(code, ranges));
+        let first = returns.get(returns.partition_point(|&position| position < window.start));
+        first.copied().filter(|&position| position < window.end)
     }
 
     /// Whether, during the call that returns to `position`, `copy` holds what `original` held before it.
@@ -85,7 +95,7 @@ impl<'a> Calls<'a> {
                     && (from == to
                         || self
                             .copies
-                            .get_or_insert_with(|| Copies::follow(self.code, &self.ranges))
+                            .get_or_insert_with(|| Copies::follow(self.code, self.ranges))
                             .are_equal(position, from, to))
             }),
         }

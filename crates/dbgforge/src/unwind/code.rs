@@ -22,16 +22,31 @@ impl Code {
     }
 
     /// The bytes of the section around `position`, split there.
+    #[inline]
     fn split_at(&self, position: Position) -> Option<(&[u8], &[u8])> {
         let (start, bytes) =
             &self.sections[self.sections.partition_point(|section| section.0 <= position).checked_sub(1)?];
         bytes.split_at_checked(usize::try_from(position.since(*start)).ok()?)
     }
 
+    fn x86_bytes(&self, range: Range) -> &[u8] {
+        let bytes = self.split_at(range.start).and_then(|(_, after)| after.get(..usize::try_from(range.len()).ok()?));
+        bytes.filter(|_| self.architecture != Architecture::Arm64).unwrap_or_default()
+    }
+
+    /// The ends of all bytes in a range that could be an x86 or x64 call; sorted.
+    pub(super) fn possible_returns(&self, range: Range) -> Vec<Position> {
+        let bytes = self.x86_bytes(range);
+        let end = |at: usize| Some(at + if bytes[at] == 0xe8 { 5 } else { indirect_call_length(&bytes[at..])? });
+        let ends = memchr::memchr2_iter(0xe8, 0xff, bytes).filter_map(end).filter(|&end| end <= bytes.len());
+        let mut ends: Vec<_> = ends.map(|end| range.start.plus(end as u64)).collect();
+        ends.sort();
+        ends
+    }
+
     /// The x86 or x64 instructions of a range that starts with one.
     pub(super) fn instructions(&self, range: Range) -> impl Iterator<Item = Instruction> {
-        let bytes = self.split_at(range.start).and_then(|(_, after)| after.get(..usize::try_from(range.len()).ok()?));
-        let bytes = bytes.filter(|_| self.architecture != Architecture::Arm64).unwrap_or_default();
+        let bytes = self.x86_bytes(range);
         Decoder::with_ip(8 * u32::from(self.architecture.pointer_size()), bytes, range.start.0, DecoderOptions::NONE)
             .into_iter()
     }
@@ -69,6 +84,9 @@ impl Code {
         if self.architecture == Architecture::Arm64 {
             let Some(word) = before.last_chunk().copied().map(u32::from_le_bytes) else { return false };
             return word >> 26 == 0b100101 || word & 0xfeff_f000 == 0xd63f_0000;
+        }
+        if before.last_chunk().is_some_and(|&[a, b, c, d, e, f, _]| c != 0xe8 && ![a, b, d, e, f].contains(&0xff)) {
+            return false;
         }
         let tail = |length: usize| before.len().checked_sub(length).map_or(&[][..], |start| &before[start..]);
         let is_direct = match *tail(5) {

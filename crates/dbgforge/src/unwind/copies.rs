@@ -66,11 +66,14 @@ impl Copies {
             next_value: TRACKED_REGISTERS as u32,
             factory: InstructionInfoFactory::new(),
         };
+        const ALL: u64 = (1 << TRACKED_REGISTERS) - 1;
+        let kept = (0..TRACKED_REGISTERS as u64).filter(|&number| code.architecture.survives_calls(Register(number)));
+        let scratch = kept.fold(ALL, |mask, number| mask & !(1 << number));
         let (mut at_calls, mut at_targets, mut falls_through) = (HashMap::new(), HashMap::new(), true);
         for instruction in ranges.iter().flat_map(|range| code.instructions(range)) {
             match at_targets.remove(&instruction.ip()) {
                 Some(state) if !falls_through => follower.state = state,
-                None if !falls_through => follower.forget(|_| true),
+                None if !falls_through => follower.forget(ALL),
                 _ => {}
             }
             let flow = instruction.flow_control();
@@ -79,7 +82,7 @@ impl Copies {
             match flow {
                 FlowControl::Call | FlowControl::IndirectCall => {
                     at_calls.insert(Position(instruction.next_ip()), follower.state.clone());
-                    follower.forget(|register| !code.architecture.survives_calls(register));
+                    follower.forget(scratch);
                 }
                 FlowControl::ConditionalBranch | FlowControl::UnconditionalBranch => {
                     at_targets.entry(instruction.near_branch_target()).or_insert_with(|| follower.state.clone());
@@ -103,11 +106,13 @@ impl Follower {
         self.next_value
     }
 
-    fn forget(&mut self, is_lost: impl Fn(Register) -> bool) {
-        for register in (0..TRACKED_REGISTERS as u64).map(Register).filter(|&register| is_lost(register)) {
-            self.state.registers[register.0 as usize] = self.fresh();
+    /// `lost` has a bit for each register.
+    fn forget(&mut self, mut lost: u64) {
+        self.state.slots.retain(|slot| lost >> slot.base.0 & 1 == 0);
+        while lost != 0 {
+            self.state.registers[lost.trailing_zeros() as usize] = self.fresh();
+            lost &= lost - 1;
         }
-        self.state.slots.retain(|slot| !is_lost(slot.base));
     }
 
     fn operand(&self, instruction: &Instruction, index: u32) -> Option<Holder> {
@@ -180,9 +185,7 @@ impl Follower {
                 .slots
                 .retain(|slot| slot.base != base || slot.offset >= offset + size || slot.offset + slot.size <= offset);
         }
-        if written != 0 {
-            self.forget(|register| written >> register.0 & 1 != 0);
-        }
+        self.forget(written);
         if let Some((target, value)) = target.zip(moved) {
             self.set(target, size, value);
         }

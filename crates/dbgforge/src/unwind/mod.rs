@@ -9,4 +9,4 @@ mod entry_values;
 pub use call_frames::CallFrames;
 pub use calls::Calls;
 pub use code::Code;
-pub use entry_values::resolve_entry_values;
+pub use entry_values::EntryValues;

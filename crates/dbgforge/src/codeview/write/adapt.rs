@@ -6,27 +6,27 @@ use crate::model::{
     join_equal_neighbours, make_disjoint,
 };
 use crate::target::Architecture;
-use crate::unwind::{Calls, Code, resolve_entry_values};
+use crate::unwind::{Calls, Code, EntryValues};
 use crate::{Item, Omission, Report};
 
 pub fn adapt(function: &mut Function, language: Language, code: &Code, report: &mut Report) {
-    let described: Vec<u64> = located_bytes(&function.scopes).collect();
     let original = report.ledger.is_some().then(|| function.scopes.clone());
-    resolve_entry_values(function, code);
-    let mut scopes = std::mem::take(&mut function.scopes);
-    let mut calls = Calls::new(code, scopes[0].ranges.clone(), &function.lines, &function.frame);
-    for scope in scopes.iter_mut().filter(|scope| !scope.variables.is_empty()) {
-        for variable in &mut scope.variables {
+    let (ranges, mut scopes) = (function.ranges().clone(), std::mem::take(&mut function.scopes));
+    let entry_values = EntryValues::new(code, function.entry, &ranges);
+    let mut calls = Calls::new(code, &ranges, &function.lines, &function.frame);
+    for scope in &mut scopes {
+        for variable in scope.variables.iter_mut().filter(|variable| !variable.locations.is_empty()) {
+            let described = located_bytes(variable);
+            entry_values.resolve(variable);
             join_equal_neighbours(&mut variable.locations);
             if language != Language::Go {
                 settle_changes(variable, &mut calls);
             }
             end_at_calls(variable, language, code.architecture, &mut calls);
             hide_scratch_registers_in_callers(variable, scope.ranges.hull(), code.architecture, &mut calls);
+            report.omit_many(Omission::StaleLocation, (located_bytes(variable) < described).into());
         }
     }
-    let shortened = located_bytes(&scopes).zip(described).filter(|(kept, described)| kept < described).count();
-    report.omit_many(Omission::StaleLocation, shortened as u64);
     original.iter().for_each(|original| note_shortened(original, &scopes, report));
     for (scope, returns) in last_calls(&scopes, &mut calls) {
         cover_last_calls(&mut scopes[scope], &returns, language, code.architecture);
@@ -45,10 +45,8 @@ fn note_shortened(before: &[Scope], after: &[Scope], report: &mut Report) {
     }
 }
 
-/// For each variable, how much code its locations cover.
-fn located_bytes(scopes: &[Scope]) -> impl Iterator<Item = u64> {
-    let variables = scopes.iter().flat_map(|scope| &scope.variables);
-    variables.map(|variable| variable.locations.iter().map(|(range, _)| range.len()).sum())
+fn located_bytes(variable: &Variable) -> u64 {
+    variable.locations.iter().map(|(range, _)| range.len()).sum()
 }
 
 /// Debuggers look a caller's variables up at the return address, where DWARF has the state after
@@ -138,9 +136,11 @@ fn last_calls(scopes: &[Scope], calls: &mut Calls) -> Vec<(usize, Vec<Position>)
     for (index, scope) in scopes.iter().enumerate().skip(1).rev() {
         if has_variables[index] {
             has_variables[scope.parent.index()] |= scope.kind == ScopeKind::Block;
-            let returns: Vec<_> =
-                scope.ranges.iter().map(|range| range.end).filter(|&end| calls.returns_to(end)).collect();
-            found.extend((!returns.is_empty()).then_some((index, returns)));
+            let mut returns = Vec::new();
+            scope.ranges.iter().filter(|range| calls.returns_to(range.end)).for_each(|range| returns.push(range.end));
+            if !returns.is_empty() {
+                found.push((index, returns));
+            }
         }
     }
     found

@@ -23,8 +23,7 @@ struct Writer<'a> {
     signatures: Signatures,
 }
 
-/// The records, whose first gets the index `first`. Most signatures are those of functions and methods, from
-/// which nothing is derived; they are left to be written in parallel.
+/// The records, whose first gets the index `first`. The lone signatures are left to be written in parallel.
 pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRecords {
     let mut writer = Writer {
         types,
@@ -34,9 +33,7 @@ pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRe
         qualifiers: vec![0; types.len()],
         signatures: Signatures::default(),
     };
-    for &id in
-        types.derivation_order().iter().filter(|&&id| types.is_operand(id) || !matches!(types[id], Type::Function(_)))
-    {
+    for &id in types.derivation_order() {
         if let Some(index) = writer.derive(id) {
             writer.indexes.reference[id.index()] = index;
         }
@@ -70,10 +67,11 @@ impl Writer<'_> {
             Type::Typedef(typedef) => {
                 self.qualifiers[id.index()] = self.qualifiers[typedef.target.index()];
                 // Microsoft's compiler has these two built in, and debuggers show them specially.
-                match (typedef.name.full(), self.indexes.reference(typedef.target)?) {
-                    ("HRESULT", simple::LONG | simple::INT) => Some(simple::HRESULT),
-                    ("wchar_t", simple::U16) => Some(simple::WIDE_CHAR),
-                    (_, index) => Some(index),
+                let is_named = |name| typedef.is_global && typedef.name.full() == name;
+                match self.indexes.reference(typedef.target)? {
+                    simple::LONG | simple::INT if is_named("HRESULT") => Some(simple::HRESULT),
+                    simple::U16 if is_named("wchar_t") => Some(simple::WIDE_CHAR),
+                    index => Some(index),
                 }
             }
             Type::Array(array) => self.array(array),

@@ -53,7 +53,7 @@ impl Definitions<'_> {
             run.members.add(leaf::STATIC_MEMBER, |out| out.u16(access_bits(member.access)).u32(ty).name(&member.name));
         }
         let mut methods: Vec<&Method> =
-            aggregate.methods.iter().filter(|method| self.types.signature(method.signature).is_some()).collect();
+            aggregate.methods.iter().filter(|method| self.types.is_signature(method.signature)).collect();
         methods.sort_by_key(|method| &method.name);
         for overloads in methods.chunk_by(|a, b| a.name == b.name).flat_map(|all| all.chunks(MAX_LENGTH / 12 - 1)) {
             self.overloads(aggregate, overloads, run);

@@ -56,7 +56,7 @@ pub(super) fn put_constant(
 /// The global symbols that come from types: typedefs, the names of definitions, and constant members.
 pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
     let mut out = Vec::new();
-    for (id, ty) in context.types.iter() {
+    for (id, ty) in context.types.declared() {
         let name = || context.spelling.type_name(id, context.types);
         match ty {
             Type::Typedef(typedef) if typedef.is_global => {

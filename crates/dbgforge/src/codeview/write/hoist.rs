@@ -12,7 +12,14 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
     /// Keeps the work linear; a namesake further back stays a variable of its own.
     const SEARCHED: usize = 64;
     let frames = frames_of(scopes);
-    confine_fixed_namesakes(scopes, &frames);
+    let mut has_blocks = vec![false; scopes.len()];
+    for (scope, frame) in scopes.iter().zip(&frames).filter(|(_, frame)| **frame != ScopeId::default()) {
+        has_blocks[frame.index()] |= scope.kind == ScopeKind::Block && !scope.variables.is_empty();
+    }
+    if !has_blocks.contains(&true) {
+        return;
+    }
+    confine_fixed_namesakes(scopes, &frames, &has_blocks);
     for index in 1..scopes.len() {
         if scopes[index].kind != ScopeKind::Block || frames[index] == ScopeId::default() {
             continue;
@@ -59,13 +66,11 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
 
 /// A static or constant holds throughout its site, so where the site has its name for something else, it
 /// gets the ranges of its own scope instead. `frames` has each scope's site.
-fn confine_fixed_namesakes(scopes: &mut [Scope], frames: &[ScopeId]) {
-    let inlined = || scopes.iter().zip(frames).filter(|(_, frame)| **frame != ScopeId::default());
+fn confine_fixed_namesakes(scopes: &mut [Scope], frames: &[ScopeId], has_blocks: &[bool]) {
+    let inlined = || scopes.iter().zip(frames).filter(|(_, frame)| has_blocks[frame.index()]);
     let variables =
         || inlined().flat_map(|(scope, frame)| scope.variables.iter().map(move |variable| (frame, variable)));
-    if !inlined().any(|(scope, _)| scope.kind == ScopeKind::Block && !scope.variables.is_empty()) {
-        return;
-    }
+
     let fixed: HashMap<_, _> =
         variables().filter(|it| it.1.is_fixed()).map(|(frame, it)| ((frame, &it.name), it)).collect();
     let differs = |&(frame, variable): &(&ScopeId, &Variable)| {

@@ -23,7 +23,6 @@ pub use globals::{put_public, shared_globals};
 pub use module::{Module, ModuleWriter, Shared, linker_module};
 pub use natvis::{builtin_natvis, tag_member_name};
 pub use spelling::Spelling;
-pub use type_records::TypeRecords;
 pub use types::{TypeIndexes, report_absent, write_types};
 
 use crate::model::{Layout, Position, Text, TypeTable};

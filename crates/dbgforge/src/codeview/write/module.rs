@@ -263,10 +263,12 @@ impl<'a> ModuleWriter<'a> {
     }
 
     /// `some_line` serves if the function's own first line is not known.
+    #[inline]
     pub(super) fn inlinee(&mut self, callee: SubprogramId, subprogram: &Subprogram, some_line: SourceLine) -> Inlinee {
-        if let Some(known) = self.by_subprogram[callee.index()] {
-            return known;
-        }
+        self.by_subprogram[callee.index()].unwrap_or_else(|| self.add_inlinee(callee, subprogram, some_line))
+    }
+
+    fn add_inlinee(&mut self, callee: SubprogramId, subprogram: &Subprogram, some_line: SourceLine) -> Inlinee {
         let Context { types, indexes, spelling, .. } = *self.context;
         let name = &subprogram.name;
         let signature = self.signature_of(subprogram);
@@ -288,9 +290,9 @@ impl<'a> ModuleWriter<'a> {
 
     pub(super) fn signature_of(&self, &Subprogram { signature, .. }: &Subprogram) -> u32 {
         self.context
-            .types
-            .signature(signature)
-            .and_then(|_| self.context.indexes.reference(signature))
+            .indexes
+            .reference(signature)
+            .filter(|_| self.context.types.is_signature(signature))
             .unwrap_or(simple::NONE)
     }
 }

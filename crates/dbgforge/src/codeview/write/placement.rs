@@ -34,6 +34,7 @@ struct Placer<'a> {
     types: &'a TypeTable,
     ty: TypeId,
     size: u64,
+    is_scalar: bool,
     out: &'a mut Placements,
     /// Why the last location is written for only some of its code or pieces.
     partly_lost: Option<Omission>,
@@ -53,6 +54,9 @@ impl Placements {
         let entries = overlapping(&variable.locations, window, |entry| entry.0);
         self.list.clear();
         self.by_reference = prefers_reference(entries);
+        if entries.is_empty() {
+            return;
+        }
         let size = context.types.size(variable.ty).unwrap_or(u64::MAX);
         let mut placer = Placer {
             function,
@@ -60,6 +64,7 @@ impl Placements {
             types: context.types,
             ty: context.types.bare_id(variable.ty),
             size,
+            is_scalar: context.types.is_scalar(variable.ty),
             out: self,
             partly_lost: None,
         };
@@ -94,7 +99,7 @@ fn prefers_reference(entries: &[(Range, Location)]) -> bool {
         Location::Memory(Address::Register(_, 0)) | Location::EntryValue(_) | Location::Indirect(..) => 0,
         _ => -i128::from(range.len()),
     };
-    entries.iter().map(vote).sum::<i128>() > 0
+    entries.iter().any(|entry| matches!(entry.1, Location::Indirect(..))) && entries.iter().map(vote).sum::<i128>() > 0
 }
 
 impl Placer<'_> {
@@ -108,13 +113,10 @@ impl Placer<'_> {
                 self.register(range, register, self.architecture.pointer_size().into(), None)
             }
             (Location::Indirect(..), _) | (_, true) => Err(Omission::IndirectLocation),
-            (&Location::Register(register), false) => match self.types[self.ty] {
-                Type::Primitive(Primitive { encoding: Encoding::Complex, .. }) => self.packed(range, register),
-                Type::Primitive(_) | Type::Pointer(..) | Type::Enum(_) if self.size <= 8 => {
-                    self.register(range, register, self.size, None)
-                }
-                _ => self.packed(range, register),
-            },
+            (&Location::Register(register), false) if self.is_scalar && self.size <= 8 => {
+                self.register(range, register, self.size, None)
+            }
+            (&Location::Register(register), false) => self.packed(range, register),
             (&Location::Memory(address), false) => self.memory(range, address, None),
             (Location::Pieces(pieces), false) => self.pieces(range, pieces),
         }

@@ -116,19 +116,7 @@ impl StandIns<'_> {
     }
 
     fn define(&mut self, kind: u16, name: &str, extent: u32, mut list: FieldList) -> u32 {
-        self.first
-            + self
-                .records
-                .add_tag(
-                    &Tag {
-                        kind,
-                        name: name.into(),
-                        unique: self.id.index(),
-                        is_namesake: false,
-                        extent: extent.into(),
-                    },
-                    Some(&mut list),
-                )
-                .0
+        let tag = Tag { kind, name: name.into(), id: self.id, is_namesake: false };
+        self.first + self.records.add_tag(&tag, extent.into(), Some(&mut list)).0
     }
 }

@@ -9,7 +9,9 @@ use super::lines::{self, MAX_ANNOTATION_BYTES, MAX_LINE};
 use super::locals::{hides_another, write_variables};
 use super::module::ModuleWriter;
 use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol, symbol};
-use crate::model::{Function, Position, Range, ScopeId, ScopeKind, SourceLine, Subprogram, make_disjoint, overlapping};
+use crate::model::{
+    Function, Position, Range, ScopeId, ScopeKind, SourceLine, Subprogram, clipped, make_disjoint, overlapping,
+};
 use crate::support::bytes::{Put, set_u32};
 use crate::{Item, Omission, Report};
 
@@ -194,8 +196,8 @@ impl FunctionWriter<'_, '_> {
             return self.enter(scope, window, block, symbol::END);
         };
         self.collect_lines(scope, window);
-        let declared_at = self.subprograms[callee.index()].declared_at.or(call).filter(|at| at.line <= MAX_LINE);
-        self.fill_gaps(scope, window, declared_at);
+        let subprogram = &self.subprograms[callee.index()];
+        self.fill_gaps(scope, window, || subprogram.declared_at.or(call).filter(|at| at.line <= MAX_LINE));
         let Some(&(_, some_line)) = self.lines.first() else {
             return self.writer.report.omit_from(Omission::SiteWithoutLine, Item::InlineSite, "", window);
         };
@@ -206,7 +208,7 @@ impl FunctionWriter<'_, '_> {
             window.end = rest.start;
             self.lines.truncate(MAX_LENGTH / MAX_ANNOTATION_BYTES - 1);
         }
-        let inlinee = self.writer.inlinee(callee, &self.subprograms[callee.index()], some_line);
+        let inlinee = self.writer.inlinee(callee, subprogram, some_line);
         self.annotations.clear();
         lines::put_annotations(self.writer, &self.lines, self.part.start, inlinee.first_line, &mut self.annotations);
         let site = put_symbol(&mut self.writer.out.symbols, symbol::INLINE_SITE, |out| {
@@ -227,6 +229,9 @@ impl FunctionWriter<'_, '_> {
         write_variables(self.writer, self.function, scope, located);
         self.steps.push(Step::Close { opened_at, kind: end_kind });
         let children = &self.children[scope.index()];
+        if children.calls.is_empty() && children.blocks.is_empty() {
+            return;
+        }
         let step = |scope, first: Range, last: Range| {
             Range::new(first.start, last.end).intersect(window).map(|window| Step::Open {
                 scope,
@@ -268,9 +273,7 @@ impl FunctionWriter<'_, '_> {
             for (inlined, call) in calls.chain([(Range::new(range.end, range.end), None)]) {
                 let own = Range::new(std::mem::replace(&mut start, inlined.end), inlined.start);
                 if !own.is_empty() {
-                    let rows = overlapping(&function.lines, own, |row| row.0).iter();
-                    rows.filter_map(|&(row, line)| Some((row.intersect(own)?, line)))
-                        .for_each(|(row, line)| add(row, line));
+                    clipped(&function.lines, own).for_each(|(row, &line)| add(row, line));
                 }
                 call.into_iter().for_each(|line| add(inlined, line));
             }
@@ -278,13 +281,13 @@ impl FunctionWriter<'_, '_> {
     }
 
     /// A site exists only where it has a line, so its code without one keeps the line before.
-    fn fill_gaps(&mut self, frame: ScopeId, window: Range, fallback: Option<SourceLine>) {
+    fn fill_gaps(&mut self, frame: ScopeId, window: Range, fallback: impl FnOnce() -> Option<SourceLine>) {
         let ranges = &self.function.scopes[frame.index()].ranges;
         if self.lines.iter().map(|(range, _)| range.len()).sum::<u64>() == ranges.bytes_within(window) {
             return;
         }
         let known = std::mem::take(&mut self.lines);
-        let Some(mut current) = known.first().map(|row| row.1).or(fallback) else { return };
+        let Some(mut current) = known.first().map(|row| row.1).or_else(fallback) else { return };
         for range in ranges.within(window) {
             let mut start = range.start;
             for &(row, line) in overlapping(&known, range, |row| row.0) {

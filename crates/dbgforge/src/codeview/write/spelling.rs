@@ -23,6 +23,7 @@ impl Spelling {
     }
 
     /// Go names results `~r0`, which no expression could refer to.
+    #[inline]
     pub fn local<'a>(&self, name: &'a str) -> Cow<'a, str> {
         name.strip_prefix('~').map_or_else(|| self.plain(name), |rest| format!("_{rest}").into())
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use crate::codeview::record::{MAX_LENGTH, OWN_UNIQUE_PREFIX, PutField, leaf, pad_leaf, property, put_type};
+use crate::model::TypeId;
 use crate::support::bytes::{Put, set_u32, u32_at};
 
 /// The number of a record within its run.
@@ -22,11 +23,9 @@ pub struct Tag<'a> {
     pub kind: u16,
     pub name: Cow<'a, str>,
     /// Tells types of one name apart.
-    pub unique: usize,
+    pub id: TypeId,
     /// Whether the name alone would lead to another type.
     pub is_namesake: bool,
-    /// An enum's underlying type, or another type's size.
-    pub extent: u64,
 }
 
 impl TypeRecords {
@@ -44,15 +43,15 @@ impl TypeRecords {
 
     /// Fixes the run's place: its first record gets the index `first`.
     pub fn place(&mut self, first: u32) {
-        self.bytes.shrink_to_fit();
         for at in std::mem::take(&mut self.locals) {
             let local = u32_at(&self.bytes, at).unwrap_or(0);
             set_u32(&mut self.bytes, at, first + local);
         }
     }
 
-    /// A definition with `members`, or without them a forward reference.
-    pub fn add_tag(&mut self, tag: &Tag, members: Option<&mut FieldList>) -> Local {
+    /// A definition with `members`, or without them a forward reference. `extent` is an enum's underlying type, or
+    /// another type's size.
+    pub fn add_tag(&mut self, tag: &Tag, extent: u64, members: Option<&mut FieldList>) -> Local {
         let (list, count) = members.map_or((None, 0), |members| {
             let count = members.count.min(u16::MAX.into()) as u16;
             (Some(members.finish(self)), count)
@@ -65,14 +64,14 @@ impl TypeRecords {
         self.add(tag.kind, |out| {
             out.u16(count).u16(properties);
             match tag.kind {
-                leaf::ENUM => out.u32(tag.extent as u32).u32(list),
-                leaf::UNION => out.u32(list).number(tag.extent.into()),
-                _ => out.u32(list).u32(0).u32(0).number(tag.extent.into()),
+                leaf::ENUM => out.u32(extent as u32).u32(list),
+                leaf::UNION => out.u32(list).number(extent.into()),
+                _ => out.u32(list).u32(0).u32(0).number(extent.into()),
             };
             out.name(&tag.name).bytes(OWN_UNIQUE_PREFIX.as_bytes());
-            let digits = (0..(tag.unique | 1).ilog2() / 4 + 1)
+            let digits = (0..(tag.id.index() | 1).ilog2() / 4 + 1)
                 .rev()
-                .map(|place| b"0123456789abcdef"[tag.unique >> (4 * place) & 15]);
+                .map(|place| b"0123456789abcdef"[tag.id.index() >> (4 * place) & 15]);
             digits.fold(out, Put::u8).c_string("@@")
         })
     }

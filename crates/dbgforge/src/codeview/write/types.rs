@@ -1,7 +1,6 @@
 //! Writes the type table in stages, so that every record refers only to earlier ones: enums and
 //! forward references, derived types, the remaining signatures, then the definitions of aggregates.
 
-use hashbrown::HashSet;
 use rayon::prelude::*;
 
 use super::derived;
@@ -10,10 +9,11 @@ use super::primitives::simple;
 use super::spelling::Spelling;
 use super::type_records::{FieldList, Local, Tag, TypeRecords};
 use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField, leaf};
-use crate::model::{Aggregate, AggregateKind, Enum, Range, Type, TypeId, TypeTable};
+use crate::model::{AggregateKind, Range, Type, TypeId, TypeTable};
 use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
+use crate::support::pipeline::in_order;
 use crate::{Item, Omission, Report};
 
 /// The index of each of the model's types.
@@ -42,42 +42,50 @@ impl TypeIndexes {
     }
 }
 
-/// The runs of records in the order of their indexes.
-pub fn write_types(types: &TypeTable, spelling: &Spelling, report: &mut Report) -> (Vec<TypeRecords>, TypeIndexes) {
-    let mut stream = Stream { types, runs: Vec::new(), next: FIRST_INDEX, report };
+/// Gives `sink` the runs of records, in the order of their indexes.
+pub fn write_types<E: Send>(
+    types: &TypeTable,
+    spelling: &Spelling,
+    report: &mut Report,
+    sink: &mut (dyn FnMut(&[u8]) -> Result<(), E> + Send),
+) -> Result<TypeIndexes, E> {
+    let mut stream = Stream { sink, next: FIRST_INDEX, report };
     let mut indexes =
         TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: vec![0; types.len()] };
-    let tags = Tags { types, spelling, namesakes: namesakes(types) };
-    let declare = |id, run: &mut Run| match &types[id] {
-        Type::Enum(definition) => enumeration(id, definition, &tags, run),
-        Type::Aggregate(aggregate) => Some(run.records.add_tag(&tags.of(id, kind_of(aggregate), 0), None)),
-        _ => None,
-    };
-    set_all(&mut indexes.reference, stream.add_in_parallel(declare));
-    let derived = derived::write(types, &mut indexes, stream.next);
-    stream.add(derived);
-    let signatures = stream.add_in_parallel(|id, run| match &types[id] {
-        Type::Function(signature) if !types.is_operand(id) => {
-            Some(run.signatures.add(signature, types, &indexes, &mut run.records))
-        }
-        _ => None,
-    });
+    let tags = tags(types, spelling);
+    let (enums, aggregates) = tags.split_at(tags.partition_point(|tag| tag.kind == leaf::ENUM));
+
+    let enums = stream.add_each(enums, 256, |tag, run| Some((tag.id, enumeration(tag, types, spelling, run)?)))?;
+    set_all(&mut indexes.reference, enums);
+
+    let first_derived = stream.next + aggregates.len() as u32;
+    aggregates.iter().zip(stream.next..).for_each(|(tag, index)| indexes.reference[tag.id.index()] = index);
+    let declare = |tag: &Tag, run: &mut Run| Some((tag.id, run.records.add_tag(tag, 0, None)));
+    let (derived, declared) = rayon::join(
+        || derived::write(types, &mut indexes, first_derived),
+        || stream.add_each(aggregates, 1024, declare),
+    );
+    declared.and_then(|_| stream.add(derived))?;
+
+    let signatures = stream.add_each(types.lone_signatures(), 4096, |&id, run| {
+        Some((id, run.signatures.add(types.signature(id)?, types, &indexes, &mut run.records)))
+    })?;
     set_all(&mut indexes.reference, signatures);
+
     let definitions = Definitions { types, indexes: &indexes, spelling };
-    let defined = stream.add_in_parallel(|id, run| {
-        let Type::Aggregate(aggregate) = &types[id] else { return None };
-        let size = aggregate.size?;
+    let defined = stream.add_each(aggregates, 256, |tag, run| {
+        let (aggregate, size) = (types.aggregate(tag.id)?, types.size(tag.id)?);
         definitions.list_members(aggregate, run);
-        Some(run.define(&tags.of(id, kind_of(aggregate), size)))
-    });
+        Some((tag.id, run.define(tag, size)))
+    })?;
     set_all(&mut indexes.definition, defined);
-    (stream.runs, indexes)
+    Ok(indexes)
 }
 
 /// Counts the types and typedefs that have no record.
 pub fn report_absent(types: &TypeTable, indexes: &TypeIndexes, report: &mut Report) {
     let mut is_nested = vec![false; types.len()];
-    for (_, ty) in types.iter() {
+    for (_, ty) in types.declared() {
         if let Type::Aggregate(class) = ty {
             class.nested.iter().for_each(|id| is_nested[id.index()] |= class.size.is_some());
         }
@@ -116,44 +124,46 @@ impl Run {
         self.report.omit_from(reason, Item::Type, member, Range::ALL);
     }
 
-    fn define(&mut self, tag: &Tag) -> Local {
+    fn define(&mut self, tag: &Tag, extent: u64) -> Local {
         self.report.types += 1;
         self.report.omit_many(Omission::LongName, (tag.name.len() > MAX_NAME_LENGTH).into());
-        self.records.add_tag(tag, Some(&mut self.members))
+        self.records.add_tag(tag, extent, Some(&mut self.members))
     }
 }
 
-struct Stream<'a> {
-    types: &'a TypeTable,
-    runs: Vec<TypeRecords>,
+struct Stream<'a, E> {
+    sink: &'a mut (dyn FnMut(&[u8]) -> Result<(), E> + Send),
     next: u32,
     report: &'a mut Report,
 }
 
-impl Stream<'_> {
-    fn add(&mut self, mut records: TypeRecords) {
+impl<E: Send> Stream<'_, E> {
+    fn add(&mut self, mut records: TypeRecords) -> Result<(), E> {
         records.place(self.next);
         self.next += records.count;
-        self.runs.push(records);
+        (self.sink)(&records.bytes)
     }
 
-    /// Calls `write` on every type, and gives the index of each record that it returns.
-    fn add_in_parallel(&mut self, write: impl Fn(TypeId, &mut Run) -> Option<Local> + Sync) -> Vec<(TypeId, u32)> {
-        const CHUNK: usize = 4096;
-        let (count, mut indexes) = (self.types.len(), Vec::new());
-        let write_chunk = |first: usize| {
-            let mut run = Run { report: self.report.branch(), ..Run::default() };
-            let ids = (first..count.min(first + CHUNK)).map(TypeId::new);
-            let written: Vec<_> = ids.filter_map(|id| Some((id, write(id, &mut run)?))).collect();
+    /// Calls `write` on runs of `length` items in parallel, and gives the index of each record that it returns.
+    fn add_each<T: Sync>(
+        &mut self,
+        items: &[T],
+        length: usize,
+        write: impl Fn(&T, &mut Run) -> Option<(TypeId, Local)> + Sync,
+    ) -> Result<Vec<(TypeId, u32)>, E> {
+        let (blank, mut indexes) = (self.report.branch(), Vec::with_capacity(items.len()));
+        let write_run = |number: usize| {
+            let mut run = Run { report: blank.clone(), ..Run::default() };
+            let written: Vec<_> =
+                items[number * length..].iter().take(length).filter_map(|item| write(item, &mut run)).collect();
             (run.records, run.report, written)
         };
-        for (records, report, written) in (0..count).into_par_iter().step_by(CHUNK).map(write_chunk).collect::<Vec<_>>()
-        {
+        in_order(items.len().div_ceil(length), write_run, |(records, report, written)| {
             indexes.extend(written.into_iter().map(|(id, local)| (id, self.next + local.0)));
             self.report.absorb(report);
-            self.add(records);
-        }
-        indexes
+            self.add(records)
+        })?;
+        Ok(indexes)
     }
 }
 
@@ -161,48 +171,44 @@ fn set_all(table: &mut [u32], indexes: Vec<(TypeId, u32)>) {
     indexes.into_iter().for_each(|(id, index)| table[id.index()] = index);
 }
 
-struct Tags<'a> {
-    types: &'a TypeTable,
-    spelling: &'a Spelling,
-    namesakes: HashSet<TypeId>,
-}
-
-impl<'a> Tags<'a> {
-    fn of(&self, id: TypeId, kind: u16, extent: u64) -> Tag<'a> {
-        let name = self.spelling.type_name(id, self.types);
-        Tag { kind, name, unique: id.index(), is_namesake: self.namesakes.contains(&id), extent }
-    }
-}
-
+/// The heads of all enums, then of all aggregates.
+///
 /// WinDbg resolves a forward reference by name alone unless the type is scoped, and then cannot
-/// find it by name. So a name's first definition stays unscoped, and these are all the others.
-fn namesakes(types: &TypeTable) -> HashSet<TypeId> {
-    let key = |index| {
-        let (id, ty) = (TypeId::new(index), &types[TypeId::new(index)]);
-        let name = ty.name().filter(|_| !matches!(ty, Type::Typedef(_)))?.full().as_bytes();
-        Some((Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]), types.size(id).is_none(), id))
+/// find it by name. So a name's first definition stays unscoped, and the others are namesakes.
+fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
+    let tagged = types.declared().filter(|(_, ty)| matches!(ty, Type::Enum(_) | Type::Aggregate(_)));
+    let (mut ids, aggregates): (Vec<_>, Vec<_>) =
+        tagged.map(|(id, _)| id).partition(|&id| types.aggregate(id).is_none());
+    ids.extend(aggregates);
+    let describe = |(index, id): (usize, TypeId)| {
+        let kind = match types.aggregate(id).map(|aggregate| aggregate.kind) {
+            Some(AggregateKind::Struct) => leaf::STRUCTURE,
+            Some(AggregateKind::Class) => leaf::CLASS,
+            Some(AggregateKind::Union) => leaf::UNION,
+            None => leaf::ENUM,
+        };
+        let name = types[id].name().map(|name| name.full().as_bytes());
+        let print = name.map_or(Fingerprint::ZERO, |name| Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]));
+        let tag = Tag { kind, name: spelling.type_name(id, types), id, is_namesake: false };
+        (tag, (print, types.size(id).is_none(), id, index as u32))
     };
-    let mut tags: Vec<_> = (0..types.len()).into_par_iter().filter_map(key).collect();
-    tags.par_sort_unstable();
-    tags.windows(2).filter(|pair| pair[0].0 == pair[1].0).map(|pair| pair[1].2).collect()
-}
-
-fn kind_of(aggregate: &Aggregate) -> u16 {
-    match aggregate.kind {
-        AggregateKind::Struct => leaf::STRUCTURE,
-        AggregateKind::Class => leaf::CLASS,
-        AggregateKind::Union => leaf::UNION,
+    let (mut tags, mut keys): (Vec<_>, Vec<_>) =
+        ids.into_par_iter().enumerate().with_min_len(256).map(describe).unzip();
+    keys.par_sort_unstable();
+    for pair in keys.windows(2).filter(|pair| pair[0].0 != Fingerprint::ZERO && pair[0].0 == pair[1].0) {
+        tags[pair[1].3 as usize].is_namesake = true;
     }
+    tags
 }
 
-fn enumeration(id: TypeId, definition: &Enum, tags: &Tags, run: &mut Run) -> Option<Local> {
+fn enumeration(tag: &Tag, types: &TypeTable, spelling: &Spelling, run: &mut Run) -> Option<Local> {
     const PUBLIC: u16 = 3;
-    let underlying = simple::integer(definition.size, tags.types.is_signed(id)?)?;
+    let (id, Type::Enum(definition)) = (tag.id, &types[tag.id]) else { return None };
+    let underlying = simple::integer(definition.size, types.is_signed(id)?)?;
     for (name, value) in &definition.enumerators {
-        if let Some(value) = tags.types.integer(id, value) {
-            run.members
-                .add(leaf::ENUMERATOR, |out| out.u16(PUBLIC).number(value).name(&tags.spelling.plain(name.as_str())));
+        if let Some(value) = types.integer(id, value) {
+            run.members.add(leaf::ENUMERATOR, |out| out.u16(PUBLIC).number(value).name(&spelling.plain(name.as_str())));
         }
     }
-    Some(run.define(&tags.of(id, leaf::ENUM, underlying.into())))
+    Some(run.define(tag, underlying.into()))
 }

@@ -119,6 +119,16 @@ impl<'a> Cursor<'a> {
         }
     }
 
+    /// The same, for offsets into a function: they have one or two bytes, in no order that a processor could predict.
+    #[inline(always)]
+    pub fn short_uleb(&mut self) -> Result<u64> {
+        let Some([low, high]) = array_at(self.data, self.offset).filter(|[low, high]| low & high < 0x80) else {
+            return self.uleb();
+        };
+        self.offset += 1 + usize::from(low >> 7);
+        Ok(u64::from(low & 0x7f) | u64::from(high * (low >> 7)) << 7)
+    }
+
     #[inline]
     pub fn sleb(&mut self) -> Result<i64> {
         let (value, bits) = match self.u8()? {

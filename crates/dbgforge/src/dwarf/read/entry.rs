@@ -5,11 +5,9 @@ use gimli::constants::*;
 use super::abbrev::{Abbrev, Attr, Extent};
 use super::cursor::{Cursor, Damage, Result};
 use super::units::{Dwarf, Unit};
-use crate::model::{Constant, Text, text_of};
+use crate::model::{Constant, MAX_SCOPE_DEPTH, Text, text_of};
 use crate::support::bytes::u32_at;
 
-/// Real code nests a few dozen deep; recursive inlining reaches a few hundred.
-pub const MAX_DEPTH: usize = 1024;
 /// The ends of this many variable-size attributes are remembered; later ones are found again.
 const MARKS: u8 = 3;
 /// Stands for a mark that is too far from its entry.
@@ -306,8 +304,8 @@ impl<'a> Walk<'a> {
                 continue;
             };
             let depth = self.open;
-            if depth > MAX_DEPTH {
-                return Err(entry.damage(format_args!("entries nest more than {MAX_DEPTH} deep")));
+            if depth > MAX_SCOPE_DEPTH {
+                return Err(entry.damage(format_args!("entries nest more than {MAX_SCOPE_DEPTH} deep")));
             }
             self.offset = entry.end;
             self.open += usize::from(entry.has_children());

@@ -34,7 +34,7 @@ struct Sequence {
 pub struct Files<'a> {
     directory: &'a str,
     table: FileTable<'a>,
-    has_columns: bool,
+    pub has_columns: bool,
     ids: Vec<Option<FileId>>,
     pub used: Vec<File>,
 }

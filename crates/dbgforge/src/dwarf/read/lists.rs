@@ -81,7 +81,7 @@ fn list_start<'a>(name: &'static str, section: &'a [u8], base: u64, list: Value,
 
 /// The addresses of a list's next range. Sums saturate, so what a linker marked as dropped with
 /// all ones stays outside the program.
-#[inline]
+#[inline(always)]
 fn next_bounds(cursor: &mut Cursor, unit: &Unit, shape: Shape, base: &mut u64) -> Result<Option<(u64, u64)>> {
     let size = unit.encoding.address_size;
     loop {
@@ -94,6 +94,9 @@ fn next_bounds(cursor: &mut Cursor, unit: &Unit, shape: Shape, base: &mut u64) -
             continue;
         }
         let kind = cursor.u8()?;
+        if kind == DW_LLE_offset_pair.0 {
+            return Ok(Some((base.saturating_add(cursor.short_uleb()?), base.saturating_add(cursor.short_uleb()?))));
+        }
         // Range lists lack the default entry, so their later kinds are one lower.
         let kind = DwLle(kind.saturating_add((shape == Shape::Ranges && kind >= DW_LLE_default_location.0).into()));
         let mut indexed = || unit.indexed_address(cursor.uleb()?);
@@ -113,7 +116,7 @@ fn next_bounds(cursor: &mut Cursor, unit: &Unit, shape: Shape, base: &mut u64) -
                 let length = if shape == Shape::SplitLocations { cursor.sized(4)? } else { cursor.uleb()? };
                 (start, start.saturating_add(length))
             }
-            DW_LLE_offset_pair => (base.saturating_add(cursor.uleb()?), base.saturating_add(cursor.uleb()?)),
+
             DW_LLE_default_location => (0, 0),
             DW_LLE_start_end => (cursor.sized(size)?, cursor.sized(size)?),
             _ => return Err(cursor.damage(format_args!("unknown kind of list entry {:#x}", kind.0))),

@@ -105,13 +105,16 @@ impl<'a> Reader<'a> {
         report.end_phase("scan");
         let merge_types = || {
             let complete = |(unit, graph)| graph::complete(&dwarf, &outlines, unit as u32, graph);
-            merge(graphs.into_par_iter().enumerate().with_max_len(1).map(complete).collect())
+            let parts = graphs.into_par_iter().enumerate().with_max_len(1).map(complete).collect();
+            on_progress(0.55);
+            merge(parts)
         };
         let (merged, (owned, described)) = rayon::join(merge_types, || ownership::assign(code, symbols));
+        on_progress(0.6);
         report.end_phase("merge types");
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
         let index = Index { dwarf, layout, detail: program.detail, outlines, type_ids: merged.ids };
-        let types = types::read(&index, &merged.originals, |share| on_progress(0.5 + 0.5 * share), report);
+        let types = types::read(&index, &merged.originals, |share| on_progress(0.6 + 0.4 * share), report);
         report.end_phase("read types");
         let readable = readable.into_iter().flat_map(|unit| slices(&index, unit, &owned[unit as usize])).collect();
         Self { index, program, owned, readable, types, described }

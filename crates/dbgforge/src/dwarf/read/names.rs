@@ -1,6 +1,7 @@
 //! Qualified names, which DWARF spreads over an entry's sources and the scopes around them.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use gimli::constants::*;
 use hashbrown::HashMap;
@@ -9,10 +10,10 @@ use bstr::ByteSlice;
 
 use super::abbrev::Attr;
 use super::cursor::Result;
-use super::entry::{Entry, EntryRef, MAX_DEPTH};
+use super::entry::{Entry, EntryRef};
 use super::outline::Outline;
 use super::units::Dwarf;
-use crate::model::{ANONYMOUS_NAMESPACE, Language, QualifiedName, demangle};
+use crate::model::{ANONYMOUS_NAMESPACE, Language, MAX_SCOPE_DEPTH, QualifiedName, demangle, text_of};
 use crate::support::fingerprint::Fingerprint;
 
 /// An instance, an abstract definition, a declaration and a type unit make four.
@@ -46,9 +47,9 @@ pub fn describe<'a>(
     Err(entry.damage("an entry is its own origin or specification"))
 }
 
-#[derive(Clone)]
+#[derive(Default)]
 pub struct ScopeName {
-    text: String,
+    text: Arc<str>,
     print: Fingerprint,
     /// Whether other units may mean something else by the same name.
     is_unit_local: bool,
@@ -58,16 +59,11 @@ pub struct ScopeName {
 }
 
 impl ScopeName {
-    const GLOBAL: ScopeName = ScopeName {
-        text: String::new(),
-        print: Fingerprint::ZERO,
-        is_unit_local: false,
-        in_function: false,
-        class: None,
-    };
-
     pub fn qualify(&self, leaf: &[u8], language: Language) -> QualifiedName {
-        QualifiedName::new(&self.text, &leaf.to_str_lossy(), language)
+        match self.class {
+            Some(_) if !self.text.is_empty() => QualifiedName::of_member(&self.text, text_of(leaf), language),
+            _ => QualifiedName::new(&self.text, &leaf.to_str_lossy(), language),
+        }
     }
 
     pub fn print_of(&self, leaf: &[u8], unit: u32) -> Fingerprint {
@@ -87,7 +83,7 @@ pub struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(dwarf: &'a Dwarf<'a>, outlines: &'a [Outline]) -> Self {
-        Self { dwarf, outlines, known: HashMap::new(), scopes: vec![ScopeName::GLOBAL] }
+        Self { dwarf, outlines, known: HashMap::new(), scopes: vec![ScopeName::default()] }
     }
 
     fn enclosing(&self, at: EntryRef) -> Option<EntryRef> {
@@ -103,7 +99,7 @@ impl<'a> Names<'a> {
                 break;
             }
             let entry = self.dwarf.entry(scope)?;
-            if unnamed.len() == MAX_DEPTH {
+            if unnamed.len() == MAX_SCOPE_DEPTH {
                 return Err(entry.damage("a scope lies inside itself"));
             }
             let described = self.describe_type(&entry)?;
@@ -154,7 +150,7 @@ impl ScopeName {
         let mut text = if self.text.is_empty() { leaf.to_string() } else { [&self.text, "::", &leaf].concat() };
         text.truncate(text.floor_char_boundary(MAX_SCOPE_LENGTH));
         Self {
-            text,
+            text: text.into(),
             print: self.print.with_bytes(name.unwrap_or(unnamed.as_bytes())),
             is_unit_local: self.is_unit_local || is_anonymous_namespace,
             in_function: self.in_function || tag == DW_TAG_subprogram,

@@ -59,6 +59,8 @@ impl OffsetIndex {
 pub struct NamedScope {
     pub end: u32,
     pub parent: Option<u32>,
+    /// Of a class: no base, field or variant starts after it, so most of its methods need not be passed again.
+    pub last_member: u32,
 }
 
 #[derive(Default)]
@@ -96,6 +98,10 @@ impl Outline {
             index = self.scopes[index as usize].parent?;
         }
         Some(self.scope_offsets.get(index))
+    }
+
+    pub fn last_member(&self, class: u32) -> u32 {
+        self.scope_offsets.find(class).map_or(0, |index| self.scopes[index as usize].last_member)
     }
 
     pub fn naming_typedef(&self, offset: u32) -> Option<u32> {

@@ -155,6 +155,7 @@ impl Scanner<'_> {
             _ if is_transparent(tag) => {
                 open = Open { first_edge: None, owns_scope: false, ..*parent };
                 if tag != DW_TAG_GNU_formal_parameter_pack {
+                    self.note_member(entry, parent);
                     self.mix(parent.node, |print| with_value(print.with(tag.0.into()), entry, Attr::DiscrValue));
                 }
             }
@@ -219,7 +220,7 @@ impl Scanner<'_> {
     fn open_scope(&mut self, entry: &Entry, name: Option<Fingerprint>, open: &mut Open) {
         if entry.has_children() {
             self.scope_names.push(name);
-            self.scan.outline.scopes.push(NamedScope { end: entry.end, parent: open.scope });
+            self.scan.outline.scopes.push(NamedScope { end: entry.end, parent: open.scope, last_member: 0 });
             (open.scope, open.owns_scope) = (Some(self.scan.outline.scope_offsets.push(entry.offset)), true);
         }
     }
@@ -265,11 +266,18 @@ impl Scanner<'_> {
         self.add_edge(entry, Attr::Type);
     }
 
+    fn note_member(&mut self, entry: &Entry, parent: &Open) {
+        if let Some(class) = parent.scope {
+            self.scan.outline.scopes[class as usize].last_member = entry.offset;
+        }
+    }
+
     fn member(&mut self, entry: &Entry, parent: &Open, open: &mut Open) {
         if shape::is_static_member(entry) {
             self.open_attachment(entry, parent, open);
             self.mix(open.node, |print| with_value(print, entry, Attr::ConstValue));
         } else if parent.node.is_some() {
+            self.note_member(entry, parent);
             let name = entry.string(Attr::Name).unwrap_or_default();
             let bits = entry.number(Attr::BitSize).unwrap_or(0) << 16 | u64::from(entry.tag().0);
             self.mix(parent.node, |print| {

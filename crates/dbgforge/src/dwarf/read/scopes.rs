@@ -2,7 +2,6 @@
 
 use gimli::constants::*;
 use hashbrown::HashMap;
-use smallvec::SmallVec;
 
 use super::abbrev::Attr;
 use super::cursor::Result;
@@ -12,45 +11,58 @@ use super::unit::UnitReader;
 use super::variables::Frame;
 use crate::model::*;
 
-/// The variables that abstract functions and blocks declare, read once for all their instances.
-#[derive(Default)]
-pub struct Declarations {
-    by_scope: HashMap<EntryRef, std::ops::Range<usize>>,
-    /// Each scope's variables, by rising offset.
-    variables: Vec<(EntryRef, Variable)>,
+/// What an abstract function or block says, read once for all its instances.
+#[derive(Clone, Default)]
+struct Origin {
+    /// In [`Memory::declared`].
+    declared: std::ops::Range<u32>,
+    callee: Option<SubprogramId>,
 }
 
-/// A scope whose entries are being read.
+/// A scope whose entries are being read. Its variables start as those that its origin declares.
 struct Open {
     depth: usize,
     scope: ScopeId,
-    /// What its abstract origin declares, in [`Declarations::variables`].
-    declared: std::ops::Range<usize>,
-    /// Where its variables start among the pending ones.
-    first_variable: usize,
+    declared: std::ops::Range<u32>,
+    /// Where its part of each stack in [`Memory`] starts.
+    first_instance: usize,
+    first_pending: usize,
     first_seen: usize,
+}
+
+/// What serves each function of a unit in turn.
+#[derive(Default)]
+pub struct Memory {
+    origins: HashMap<EntryRef, Origin>,
+    /// Each origin's variables, by rising offset.
+    declared: Vec<(EntryRef, Variable)>,
+    open: Vec<Open>,
+    /// For each declared variable of the open scopes, whether it has an instance there.
+    has_instance: Vec<bool>,
+    /// The other variables of the open scopes, each with the entry that declares it.
+    pending: Vec<(EntryRef, Variable)>,
+    /// Declarations that have an instance among those, or in a block inside the open scopes.
+    seen: Vec<EntryRef>,
+    ranges: Vec<Range>,
 }
 
 struct ScopeReader<'r, 'a> {
     unit: &'r mut UnitReader<'a>,
+    memory: &'r mut Memory,
     frame: &'r Frame,
     scopes: Vec<Scope>,
-    open: Vec<Open>,
-    /// Variables of the open scopes, each with the entry that declares it.
-    pending: Vec<(EntryRef, Variable)>,
-    /// Declarations that have an instance in the open scopes or in blocks inside them.
-    seen: Vec<EntryRef>,
 }
 
 pub fn read<'a>(
     unit: &mut UnitReader<'a>,
+    memory: &mut Memory,
     function: &Entry<'a>,
     ranges: RangeSet,
     frame: &Frame,
 ) -> Result<Vec<Scope>> {
-    let mut reader =
-        ScopeReader { unit, frame, scopes: Vec::new(), open: Vec::new(), pending: Vec::new(), seen: Vec::new() };
-    reader.open(function, 0, ScopeKind::Body, ranges)?;
+    let mut reader = ScopeReader { unit, memory, frame, scopes: Vec::new() };
+    let declared = reader.origin(function, false)?.declared;
+    reader.open(declared, 0, ScopeKind::Body, ranges);
     let mut walk = Walk::below(function);
     // The depth of the outermost open block that has no code.
     let mut codeless = usize::MAX;
@@ -82,117 +94,158 @@ pub fn read<'a>(
 impl<'a> ScopeReader<'_, 'a> {
     /// Opens a block or an inlined call, unless it has no code in this function.
     fn nested(&mut self, entry: &Entry<'a>, depth: usize) -> Result<bool> {
-        let mut ranges = SmallVec::<[Range; 8]>::new();
-        let mut listed = 0u64;
-        lists::code_ranges(entry, self.unit.index.layout, |range| {
-            listed = listed.wrapping_add(range.len());
-            ranges.extend(self.scopes[0].ranges.within(range));
+        let (ranges, body, mut is_outside) = (&mut self.memory.ranges, &self.scopes[0].ranges, false);
+        ranges.clear();
+        lists::code_ranges(entry, self.unit.index.layout, |range| match body.covers(range) {
+            true => ranges.push(range),
+            false => {
+                ranges.extend(body.within(range));
+                is_outside = true;
+            }
         })?;
-        self.unit.outside_function +=
-            u64::from(listed != ranges.iter().map(|range| range.len()).fold(0, u64::wrapping_add));
+        self.unit.outside_function += u64::from(is_outside);
         if ranges.is_empty() {
             return Ok(false);
         }
-        let kind = match entry.tag() {
-            DW_TAG_inlined_subroutine => {
-                let call = entry.number(Attr::CallFile).zip(entry.number(Attr::CallLine));
-                let call = call.and_then(|(file, line)| {
-                    self.unit.lines.files.source_line(file, line, entry.number(Attr::CallColumn).unwrap_or(0))
-                });
-                ScopeKind::Inlined { callee: self.unit.callee(entry)?, call }
-            }
-            _ => ScopeKind::Block,
-        };
-        self.open(entry, depth, kind, ranges.into_iter().collect())?;
+        let (ranges, is_call) = (RangeSet::from(&ranges[..]), entry.tag() == DW_TAG_inlined_subroutine);
+        let call = is_call.then(|| {
+            let (file, line) = (entry.number(Attr::CallFile)?, entry.number(Attr::CallLine)?);
+            let files = &mut self.unit.lines.files;
+            files.source_line(
+                file,
+                line,
+                if files.has_columns { entry.number(Attr::CallColumn).unwrap_or(0) } else { 0 },
+            )
+        });
+        let Origin { declared, callee } = self.origin(entry, is_call)?;
+        let kind = callee.zip(call).map_or(ScopeKind::Block, |(callee, call)| ScopeKind::Inlined { callee, call });
+        self.open(declared, depth, kind, ranges);
         Ok(true)
     }
 
-    fn open(&mut self, entry: &Entry<'a>, depth: usize, kind: ScopeKind, ranges: RangeSet) -> Result<()> {
-        let origin = entry.reference(Attr::Origin, &self.unit.index.dwarf);
-        let declared = origin.map_or(Ok(0..0), |origin| self.declared_by(origin))?;
-        let parent = self.open.last().map_or(ScopeId::default(), |parent| parent.scope);
-        let scope = ScopeId::new(self.scopes.len());
-        self.open.push(Open {
+    #[inline]
+    fn open(&mut self, declared: std::ops::Range<u32>, depth: usize, kind: ScopeKind, ranges: RangeSet) {
+        let Memory { open, has_instance, pending, seen, declared: all, .. } = &mut *self.memory;
+        let parent = open.last().map_or(ScopeId::default(), |parent| parent.scope);
+        let variables = &all[declared.start as usize..declared.end as usize];
+        open.push(Open {
             depth,
-            scope,
+            scope: ScopeId::new(self.scopes.len()),
             declared,
-            first_variable: self.pending.len(),
-            first_seen: self.seen.len(),
+            first_instance: has_instance.len(),
+            first_pending: pending.len(),
+            first_seen: seen.len(),
         });
-        self.scopes.push(Scope::new(kind, parent, ranges));
-        Ok(())
+        has_instance.resize(has_instance.len() + variables.len(), false);
+        let variables = variables.iter().map(|(_, variable)| variable.clone()).collect();
+        self.scopes.push(Scope { kind, parent, ranges, variables });
     }
 
-    fn declared_by(&mut self, origin: EntryRef) -> Result<std::ops::Range<usize>> {
-        let UnitReader { index, variables: reader, declarations, .. } = &mut *self.unit;
-        if let Some(known) = declarations.by_scope.get(&origin) {
-            return Ok(known.clone());
+    #[inline]
+    fn origin(&mut self, instance: &Entry<'a>, needs_callee: bool) -> Result<Origin> {
+        let at = instance.reference(Attr::Origin, &self.unit.index.dwarf);
+        match at.and_then(|at| self.memory.origins.get(&at)) {
+            Some(known) if known.callee.is_some() || !needs_callee => Ok(known.clone()),
+            known => self.read_origin(instance, at, known.map(|known| known.declared.clone()), needs_callee),
         }
-        let start = declarations.variables.len();
-        let mut children = Walk::below(&index.dwarf.entry(origin)?);
+    }
+
+    fn read_origin(
+        &mut self,
+        instance: &Entry<'a>,
+        at: Option<EntryRef>,
+        declared: Option<std::ops::Range<u32>>,
+        needs_callee: bool,
+    ) -> Result<Origin> {
+        let entry = at.map_or(Ok(*instance), |at| self.unit.index.dwarf.entry(at))?;
+        let callee = needs_callee.then(|| self.unit.subprogram(&entry)).transpose()?;
+        let Some(at) = at else { return Ok(Origin { declared: 0..0, callee }) };
+        let origin = Origin { declared: declared.map_or_else(|| self.declared_by(&entry), Ok)?, callee };
+        self.memory.origins.insert(at, origin.clone());
+        Ok(origin)
+    }
+
+    fn declared_by(&mut self, origin: &Entry<'a>) -> Result<std::ops::Range<u32>> {
+        let (declared, mut children) = (&mut self.memory.declared, Walk::below(origin));
+        let start = declared.len() as u32;
         while let Some(child) = children.next_child()? {
             if matches!(child.tag(), DW_TAG_variable | DW_TAG_formal_parameter | DW_TAG_constant) {
-                declarations.variables.extend(reader.declared(&child)?.map(|variable| (child.at(), variable)));
+                declared.extend(self.unit.variables.declared(&child)?.map(|variable| (child.at(), variable)));
             }
         }
-        declarations.by_scope.insert(origin, start..declarations.variables.len());
-        Ok(start..declarations.variables.len())
+        Ok(start..declared.len() as u32)
     }
 
     fn variable(&mut self, entry: &Entry<'a>, needs_location: bool) -> Result<()> {
-        let UnitReader { index, variables: reader, declarations, report, .. } = &mut *self.unit;
-        let Some(open) = self.open.last() else { return Ok(()) };
-        let origin = entry.reference(Attr::Origin, &index.dwarf);
-        let declared = &declarations.variables[open.declared.clone()];
+        let UnitReader { index, variables: reader, report, .. } = &mut *self.unit;
+        let Memory { open, declared, has_instance, pending, seen, .. } = &mut *self.memory;
+        let Some(open) = open.last() else { return Ok(()) };
+        let (origin, scope) = (entry.reference(Attr::Origin, &index.dwarf), &mut self.scopes[open.scope.index()]);
+        let declared = &declared[open.declared.start as usize..open.declared.end as usize];
         let known = origin.and_then(|origin| declared.binary_search_by_key(&origin, |pair| pair.0).ok());
+        if let Some(slot) = known.filter(|slot| !needs_location && !has_instance[open.first_instance + slot]) {
+            has_instance[open.first_instance + slot] = true;
+            seen.extend(origin.filter(|_| scope.kind == ScopeKind::Block));
+            return reader.locate(&mut scope.variables[slot], entry, self.frame, &scope.ranges, report);
+        }
         let variable = match known {
-            Some(position) => Some(declared[position].1.clone()),
+            Some(slot) => Some(declared[slot].1.clone()),
             None => reader.declared(entry)?,
         };
         let Some(mut variable) = variable else { return Ok(()) };
-        reader.locate(&mut variable, entry, self.frame, &self.scopes[open.scope.index()].ranges, report)?;
+        reader.locate(&mut variable, entry, self.frame, &scope.ranges, report)?;
         if !(needs_location && variable.locations.is_empty()) {
-            self.seen.extend(origin);
-            self.pending.push((origin.unwrap_or(entry.at()), variable));
+            seen.extend(origin);
+            pending.push((origin.unwrap_or(entry.at()), variable));
         }
         Ok(())
     }
 
     #[inline]
     fn close_down_to(&mut self, depth: usize) {
-        while let Some(open) = self.open.pop_if(|open| open.depth >= depth) {
-            self.close(open);
+        while let Some(open) = self.memory.open.pop_if(|open| open.depth >= depth) {
+            self.close(&open);
         }
     }
 
-    /// A variable that the instance lacks is still listed: else its name would find an outer one.
-    fn close(&mut self, open: Open) {
-        let UnitReader { variables: reader, declarations, report, .. } = &mut *self.unit;
+    fn close(&mut self, open: &Open) {
+        let (memory, scope) = (&mut *self.memory, &mut self.scopes[open.scope.index()]);
+        if memory.pending.len() > open.first_pending || memory.seen.len() > open.first_seen {
+            memory.add_pending(open, &mut scope.variables);
+        }
+        for variable in &mut scope.variables {
+            self.unit.variables.follow_escape(variable);
+            self.unit.report.location_bytes_read +=
+                variable.locations.iter().map(|&(range, _)| scope.ranges.bytes_within(range)).sum::<u64>();
+        }
+        memory.has_instance.truncate(open.first_instance);
+        if scope.kind != ScopeKind::Block {
+            memory.seen.truncate(open.first_seen);
+        }
+    }
+}
+
+impl Memory {
+    /// A declared variable that has no instance anywhere stays listed: else its name would find an outer one.
+    fn add_pending(&mut self, open: &Open, variables: &mut Vec<Variable>) {
         let seen = &mut self.seen[open.first_seen..];
         if !open.declared.is_empty() {
             seen.sort_unstable();
         }
-        let missing = declarations.variables[open.declared].iter().filter(|(at, _)| seen.binary_search(at).is_err());
-        self.pending.extend(missing.cloned());
+        let entries = self.declared[open.declared.start as usize..].iter().map(|pair| pair.0);
+        let declared = entries.zip(variables.drain(..)).zip(&self.has_instance[open.first_instance..]);
+        let kept = declared.filter(|((at, _), has_instance)| **has_instance || seen.binary_search(at).is_err());
+        self.pending.splice(open.first_pending..open.first_pending, kept.map(|(pair, _)| pair));
         // GCC lists an inlined call's parameters backwards.
-        self.pending[open.first_variable..].sort_by_key(|&(at, _)| at);
-        let scope = &mut self.scopes[open.scope.index()];
-        scope.variables.reserve_exact(self.pending.len() - open.first_variable);
+        self.pending[open.first_pending..].sort_by_key(|&(at, _)| at);
+        variables.reserve_exact(self.pending.len() - open.first_pending);
         let mut previous = None;
-        for (at, variable) in self.pending.drain(open.first_variable..) {
+        for (at, variable) in self.pending.drain(open.first_pending..) {
             // In a clone of a variadic function GCC lists a parameter twice, first with the original's register.
             if previous.replace(at) == Some(at) && variable.is_parameter {
-                scope.variables.pop();
+                variables.pop();
             }
-            scope.variables.push(variable);
-        }
-        for variable in &mut scope.variables {
-            reader.follow_escape(variable);
-            report.location_bytes_read +=
-                variable.locations.iter().map(|&(range, _)| scope.ranges.bytes_within(range)).sum::<u64>();
-        }
-        if scope.kind != ScopeKind::Block {
-            self.seen.truncate(open.first_seen);
+            variables.push(variable);
         }
     }
 }

@@ -20,7 +20,7 @@ use crate::{Omission, Report};
 enum Attachment {
     /// Some that follow each other.
     Methods(Vec<Method>),
-    Static(StaticMember),
+    Static(Box<StaticMember>),
     Nested(TypeId),
 }
 
@@ -68,7 +68,7 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
             match attachment {
                 Attachment::Methods(methods) if owner.methods.is_empty() => owner.methods = methods,
                 Attachment::Methods(methods) => owner.methods.extend(methods),
-                Attachment::Static(member) => owner.statics.push(member),
+                Attachment::Static(member) => owner.statics.push(*member),
                 Attachment::Nested(ty) => owner.nested.push(ty),
             }
         }
@@ -210,7 +210,7 @@ impl<'a> Lowering<'a> {
         if let Some((class, access)) = self.owner(entry)? {
             let member =
                 StaticMember { name: entry.text(Attr::Name), ty, access, value: entry.constant(Attr::ConstValue) };
-            self.attachments.push((class, Attachment::Static(member)));
+            self.attachments.push((class, Attachment::Static(Box::new(member))));
         }
         Ok(Type::Qualified(Qualifier::Other, ty))
     }
@@ -250,7 +250,8 @@ impl<'a> Lowering<'a> {
         let mut aggregate =
             Aggregate { name: self.name(entry, id)?.map(|(name, _)| name), kind, size, ..Aggregate::default() };
         let (mut walk, mut tag_member) = (Walk::below(entry), None);
-        while let Some((child, depth)) = walk.next()? {
+        let last_member = self.index.outlines[entry.unit.index as usize].last_member(entry.offset);
+        while let Some((child, depth)) = walk.next()?.filter(|(child, _)| child.offset <= last_member) {
             match child.tag() {
                 // A record with variants inside variants, as in Ada, keeps its plain members.
                 DW_TAG_variant_part if depth == 1 && aggregate.variants.is_none() => {

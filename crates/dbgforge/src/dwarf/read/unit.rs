@@ -2,15 +2,13 @@
 
 use std::sync::Arc;
 
-use hashbrown::HashMap;
-
 use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef};
 use super::index::Index;
 use super::lines::{LineTable, Rows};
 use super::names::{Names, describe};
-use super::scopes::{self, Declarations};
+use super::scopes::{self, Memory};
 use super::slices::Slice;
 use super::variables::{Frame, VariableReader};
 use super::{Detail, Reader};
@@ -21,7 +19,6 @@ pub struct UnitReader<'a> {
     pub index: &'a Index<'a>,
     pub lines: LineTable<'a>,
     pub variables: VariableReader<'a>,
-    pub declarations: Declarations,
     pub report: Report,
     /// How many scopes of the current function have code outside it.
     pub outside_function: u64,
@@ -29,7 +26,6 @@ pub struct UnitReader<'a> {
     number: u32,
     names: Names<'a>,
     subprograms: Vec<Subprogram>,
-    callees: HashMap<EntryRef, SubprogramId>,
 }
 
 /// Gives `each` the functions, by rising address, and returns the rest.
@@ -48,14 +44,13 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
             LineTable::default()
         },
         variables: VariableReader { index, types: &reader.types },
-        declarations: Declarations::default(),
+
         report: Report::default(),
         outside_function: 0,
         reader,
         number,
         names: index.names(),
         subprograms: Vec::new(),
-        callees: HashMap::new(),
     };
     let entry_at = |offset| index.dwarf.entry(EntryRef { unit: number, offset });
 
@@ -88,12 +83,13 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
     let stubs = owned.stubs.iter().filter(|_| slice.is_first()).map(|&(range, symbol)| (range, &[][..], symbol));
     let mut code: Vec<_> = claims.chain(stubs).collect();
     code.sort_unstable_by_key(|(first, ..)| first.start);
+    let mut memory = Memory::default();
     for (first, claims, symbol) in code {
         let function = match claims {
             [] => unit.stub(first, symbol),
             [(_, index), ..] => {
                 let entry = entry_at(outline.functions[*index as usize])?;
-                unit.function(&entry, first.start, claims.iter().map(|claim| claim.0).collect())?
+                unit.function(&mut memory, &entry, first.start, claims.iter().map(|claim| claim.0).collect())?
             }
         };
         each(UnitSoFar { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, function);
@@ -102,7 +98,13 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
 }
 
 impl<'a> UnitReader<'a> {
-    fn function(&mut self, entry: &Entry<'a>, start: Position, ranges: RangeSet) -> Result<Function> {
+    fn function(
+        &mut self,
+        memory: &mut Memory,
+        entry: &Entry<'a>,
+        start: Position,
+        ranges: RangeSet,
+    ) -> Result<Function> {
         let subprogram = self.subprogram(entry)?;
         let declared_line = self.subprograms[subprogram.index()].declared_at.map_or(0, |at| at.line);
         let owned = &self.reader.owned[self.number as usize];
@@ -110,7 +112,7 @@ impl<'a> UnitReader<'a> {
         let mut lines = self.lines.of_function(&padded, start, declared_line);
         let rules = self.reader.program.frames.rules_in(&ranges);
         let frame = Frame::read(entry, self.reader.program, &ranges, &mut lines, &rules)?;
-        let mut scopes = scopes::read(self, entry, ranges, &frame)?;
+        let mut scopes = scopes::read(self, memory, entry, ranges, &frame)?;
         let mut outside = std::mem::take(&mut self.outside_function);
         grow_around_children(&mut scopes, |_, _| outside += 1);
         self.note_outside(entry, subprogram, outside);
@@ -144,18 +146,7 @@ impl<'a> UnitReader<'a> {
         function
     }
 
-    /// The subprogram that an inlined call is an instance of.
-    pub fn callee(&mut self, call: &Entry<'a>) -> Result<SubprogramId> {
-        let origin = call.reference(Attr::Origin, &self.index.dwarf).unwrap_or(call.at());
-        if let Some(&known) = self.callees.get(&origin) {
-            return Ok(known);
-        }
-        let callee = self.subprogram(&self.index.dwarf.entry(origin)?)?;
-        self.callees.insert(origin, callee);
-        Ok(callee)
-    }
-
-    fn subprogram(&mut self, entry: &Entry<'a>) -> Result<SubprogramId> {
+    pub fn subprogram(&mut self, entry: &Entry<'a>) -> Result<SubprogramId> {
         let (mut linkage_name, mut file, mut line, mut is_external) = (None, None, None, false);
         let described = describe(&self.index.dwarf, entry, |source| {
             linkage_name = linkage_name.or_else(|| source.string(Attr::LinkageName));

@@ -11,7 +11,7 @@ use super::lines::FunctionLines;
 use super::names::{Names, describe};
 use super::{Program, lists, shape};
 use crate::model::*;
-use crate::target::Architecture;
+use crate::target::{Architecture, Register};
 use crate::{Omission, Report};
 
 /// What the locations in one function are relative to.
@@ -140,6 +140,11 @@ impl<'a> VariableReader<'a> {
         let is_listed = !matches!(value, Value::Block(_));
         let mut add = |range: Range, expression: &[u8]| {
             let Some(in_scope) = range.intersect(hull) else { return };
+            // Most entries of optimised code say no more than this.
+            if let &[code @ 0x50..=0x6f] = expression {
+                let register = Register((code - DW_OP_reg0.0).into());
+                return locations.push((if is_listed { in_scope } else { range }, Location::Register(register)));
+            }
             let bases = overlapping(&frame.bases, in_scope, |base| base.0);
             let mut add_with_base = |range: Range, frame_base| {
                 let evaluator = Evaluator {
@@ -189,11 +194,10 @@ impl<'a> VariableReader<'a> {
     }
 
     /// Go describes a variable `x` that moved to the heap as a pointer named `&x`.
+    #[inline]
     pub fn follow_escape(&self, variable: &mut Variable) {
-        let (Some(name), Type::Pointer(_, target)) = (variable.name.strip_prefix('&'), self.types.bare(variable.ty))
-        else {
-            return;
-        };
+        let Some(name) = variable.name.strip_prefix('&') else { return };
+        let Type::Pointer(_, target) = self.types.bare(variable.ty) else { return };
         (variable.name, variable.ty) = (name.into(), *target);
         variable.locations.retain_mut(|(_, location)| {
             *location = match *location {

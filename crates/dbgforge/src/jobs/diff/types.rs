@@ -24,7 +24,7 @@ impl Shapes {
 
     pub fn new(types: &TypeTable, keys: &Keys, is_absent: &dyn Fn(TypeId) -> bool) -> Self {
         let mut shapes = Self(vec![Self::NONE; types.len()]);
-        for &id in types.derivation_order().iter().filter(|&&id| !is_absent(id)) {
+        for &id in types.derivation_order().iter().chain(types.lone_signatures()).filter(|&&id| !is_absent(id)) {
             shapes.0[id.index()] = shapes.derive(id, types, keys);
         }
         shapes

@@ -34,10 +34,11 @@ struct Pace<'a> {
 
 impl Pace<'_> {
     fn tell(&self, share: f64) {
-        const STEP: f64 = (32 << 20) as f64;
+        const STEP: f64 = (8 << 20) as f64;
+        const LARGE: usize = 64 << 20;
         self.options.tell(share);
         let steps = (share * self.input.as_ref().len() as f64 / STEP) as usize;
-        if self.released.fetch_max(steps, Ordering::Relaxed) < steps {
+        if self.input.as_ref().len() > LARGE && self.released.fetch_max(steps, Ordering::Relaxed) < steps {
             self.input.release();
         }
     }

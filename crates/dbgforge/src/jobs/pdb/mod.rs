@@ -78,9 +78,10 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let pdb = (!was_current).then(|| Staged::new(&pdb_path)).transpose()?;
 
     let conversion = Conversion { job: &job, source: &source, sections: &sections, attachments: &attachments };
-    let (report, new_image) = rayon::join(
-        || pdb.as_ref().map_or_else(|| Ok(Default::default()), |pdb| conversion.run(pdb)),
+    // The image goes first: it maps the whole input, which must not add to the tables at their largest.
+    let (new_image, report) = rayon::join(
         || edited.map(|edited| job.stage_image(edited, image_path)).transpose(),
+        || pdb.as_ref().map_or_else(|| Ok(Default::default()), |pdb| conversion.run(pdb)),
     );
     let ((mut report, mut faults), new_image): ((Report, _), _) = (report?, new_image?);
     let pdb_source = pdb.as_ref().map_or(pdb_path.as_path(), Staged::temporary_path);

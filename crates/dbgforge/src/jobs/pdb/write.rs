@@ -62,40 +62,24 @@ impl Plan<'_> {
         let (layout, types, mut report) = (source.layout(), source.types(), Report::default());
         report.ledger = options.verify.then(Vec::new);
         let spelling = &Spelling::new(options.dot_replacement, types);
-        let (records, indexes) = write_types(types, spelling, &mut report);
+        let mut pdb = PdbWriter::new(file, page_size)?;
+        let indexes = write_types(types, spelling, &mut report, &mut |records| pdb.add_types(records))?;
+        report.end_phase("write types");
+
         let path_map = PathMap::new(&options.path_map);
         let context =
             Context { layout, code, types, indexes: &indexes, spelling, path_of: &|path| path_map.moved(path) };
-        let mut absent = report.branch();
-        let (pdb, builtin) = rayon::join(
-            || PdbWriter::new(file, page_size, records, &shared_globals(&context, &mut report)),
+        let mut of_types = report.branch();
+        let (converted, (globals, builtin)) = rayon::join(
+            || self.write_modules(&context, &mut pdb, &mut report),
             || {
-                report_absent(types, &indexes, &mut absent);
-                builtin_natvis(&context)
+                report_absent(types, &indexes, &mut of_types);
+                (shared_globals(&context, &mut of_types), builtin_natvis(&context))
             },
         );
-        let mut pdb = pdb?;
-        report.absorb(absent);
-
-        report.end_phase("write types");
-
-        let (count, blank) = (source.unit_count(), report.branch());
-        let group = count.div_ceil(MAX_MODULES).max(1);
-        let convert = |module: usize| {
-            (module, write_module(&context, source, module * group..count.min((module + 1) * group), &blank))
-        };
-        in_order(count.div_ceil(group), convert, |(number, (module, module_report))| {
-            (self.on_progress)(SCAN_SHARE + (1.0 - SCAN_SHARE) * (number * group) as f64 / count as f64);
-            report.absorb(module_report);
-            module.map_or(Ok(()), |module| pdb.add_module(module))
-        })?;
-        if let Some(mut unit) = (self.last_unit)() {
-            let mut writer = ModuleWriter::new(&context, blank);
-            unit.drain_functions(&mut |unit, function| writer.add_function(unit, function));
-            let (module, module_report) = writer.finish();
-            report.absorb(module_report);
-            module.map_or(Ok(()), |module| pdb.add_module(module))?;
-        }
+        converted?;
+        pdb.add_globals(&globals);
+        report.absorb(of_types);
         report.end_phase("convert units");
 
         let natvis = &[builtin, attachments.natvis.clone()].concat();
@@ -105,6 +89,32 @@ impl Plan<'_> {
         pdb.finish(&contents, &mut report)?;
         report.end_phase("write tables");
         Ok(report)
+    }
+
+    fn write_modules(&self, context: &Context, pdb: &mut PdbWriter<&File>, report: &mut Report) -> io::Result<()> {
+        let (count, blank) = (self.source.unit_count(), report.branch());
+        let group = count.div_ceil(MAX_MODULES).max(1);
+        let convert = |first: usize| {
+            if first < count {
+                return write_module(context, self.source, first..count.min(first + group), &blank);
+            }
+            let mut writer = ModuleWriter::new(context, blank.clone());
+            if let Some(mut unit) = (self.last_unit)() {
+                unit.drain_functions(&mut |unit, function| writer.add_function(unit, function));
+            }
+            writer.finish()
+        };
+        let mut done = 0;
+        in_order(
+            count.div_ceil(group) + 1,
+            |number| convert(number * group),
+            |(module, module_report)| {
+                (self.on_progress)(SCAN_SHARE + (1.0 - SCAN_SHARE) * done as f64 / (count + group) as f64);
+                done += group;
+                report.absorb(module_report);
+                module.map_or(Ok(()), |module| pdb.add_module(module))
+            },
+        )
     }
 }
 

@@ -8,7 +8,7 @@
 mod refine;
 mod seal;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashTable};
 use rayon::prelude::*;
 
 use super::TypeId;
@@ -103,13 +103,16 @@ struct Classes {
 
 impl Classes {
     fn by_fingerprint(parts: &[Part]) -> Self {
-        let mut classes =
-            Classes { of_node: Vec::new(), list: Vec::new(), declares: Vec::new(), definitions: Vec::new() };
         let mut by_name: HashMap<Fingerprint, u32> = HashMap::new();
         let shards = rayon::current_num_threads().min(MAX_SHARDS);
         let numbered: Vec<_> = (0..shards).into_par_iter().map(|shard| number_prints(parts, shard, shards)).collect();
+        // Refining adds few classes.
+        let room = numbered.iter().map(|(_, count)| count + count / 8).sum();
+        let (list, declares) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        let mut classes = Classes { of_node: Vec::new(), list, declares, definitions: Vec::new() };
         // For each shard, the numbers that are still to come, and the class of each number so far.
-        let mut shards: Vec<_> = numbered.iter().map(|numbers| (numbers.iter(), Vec::new())).collect();
+        let mut shards: Vec<_> =
+            numbered.iter().map(|(numbers, count)| (numbers.iter(), Vec::with_capacity(*count))).collect();
         for (number, part) in (0..).zip(parts) {
             let classify = |(index, node): (u32, &Node)| {
                 let shard = node.print.shard(shards.len());
@@ -169,14 +172,29 @@ impl Classes {
 const MAX_SHARDS: usize = 16;
 
 /// For each node of one shard, a number for its fingerprint. They are given out in the order of first use.
-fn number_prints(parts: &[Part], shard: usize, shards: usize) -> Vec<u32> {
-    let mut numbers: HashMap<Fingerprint, u32> = HashMap::new();
-    let own = parts.iter().flat_map(|part| &part.nodes).filter(|node| node.print.shard(shards) == shard);
-    let number = |node: &Node| {
-        let next = numbers.len() as u32;
-        *numbers.entry(node.print).or_insert(next)
+/// Also returns how many there are.
+fn number_prints<'a>(parts: &'a [Part], shard: usize, shards: usize) -> (Vec<u32>, usize) {
+    // A table of small numbers that never grows misses the cache far less than one of fingerprints.
+    let room = parts.iter().map(|part| part.nodes.len()).sum::<usize>() / shards * 65 / 64;
+    let (mut numbers, mut prints) = (HashTable::with_capacity(room), Vec::<&Fingerprint>::with_capacity(room));
+    let own =
+        parts.iter().flat_map(|part| &part.nodes).map(|node| &node.print).filter(|print| print.shard(shards) == shard);
+    let number = |print: &'a Fingerprint| {
+        let known = numbers.entry(
+            print.table_hash(),
+            |&known: &u32| prints[known as usize] == print,
+            |&known| prints[known as usize].table_hash(),
+        );
+        *known
+            .or_insert_with(|| {
+                prints.push(print);
+                prints.len() as u32 - 1
+            })
+            .get()
     };
-    own.map(number).collect()
+    let mut numbered = Vec::with_capacity(room);
+    numbered.extend(own.map(number));
+    (numbered, prints.len())
 }
 
 pub fn merge(mut parts: Vec<Part>) -> Merged {

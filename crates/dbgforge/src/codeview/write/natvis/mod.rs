@@ -24,14 +24,15 @@ const FILE_SIZE: usize = 7800;
 /// Names and contents of files, for those of the program's types that they would show.
 pub fn builtin_natvis(context: &Context) -> Vec<(String, Vec<u8>)> {
     let has_types_of =
-        |language| context.types.iter().any(|(_, ty)| ty.name().is_some_and(|name| name.language == language));
+        |language| context.types.declared().any(|(_, ty)| ty.name().is_some_and(|name| name.language == language));
     let mut entries: String =
         BY_LANGUAGE.iter().filter(|(language, _)| has_types_of(*language)).map(|(_, types)| *types).collect();
     // Newer standard libraries keep a vector's pointer one level deeper, and without its type.
-    let is_newer = context
-        .types
-        .iter()
-        .any(|(_, ty)| ty.name().is_some_and(|name| name.full().starts_with("alloc::raw_vec::RawVecInner<")));
+    let is_newer = context.types.declared().any(|(_, ty)| {
+        ty.name().is_some_and(|name| {
+            name.language == Language::Rust && name.full().starts_with("alloc::raw_vec::RawVecInner<")
+        })
+    });
     let (cast, pointer) =
         if is_newer { ("($T1*)", "buf.inner.ptr.pointer.pointer") } else { ("", "buf.ptr.pointer.pointer") };
     entries = entries.replace("ELEMENT_CAST ", cast).replace("RAW_VEC_POINTER", pointer);

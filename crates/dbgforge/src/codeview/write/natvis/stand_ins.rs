@@ -25,11 +25,11 @@ const STRINGS: &str = r#"<Type Name="__string&lt;*&gt;">
 "#;
 
 pub fn describe(types: &TypeTable, out: &mut String) {
-    if types.iter().any(|(_, ty)| matches!(ty, Type::String(_))) {
+    if types.declared().any(|(_, ty)| matches!(ty, Type::String(_))) {
         out.push_str(STRINGS);
     }
     let primitives: Vec<_> = types
-        .iter()
+        .declared()
         .filter_map(|(_, ty)| if let Type::Primitive(primitive) = ty { Some(primitive) } else { None })
         .collect();
     if primitives.iter().any(|primitive| matches!(primitive.encoding, Encoding::Complex | Encoding::ExtendedComplex)) {

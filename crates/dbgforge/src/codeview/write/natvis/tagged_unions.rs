@@ -26,7 +26,7 @@ pub struct TaggedUnions {
 impl TaggedUnions {
     pub fn new(types: &TypeTable, spelling: &Spelling) -> Self {
         let mut by_pattern: BTreeMap<(String, &str), BTreeMap<String, Vec<TypeId>>> = BTreeMap::new();
-        for (id, ty) in types.iter() {
+        for (id, ty) in types.declared() {
             let Type::Aggregate(aggregate) = ty else { continue };
             let (Some(variants), Some(name)) = (&aggregate.variants, &aggregate.name) else { continue };
             let name = spelling.qualified(name);
