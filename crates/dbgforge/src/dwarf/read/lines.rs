@@ -92,8 +92,13 @@ impl Rows {
         let (mut rows, mut sequences, mut first) = (Vec::<Row>::with_capacity(program.size() / 4), Vec::new(), 0);
         program.run(|row| {
             // Binary search needs addresses that never fall.
-            if rows[first..].last().is_none_or(|last| last.address <= row.address) {
-                rows.push(*row);
+            match &mut rows[first..] {
+                [.., last] if last.address > row.address => {}
+                // GCC writes many rows without code. The first two at an address tell where a prologue ends.
+                [.., same, _, last] if same.address == row.address => {
+                    *last = Row { ends_prologue: last.ends_prologue || row.ends_prologue, ..*row }
+                }
+                _ => rows.push(*row),
             }
             if row.ends_sequence {
                 match layout.code_between(rows[first].address, rows[rows.len() - 1].address) {
@@ -147,7 +152,7 @@ impl<'a> LineTable<'a> {
             {
                 let (rows, end) = (&self.rows.rows[sequence.rows.clone()], sequence.range.end);
                 let first = rows.partition_point(|row| position(row) < rest.start);
-                let count = rows[first..].partition_point(|row| position(row) < rest.end);
+                let count = rows[first..].iter().take_while(|row| position(row) < rest.end).count();
                 if rest.start == entry {
                     result.prologue =
                         Range::new(entry, prologue_end(&rows[first..first + count]).map_or(entry, position));

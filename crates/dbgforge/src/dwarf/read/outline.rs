@@ -37,30 +37,53 @@ impl OffsetIndex {
         self.offsets[index as usize]
     }
 
-    /// How many offsets are below `offset`, and whether it is listed itself.
-    #[inline]
-    fn rank(&self, offset: u32) -> (u32, bool) {
-        let Some(distance) = offset.checked_sub(self.first) else { return (0, false) };
-        let Some(&Block { bits, before }) = self.blocks.get(distance as usize / 64) else {
-            return (self.offsets.len() as u32, false);
-        };
-        let bit = 1 << (distance % 64);
-        (before + (bits & (bit - 1)).count_ones(), bits & bit != 0)
-    }
-
     #[inline]
     pub fn find(&self, offset: u32) -> Option<u32> {
-        let (index, is_listed) = self.rank(offset);
-        is_listed.then_some(index)
+        let distance = offset.checked_sub(self.first)?;
+        let (Block { bits, before }, bit) = (*self.blocks.get(distance as usize / 64)?, 1 << (distance % 64));
+        (bits & bit != 0).then(|| before + (bits & (bit - 1)).count_ones())
     }
 }
 
 /// An entry that can be part of a qualified name.
 pub struct NamedScope {
+    pub start: u32,
     pub end: u32,
     pub parent: Option<u32>,
     /// Of a class: no base, field or variant starts after it, so most of its methods need not be passed again.
     pub last_member: u32,
+}
+
+/// By rising start.
+#[derive(Default)]
+pub struct NamedScopes {
+    pub list: Vec<NamedScope>,
+    /// For each stretch of the unit from the first scope on, how many start before it.
+    before: Vec<u32>,
+}
+
+impl NamedScopes {
+    const STRETCH: u32 = 256;
+
+    pub fn push(&mut self, scope: NamedScope) -> u32 {
+        let (index, first) = (self.list.len() as u32, self.list.first().unwrap_or(&scope).start);
+        self.before.resize(((scope.start - first) / Self::STRETCH) as usize + 1, index);
+        self.list.push(scope);
+        index
+    }
+
+    /// The innermost one that holds the byte at `offset`.
+    #[inline]
+    pub fn holding(&self, offset: u32) -> Option<&NamedScope> {
+        let stretch = offset.checked_sub(self.list.first()?.start)? / Self::STRETCH;
+        let before = self.before.get(stretch as usize).map_or(self.list.len(), |&count| count as usize);
+        let near = self.list[before..].iter().take_while(|scope| scope.start <= offset).count();
+        let mut scope = self.list[..before + near].last()?;
+        while scope.end <= offset {
+            scope = &self.list[scope.parent? as usize];
+        }
+        Some(scope)
+    }
 }
 
 #[derive(Default)]
@@ -71,8 +94,7 @@ pub struct Outline {
     pub stand_ins: Vec<(u32, EntryRef)>,
     /// Unnamed types and the typedefs that name them, by offset.
     pub named_by_typedef: Vec<(u32, u32)>,
-    pub scope_offsets: OffsetIndex,
-    pub scopes: Vec<NamedScope>,
+    pub scopes: NamedScopes,
     pub functions: Vec<u32>,
     pub globals: Vec<u32>,
 }
@@ -84,24 +106,20 @@ fn find_by_offset<T: Copy>(pairs: &[(u32, T)], offset: u32) -> Option<T> {
 impl Outline {
     /// It stays in memory to the end.
     pub fn shrink_to_fit(&mut self) {
-        for index in [&mut self.types, &mut self.scope_offsets] {
-            index.offsets.shrink_to_fit();
-            index.blocks.shrink_to_fit();
-        }
-        self.scopes.shrink_to_fit();
+        self.types.offsets.shrink_to_fit();
+        self.types.blocks.shrink_to_fit();
+        self.scopes.list.shrink_to_fit();
     }
 
     /// The offset of the innermost named scope around an entry.
     pub fn enclosing(&self, offset: u32) -> Option<u32> {
-        let mut index = self.scope_offsets.rank(offset).0.checked_sub(1)?;
-        while self.scopes[index as usize].end <= offset {
-            index = self.scopes[index as usize].parent?;
-        }
-        Some(self.scope_offsets.get(index))
+        let scope = self.scopes.holding(offset)?;
+        Some(if scope.start == offset { self.scopes.list[scope.parent? as usize].start } else { scope.start })
     }
 
-    pub fn last_member(&self, class: u32) -> u32 {
-        self.scope_offsets.find(class).map_or(0, |index| self.scopes[index as usize].last_member)
+    /// The scope that an entry opens.
+    pub fn scope_at(&self, offset: u32) -> Option<&NamedScope> {
+        self.scopes.holding(offset).filter(|scope| scope.start == offset)
     }
 
     pub fn naming_typedef(&self, offset: u32) -> Option<u32> {

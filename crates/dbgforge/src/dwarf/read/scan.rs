@@ -51,8 +51,9 @@ struct Open {
     offset: u32,
     /// The node that the children add to.
     node: Option<u32>,
-    /// Where that node's edges start among the pending ones, if this entry made it.
-    first_edge: Option<u32>,
+    owns_node: bool,
+    /// Where that node's edges start among the pending ones.
+    first_edge: u32,
     scope: Option<u32>,
     owns_scope: bool,
     in_function: bool,
@@ -88,7 +89,8 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
         depth: 0,
         offset: root.offset,
         node: None,
-        first_edge: None,
+        owns_node: false,
+        first_edge: 0,
         scope: None,
         owns_scope: false,
         in_function: false,
@@ -102,7 +104,12 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
         // Most entries of optimised code describe what is inside a function, and nothing here needs them.
         let is_child = parent.depth as usize + 1 == depth;
         match entry.tag() {
-            DW_TAG_formal_parameter if !is_child || parent.node.is_none() => continue,
+            DW_TAG_formal_parameter | DW_TAG_unspecified_parameters => {
+                if let Some(node) = parent.node.filter(|_| is_child) {
+                    scanner.parameter(&entry, node, parent.first_edge);
+                }
+                continue;
+            }
             DW_TAG_variable if parent.in_function && !(is_child && shape::is_aggregate(parent.tag)) => continue,
             DW_TAG_inlined_subroutine | DW_TAG_lexical_block | DW_TAG_call_site | DW_TAG_call_site_parameter => {
                 continue;
@@ -114,7 +121,7 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
         let open = Open { depth: depth as u16, ..scanner.visit(&entry, &Open { tag, node, ..parent })? };
         if entry.has_children() {
             stack.push(std::mem::replace(&mut parent, open));
-        } else if open.first_edge.is_some() {
+        } else if open.owns_node {
             scanner.close(open, entry.end);
         }
     }
@@ -134,13 +141,8 @@ impl Scanner<'_> {
     #[inline(always)]
     fn visit(&mut self, entry: &Entry, parent: &Open) -> Result<Open> {
         let tag = entry.tag();
-        let mut open = Open { tag, offset: entry.offset, node: None, first_edge: None, owns_scope: false, ..*parent };
+        let mut open = Open { tag, offset: entry.offset, node: None, owns_node: false, owns_scope: false, ..*parent };
         match tag {
-            DW_TAG_formal_parameter | DW_TAG_unspecified_parameters => {
-                if let Some(node) = parent.node {
-                    self.parameter(entry, node);
-                }
-            }
             DW_TAG_variable | DW_TAG_member | DW_TAG_inheritance if shape::is_aggregate(parent.tag) => {
                 self.member(entry, parent, &mut open)
             }
@@ -153,7 +155,7 @@ impl Scanner<'_> {
                 self.mix(parent.node, |print| element_print(entry, print));
             }
             _ if is_transparent(tag) => {
-                open = Open { first_edge: None, owns_scope: false, ..*parent };
+                open = Open { owns_node: false, owns_scope: false, ..*parent };
                 if tag != DW_TAG_GNU_formal_parameter_pack {
                     self.note_member(entry, parent);
                     self.mix(parent.node, |print| with_value(print.with(tag.0.into()), entry, Attr::DiscrValue));
@@ -190,15 +192,15 @@ impl Scanner<'_> {
 
     #[inline]
     fn close(&mut self, open: Open, end: u32) {
-        if let (Some(node), Some(first)) = (open.node, open.first_edge) {
+        if let (Some(node), true) = (open.node, open.owns_node) {
             let Part { nodes, edges, .. } = &mut self.scan.graph.part;
             let start = edges.len() as u32;
-            self.pending[first as usize..].iter().for_each(|&edge| edges.push(edge));
-            self.pending.truncate(first as usize);
+            self.pending[open.first_edge as usize..].iter().for_each(|&edge| edges.push(edge));
+            self.pending.truncate(open.first_edge as usize);
             nodes[node as usize].edges = start..edges.len() as u32;
         }
         if let (Some(scope), true) = (open.scope, open.owns_scope) {
-            self.scan.outline.scopes[scope as usize].end = end;
+            self.scan.outline.scopes.list[scope as usize].end = end;
         }
     }
 
@@ -220,8 +222,8 @@ impl Scanner<'_> {
     fn open_scope(&mut self, entry: &Entry, name: Option<Fingerprint>, open: &mut Open) {
         if entry.has_children() {
             self.scope_names.push(name);
-            self.scan.outline.scopes.push(NamedScope { end: entry.end, parent: open.scope, last_member: 0 });
-            (open.scope, open.owns_scope) = (Some(self.scan.outline.scope_offsets.push(entry.offset)), true);
+            let scope = NamedScope { start: entry.offset, end: entry.end, parent: open.scope, last_member: 0 };
+            (open.scope, open.owns_scope) = (Some(self.scan.outline.scopes.push(scope)), true);
         }
     }
 
@@ -229,7 +231,7 @@ impl Scanner<'_> {
     fn open_node(&mut self, entry: &Entry, open: &mut Open, print: Fingerprint) -> u32 {
         self.scan.graph.part.nodes.push(Node { print, identity: Identity::Structure, edges: 0..0 });
         let node = self.scan.outline.types.push(entry.offset);
-        (open.node, open.first_edge) = (Some(node), Some(self.pending.len() as u32));
+        (open.node, open.owns_node, open.first_edge) = (Some(node), true, self.pending.len() as u32);
         node
     }
 
@@ -250,11 +252,13 @@ impl Scanner<'_> {
         });
     }
 
-    fn parameter(&mut self, entry: &Entry, node: u32) {
-        let kind = u64::from(entry.tag().0) << 2
-            | u64::from(entry.flag(Attr::Artificial)) << 1
-            | u64::from(shape::is_parameter(entry));
-        self.mix(Some(node), |print| print.with(kind));
+    #[inline(always)]
+    fn parameter(&mut self, entry: &Entry, node: u32, first_edge: u32) {
+        let kind = u64::from(entry.flag(Attr::Artificial)) << 1 | u64::from(!shape::is_parameter(entry));
+        if kind != 0 {
+            let place = self.pending.len() as u64 - u64::from(first_edge);
+            self.mix(Some(node), |print| print.with_both(place, kind | u64::from(entry.tag().0) << 2));
+        }
         self.add_edge(entry, Attr::Type);
     }
 
@@ -268,7 +272,7 @@ impl Scanner<'_> {
 
     fn note_member(&mut self, entry: &Entry, parent: &Open) {
         if let Some(class) = parent.scope {
-            self.scan.outline.scopes[class as usize].last_member = entry.offset;
+            self.scan.outline.scopes.list[class as usize].last_member = entry.offset;
         }
     }
 

@@ -60,7 +60,10 @@ pub fn read<'a>(
     ranges: RangeSet,
     frame: &Frame,
 ) -> Result<Vec<Scope>> {
-    let mut reader = ScopeReader { unit, memory, frame, scopes: Vec::new() };
+    const BYTES_PER_SCOPE: u32 = 96;
+    let extent = unit.index.outlines[function.unit.index as usize].scope_at(function.offset);
+    let likely = extent.map_or(0, |scope| (scope.end - scope.start) / BYTES_PER_SCOPE).min(1 << 12);
+    let mut reader = ScopeReader { unit, memory, frame, scopes: Vec::with_capacity(likely as usize + 1) };
     let declared = reader.origin(function, false)?.declared;
     reader.open(declared, 0, ScopeKind::Body, ranges);
     let mut walk = Walk::below(function);

@@ -250,7 +250,8 @@ impl<'a> Lowering<'a> {
         let mut aggregate =
             Aggregate { name: self.name(entry, id)?.map(|(name, _)| name), kind, size, ..Aggregate::default() };
         let (mut walk, mut tag_member) = (Walk::below(entry), None);
-        let last_member = self.index.outlines[entry.unit.index as usize].last_member(entry.offset);
+        let last_member =
+            self.index.outlines[entry.unit.index as usize].scope_at(entry.offset).map_or(0, |class| class.last_member);
         while let Some((child, depth)) = walk.next()?.filter(|(child, _)| child.offset <= last_member) {
             match child.tag() {
                 // A record with variants inside variants, as in Ada, keeps its plain members.

@@ -43,7 +43,7 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
         } else {
             LineTable::default()
         },
-        variables: VariableReader { index, types: &reader.types },
+        variables: VariableReader { index, types: &reader.types, locations: Vec::new() },
 
         report: Report::default(),
         outside_function: 0,

@@ -88,6 +88,8 @@ impl Frame {
 pub struct VariableReader<'a> {
     pub index: &'a Index<'a>,
     pub types: &'a TypeTable,
+    /// A variable's locations grow here, and then get memory of their exact size.
+    pub locations: Vec<(Range, Location)>,
 }
 
 impl<'a> VariableReader<'a> {
@@ -121,7 +123,7 @@ impl<'a> VariableReader<'a> {
 
     /// Gives a variable the locations of its instance at `entry`.
     pub fn locate(
-        &self,
+        &mut self,
         variable: &mut Variable,
         entry: &Entry,
         frame: &Frame,
@@ -134,8 +136,8 @@ impl<'a> VariableReader<'a> {
             }
             return Ok(());
         };
-        let size = self.types.size(variable.ty).unwrap_or(u64::MAX);
-        let (locations, hull) = (&mut variable.locations, scope.hull());
+
+        let (locations, hull) = (&mut self.locations, scope.hull());
         locations.clear();
         let is_listed = !matches!(value, Value::Block(_));
         let mut add = |range: Range, expression: &[u8]| {
@@ -154,7 +156,7 @@ impl<'a> VariableReader<'a> {
                     stack_pointer: frame.stack_pointer,
                     detail: self.index.detail,
                 };
-                match evaluator.locate(expression, size) {
+                match evaluator.locate(expression, self.types.size(variable.ty).unwrap_or(u64::MAX)) {
                     Ok(None) => {}
                     Ok(Some(location)) => match frame.untrusted(&location, is_listed) {
                         Some(untrusted) => {
@@ -188,8 +190,11 @@ impl<'a> VariableReader<'a> {
             && rest.iter().all(|(_, other)| other == constant)
             && locations.iter().map(|&(range, _)| scope.bytes_within(range)).sum::<u64>() == scope.bytes_within(hull)
         {
-            *locations = vec![(Range::ALL, constant.clone())];
+            locations[0].0 = Range::ALL;
+            locations.truncate(1);
         }
+        variable.locations = Vec::with_capacity(locations.len());
+        variable.locations.append(locations);
         Ok(())
     }
 

@@ -46,11 +46,10 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
             true => nodes.collect(),
             false => Buckets::new(parts.len(), nodes.map(|entry| (entry.0.part as usize, entry))).into_values(),
         };
-        let prints: Vec<_> =
-            nodes.par_iter().with_min_len(1024).map(|&(node, _)| print_of(node, parts, classes)).collect();
+        let prints: Vec<_> = nodes.par_chunks(512).map(|nodes| prints_of(nodes, parts, classes)).collect();
         original_prints.resize(classes.list.len(), Fingerprint::ZERO);
         let mut groups = HashMap::new();
-        for ((node, first_class), print) in nodes.into_iter().zip(prints) {
+        for ((node, first_class), print) in nodes.into_iter().zip(prints.into_iter().flatten()) {
             let old = classes.of(node) as usize;
             let Class { original, name, is_declaration } = classes.list[old];
             // An original comes before its copies.
@@ -69,8 +68,14 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
     }
 }
 
-/// Of the classes that a node refers to.
-fn print_of(node: NodeRef, parts: &[Part], classes: &Classes) -> Fingerprint {
-    let edges = parts[node.part as usize].edges_of(node.index).iter().filter(|edge| !edge.is_builtin());
-    edges.fold(Fingerprint::ZERO, |print, &edge| print.with(classes.completed(classes.of(edge)).into()))
+/// Of the classes that each node refers to. Each step is a loop of its own, so that its cache misses overlap.
+fn prints_of(nodes: &[(NodeRef, u32)], parts: &[Part], classes: &Classes) -> Vec<Fingerprint> {
+    let lists: Vec<_> = nodes.iter().map(|(node, _)| parts[node.part as usize].edges_of(node.index)).collect();
+    let class_of = |edge: &NodeRef| if edge.is_builtin() { u32::MAX } else { classes.completed(classes.of(*edge)) };
+    let firsts: Vec<_> = lists.iter().map(|edges| edges.first().copied().unwrap_or(NodeRef::VOID)).collect();
+    let print = |(edges, first): (&[NodeRef], NodeRef)| {
+        let rest = edges.get(1..).unwrap_or_default().iter();
+        rest.fold(Fingerprint::ZERO.with(class_of(&first).into()), |print, edge| print.with(class_of(edge).into()))
+    };
+    lists.into_iter().zip(firsts).map(print).collect()
 }
