@@ -88,7 +88,7 @@ fn convert(Input { name, path }: &Input) -> Result<()> {
         if size < 100 << 20 {
             21
         } else if size < 1 << 30 {
-            5
+            9
         } else {
             3
         },

@@ -118,7 +118,7 @@ pub mod property {
 #[inline]
 pub fn put_symbol(out: &mut Vec<u8>, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> usize {
     let start = out.len();
-    fields(out.u16(0).u16(kind)).align(4);
+    fields(out.u32(u32::from(kind) << 16)).align(4);
     seal(out, start)
 }
 
@@ -126,7 +126,7 @@ pub fn put_symbol(out: &mut Vec<u8>, kind: u16, fields: impl FnOnce(&mut Vec<u8>
 #[inline]
 pub fn put_type(out: &mut Vec<u8>, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> usize {
     let start = out.len();
-    pad_leaf(fields(out.u16(0).u16(kind)));
+    pad_leaf(fields(out.u32(u32::from(kind) << 16)));
     seal(out, start)
 }
 
@@ -149,7 +149,11 @@ pub trait PutField: Put {
     /// A name, cut to fit a record.
     #[inline]
     fn name(&mut self, name: &str) -> &mut Self {
-        self.c_string(&name[..name.floor_char_boundary(MAX_NAME_LENGTH)])
+        self.c_string(if name.len() <= MAX_NAME_LENGTH {
+            name
+        } else {
+            &name[..name.floor_char_boundary(MAX_NAME_LENGTH)]
+        })
     }
 
     /// A number of up to 64 bits, in a leaf that holds it.

@@ -1,6 +1,5 @@
 //! An edited file as the original plus a few changes, so that gigabytes need no copy in memory.
 
-use std::io::{self, Write};
 use std::ops::Range;
 
 pub struct Spliced<'a> {
@@ -52,7 +51,7 @@ impl<'a> Spliced<'a> {
         self.changes.iter().all(|(range, bytes)| self.original[range.clone()] == bytes[..])
     }
 
-    pub fn pieces(&self) -> impl Iterator<Item = &[u8]> {
+    pub fn pieces(&self) -> impl Iterator<Item = &[u8]> + Clone {
         let mut copied = 0;
         let changed = self.changes.iter().flat_map(move |(range, bytes)| {
             [&self.original[std::mem::replace(&mut copied, range.end)..range.start], &bytes[..]]
@@ -64,9 +63,5 @@ impl<'a> Spliced<'a> {
         let mut crc = crc32fast::Hasher::new();
         self.pieces().for_each(|piece| crc.update(piece));
         crc.finalize()
-    }
-
-    pub fn write_to(&self, mut out: impl Write) -> io::Result<()> {
-        self.pieces().try_for_each(|piece| out.write_all(piece))
     }
 }

@@ -54,6 +54,7 @@ impl Layout {
     }
 
     /// As [`Self::locate`], but a value of no size may also lie at a section's end.
+    #[inline]
     pub fn locate_data(&self, position: Position) -> Option<(usize, u64)> {
         let at_end =
             || self.locate(Position(position.0.checked_sub(1)?)).map(|(section, offset)| (section, offset + 1));
@@ -70,10 +71,13 @@ impl Layout {
     #[inline]
     pub fn code_between(&self, start: u64, end: u64) -> Option<Range> {
         let start = Position(start.checked_sub(self.base)?);
-        let section = &self.sections[self.locate(start)?.0];
+        let section = match self.sections.first() {
+            Some(first) if first.range.contains(start) => first,
+            _ => &self.sections[self.locate(start)?.0],
+        };
         section
             .is_code
-            .then(|| Range::new(start, Position(end.saturating_sub(self.base)).clamp(start, section.range.end)))
+            .then(|| Range::new(start, Position(end.saturating_sub(self.base)).min(section.range.end).max(start)))
     }
 }
 

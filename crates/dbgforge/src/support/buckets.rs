@@ -21,11 +21,6 @@ impl<T: Copy + Default> Buckets<T> {
         Self { starts, values }
     }
 
-    /// All values, group by group.
-    pub fn into_values(self) -> Vec<T> {
-        self.values
-    }
-
     pub fn get(&self, key: usize) -> &[T] {
         &self.values[self.starts[key] as usize..self.starts[key + 1] as usize]
     }

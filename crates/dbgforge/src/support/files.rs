@@ -1,7 +1,7 @@
 //! Reading inputs, and writing outputs so that a failure leaves what was there.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -17,11 +17,11 @@ pub fn map(path: &Path) -> Result<Bytes> {
 
 /// A file in memory.
 #[derive(Clone)]
-pub struct Mapping(Arc<Mmap>);
+pub struct Mapping(Arc<(Mmap, File)>);
 
 impl AsRef<[u8]> for Mapping {
     fn as_ref(&self) -> &[u8] {
-        &self.0
+        &self.0.0
     }
 }
 
@@ -30,12 +30,36 @@ impl Mapping {
         Bytes::from_owner(self.clone())
     }
 
+    /// Writes `pieces`. The system copies those that lie in this file, which then need no mapping.
+    pub fn write_with<'a>(&self, pieces: impl Iterator<Item = &'a [u8]> + Clone, mut out: &File) -> io::Result<()> {
+        let (whole, mut file) = (self.as_ref().as_ptr_range(), &self.0.1);
+        // It halves the time on ext4. Whatever makes it fail shows again in writing, or does not matter.
+        #[cfg(target_os = "linux")]
+        let _ = rustix::fs::fallocate(
+            out,
+            rustix::fs::FallocateFlags::KEEP_SIZE,
+            0,
+            pieces.clone().map(|piece| piece.len() as u64).sum(),
+        );
+        for piece in pieces {
+            if !whole.contains(&piece.as_ptr()) {
+                out.write_all(piece)?;
+                continue;
+            }
+            file.seek(SeekFrom::Start((piece.as_ptr().addr() - whole.start.addr()) as u64))?;
+            if io::copy(&mut file.take(piece.len() as u64), &mut out)? < piece.len() as u64 {
+                return Err(io::Error::other("its input has become shorter"));
+            }
+        }
+        Ok(())
+    }
+
     /// Gives the pages that have been read back to the system's cache. They return when they are read again.
     #[allow(unsafe_code)]
     pub fn release(&self) {
         // SAFETY: the map is read-only and shared, so each page comes back from the file as it was.
         #[cfg(unix)]
-        let _ = unsafe { self.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        let _ = unsafe { self.0.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
     }
 
     #[allow(unsafe_code)]
@@ -45,9 +69,10 @@ impl Mapping {
             if !fs::metadata(path)?.is_file() {
                 return Err(io::Error::other("it is not a regular file"));
             }
+            let file = File::open(path)?;
             // SAFETY: inputs can be gigabytes, so they are mapped. The map is read-only, and dbgforge
             // replaces files by renaming, which leaves a mapped file's bytes as they are.
-            unsafe { Mmap::map(&File::open(path)?) }
+            Ok((unsafe { Mmap::map(&file)? }, file))
         };
         open().map(|map| Self(Arc::new(map))).map_err(|error| Error::reading(path, error))
     }

@@ -70,6 +70,11 @@ fn write_local(
         put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(simple::VOID).u16(OPTIMIZED_OUT).name(name));
         return;
     };
+    if variable.locations.is_empty() {
+        let flags = OPTIMIZED_OUT | if variable.is_parameter { PARAMETER } else { 0 };
+        put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(ty).u16(flags).name(name));
+        return;
+    }
     writer.placements.place(context, function, scope, variable, window, &mut writer.report);
     let (is_placed, by_reference) = (!writer.placements.list.is_empty(), writer.placements.by_reference);
     // WinDbg takes an x64 parameter of any other size for a pointer to it, as Microsoft's ABI would pass it.

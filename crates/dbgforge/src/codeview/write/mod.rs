@@ -48,6 +48,7 @@ pub struct SectionOffset {
 }
 
 impl SectionOffset {
+    #[inline]
     pub fn of(position: Position, layout: &Layout) -> Self {
         layout
             .locate_data(position)

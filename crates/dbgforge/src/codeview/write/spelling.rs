@@ -103,68 +103,101 @@ fn is_word(byte: u8) -> bool {
 /// WinDbg rewrites what is typed into the spelling of Microsoft's compiler, then compares letters:
 /// `map<const char*, long long>` is found only as `map<char const *,__int64>`.
 fn cpp(name: &str) -> Cow<'_, str> {
-    if memchr::memchr2(b'<', b'(', name.as_bytes()).is_none() {
+    let bytes = name.as_bytes();
+    if memchr::memchr2(b'<', b'(', bytes).is_none() {
         return name.into();
     }
-    let (mut out, mut rest) = (String::with_capacity(name.len() + 16), name);
+    // What needs no change is copied in runs, from `copied` on.
+    let (mut out, mut copied, mut at) = (String::with_capacity(name.len() + 16), 0, 0);
     // One bit for each open list of arguments: its current one started with `const`.
     let (mut depth, mut leading_const) = (0u32, 0u128);
-    while let Some(first) = rest.bytes().next() {
+    while let Some(&first) = bytes.get(at) {
+        let rest = &bytes[at..];
         let is_replaced = |(from, _): &&(&str, &str)| {
-            rest.strip_prefix(from).is_some_and(|after| first == b'(' || !after.bytes().next().is_some_and(is_word))
+            let after = rest.strip_prefix(from.as_bytes());
+            after.is_some_and(|after| first == b'(' || !after.first().copied().is_some_and(is_word))
         };
-        if let Some((from, to)) = matches!(rest.as_bytes(), [b'l', b'o', ..] | [b's', b'h', ..] | [b'(', ..])
-            .then(|| MICROSOFT_WORDS.iter().find(is_replaced))
-            .flatten()
-        {
-            out.push_str(to);
-            rest = &rest[from.len()..];
+        let may_be_replaced = matches!(rest, [b'l', b'o', ..] | [b's', b'h', ..] | [b'(', ..]);
+        if let Some((from, to)) = may_be_replaced.then(|| MICROSOFT_WORDS.iter().find(is_replaced)).flatten() {
+            out.extend([&name[copied..at], to]);
+            at += from.len();
+            copied = at;
             continue;
         }
-        let mut length = rest.bytes().position(|byte| !is_word(byte)).unwrap_or(rest.len());
-        if length > 0 {
-            if rest[..length].ends_with("operator") {
-                length += rest[length..].bytes().take_while(|byte| b"<>=-*&,".contains(byte)).count();
+        if depth > 0 && rest.starts_with(b"const ") {
+            out.push_str(&name[std::mem::replace(&mut copied, at)..at]);
+            if out.ends_with(['<', ',']) {
+                (leading_const, at, copied) = (leading_const | 1, at + 6, at + 6);
+                continue;
             }
-            if length == 5 && rest.starts_with("const ") && depth > 0 && out.ends_with(['<', ',']) {
-                (leading_const, length) = (leading_const | 1, 6);
-            } else {
-                out.push_str(&rest[..length]);
+        }
+        if is_word(first) {
+            at += word_length(rest);
+            if bytes[..at].ends_with(b"operator") {
+                at += bytes[at..].iter().take_while(|byte| b"<>=-*&,".contains(byte)).count();
             }
-            rest = &rest[length..];
             continue;
         }
-        rest = &rest[1..];
-        if depth > 0 && !matches!(first, b'<' | b' ') {
-            while out.as_bytes().last() == Some(&b' ') {
-                out.pop();
-            }
-            if leading_const & 1 != 0 {
-                out.push_str(" const");
-                leading_const &= !1;
-            }
-            let ends_in_const = out.ends_with('t') && out.ends_with(" const") && !out.ends_with("* const");
-            let is_spaced = match first {
-                b'*' | b'&' => !out.ends_with(['(', ':', '&']),
-                b'(' | b'[' => !out.ends_with([')', ']', ',', '<']) && !out.ends_with("lambda"),
-                b'>' => ends_in_const || out.ends_with('>'),
-                b',' => ends_in_const,
-                _ => false,
-            };
-            out.extend(is_spaced.then_some(' '));
+        let before = bytes[at.saturating_sub(1)];
+        let is_as_it_should_be =
+            copied < at && leading_const & 1 == 0 && matches!(first, b'>' | b',') && is_word(before) && before != b't';
+        if depth > 0 && !matches!(first, b'<' | b' ') && !is_as_it_should_be {
+            out.push_str(&name[std::mem::replace(&mut copied, at)..at]);
+            end_argument_part(&mut out, leading_const & 1 != 0, first);
+            leading_const &= !1;
         }
+        at += 1;
         match first {
             b'<' => (depth, leading_const) = (depth + 1, leading_const << 1),
             b'>' if depth > 0 => (depth, leading_const) = (depth - 1, leading_const >> 1),
-            b',' => rest = &rest[rest.bytes().take_while(|&byte| byte == b' ').count()..],
+            b',' => {
+                out.push_str(&name[copied..at]);
+                at += bytes[at..].iter().take_while(|&&byte| byte == b' ').count();
+                copied = at;
+            }
+            b'*' if depth > 0 && bytes[at..].starts_with(b"const") => {
+                out.push_str("* ");
+                copied = at;
+            }
             _ => {}
         }
-        out.push(first.into());
-        if first == b'*' && depth > 0 && rest.starts_with("const") {
-            out.push(' ');
+    }
+    (out + &name[copied..]).into()
+}
+
+/// Eight bytes at a time, since the end of a loop over single ones is never predicted.
+#[inline]
+fn word_length(bytes: &[u8]) -> usize {
+    let (chunks, tail) = bytes.as_chunks::<8>();
+    for (index, chunk) in chunks.iter().enumerate() {
+        let ends = chunk.iter().rev().fold(0u32, |ends, &byte| ends << 1 | u32::from(!is_word(byte)));
+        if ends != 0 {
+            return 8 * index + ends.trailing_zeros() as usize;
         }
     }
-    out.into()
+    8 * chunks.len() + tail.iter().take_while(|&&byte| is_word(byte)).count()
+}
+
+/// Prepares for the sign `next` inside a template's arguments.
+fn end_argument_part(out: &mut String, is_const: bool, next: u8) {
+    while out.as_bytes().last() == Some(&b' ') {
+        out.pop();
+    }
+    if is_const {
+        out.push_str(" const");
+    }
+    let ends_in_const = || out.ends_with(" const") && !out.ends_with("* const");
+    let last = out.as_bytes().last().copied().unwrap_or(0);
+    let is_spaced = match next {
+        b'*' | b'&' => !matches!(last, b'(' | b':' | b'&'),
+        b'(' | b'[' => !matches!(last, b')' | b']' | b',' | b'<') && !out.ends_with("lambda"),
+        b'>' => last == b'>' || ends_in_const(),
+        b',' => ends_in_const(),
+        _ => false,
+    };
+    if is_spaced {
+        out.push(' ');
+    }
 }
 
 /// The outermost type takes the name that rustc gives it for Microsoft's debuggers. Arguments

@@ -151,9 +151,11 @@ impl<E: Send> Stream<'_, E> {
         length: usize,
         write: impl Fn(&T, &mut Run) -> Option<(TypeId, Local)> + Sync,
     ) -> Result<Vec<(TypeId, u32)>, E> {
+        const USUAL_RUN_SIZE: usize = 1 << 18;
         let (blank, mut indexes) = (self.report.branch(), Vec::with_capacity(items.len()));
         let write_run = |number: usize| {
             let mut run = Run { report: blank.clone(), ..Run::default() };
+            run.records.bytes.reserve(items.len().min(length) * (USUAL_RUN_SIZE / length));
             let written: Vec<_> =
                 items[number * length..].iter().take(length).filter_map(|item| write(item, &mut run)).collect();
             (run.records, run.report, written)

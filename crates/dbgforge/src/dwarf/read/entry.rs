@@ -2,7 +2,7 @@
 
 use gimli::constants::*;
 
-use super::abbrev::{Abbrev, Attr, Extent};
+use super::abbrev::{Abbrev, Attr, Extent, Spec};
 use super::cursor::{Cursor, Damage, Result};
 use super::units::{Dwarf, Unit};
 use crate::model::{Constant, MAX_SCOPE_DEPTH, Text, text_of};
@@ -191,7 +191,7 @@ impl<'a> Entry<'a> {
     #[inline(always)]
     fn raw(&self, attribute: Attr) -> Option<(DwForm, &'a [u8])> {
         let spec = self.unit.abbrevs.spec(self.abbrev, attribute)?;
-        Some((spec.form, self.unit.cursor(self.mark(spec.steps)? + u32::from(spec.gap)).rest()))
+        Some((spec.form, self.unit.bytes_from(self.mark(spec.steps)? + u32::from(spec.gap))))
     }
 
     fn present_number(&self, attribute: Attr) -> Option<u64> {
@@ -205,7 +205,10 @@ impl<'a> Entry<'a> {
 
     #[inline]
     pub fn flag(&self, attribute: Attr) -> bool {
-        self.number(attribute).is_some_and(|flag| flag != 0)
+        let is_set = |spec: &Spec| {
+            spec.form == DW_FORM_flag_present || self.present_number(attribute).is_some_and(|flag| flag != 0)
+        };
+        self.unit.abbrevs.spec(self.abbrev, attribute).is_some_and(is_set)
     }
 
     #[inline]
@@ -218,7 +221,10 @@ impl<'a> Entry<'a> {
         match (spec.form, self.mark(spec.steps), self.mark(spec.steps + 1)) {
             (DW_FORM_string, Some(start), Some(end)) => {
                 let start = start + u32::from(spec.gap);
-                self.unit.cursor(start).bytes((end - start - 1).into()).ok()
+                self.unit.bytes_from(start).get(..(end - start - 1) as usize)
+            }
+            (DW_FORM_strp, Some(start), _) if self.unit.encoding.offset_size == 4 => {
+                self.unit.string(Value::StringOffset(u32_at(self.unit.bytes_from(start), spec.gap.into())?.into()))
             }
             _ => self.unit.string(self.value(attribute)?),
         }
@@ -315,16 +321,21 @@ impl<'a> Walk<'a> {
     }
 
     /// Passes what lies below the entry that `next` gave last.
+    #[inline(always)]
     pub fn skip_below(&mut self, entry: &Entry<'a>) -> Result<()> {
         if entry.has_children() {
-            let mut inner = Walk::below(entry);
-            while inner.next()?.is_some() {}
-            (self.offset, self.open) = (inner.offset, self.open - 1);
+            (self.offset, self.open) = (Walk::below(entry).end()?, self.open - 1);
         }
         Ok(())
     }
 
+    fn end(mut self) -> Result<u32> {
+        while self.next()?.is_some() {}
+        Ok(self.offset)
+    }
+
     /// The next child. The children of a parameter pack and of a variant count as the parent's own.
+    #[inline(always)]
     pub fn next_child(&mut self) -> Result<Option<Entry<'a>>> {
         let Some((entry, _)) = self.next()? else { return Ok(None) };
         if !is_transparent(entry.tag()) {

@@ -40,7 +40,7 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
     let mut types: Vec<_> = (0..originals.len() + 2).into_par_iter().map(|_| Type::Unknown).collect();
     types[0] = Type::Void;
     let (done, count) = (AtomicUsize::new(0), originals.len());
-    let lower_chunk = |(types, originals): (&mut [Type], &[NodeRef])| {
+    let lower_chunk = |(chunk, (types, originals)): (usize, (&mut [Type], &[NodeRef]))| {
         let mut lowering = Lowering {
             index,
             names: index.names(),
@@ -49,9 +49,9 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
             owner: None,
             report: Report::default(),
         };
-        for (ty, &node) in types.iter_mut().zip(originals) {
+        for (id, (ty, &node)) in (2 + chunk * CHUNK..).zip(types.iter_mut().zip(originals)) {
             let at = EntryRef { unit: node.part, offset: index.outlines[node.part as usize].types.get(node.index) };
-            match index.dwarf.entry(at).and_then(|entry| lowering.lower(&entry, index.type_at(at))) {
+            match index.dwarf.entry(at).and_then(|entry| lowering.lower(&entry, TypeId::new(id))) {
                 Ok(lowered) => *ty = lowered,
                 Err(damage) => damage.costs("a type", &mut lowering.report),
             }
@@ -60,7 +60,8 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
         on_progress(done.fetch_add(originals.len(), Ordering::Relaxed) as f64 / count as f64);
         (lowering.attachments, lowering.report)
     };
-    let chunks: Vec<_> = types[2..].par_chunks_mut(CHUNK).zip(originals.par_chunks(CHUNK)).map(lower_chunk).collect();
+    let chunks: Vec<_> =
+        types[2..].par_chunks_mut(CHUNK).zip(originals.par_chunks(CHUNK)).enumerate().map(lower_chunk).collect();
     for (attachments, chunk_report) in chunks {
         report.absorb(chunk_report);
         for (owner, attachment) in attachments {
@@ -112,8 +113,8 @@ impl<'a> Lowering<'a> {
                 None => Type::Unknown,
             },
             DW_TAG_subrange_type => self.subrange(entry, target)?,
-            DW_TAG_subroutine_type => Type::Function(self.signature(entry, None)?),
-            DW_TAG_subprogram => self.subprogram(entry, id)?,
+            DW_TAG_subroutine_type => Type::Function(self.signature(entry, target, None)?),
+            DW_TAG_subprogram => self.subprogram(entry, id, target)?,
             DW_TAG_member | DW_TAG_variable => self.static_member(entry, target)?,
             DW_TAG_enumeration_type => self.enumeration(entry, id)?,
             tag if shape::is_aggregate(tag) => self.aggregate(entry, id)?,
@@ -155,14 +156,8 @@ impl<'a> Lowering<'a> {
             .map(|(_, class, tag)| (class, shape::access(member, tag))))
     }
 
-    fn signature(&self, entry: &Entry, class: Option<TypeId>) -> Result<Signature> {
-        let mut signature = Signature {
-            result: self.index.type_of(entry),
-            parameters: SmallVec::new(),
-            is_variadic: false,
-            class,
-            this: None,
-        };
+    fn signature(&self, entry: &Entry, result: TypeId, class: Option<TypeId>) -> Result<Signature> {
+        let mut signature = Signature { result, parameters: SmallVec::new(), is_variadic: false, class, this: None };
         let mut children = Walk::below(entry);
         let may_have_this =
             class.is_some() || (entry.tag() == DW_TAG_subroutine_type && entry.unit.language == Language::Cpp);
@@ -181,7 +176,7 @@ impl<'a> Lowering<'a> {
         Ok(signature)
     }
 
-    fn subprogram(&mut self, entry: &Entry, id: TypeId) -> Result<Type> {
+    fn subprogram(&mut self, entry: &Entry, id: TypeId, result: TypeId) -> Result<Type> {
         let owner = self.owner(entry)?;
         if let Some((class, access)) = owner.filter(|_| entry.has(Attr::Name)) {
             let dispatch = match entry.number(Attr::Virtuality).map(|virtuality| DwVirtuality(virtuality as u8)) {
@@ -203,7 +198,7 @@ impl<'a> Lowering<'a> {
             self.methods.0 = class;
             self.methods.1.push(method);
         }
-        self.signature(entry, owner.map(|(class, _)| class)).map(Type::Function)
+        self.signature(entry, result, owner.map(|(class, _)| class)).map(Type::Function)
     }
 
     fn static_member(&mut self, entry: &Entry, ty: TypeId) -> Result<Type> {

@@ -189,6 +189,11 @@ impl<'a> Unit<'a> {
         Cursor::new(self.header.section, self.header.data, offset.into())
     }
 
+    #[inline]
+    pub fn bytes_from(&self, offset: u32) -> &'a [u8] {
+        self.header.data.get(offset as usize..).unwrap_or_default()
+    }
+
     #[cold]
     pub fn damage(&self, offset: u32, cause: impl std::fmt::Display) -> Damage {
         Damage::new(self.header.section, offset.into(), cause)

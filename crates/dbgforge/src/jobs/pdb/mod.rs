@@ -78,7 +78,7 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let pdb = (!was_current).then(|| Staged::new(&pdb_path)).transpose()?;
 
     let conversion = Conversion { job: &job, source: &source, sections: &sections, attachments: &attachments };
-    // The image goes first: it maps the whole input, which must not add to the tables at their largest.
+    // The image goes first: its checksum maps the whole input, which must not add to the tables at their largest.
     let (new_image, report) = rayon::join(
         || edited.map(|edited| job.stage_image(edited, image_path)).transpose(),
         || pdb.as_ref().map_or_else(|| Ok(Default::default()), |pdb| conversion.run(pdb)),
@@ -157,7 +157,8 @@ impl<'a> Job<'a> {
         let permissions = std::fs::metadata(self.path).map_err(|error| Error::reading(self.path, error))?.permissions();
         let file = edited.into_file().map_err(|cause| self.cannot_edit(cause))?;
         let staged = Staged::new(path)?;
-        staged.write(|out| file.write_to(out).and_then(|()| out.set_permissions(permissions)))?;
+        staged
+            .write(|out| self.mapping.write_with(file.pieces(), out).and_then(|()| out.set_permissions(permissions)))?;
         Ok(staged)
     }
 
@@ -173,7 +174,7 @@ impl<'a> Job<'a> {
             }
         };
         let staged = Staged::new(path)?;
-        staged.write(|out| file.write_to(out))?;
+        staged.write(|out| self.mapping.write_with(file.pieces(), out))?;
         Ok(Some((staged, DebugLink { name: bare_name(path), crc: file.crc32() })))
     }
 }

@@ -7,6 +7,14 @@ use super::{Class, Classes, Definitions, NodeRef, Part};
 use crate::support::buckets::Buckets;
 use crate::support::fingerprint::Fingerprint;
 
+/// So many rounds look through all nodes, in parallel. Later ones use a table, or a long chain of types would be slow.
+const SWEEPS: usize = 24;
+
+/// A part's nodes, each behind its class.
+fn nodes_of(classes: &Classes, part: usize) -> impl Iterator<Item = (usize, NodeRef)> + Clone {
+    (0..).zip(&classes.of_node[part]).map(move |(index, &class)| (class as usize, NodeRef { part: part as u32, index }))
+}
+
 pub fn refine(parts: &[Part], classes: &mut Classes) {
     // The tables below are keyed by the first classes, and a split class is revisited whole.
     let first_count = classes.list.len();
@@ -20,36 +28,41 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
     });
     let references = references.map(|(edge, user)| (keys[classes.of(edge) as usize], user));
     let users = Buckets::new(first_count + classes.definitions.len(), references);
-    let nodes = (0..).zip(&classes.of_node).flat_map(|(part, of_node)| {
-        (0..).zip(of_node).map(move |(index, &class)| (class as usize, NodeRef { part, index }))
-    });
-    let copies = Buckets::new(first_count, nodes);
-
-    let mut queued = vec![false; first_count];
+    // For each class, the first one that it came from.
+    let mut roots: Vec<u32> = (0..first_count as u32).collect();
+    let (mut copies, mut is_suspect) = (None, vec![false; first_count]);
     let mut changed: Vec<usize> = (first_count..)
         .zip(&classes.definitions)
         .filter(|(_, known)| **known == Definitions::Many)
         .map(|(key, _)| key)
         .collect();
-    let mut original_prints = Vec::new();
+    let (mut original_prints, mut round) = (Vec::new(), 0);
     while !changed.is_empty() {
         let mut suspects: Vec<u32> = changed.drain(..).flat_map(|key| users.get(key)).copied().collect();
-        suspects.retain(|&class| {
-            copies.get(class as usize).len() > 1 && !std::mem::replace(&mut queued[class as usize], true)
-        });
-        suspects.iter().for_each(|&class| queued[class as usize] = false);
-        // Unit by unit, each unit's tables stay in the cache while its copies are looked at.
-        suspects.sort_unstable();
-        let nodes =
-            suspects.iter().flat_map(|&class| copies.get(class as usize).iter().map(move |&node| (node, class)));
-        let nodes = match suspects.len() < parts.len() / 16 {
-            true => nodes.collect(),
-            false => Buckets::new(parts.len(), nodes.map(|entry| (entry.0.part as usize, entry))).into_values(),
+        suspects.retain(|&class| !std::mem::replace(&mut is_suspect[class as usize], true));
+        round += 1;
+        let prints = if round <= SWEEPS {
+            let is_suspect: Vec<_> = roots.iter().map(|&root| is_suspect[root as usize]).collect();
+            let sweep = |part| {
+                let nodes = nodes_of(classes, part).filter(|&(class, _)| is_suspect[class]).map(|(_, node)| node);
+                prints_of(nodes.collect(), parts, classes)
+            };
+            (0..parts.len()).into_par_iter().with_min_len(4).map(sweep).collect()
+        } else {
+            let all = (0..parts.len()).flat_map(|part| nodes_of(classes, part));
+            let copies = copies.get_or_insert_with(|| {
+                Buckets::new(first_count, all.map(|(class, node)| (roots[class] as usize, node)))
+            });
+            vec![prints_of(
+                suspects.iter().flat_map(|&class| copies.get(class as usize)).copied().collect(),
+                parts,
+                classes,
+            )]
         };
-        let prints: Vec<_> = nodes.par_chunks(512).map(|nodes| prints_of(nodes, parts, classes)).collect();
+        suspects.iter().for_each(|&class| is_suspect[class as usize] = false);
         original_prints.resize(classes.list.len(), Fingerprint::ZERO);
         let mut groups = HashMap::new();
-        for ((node, first_class), print) in nodes.into_iter().zip(prints.into_iter().flatten()) {
+        for (node, print) in prints.into_iter().flatten() {
             let old = classes.of(node) as usize;
             let Class { original, name, is_declaration } = classes.list[old];
             // An original comes before its copies.
@@ -58,7 +71,8 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
             } else if original_prints[old] != print {
                 classes.of_node[node.part as usize][node.index as usize] =
                     *groups.entry((old, print)).or_insert_with(|| {
-                        changed.push(keys[first_class as usize]);
+                        roots.push(roots[old]);
+                        changed.push(keys[roots[old] as usize]);
                         classes.add(Class { original: node, name, is_declaration })
                     });
             }
@@ -69,13 +83,13 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
 }
 
 /// Of the classes that each node refers to. Each step is a loop of its own, so that its cache misses overlap.
-fn prints_of(nodes: &[(NodeRef, u32)], parts: &[Part], classes: &Classes) -> Vec<Fingerprint> {
-    let lists: Vec<_> = nodes.iter().map(|(node, _)| parts[node.part as usize].edges_of(node.index)).collect();
+fn prints_of(nodes: Vec<NodeRef>, parts: &[Part], classes: &Classes) -> Vec<(NodeRef, Fingerprint)> {
+    let lists: Vec<_> = nodes.iter().map(|node| parts[node.part as usize].edges_of(node.index)).collect();
     let class_of = |edge: &NodeRef| if edge.is_builtin() { u32::MAX } else { classes.completed(classes.of(*edge)) };
     let firsts: Vec<_> = lists.iter().map(|edges| edges.first().copied().unwrap_or(NodeRef::VOID)).collect();
     let print = |(edges, first): (&[NodeRef], NodeRef)| {
         let rest = edges.get(1..).unwrap_or_default().iter();
         rest.fold(Fingerprint::ZERO.with(class_of(&first).into()), |print, edge| print.with(class_of(edge).into()))
     };
-    lists.into_iter().zip(firsts).map(print).collect()
+    nodes.into_iter().zip(lists.into_iter().zip(firsts).map(print)).collect()
 }
