@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::shell::{Result, cargo, command, root, run};
 
-const TARGETS: [&str; 4] = ["image", "object", "pdb", "json"];
+const TARGETS: [&str; 5] = ["image", "object", "pdb", "json", "emit"];
 const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
 
 fn make_seeds() -> Result<()> {
@@ -13,6 +13,9 @@ fn make_seeds() -> Result<()> {
     for (seed, target) in [
         ("examples/hello.exe", "image"),
         ("examples/model.json", "json"),
+        ("examples/scale.json", "json"),
+        ("examples/scale.json", "emit"),
+        ("crates/dbgforge/tests/models/version-1.json", "emit"),
         ("crates/dbgforge/tests/models/version-1.json", "json"),
     ] {
         fs::copy(
@@ -31,7 +34,9 @@ fn make_seeds() -> Result<()> {
             ("x64", "--target=x86_64-w64-mingw32 -g -gcodeview"),
             ("x86", "--target=i686-w64-mingw32 -g -gcodeview"),
         ] {
-            clang(format!("{flags} -c -o fuzz/corpus/object/{name}-{number}"))?;
+            for target in ["object", "emit"] {
+                clang(format!("{flags} -c -o fuzz/corpus/{target}/{name}-{number}"))?;
+            }
         }
         clang(format!("-g {link} -Wl,-e,start -o fuzz/corpus/object/linked-{number}"))?;
         for (processor, entry, form) in [("x86_64", "start", "-gdwarf-5"), ("i686", "_start", "-gdwarf-4")] {

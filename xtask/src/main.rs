@@ -1,6 +1,7 @@
 //! `cargo xtask`: the project's chores.
 
 mod bench;
+mod c_api;
 mod fuzz;
 mod shell;
 mod tools;
@@ -10,17 +11,25 @@ use std::process::ExitCode;
 use shell::{Result, cargo, run};
 
 const USAGE: &str = "\
-cargo xtask test     install missing tools, then run the linters and every test
-cargo xtask tools    only install the outside readers and compilers
-cargo xtask fuzz N   run each fuzz target for N seconds, by default 900
-cargo xtask bench    time pdb and lookup against LLVM's tools; --huge adds an input of over 2 GB";
+cargo xtask test               install missing tools, then run the linters and every test
+cargo xtask tools              only install the outside readers and compilers
+cargo xtask fuzz N             run each fuzz target for N seconds, by default 900
+cargo xtask bench              time pdb and lookup against LLVM's tools; --huge adds an input of over 2 GB
+cargo xtask install-c PREFIX   build the C library, and put it and its header under PREFIX; --debug builds it unoptimised
+cargo xtask header             make the C header anew";
 
 fn main() -> ExitCode {
+    let has_flag = |flag| std::env::args().any(|word| word == flag);
     let result = match std::env::args().nth(1).as_deref() {
         Some("test") => test(),
         Some("tools") => tools::install(),
-        Some("bench") => tools::install().and_then(|()| bench::run_all(std::env::args().any(|word| word == "--huge"))),
+        Some("bench") => tools::install().and_then(|()| bench::run_all(has_flag("--huge"))),
         Some("fuzz") => fuzz::run_all(&std::env::args().nth(2).unwrap_or_else(|| "900".to_owned())),
+        Some("header") => c_api::write_header(),
+        Some("install-c") => match std::env::args().nth(2).filter(|prefix| !prefix.starts_with('-')) {
+            Some(prefix) => c_api::install(prefix.as_ref(), has_flag("--debug")),
+            None => Err(USAGE.into()),
+        },
         _ => Err(USAGE.into()),
     };
     result.map_or_else(
@@ -34,9 +43,10 @@ fn main() -> ExitCode {
 
 fn test() -> Result<()> {
     tools::install()?;
+    c_api::check_header()?;
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --locked --workspace --all-targets --test readers -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package dbgforge --no-default-features -- -D warnings"))?;
-    run(&mut cargo("test --locked --workspace --exclude dbgforge-fuzz"))?;
+    run(&mut cargo("test --locked --package dbgforge"))?;
     run(&mut cargo("test --locked --package dbgforge --test readers"))
 }

@@ -12,6 +12,8 @@
 //! # Ok::<(), dbgforge::Error>(())
 //! ```
 //!
+//! With [`codegen`], a compiler describes its code once, and gets CodeView, DWARF and unwind tables.
+//!
 //! It also reads DWARF, PDBs, CodeView objects and its own JSON into one model, to dump, look up, check and compare.
 //!
 //! ```no_run
@@ -23,6 +25,8 @@
 //! ```
 #![warn(missing_docs)]
 
+mod abi;
+pub mod codegen;
 mod codeview;
 mod container;
 mod difference;

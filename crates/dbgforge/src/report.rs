@@ -51,7 +51,7 @@ reasons! {
     ConstantLocation "constant-location" "constant values that the debugger cannot show",
     UnsupportedType "unsupported-type" "variables and members of a type that the format cannot express",
     ComputedMember "computed-member" "members whose place is computed at run time",
-    VirtualBase "virtual-base" "virtual bases, which the format finds only in Microsoft's ABI",
+    VirtualBase "virtual-base" "virtual bases that are found in a way that the format lacks",
     AmbiguousDeclaration "ambiguous-declaration" "declared types that several definitions could complete",
     LongName "long-name" "ends of names that are longer than a record",
     LargeLine "large-line" "line numbers too large for the format",
@@ -63,6 +63,7 @@ reasons! {
     SiteWithoutLine "site-without-line" "inlined calls that have no line at all",
     UnknownRecord "unknown-record" "records of a kind that dbgforge does not read",
     FrameRule "frame-rule" "frame rules of a form that cannot be carried over",
+    UnwindEntry "unwind-entry" "unwind entries, for a target or an object that cannot take them",
 }
 
 pub(crate) fn ledger_key(item: Item, name: &str) -> Fingerprint {

@@ -2,22 +2,31 @@
 
 use std::fmt;
 
+/// A family of processors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Architecture {
+    /// 32-bit x86.
     X86,
+    /// x86-64.
     X64,
+    /// AArch64, little-endian.
     Arm64,
 }
 
-/// Decides how thread-locals are found, and which code needs an unwind entry.
+/// A family of systems. It decides the format of objects, the layout of types and the calling convention.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Platform {
+    /// COFF objects.
     Windows,
+    /// ELF objects, as on Linux and the BSDs.
     SystemV,
+    /// Mach-O objects.
     Apple,
 }
 
-/// A register, by the number that the architecture's ABI gives it for debugging.
+/// A register, by the number that the architecture's ABI gives it for DWARF, whatever the width of the value in it.
 /// It has 64 bits because PTX packs a register's name into the number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Register(pub u64);
@@ -26,6 +35,7 @@ pub struct Register(pub u64);
 type Bank = (&'static str, std::ops::Range<u64>, u64);
 
 impl Architecture {
+    /// In bytes.
     pub fn pointer_size(self) -> u8 {
         match self {
             Self::X86 => 4,
@@ -33,7 +43,27 @@ impl Architecture {
         }
     }
 
-    pub fn stack_pointer(self) -> Register {
+    /// How far the stack pointer lies below the frame's base at a function's first instruction.
+    pub(crate) fn depth_at_entry(self) -> i64 {
+        if self == Self::Arm64 { 0 } else { self.pointer_size().into() }
+    }
+
+    /// The column of call-frame information that holds the return address.
+    pub(crate) fn return_address(self) -> Register {
+        Register(match self {
+            Self::X86 => 8,
+            Self::X64 => 16,
+            Self::Arm64 => 30,
+        })
+    }
+
+    /// Whether it is one of the registers that have a name here.
+    pub(crate) fn has(self, Register(number): Register) -> bool {
+        let in_bank = |(_, numbers, first): &Bank| (*first..first + numbers.end - numbers.start).contains(&number);
+        self.is_general(Register(number)) || self.register_names().2.iter().any(in_bank)
+    }
+
+    pub(crate) fn stack_pointer(self) -> Register {
         Register(match self {
             Self::X86 => 4,
             Self::X64 => 7,
@@ -42,7 +72,7 @@ impl Architecture {
     }
 
     /// Whether the register holds integers and addresses.
-    pub fn is_general(self, register: Register) -> bool {
+    pub(crate) fn is_general(self, register: Register) -> bool {
         register.0
             < match self {
                 Self::X86 => 8,
@@ -51,9 +81,14 @@ impl Architecture {
             }
     }
 
-    /// Whether a function on Windows leaves the register as it found it, so that an unwinder
-    /// can recover its value in a caller's frame.
-    pub fn survives_calls(self, register: Register) -> bool {
+    /// Whether a function leaves the register as it found it, so that an unwinder can recover its value in a caller's frame.
+    pub(crate) fn survives_calls_on(self, platform: Platform, register: Register) -> bool {
+        let is_only_windows = self == Self::X64 && matches!(register.0, 4 | 5 | 23..=32);
+        self.survives_calls(register) && (platform == Platform::Windows || !is_only_windows)
+    }
+
+    /// The same on Windows.
+    pub(crate) fn survives_calls(self, register: Register) -> bool {
         match self {
             Self::X86 => matches!(register.0, 3..=7),
             Self::X64 => matches!(register.0, 3..=7 | 12..=15 | 23..=32),
@@ -79,7 +114,7 @@ impl Architecture {
     }
 
     /// A register that has no name here is `reg` and its number.
-    pub fn register_name(self, Register(number): Register) -> String {
+    pub(crate) fn register_name(self, Register(number): Register) -> String {
         let (names, first, banks) = self.register_names();
         let in_bank = |(prefix, numbers, first): &Bank| {
             let number = number.checked_sub(*first)?.checked_add(numbers.start)?;
@@ -90,6 +125,7 @@ impl Architecture {
         named.or_else(|| banks.iter().find_map(in_bank)).unwrap_or_else(|| format!("reg{number}"))
     }
 
+    /// The register of this full name: `rax`, `xmm0`, `eax` on x86, `x0` and `v0` on ARM64, or `reg` and its number.
     pub fn register_named(self, name: &str) -> Option<Register> {
         let (names, first, banks) = self.register_names();
         let number_after = |prefix: &str| name.strip_prefix(prefix)?.parse::<u64>().ok();

@@ -4,9 +4,11 @@ mod check;
 mod cv2pdb;
 mod diff;
 mod dump;
+mod emit;
 mod input;
 mod lookup;
 mod pdb;
+mod summary;
 mod terminal;
 // The library escapes text in the same way, and that is no part of its interface.
 #[path = "../support/text.rs"]
@@ -48,6 +50,7 @@ enum Command {
     Lookup(lookup::Arguments),
     Check(check::Arguments),
     Diff(diff::Arguments),
+    Emit(emit::Arguments),
     /// Print a script that completes these commands in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions {
@@ -75,6 +78,7 @@ fn main() -> ExitCode {
         Command::Lookup(arguments) => lookup::run(arguments),
         Command::Check(arguments) => Ok(check::run(arguments)),
         Command::Diff(arguments) => diff::run(arguments),
+        Command::Emit(arguments) => emit::run(arguments),
         Command::Completions { shell } => Ok(print_completions(shell)),
     };
     result.unwrap_or_else(|error| {

@@ -8,8 +8,8 @@ use std::process::ExitCode;
 use dbgforge::{ErrorKind, PdbOptions, PdbOutcome, write_pdb};
 use serde_json::{Value, json};
 
-use crate::input::omissions_json;
-use crate::terminal::{Bar, complain, counted, grouped, print_failure, print_warnings, say, say_json};
+use crate::summary::{self, Style};
+use crate::terminal::{Bar, complain, print_details, print_failure, print_warnings, say, say_json};
 use crate::{FAILURE, FOUND};
 
 const EXAMPLES: &str = "\
@@ -73,18 +73,18 @@ pub struct Arguments {
     #[arg(long)]
     time: bool,
     /// Use this many threads [default: one for each core]
-    #[arg(short = 'j', long, value_name = "N")]
+    #[arg(short = 'j', long, value_name = "N", value_parser = parse_threads)]
     jobs: Option<NonZeroUsize>,
-    /// Print the report as JSON
-    #[arg(long)]
-    json: bool,
-    /// Print only errors and warnings
-    #[arg(short, long, conflicts_with = "json")]
-    quiet: bool,
+    #[command(flatten)]
+    style: Style,
 }
 
 fn parse_mapping(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(from, to)| (from.to_owned(), to.to_owned())).ok_or("expected FROM=TO")
+}
+
+fn parse_threads(text: &str) -> Result<NonZeroUsize, &'static str> {
+    text.parse().map_err(|_| "expected a number from 1 up")
 }
 
 struct Failure {
@@ -105,12 +105,8 @@ impl From<dbgforge::Error> for Failure {
 
 impl Failure {
     fn print(&self) {
-        const SHOWN: usize = 20;
         print_failure(&self.message, self.advice.as_deref());
-        self.faults.iter().take(SHOWN).for_each(|fault| complain(format_args!("  {fault}")));
-        if self.faults.len() > SHOWN {
-            complain(format_args!("  and {} more; --json lists them all", self.faults.len() - SHOWN));
-        }
+        print_details(&self.faults, "; --json lists them all");
     }
 }
 
@@ -157,7 +153,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     let (mut reports, mut status) = (Vec::new(), 0);
     for (image, rival) in with_rivals(&arguments.images, &options) {
         let bar;
-        (bar, options.progress) = (!arguments.quiet).then(|| Bar::start(image.display())).flatten().unzip();
+        (bar, options.progress) = (!arguments.style.quiet).then(|| Bar::start(image.display())).flatten().unzip();
         let result = match rival {
             Some(rival) => Err(Failure {
                 message: format!(
@@ -176,7 +172,8 @@ pub fn run(arguments: Arguments) -> ExitCode {
         match &result {
             Ok(outcome) => {
                 print_warnings(image.display(), outcome.report());
-                for (phase, time) in outcome.phases().filter(|_| arguments.time) {
+                let (name, total) = (image.to_string_lossy(), outcome.phases().map(|phase| phase.1).sum());
+                for (phase, time) in outcome.phases().chain([(&*name, total)]).filter(|_| arguments.time) {
                     complain(format_args!("{:9.1} ms  {phase}", 1000.0 * time.as_secs_f64()));
                 }
             }
@@ -186,12 +183,12 @@ pub fn run(arguments: Arguments) -> ExitCode {
             }
         }
         match &result {
-            _ if arguments.json => reports.push(to_json(image, &result)),
-            Ok(outcome) if !arguments.quiet => print_summary(image, outcome),
+            _ if arguments.style.json => reports.push(to_json(image, &result)),
+            Ok(outcome) if !arguments.style.quiet => print_summary(image, outcome),
             _ => {}
         }
     }
-    if arguments.json {
+    if arguments.style.json {
         say_json(&json!({ "images": reports }));
     }
     ExitCode::from(status)
@@ -223,16 +220,7 @@ fn print_summary(image: &Path, outcome: &PdbOutcome) {
     if outcome.was_current() {
         return say(format_args!("{pdb}: kept; {} has no DWARF left, and this PDB matches it", image.display()));
     }
-    let counts = [
-        (report.functions(), "function"),
-        (report.inline_sites(), "inline site"),
-        (report.types(), "type"),
-        (report.variables(), "variable"),
-        (report.publics(), "public"),
-    ];
-    let counts = counts.map(|(count, noun)| counted(count, noun));
-    say(format_args!("{pdb}: {}", counts.join(", ")));
-    report.omissions().for_each(|(reason, count)| say(format_args!("  left out {reason}: {}", grouped(count))));
+    summary::print(pdb, report, [(report.publics(), "public")]);
     outcome.load_advice().into_iter().for_each(|advice| say(format_args!("  {advice}")));
 }
 
@@ -245,21 +233,15 @@ fn to_json(image: &Path, result: &Result<PdbOutcome, Failure>) -> Value {
         }
     };
     let report = outcome.report();
-    json!({
-        "image": image,
-        "status": if outcome.was_current() { "current" } else { "converted" },
-        "pdb": outcome.pdb().to_string_lossy(),
-        "key": outcome.key(),
-        "image_written": outcome.image().map(Path::to_string_lossy),
-        "advice": outcome.load_advice(),
-        "units": report.units(),
-        "functions": report.functions(),
-        "inline_sites": report.inline_sites(),
-        "types": report.types(),
-        "variables": report.variables(),
-        "publics": report.publics(),
-        "location_bytes": { "read": report.location_bytes_read(), "written": report.location_bytes_written() },
-        "left_out": omissions_json(report),
-        "warnings": report.warnings().collect::<Vec<_>>(),
-    })
+    let head = json!({
+    "image": image,
+    "status": if outcome.was_current() { "current" } else { "converted" },
+    "pdb": outcome.pdb().to_string_lossy(),
+    "key": outcome.key(),
+    "image_written": outcome.image().map(Path::to_string_lossy),
+    "advice": outcome.load_advice(),
+    "publics": report.publics(),
+    "location_bytes": { "read": report.location_bytes_read(), "written": report.location_bytes_written() },
+    });
+    summary::to_json(head, report)
 }

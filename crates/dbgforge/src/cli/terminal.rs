@@ -47,6 +47,17 @@ pub fn print_failure(message: impl Display, advice: Option<&str>) {
 
 pub fn print_error(error: &Error) {
     print_failure(error, error.advice());
+    // The message has the first.
+    print_details(&error.details().skip(1).collect::<Vec<_>>(), "");
+}
+
+/// `hint` follows the count of those that are not shown.
+pub fn print_details(details: &[impl Display], hint: &str) {
+    const SHOWN: usize = 20;
+    details.iter().take(SHOWN).for_each(|detail| complain(format_args!("  {detail}")));
+    if details.len() > SHOWN {
+        complain(format_args!("  and {} more{hint}", details.len() - SHOWN));
+    }
 }
 
 pub fn print_warnings(image: impl Display, report: &Report) {

@@ -3,4 +3,5 @@
 pub mod read;
 pub mod record;
 mod registers;
+pub mod strings;
 pub mod write;

@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use crate::model::{Layout, Position, Range, Symbol, Text};
+use crate::support::bytes::u32_at;
 
 #[derive(Clone, Debug)]
 pub struct DebugLink {
@@ -22,8 +23,8 @@ pub struct Binary {
     /// An object's CodeView, relocated so that an offset is a whole position.
     pub codeview_symbols: Vec<Bytes>,
     pub codeview_types: Vec<Bytes>,
-    /// `.eh_frame`, and its address.
-    pub exception_frames: (Bytes, u64),
+    /// Each `.eh_frame`, and its address.
+    pub exception_frames: Vec<(Bytes, u64)>,
     /// The code that the platform's own unwind table covers; `None` for a table that is not read.
     pub unwind_table: Option<Vec<Range>>,
     pub build_id: Option<Vec<u8>>,
@@ -39,7 +40,7 @@ impl Binary {
             dwarf: Vec::new(),
             codeview_symbols: Vec::new(),
             codeview_types: Vec::new(),
-            exception_frames: Default::default(),
+            exception_frames: Vec::new(),
             unwind_table: Some(Vec::new()),
             build_id: None,
             link: None,
@@ -48,6 +49,14 @@ impl Binary {
 
     pub fn dwarf_section(&self, name: &str) -> Option<&Bytes> {
         self.dwarf.iter().find(|(known, data)| known == name && !data.is_empty()).map(|(_, data)| data)
+    }
+
+    /// Even without `-g`, compilers for Microsoft's targets name themselves in a first subsection of symbols.
+    pub fn has_codeview(&self) -> bool {
+        let has_more = |section: &Bytes| {
+            u32_at(section, 8).is_some_and(|length| section.len().saturating_sub(16) > length as usize)
+        };
+        !self.codeview_types.iter().all(|types| types.len() <= 4) || self.codeview_symbols.iter().any(has_more)
     }
 
     /// Takes over what was split off into a debug file.

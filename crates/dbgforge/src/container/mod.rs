@@ -1,11 +1,17 @@
 //! The files that hold programs: their sections and symbols, and edits to them.
 
+mod append;
 mod binary;
 pub mod coff;
 mod inflate;
+mod new_section;
 pub mod object;
 pub mod pe;
 mod splice;
 
+#[cfg(feature = "jit")]
+pub use append::{ElfFile, ElfSection};
+pub use append::{Place, append};
 pub use binary::{Binary, DebugLink};
+pub use new_section::{Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
 pub use splice::Spliced;

@@ -3,3 +3,4 @@
 #![allow(non_upper_case_globals)]
 
 pub mod read;
+pub mod write;

@@ -54,6 +54,7 @@ words! {
     Architecture = crate::target::Architecture { X86, X64, Arm64 }
     Platform = crate::target::Platform { Windows, SystemV, Apple }
     Language = crate::model::Language { C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly, Other }
+    Aggregates = crate::abi::Aggregates { BySize, ByMembers, Aarch64, OnStack, ByReference }
     Access = crate::model::Access { Private, Protected, Public }
     Encoding = crate::model::Encoding {
         Boolean, Signed, Unsigned, SignedCharacter, UnsignedCharacter, Unicode, Float, ExtendedFloat, Complex, ExtendedComplex
@@ -110,6 +111,51 @@ pub enum Constant {
 pub enum File {
     Path(String),
     Checked(CheckedFile),
+}
+
+/// The name of a calling convention, or one of your own.
+#[derive(Serialize, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "expected a convention's name, or an object with `like` and the fields that differ")]
+pub enum Convention {
+    Named(String),
+    Own(Box<OwnConvention>),
+}
+
+/// What the instruction that ends at the offset `at` does to the frame. An `offset` counts up from the stack pointer.
+#[derive(Serialize, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
+pub enum Step {
+    Push {
+        at: u32,
+        register: String,
+    },
+    Allocate {
+        at: u32,
+        size: u32,
+    },
+    SetFramePointer {
+        at: u32,
+        register: String,
+        #[serde(default)]
+        offset: u32,
+    },
+    Save {
+        at: u32,
+        register: String,
+        offset: u32,
+    },
+    /// In an epilogue, raises the stack pointer until it is `remaining` bytes below its place at the entry.
+    Release {
+        at: u32,
+        #[serde(default)]
+        remaining: u32,
+    },
+    /// Ends an epilogue that more code follows.
+    Resume {
+        at: u32,
+    },
 }
 
 /// Where a value is. An address is a register or `frame` with an optional offset, as `rsp+16`, or `static:SYMBOL`.
@@ -225,7 +271,7 @@ objects! {
         name: String,
         /// Its entry: a symbol, with an optional offset.
         at: String;
-        /// How many bytes of code it has. A function in several parts has `ranges` instead.
+        /// How many bytes of code it has: 0 if it was dropped. A function in several parts has `ranges` instead.
         size: Option<u64>,
         ranges: Vec<Range>,
         linkage_name: String,
@@ -239,7 +285,18 @@ objects! {
         prologue_end: Option<Position>,
         /// The innermost line of each stretch of code.
         lines: Vec<Row>,
+        /// Where statements start, if not at each row. Several may start at one position.
+        statements: Vec<Statement>,
+        /// How it builds its frame and takes it down, for the unwind tables. A function without a frame has an empty list.
+        steps: Option<Vec<Step>>,
+        /// Says where the frame is, for a function without `steps`.
         frame: Vec<FrameRule>,
+        /// Places the parameters at the entry, by the function's `type`.
+        convention: Option<Convention>,
+        /// For how many bytes of code the arguments stay where the convention puts them: by default for one instruction.
+        arguments_stay: u32,
+        /// Whether it is called otherwise than C is. A `convention` decides this.
+        own_convention: bool,
         variables: Vec<Variable>,
         /// Blocks and inlined calls, each behind its parent.
         scopes: Vec<Scope>,
@@ -253,6 +310,39 @@ objects! {
         /// By default a row reaches to the next, or to the end of its part of the function.
         end: Option<Position>,
     }
+    Statement {
+        at: Position,
+        line: u32;
+        column: u32,
+        file: Option<usize>,
+    }
+
+    /// A convention that differs from a named one in some fields.
+    OwnConvention {
+        like: String;
+        /// For integers and pointers, in order.
+        integers: Option<Vec<String>>,
+        floats: Option<Vec<String>>,
+        /// Whether an argument of one kind also uses up a register of the other.
+        shares_positions: Option<bool>,
+        /// The register of a method's `this`.
+        this: Option<String>,
+        /// The register of the pointer to a result in memory.
+        result_pointer: Option<String>,
+        /// Whether a method returns every structure through a pointer that follows `this`.
+        microsoft_methods: Option<bool>,
+        /// How structures are passed.
+        aggregates: Option<Aggregates>,
+        /// How they are returned.
+        results: Option<Aggregates>,
+        /// How many bytes lie between the caller's stack pointer and the first argument on the stack.
+        stack_start: Option<u32>,
+        /// The least room that an argument takes on the stack.
+        stack_slot: Option<u32>,
+        /// The most that it is aligned to.
+        stack_alignment: Option<u32>,
+    }
+
     /// How to find the frame, which is the stack pointer before the call, over some code.
     FrameRule {
         range: Range,
@@ -278,6 +368,8 @@ objects! {
         name: String,
         r#type: String;
         parameter: bool,
+        /// Whether it is the hidden pointer to the result, which the function's `convention` places.
+        result_pointer: bool,
         /// Where it is throughout its scope.
         location: Option<Location>,
         /// Where it is over ranges that do not overlap. Elsewhere its value is not known.
@@ -356,6 +448,8 @@ objects! {
         r#type: String;
         /// A virtual base has none.
         offset: Option<u64>,
+        /// A virtual base's offset is stored this many bytes before the table of virtual functions.
+        table_offset: Option<u32>,
         access: Option<Access>,
     }
     Field {

@@ -26,3 +26,34 @@ pub struct FrameRule {
     pub base: FrameBase,
     pub saved: Vec<SavedRegister>,
 }
+
+/// What one instruction does to the frame. A prologue's steps come first, then those of each epilogue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Step {
+    /// Pushes a register that belongs to the caller.
+    Push(Register),
+    /// Lowers the stack pointer by this many bytes.
+    Allocate(u32),
+    /// Makes a saved register point into the frame. After it, the stack pointer may move freely.
+    SetFramePointer {
+        /// The frame pointer.
+        register: Register,
+        /// How far above the stack pointer it points.
+        offset: u32,
+    },
+    /// Stores a register that belongs to the caller.
+    Save {
+        /// A general or vector register.
+        register: Register,
+        /// How far above the stack pointer it is stored.
+        offset: u32,
+    },
+    /// In an epilogue, raises the stack pointer. The registers that were saved below it are the caller's again.
+    Release {
+        /// How far the stack pointer still lies below its place at the entry.
+        remaining: u32,
+    },
+    /// Ends an epilogue: the code behind its last instruction has the whole frame again.
+    Resume,
+}

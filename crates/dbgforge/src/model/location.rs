@@ -78,6 +78,25 @@ impl Location {
         pieces.iter().map(|piece| &piece.location).chain(whole)
     }
 
+    /// The register that holds the value or its address. Pieces have their own.
+    pub fn register(&self) -> Option<Register> {
+        match *self {
+            Location::Register(register)
+            | Location::Memory(Address::Register(register, _))
+            | Location::Indirect(Address::Register(register, _), _) => Some(register),
+            _ => None,
+        }
+    }
+
+    /// The value at `offset` from the pointer that is here.
+    pub fn behind_pointer(&self, offset: i64) -> Option<Location> {
+        match *self {
+            Location::Register(register) => Some(Location::Memory(Address::Register(register, offset))),
+            Location::Memory(address) => Some(Location::Indirect(address, offset)),
+            _ => None,
+        }
+    }
+
     /// The same location, with offsets from the frame's base turned into offsets from its register.
     pub fn in_frame(&self, base: Option<FrameBase>) -> Location {
         let resolve = |address| match (address, base) {

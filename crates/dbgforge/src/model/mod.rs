@@ -8,10 +8,12 @@ macro_rules! id {
         pub struct $name(u32);
 
         impl $name {
+            /// The id with this number.
             pub const fn new(index: usize) -> Self {
                 Self(index as u32)
             }
 
+            /// Its number.
             pub const fn index(self) -> usize {
                 self.0 as usize
             }
@@ -33,6 +35,7 @@ mod source;
 mod type_table;
 mod types;
 mod unit;
+mod whole;
 
 pub use anchors::*;
 pub use expression::*;
@@ -46,3 +49,4 @@ pub use source::*;
 pub use type_table::*;
 pub use types::*;
 pub use unit::*;
+pub use whole::*;

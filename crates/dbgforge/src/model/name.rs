@@ -13,16 +13,27 @@ pub fn text_of(bytes: &[u8]) -> Text {
 /// Stands in a qualified name for a namespace that has no name.
 pub const ANONYMOUS_NAMESPACE: &str = "(anonymous namespace)";
 
+/// The source language, which decides how debuggers spell names and read expressions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Language {
+    /// C.
     C,
+    /// C++.
     Cpp,
+    /// Rust.
     Rust,
+    /// Go.
     Go,
+    /// Fortran.
     Fortran,
+    /// Ada.
     Ada,
+    /// Pascal.
     Pascal,
+    /// Any assembler's.
     Assembly,
+    /// Debuggers take it for C, or for C++ if its names have scopes.
     #[default]
     Other,
 }
@@ -63,17 +74,7 @@ impl QualifiedName {
 
     /// Finds the leaf in a whole name: it follows the last `::` outside brackets.
     pub fn parse(text: &str, language: Language) -> Self {
-        let (mut depth, mut leaf) = (0usize, 0);
-        for (at, byte) in text.bytes().enumerate() {
-            match byte {
-                b'<' | b'(' | b'[' => depth += 1,
-                b'>' | b')' | b']' => depth = depth.saturating_sub(1),
-                b':' if depth == 0 && text[..at].ends_with(':') => leaf = at + 1,
-                b' ' if depth == 0 && &text[leaf..at] == "operator" => break,
-                _ => {}
-            }
-        }
-        Self { text: text.into(), leaf: leaf as u32, language, ..Self::default() }
+        Self { text: text.into(), leaf: leaf_starts(text).last().unwrap_or(0) as u32, language, ..Self::default() }
     }
 
     #[inline]
@@ -82,10 +83,38 @@ impl QualifiedName {
         self.joined.get_or_init(|| [scope, "::", &self.text].concat().into())
     }
 
+    /// The scopes alone.
+    pub fn scope(&self) -> &str {
+        self.shared_scope.as_deref().unwrap_or(&self.text[..(self.leaf as usize).saturating_sub(2)])
+    }
+
     /// The name without its scopes.
     pub fn leaf(&self) -> &str {
         &self.text[self.leaf as usize..]
     }
+}
+
+/// The offset behind each `::` outside brackets.
+fn leaf_starts(text: &str) -> impl Iterator<Item = usize> {
+    let (mut depth, mut leaf) = (0usize, 0);
+    let step = move |(at, byte): (usize, u8)| {
+        match byte {
+            b'<' | b'(' | b'[' => depth += 1,
+            b'>' | b')' | b']' => depth = depth.saturating_sub(1),
+            b':' if depth == 0 && text[leaf..at].ends_with(':') => leaf = at + 1,
+            b' ' if depth == 0 && &text[leaf..at] == "operator" => return None,
+            _ => {}
+        }
+        Some((leaf == at + 1).then_some(leaf))
+    };
+    text.bytes().enumerate().map_while(step).flatten()
+}
+
+/// The names that `::` joins, outermost first.
+pub fn scope_names(scope: &str) -> impl Iterator<Item = &str> {
+    let mut start = 0;
+    let ends = leaf_starts(scope).chain((!scope.is_empty()).then_some(scope.len() + 2));
+    ends.map(move |next| &scope[std::mem::replace(&mut start, next)..next - 2])
 }
 
 /// The source name behind a C++ or Rust linkage name, without parameters.

@@ -172,6 +172,11 @@ impl RangeSet {
         from_position(&self.0, window.start, |range| *range).iter().map_while(move |range| range.intersect(window))
     }
 
+    /// The whole ranges that have a part inside `window`.
+    pub fn meeting(&self, window: Range) -> &[Range] {
+        overlapping(&self.0, window, |range| *range)
+    }
+
     /// The parts of `window` outside the set.
     pub fn gaps(&self, window: Range) -> impl Iterator<Item = Range> + '_ {
         let mut start = window.start;

@@ -5,11 +5,12 @@ use smallvec::SmallVec;
 use super::{Constant, QualifiedName, Text, TypeTable};
 
 id!(
-    /// Indexes a [`TypeTable`](super::TypeTable).
+    /// A type, by its index in the table of types.
     TypeId
 );
 
 impl TypeId {
+    /// No value, as a result or as what a pointer points to.
     pub const VOID: TypeId = TypeId::new(0);
     /// A type that the input does not give, or gives in a form that the model lacks.
     pub const UNKNOWN: TypeId = TypeId::new(1);
@@ -42,18 +43,29 @@ pub struct Primitive {
     pub size: u32,
 }
 
+/// What the bits of a primitive mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Encoding {
+    /// Zero is false.
     Boolean,
+    /// An integer in two's complement.
     Signed,
+    /// An integer without a sign.
     Unsigned,
+    /// A byte of text, with a sign.
     SignedCharacter,
+    /// A byte of text, without one.
     UnsignedCharacter,
+    /// A code unit of UTF-8, UTF-16 or UTF-32.
     Unicode,
+    /// A binary float of IEEE 754.
     Float,
     /// The x87's 80 bits, padded to the primitive's size.
     ExtendedFloat,
+    /// Two floats.
     Complex,
+    /// Two extended floats.
     ExtendedComplex,
 }
 
@@ -100,6 +112,10 @@ pub struct Signature {
 }
 
 impl Signature {
+    pub fn has_parameters(&self) -> bool {
+        self.this.is_some() || !self.parameters.is_empty() || self.is_variadic
+    }
+
     pub(super) fn operands(&self) -> impl Iterator<Item = TypeId> {
         [&self.result].into_iter().chain(&self.parameters).chain(&self.class).chain(&self.this).copied()
     }
@@ -115,11 +131,16 @@ pub struct Enum {
     pub enumerators: Vec<(Text, Constant)>,
 }
 
+/// The kinds of type that have members.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum AggregateKind {
+    /// A structure.
     #[default]
     Struct,
+    /// The same, under the word `class`.
     Class,
+    /// Its members share their bytes.
     Union,
 }
 
@@ -163,6 +184,8 @@ pub struct Base {
     pub access: Access,
     /// `None` for a virtual base.
     pub offset: Option<u64>,
+    /// The offset of a virtual base is stored this many bytes before the table of virtual functions.
+    pub table_offset: Option<u32>,
 }
 
 #[derive(Debug)]

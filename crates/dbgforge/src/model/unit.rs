@@ -3,15 +3,15 @@
 use hashbrown::HashMap;
 
 use super::{
-    FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Text, TypeId, clipped, overlapping,
+    FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Step, Text, TypeId, clipped, overlapping,
 };
 
 id!(
-    /// Indexes [`Unit::files`].
+    /// A source file, by its index in its unit.
     FileId
 );
 id!(
-    /// Indexes [`Unit::subprograms`].
+    /// A function as the source has it, by its index in its unit.
     SubprogramId
 );
 id!(
@@ -48,6 +48,10 @@ pub struct UnitSoFar<'a> {
 }
 
 impl Unit {
+    pub fn name_of(&self, function: &Function) -> &str {
+        self.subprograms[function.subprogram.index()].name.full()
+    }
+
     pub fn drain_functions(&mut self, each: &mut dyn FnMut(UnitSoFar, Function)) {
         for function in std::mem::take(&mut self.functions) {
             each(UnitSoFar { head: self, files: &self.files, subprograms: &self.subprograms }, function);
@@ -61,8 +65,10 @@ pub struct File {
     pub md5: Option<[u8; 16]>,
 }
 
+/// A place in the source.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SourceLine {
+    /// The file.
     pub file: FileId,
     /// From 1.
     pub line: u32,
@@ -71,7 +77,7 @@ pub struct SourceLine {
 }
 
 impl SourceLine {
-    pub fn is_on_line_of(self, other: Self) -> bool {
+    pub(crate) fn is_on_line_of(self, other: Self) -> bool {
         (self.file, self.line) == (other.file, other.line)
     }
 }
@@ -95,7 +101,7 @@ impl Subprogram {
 }
 
 /// The code of a subprogram.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Function {
     pub subprogram: SubprogramId,
     pub entry: Position,
@@ -107,20 +113,37 @@ pub struct Function {
     pub lines: Vec<(Range, SourceLine)>,
     /// Sorted and disjoint.
     pub frame: Vec<FrameRule>,
+    /// Where statements start, in order; several may at one position. Without any, each of `lines` starts one.
+    pub statements: Vec<(Position, SourceLine)>,
+    /// What `frame` follows from, each step with its offset from the entry. A function that makes no frame has an empty list.
+    pub steps: Option<Vec<(u32, Step)>>,
+    /// Whether it is called otherwise than C is on its platform.
+    pub has_own_convention: bool,
 }
 
 impl Function {
     /// A function of which only the name and extent are known.
     pub fn bare(subprogram: SubprogramId, range: Range) -> Self {
-        let body = Scope::new(ScopeKind::Body, ScopeId::default(), [range].into_iter().collect());
+        let body = Scope::new(ScopeKind::Body, ScopeId::default(), range.into());
+        Self::new(subprogram, range.start, vec![body])
+    }
+
+    pub fn new(subprogram: SubprogramId, entry: Position, scopes: Vec<Scope>) -> Self {
         Self {
             subprogram,
-            entry: range.start,
-            prologue_end: range.start,
-            scopes: vec![body],
+            entry,
+            prologue_end: entry,
+            scopes,
             lines: Vec::new(),
             frame: Vec::new(),
+            statements: Vec::new(),
+            steps: None,
+            has_own_convention: false,
         }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = &Variable> {
+        self.scopes.iter().flat_map(|scope| &scope.variables)
     }
 
     pub fn ranges(&self) -> &RangeSet {

@@ -1,7 +1,8 @@
 //! The DBI stream: the list of modules, the code that each has, and the other streams' numbers.
 
 use super::msf::NO_STREAM;
-use super::names::Names;
+use super::names;
+use crate::codeview::strings::Strings;
 use crate::codeview::write::SectionOffset;
 use crate::container::coff::SectionHeader;
 use crate::model::{Layout, Range, Text};
@@ -25,7 +26,7 @@ pub struct Dbi<'a> {
     pub layout: &'a Layout,
     pub sections: &'a [SectionHeader],
     pub modules: &'a [ModuleInfo],
-    pub names: &'a Names,
+    pub names: &'a Strings,
     pub globals_stream: u16,
     pub publics_stream: u16,
     pub records_stream: u16,
@@ -40,7 +41,7 @@ impl Dbi<'_> {
         const BUILD: u16 = 0x8000 | 14 << 8 | 11;
         let (modules, contributions, map, files) =
             (self.module_list(), self.contributions(), self.section_map(), self.file_lists());
-        let edit_names = Names::new().to_stream();
+        let edit_names = names::stream(&Strings::new());
         let mut optional_streams = [NO_STREAM; 11];
         (optional_streams[5], optional_streams[9]) = (self.sections_stream, self.frame_data_stream);
         let optional_streams: Vec<u8> = optional_streams.into_iter().flat_map(u16::to_le_bytes).collect();
@@ -118,13 +119,7 @@ impl Dbi<'_> {
         out.u16(self.modules.len() as u16).u16(counts().fold(0, u16::wrapping_add));
         let starts = counts().scan(0u16, |start, count| Some(std::mem::replace(start, start.wrapping_add(count))));
         starts.chain(counts()).fold(&mut out, Put::u16);
-        self.modules
-            .iter()
-            .flat_map(listed_files)
-            .copied()
-            .fold(&mut out, Put::u32)
-            .bytes(self.names.strings())
-            .align(4);
+        self.modules.iter().flat_map(listed_files).copied().fold(&mut out, Put::u32).bytes(&self.names.bytes).align(4);
         out
     }
 }

@@ -4,13 +4,13 @@ use std::io::{self, Seek, Write};
 
 use super::hash::{put_table, record_hash};
 use super::msf::Msf;
-use super::names::Names;
+use crate::codeview::strings::Strings;
 use crate::support::bytes::Put;
 
 /// Writes each `(name, contents)` and their directory, and returns the named streams.
 pub fn embed<W: Write + Seek>(
     msf: &mut Msf<W>,
-    names: &mut Names,
+    names: &mut Strings,
     files: &[(String, Vec<u8>)],
 ) -> io::Result<Vec<(String, u16)>> {
     const VERSION: u32 = 19980827;

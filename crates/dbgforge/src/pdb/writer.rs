@@ -5,16 +5,16 @@ use std::io::{self, Seek, Write};
 use super::dbi::{self, Dbi, ModuleInfo};
 use super::info::{self, info_stream};
 use super::msf::{Msf, NO_STREAM};
-use super::names::Names;
+use super::names;
 use super::sources;
 use super::symbol_index::{Globals, publics_stream};
 use super::type_stream::{self, TypeStream};
 use crate::Report;
+use crate::codeview::strings::Strings;
 use crate::codeview::write::{FrameData, Module, Shared, Spelling, linker_module, put_public};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
-use crate::model::{Layout, Symbol};
-use crate::support::bytes::Put;
+use crate::model::{Layout, Position, Symbol};
 
 /// All that a PDB holds beside its types and modules.
 pub struct Contents<'a> {
@@ -34,7 +34,7 @@ pub struct Contents<'a> {
 
 pub struct PdbWriter<W: Write> {
     msf: Msf<W>,
-    names: Names,
+    names: Strings,
     types: TypeStream,
     ids: TypeStream,
     globals: Globals,
@@ -45,7 +45,7 @@ impl<W: Write + Seek> PdbWriter<W> {
     pub fn new(out: W, page_size: u32) -> io::Result<Self> {
         Ok(Self {
             msf: Msf::new(out, page_size)?,
-            names: Names::new(),
+            names: Strings::new(),
             types: TypeStream::new(),
             ids: TypeStream::new(),
             globals: Globals::default(),
@@ -124,24 +124,18 @@ impl<W: Write + Seek> PdbWriter<W> {
             named.push(("sourcelink".to_owned(), self.msf.add(&[source_link])?));
         }
         named.push(("/LinkInfo".to_owned(), self.msf.add(&[])?));
-        named.push(("/names".to_owned(), self.msf.add(&[&self.names.to_stream()])?));
+        named.push(("/names".to_owned(), self.msf.add(&[&names::stream(&self.names)])?));
         self.msf.set(info::STREAM, &[&info_stream(contents.identity, &named)])?;
         self.msf.finish()
     }
 
     fn write_frame_data(&mut self, frames: &[FrameData]) -> io::Result<u16> {
-        const FUNCTION_START: u32 = 4;
         if frames.is_empty() {
             return Ok(NO_STREAM);
         }
         let mut out = Vec::new();
         for frame in frames {
-            out.u32(frame.range.start.0 as u32).u32(frame.range.len() as u32).u32(0).u32(0).u32(0);
-            out.u32(self.names.intern(&frame.program)).u16(0).u16(0).u32(if frame.starts_function {
-                FUNCTION_START
-            } else {
-                0
-            });
+            frame.put(&mut out, Position(0), self.names.intern(&frame.program));
         }
         self.msf.add(&[&out])
     }

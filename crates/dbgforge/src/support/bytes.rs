@@ -18,6 +18,30 @@ pub trait Put {
     fn i32(&mut self, value: i32) -> &mut Self {
         self.bytes(&value.to_le_bytes())
     }
+    /// The low `size` bytes.
+    #[inline]
+    fn sized(&mut self, value: u64, size: usize) -> &mut Self {
+        self.bytes(&value.to_le_bytes()[..size])
+    }
+
+    #[inline]
+    fn uleb(&mut self, mut value: u64) -> &mut Self {
+        while value >= 0x80 {
+            self.u8(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.u8(value as u8)
+    }
+
+    #[inline]
+    fn sleb(&mut self, mut value: i64) -> &mut Self {
+        while !(-0x40..0x40).contains(&value) {
+            self.u8(value as u8 | 0x80);
+            value >>= 7;
+        }
+        self.u8(value as u8 & 0x7f)
+    }
+
     fn c_string(&mut self, text: &str) -> &mut Self {
         self.bytes(text.as_bytes()).u8(0)
     }
@@ -53,6 +77,10 @@ pub fn u16_at(bytes: &[u8], at: usize) -> Option<u16> {
 
 pub fn u32_at(bytes: &[u8], at: usize) -> Option<u32> {
     array_at(bytes, at).map(u32::from_le_bytes)
+}
+
+pub fn u64_at(bytes: &[u8], at: usize) -> Option<u64> {
+    array_at(bytes, at).map(u64::from_le_bytes)
 }
 
 pub fn set_u16(bytes: &mut [u8], at: usize, value: u16) {

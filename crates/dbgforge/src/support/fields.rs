@@ -34,6 +34,11 @@ impl<'a> Fields<'a> {
         self.array().map(i32::from_le_bytes)
     }
 
+    /// A number of up to eight bytes.
+    pub fn sized(&mut self, size: usize) -> Option<u64> {
+        Some(self.bytes(size)?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+    }
+
     /// As many bytes as the 32-bit number before them says, times `unit`.
     pub fn counted(&mut self, unit: usize) -> Option<&'a [u8]> {
         let count = self.u32()? as usize;

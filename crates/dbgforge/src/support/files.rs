@@ -4,6 +4,7 @@ use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use memmap2::Mmap;
@@ -76,6 +77,21 @@ impl Mapping {
         };
         open().map(|map| Self(Arc::new(map))).map_err(|error| Error::reading(path, error))
     }
+}
+
+/// Tells whether a file has been changed or replaced.
+#[derive(PartialEq)]
+pub struct FileVersion(u64, [Option<SystemTime>; 2]);
+
+impl FileVersion {
+    pub fn of(path: &Path) -> Option<Self> {
+        fs::metadata(path).ok().map(|file| Self(file.len(), [file.modified().ok(), file.created().ok()]))
+    }
+}
+
+/// Has other runs wait until the result is dropped. Windows could not replace the file while it is open.
+pub fn lock(path: &Path) -> Option<File> {
+    cfg!(unix).then(|| File::open(path).ok().filter(|file| file.lock().is_ok()))?
 }
 
 pub fn bare_name(path: &Path) -> String {

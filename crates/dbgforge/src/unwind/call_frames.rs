@@ -20,7 +20,8 @@ const MAX_REMEMBERED: usize = 16;
 #[derive(Clone, Copy)]
 enum Source {
     Debug(usize),
-    Exceptions(usize),
+    /// The section's index, and the offset.
+    Exceptions(usize, usize),
 }
 
 /// An index of a program's frame descriptions, each of which is decoded on demand.
@@ -28,8 +29,7 @@ pub struct CallFrames {
     architecture: Architecture,
     base: u64,
     debug: Bytes,
-    exceptions: Bytes,
-    bases: BaseAddresses,
+    exceptions: Vec<(Bytes, u64)>,
     index: Vec<(Range, Source)>,
 }
 
@@ -41,17 +41,18 @@ struct State {
 
 impl CallFrames {
     pub fn new(binary: &Binary) -> Self {
-        let (layout, (exceptions, address)) = (&binary.layout, binary.exception_frames.clone());
+        let layout = &binary.layout;
         let mut frames = Self {
             architecture: layout.architecture,
             base: layout.base,
             debug: binary.dwarf_section("frame").cloned().unwrap_or_default(),
-            exceptions,
-            bases: BaseAddresses::default().set_eh_frame(address),
+            exceptions: binary.exception_frames.clone(),
             index: Vec::new(),
         };
         let mut index = frames.list(&frames.debug(), layout, Source::Debug);
-        index.extend(frames.list(&frames.exceptions(), layout, Source::Exceptions));
+        for number in 0..frames.exceptions.len() {
+            index.extend(frames.list(&frames.exceptions(number), layout, |offset| Source::Exceptions(number, offset)));
+        }
         frames.index = index;
         // A discarded copy of a function may describe the same code again; the first is the kept one's.
         frames.index.sort_by_key(|(range, _)| range.start);
@@ -60,28 +61,29 @@ impl CallFrames {
         frames
     }
 
-    fn debug(&self) -> DebugFrame<Slice<'_>> {
+    fn debug(&self) -> (DebugFrame<Slice<'_>>, BaseAddresses) {
         let mut section = DebugFrame::new(&self.debug, LittleEndian);
         section.set_address_size(self.architecture.pointer_size());
-        section
+        (section, BaseAddresses::default())
     }
 
-    fn exceptions(&self) -> EhFrame<Slice<'_>> {
-        let mut section = EhFrame::new(&self.exceptions, LittleEndian);
+    fn exceptions(&self, number: usize) -> (EhFrame<Slice<'_>>, BaseAddresses) {
+        let (bytes, address) = &self.exceptions[number];
+        let mut section = EhFrame::new(bytes, LittleEndian);
         section.set_address_size(self.architecture.pointer_size());
         if self.architecture == Architecture::Arm64 {
             section.set_vendor(gimli::Vendor::AArch64);
         }
-        section
+        (section, BaseAddresses::default().set_eh_frame(*address))
     }
 
     fn list<'a, S: UnwindSection<Slice<'a>>>(
         &self,
-        section: &S,
+        (section, bases): &(S, BaseAddresses),
         layout: &Layout,
-        source: fn(usize) -> Source,
+        source: impl Fn(usize) -> Source,
     ) -> Vec<(Range, Source)> {
-        let (mut entries, mut list) = (section.entries(&self.bases), Vec::new());
+        let (mut entries, mut list) = (section.entries(bases), Vec::new());
         while let Ok(Some(entry)) = entries.next() {
             let CieOrFde::Fde(partial) = entry else { continue };
             let Ok(description) = partial.parse(S::cie_from_offset) else { continue };
@@ -96,6 +98,11 @@ impl CallFrames {
         self.index.iter().map(|&(range, _)| range)
     }
 
+    /// The same, of those that the running program has.
+    pub fn loaded_extents(&self) -> impl Iterator<Item = Range> + '_ {
+        self.index.iter().filter(|entry| matches!(entry.1, Source::Exceptions(..))).map(|entry| entry.0)
+    }
+
     /// The rules over `ranges`, as far as they can be decoded.
     pub fn rules_in(&self, ranges: &RangeSet) -> Vec<FrameRule> {
         let mut rules = Vec::new();
@@ -104,7 +111,9 @@ impl CallFrames {
                 let Some(window) = window.intersect(extent) else { continue };
                 match source {
                     Source::Debug(offset) => self.decode(&self.debug(), offset, window, &mut rules),
-                    Source::Exceptions(offset) => self.decode(&self.exceptions(), offset, window, &mut rules),
+                    Source::Exceptions(number, offset) => {
+                        self.decode(&self.exceptions(number), offset, window, &mut rules)
+                    }
                 };
             }
         }
@@ -113,13 +122,13 @@ impl CallFrames {
 
     fn decode<'a, S: UnwindSection<Slice<'a>>>(
         &self,
-        section: &S,
+        (section, bases): &(S, BaseAddresses),
         offset: usize,
         window: Range,
         rules: &mut Vec<FrameRule>,
     ) -> Option<()> {
         let description: FrameDescriptionEntry<_> =
-            section.fde_from_offset(&self.bases, offset.into(), S::cie_from_offset).ok()?;
+            section.fde_from_offset(bases, offset.into(), S::cie_from_offset).ok()?;
         let common = description.cie();
         let mut start = Position(description.initial_address().checked_sub(self.base)?);
         let (mut state, mut remembered) = (State::default(), Vec::new());
@@ -132,9 +141,7 @@ impl CallFrames {
                 _ => rules.push(FrameRule { range, base, saved: state.saved.clone() }),
             }
         };
-        for mut instructions in
-            [common.instructions(section, &self.bases), description.instructions(section, &self.bases)]
-        {
+        for mut instructions in [common.instructions(section, bases), description.instructions(section, bases)] {
             while let Some(instruction) = instructions.next().ok()? {
                 match instruction {
                     CallFrameInstruction::AdvanceLoc { delta } => {

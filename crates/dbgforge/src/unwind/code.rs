@@ -14,11 +14,21 @@ pub struct Code {
     pub architecture: Architecture,
     /// Each section's start and bytes, sorted. A file that only describes code has none.
     pub sections: Vec<(Position, Bytes)>,
+    /// Whether its calls lead to their targets yet.
+    pub is_linked: bool,
 }
 
 impl Code {
     pub fn of(binary: &Binary) -> Self {
-        Self { architecture: binary.layout.architecture, sections: binary.code.clone() }
+        Self {
+            architecture: binary.layout.architecture,
+            sections: binary.code.clone(),
+            is_linked: binary.layout.is_linked,
+        }
+    }
+
+    pub fn none(architecture: Architecture) -> Self {
+        Self { architecture, sections: Vec::new(), is_linked: false }
     }
 
     /// The bytes of the section around `position`, split there.
@@ -27,6 +37,14 @@ impl Code {
         let (start, bytes) =
             &self.sections[self.sections.partition_point(|section| section.0 <= position).checked_sub(1)?];
         bytes.split_at_checked(usize::try_from(position.since(*start)).ok()?)
+    }
+
+    /// The rest of a section.
+    pub fn from(&self, position: Position) -> Option<Bytes> {
+        let (start, bytes) =
+            &self.sections[self.sections.partition_point(|section| section.0 <= position).checked_sub(1)?];
+        let offset = usize::try_from(position.since(*start)).ok()?;
+        (offset < bytes.len()).then(|| bytes.slice(offset..))
     }
 
     fn x86_bytes(&self, range: Range) -> &[u8] {
@@ -92,7 +110,7 @@ impl Code {
         let is_direct = match *tail(5) {
             [0xe8, a, b, c, d] => {
                 let target = position.0.checked_add_signed(i32::from_le_bytes([a, b, c, d]).into());
-                target.is_some_and(|target| self.split_at(Position(target)).is_some())
+                !self.is_linked || target.is_some_and(|target| self.split_at(Position(target)).is_some())
             }
             _ => false,
         };

@@ -4,9 +4,15 @@ mod call_frames;
 mod calls;
 mod code;
 mod copies;
+mod eh_frame;
 mod entry_values;
+mod steps;
+mod windows;
 
 pub use call_frames::CallFrames;
 pub use calls::Calls;
 pub use code::Code;
+pub use eh_frame::EhFrame;
 pub use entry_values::EntryValues;
+pub use steps::{prologue, rules_of_steps};
+pub use windows::WindowsTables;

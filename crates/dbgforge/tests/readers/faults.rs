@@ -332,7 +332,34 @@ fn a_damaged_unit_costs_only_itself_unless_strict() {
     assert!(!folder.path("app.pdb").exists());
     let report = folder.convert("app.exe");
     assert_eq!(report["left_out"]["damaged-unit"], 1);
-    assert_has(report["warnings"][0].as_str().unwrap(), "a unit is left out: .debug_loclists+0x");
+    assert_has(report["warnings"][0].as_str().unwrap(), "the unit of ... is left out: .debug_loclists+0x");
     let symbols = folder.run("llvm-pdbutil-22 dump --symbols app.pdb");
     assert!(symbols.contains("`main`") && !symbols.contains("`first`") && !symbols.contains("bad.c"));
+}
+
+#[test]
+fn a_damaged_length_costs_no_later_unit() {
+    let folder = Folder::new("unit_lengths");
+    for name in ["first", "second", "third", "main"] {
+        folder.write(&format!("{name}.c"), format!("int {name}(void) {{ return 0; }}\n"));
+    }
+    folder.run("x86_64-w64-mingw32-gcc-win32 -g -nostdlib -e main first.c second.c third.c main.c -o sound.exe");
+    folder.run("llvm-objcopy-22 --dump-section .debug_info=info sound.exe copy.exe");
+    let (image, info) = (folder.read("sound.exe"), folder.read("info"));
+    let length_at = |at: usize| u32::from_le_bytes(image[at..at + 4].try_into().unwrap());
+    let first = image.windows(64).position(|bytes| bytes == &info[..64]).unwrap();
+    let second = first + 4 + length_at(first) as usize;
+    let length = length_at(second);
+    let with_next = length + 4 + length_at(second + 4 + length as usize);
+    for (length, lost) in
+        [(0x7fff_0000, "second"), (0, "second"), (length - 9, "second"), (length + 9, "second"), (with_next, "third")]
+    {
+        folder.write("app.exe", [&image[..second], &length.to_le_bytes(), &image[second + 4..]].concat());
+        assert_has(&folder.fail("dbgforge pdb --strict app.exe", 2), ".debug_info+0x");
+        folder.run("dbgforge pdb app.exe");
+        let modules = folder.run("llvm-pdbutil-22 dump --modules app.pdb");
+        for name in ["first", "second", "third", "main"].into_iter().filter(|&name| name != lost) {
+            assert_has(&modules, &format!("Mod ...{name}.c"));
+        }
+    }
 }

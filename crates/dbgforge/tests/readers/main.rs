@@ -5,6 +5,7 @@ mod agreement;
 mod arm64;
 mod corpus;
 mod faults;
+mod generators;
 mod images;
 mod limits;
 #[path = "../support/mutation.rs"]

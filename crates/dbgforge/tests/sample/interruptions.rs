@@ -72,3 +72,15 @@ fn runs_at_once_agree() {
         assert!(folder.files() == done, "step {step}");
     }
 }
+
+#[test]
+fn a_link_during_the_run_is_not_undone() {
+    let (folder, relinked) = (Folder::with(&sample()), [sample(), vec![1; 999]].concat());
+    folder.write("new.exe", &relinked);
+    let (from, to) = (folder.path("new.exe"), folder.path("app.exe"));
+    let mut options = dbgforge::PdbOptions::default();
+    options.strip = true;
+    options.progress = Some(dbgforge::Progress::new(move |_| drop(std::fs::rename(&from, &to))));
+    dbgforge::write_pdb(folder.path("app.exe"), &options).unwrap();
+    assert!(folder.files() == finished(&relinked));
+}

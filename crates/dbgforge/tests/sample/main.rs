@@ -1,5 +1,6 @@
 //! Tests on the sample program, which need only Rust. The `pdb2` crate is the independent reader.
 
+mod builder;
 mod command;
 mod contents;
 mod damage;

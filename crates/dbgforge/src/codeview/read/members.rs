@@ -60,12 +60,18 @@ impl Lowering<'_> {
                     ty: self.id(fields.u32()?),
                     access,
                     offset: Some(fields.number()? as u64),
+                    table_offset: None,
                 });
             }
             leaf::VIRTUAL_BASE | leaf::INDIRECT_VIRTUAL_BASE => {
                 let ty = self.id(fields.u32()?);
                 fields.skip(4)?.number().and(fields.number())?;
-                aggregate.bases.extend((kind == leaf::VIRTUAL_BASE).then_some(Base { ty, access, offset: None }));
+                aggregate.bases.extend((kind == leaf::VIRTUAL_BASE).then_some(Base {
+                    ty,
+                    access,
+                    offset: None,
+                    table_offset: None,
+                }));
             }
             leaf::VIRTUAL_TABLE_POINTER => {
                 let ty = self.id(fields.u32()?);

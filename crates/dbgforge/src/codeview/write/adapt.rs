@@ -1,15 +1,17 @@
 //! Rewrites a function into what Microsoft's debuggers read correctly.
 
+use super::Context;
 use super::hoist::hoist_from_inlined_blocks;
 use crate::model::{
-    Address, Function, Language, Location, Position, Range, RangeSet, Scope, ScopeKind, Variable,
-    join_equal_neighbours, make_disjoint,
+    Function, Language, Location, Position, Range, RangeSet, Scope, ScopeKind, Variable, join_equal_neighbours,
+    make_disjoint,
 };
 use crate::target::Architecture;
-use crate::unwind::{Calls, Code, EntryValues};
+use crate::unwind::{Calls, EntryValues};
 use crate::{Item, Omission, Report};
 
-pub fn adapt(function: &mut Function, language: Language, code: &Code, report: &mut Report) {
+pub fn adapt(function: &mut Function, language: Language, context: &Context, report: &mut Report) {
+    let (code, keeps_registers) = (context.code, context.keeps_registers && language != Language::Go);
     let original = report.ledger.is_some().then(|| function.scopes.clone());
     let (ranges, mut scopes) = (function.ranges().clone(), std::mem::take(&mut function.scopes));
     let entry_values = EntryValues::new(code, function.entry, &ranges);
@@ -29,7 +31,7 @@ pub fn adapt(function: &mut Function, language: Language, code: &Code, report: &
     }
     original.iter().for_each(|original| note_shortened(original, &scopes, report));
     for (scope, returns) in last_calls(&scopes, &mut calls) {
-        cover_last_calls(&mut scopes[scope], &returns, language, code.architecture);
+        cover_last_calls(&mut scopes[scope], &returns, keeps_registers, code.architecture);
         // There the block's variables rightly stand before their outer namesakes.
         returns.into_iter().for_each(|position| report.note(Item::Location, "", Range::byte(position)));
     }
@@ -74,12 +76,7 @@ fn settle_changes(variable: &mut Variable, calls: &mut Calls) {
 
 /// Whether a value is in, or found through, a register that a call may change.
 fn needs_scratch_register(location: &Location, architecture: Architecture) -> bool {
-    match *location {
-        Location::Register(register)
-        | Location::Memory(Address::Register(register, _))
-        | Location::Indirect(Address::Register(register, _), _) => !architecture.survives_calls(register),
-        _ => false,
-    }
+    location.register().is_some_and(|register| !architecture.survives_calls(register))
 }
 
 /// Ends the ranges that run past a call which takes their register. Go's compiler writes such
@@ -148,9 +145,9 @@ fn last_calls(scopes: &[Scope], calls: &mut Calls) -> Vec<(usize, Vec<Position>)
 
 /// A scope that ends with a call is looked up one byte past its end, so it grows by that byte.
 /// An inline site does not: frames are found one byte earlier than their variables.
-fn cover_last_calls(scope: &mut Scope, returns: &[Position], language: Language, architecture: Architecture) {
+fn cover_last_calls(scope: &mut Scope, returns: &[Position], keeps_registers: bool, architecture: Architecture) {
     let survives = |location: &Location| match location {
-        Location::Register(_) if language == Language::Go => false,
+        Location::Register(_) if !keeps_registers => false,
         _ => !needs_scratch_register(location, architecture),
     };
     for variable in scope.variables.iter_mut().filter(|variable| !variable.is_fixed()) {

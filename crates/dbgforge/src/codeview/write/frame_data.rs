@@ -2,13 +2,23 @@
 
 use std::fmt::Write;
 
-use crate::model::{FrameBase, FrameRule, Range};
+use crate::model::{FrameBase, FrameRule, Position, Range};
+use crate::support::bytes::Put;
 use crate::target::Register;
 
 pub struct FrameData {
     pub range: Range,
     pub starts_function: bool,
     pub program: String,
+}
+
+impl FrameData {
+    /// `program` is the offset of its program among the strings.
+    pub fn put(&self, out: &mut Vec<u8>, origin: Position, program: u32) {
+        const FUNCTION_START: u32 = 4;
+        out.u32(self.range.start.since(origin) as u32).u32(self.range.len() as u32).bytes(&[0; 12]);
+        out.u32(program).u32(0).u32(if self.starts_function { FUNCTION_START } else { 0 });
+    }
 }
 
 /// The frame data for each of one function's rules, where a program can express it.

@@ -18,7 +18,11 @@ pub(super) fn put_fixed(
     let index = context.indexes.complete(ty, context.types).ok_or(Omission::UnsupportedType)?;
     let (kinds, address) = match *location {
         Location::Memory(Address::Static(position)) => {
-            ([symbol::LOCAL_DATA, symbol::GLOBAL_DATA], SectionOffset::of(position, context.layout))
+            ([symbol::LOCAL_DATA, symbol::GLOBAL_DATA], context.address(position))
+        }
+        Location::ThreadLocal(offset) if context.positions.is_some() => {
+            let position = context.layout.thread_local_at(offset).ok_or(Omission::UnplacedGlobal)?;
+            ([symbol::LOCAL_THREAD_DATA, symbol::GLOBAL_THREAD_DATA], context.address(position))
         }
         Location::ThreadLocal(offset) => {
             let template = context.layout.thread_template.ok_or(Omission::UnplacedGlobal)?;

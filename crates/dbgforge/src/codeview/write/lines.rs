@@ -1,6 +1,5 @@
 //! Lines: a procedure's table, and an inline site's annotations.
 
-use super::SectionOffset;
 use super::module::ModuleWriter;
 use crate::codeview::record::subsection;
 use crate::model::{Position, Range, SourceLine};
@@ -22,7 +21,7 @@ pub fn write_table(writer: &mut ModuleWriter, lines: &[(Range, SourceLine)]) {
     const STATEMENT: u32 = 1 << 31;
     for run in lines.chunk_by(|a, b| a.1.file == b.1.file && a.0.end == b.0.start) {
         let (start, end) = (run[0].0.start, run[run.len() - 1].0.end);
-        let (address, file) = (SectionOffset::of(start, writer.context.layout), writer.file_offset(run[0].1.file));
+        let (address, file) = (writer.context.address(start), writer.file_offset(run[0].1.file));
         writer.out.add_subsection(subsection::LINES, |module| {
             let out = address.put(&mut module.subsections).u16(0).u32(end.since(start) as u32);
             out.u32(file).u32(run.len() as u32).u32(12 + 8 * run.len() as u32);

@@ -1,12 +1,12 @@
 //! The symbols of parameters and locals.
 
-use super::SectionOffset;
+use super::Context;
 use super::globals::put_fixed;
 use super::module::ModuleWriter;
 use super::placement::Place;
 use super::primitives::simple;
 use crate::codeview::record::{MAX_LENGTH, MAX_RANGE_LENGTH, PutField, put_symbol, symbol};
-use crate::model::{Function, Layout, Location, Range, Scope, ScopeId, ScopeKind, TypeId, Variable};
+use crate::model::{Function, Location, Range, Scope, ScopeId, ScopeKind, TypeId, Variable};
 use crate::support::bytes::{Put, set_u16};
 use crate::target::Architecture;
 use crate::{Item, Omission};
@@ -95,12 +95,12 @@ fn write_local(
     let places = &mut writer.placements.list;
     places.sort_unstable();
     for same_place in places.chunk_by_mut(|a, b| a.0 == b.0) {
-        put_ranges(&mut writer.out.symbols, same_place, context.layout);
+        put_ranges(&mut writer.out.symbols, same_place, context);
     }
 }
 
 /// Writes the sorted ranges of one place, as few records with gaps.
-fn put_ranges(out: &mut Vec<u8>, mut ranges: &mut [(Place, Range)], layout: &Layout) {
+fn put_ranges(out: &mut Vec<u8>, mut ranges: &mut [(Place, Range)], context: &Context) {
     while let Some(&(place, Range { start, .. })) = ranges.first() {
         let kind = match place {
             Place { offset: Some(_), .. } => symbol::REGISTER_RELATIVE,
@@ -116,7 +116,7 @@ fn put_ranges(out: &mut Vec<u8>, mut ranges: &mut [(Place, Range)], layout: &Lay
                 (None, Some(piece)) => out.u16(place.register).u16(0).u32(piece.into()),
                 (None, None) => out.u16(place.register).u16(0),
             };
-            let length_at = SectionOffset::of(start, layout).put(out).len();
+            let length_at = context.address(start).put(out).len();
             out.u16(0);
             let mut end = start;
             for (_, range) in ranges.iter_mut().take(MAX_GAPS).take_while(|(_, range)| range.start < limit) {

@@ -10,6 +10,7 @@ mod lines;
 mod locals;
 mod module;
 mod natvis;
+mod object;
 mod pieces;
 mod placement;
 mod primitives;
@@ -22,8 +23,11 @@ pub use frame_data::{FrameData, frame_data};
 pub use globals::{put_public, shared_globals};
 pub use module::{Module, ModuleWriter, Shared, linker_module};
 pub use natvis::{builtin_natvis, tag_member_name};
+pub use object::write_object;
 pub use spelling::Spelling;
 pub use types::{TypeIndexes, report_absent, write_types};
+
+use std::sync::{Mutex, PoisonError};
 
 use crate::model::{Layout, Position, Text, TypeTable};
 use crate::support::bytes::Put;
@@ -38,6 +42,20 @@ pub struct Context<'a> {
     pub spelling: &'a Spelling,
     /// Where the debugger will find a source file.
     pub path_of: &'a (dyn Fn(&str) -> Text + Sync),
+    /// Whether each call leaves the registers alone that the platform's convention says it does.
+    pub keeps_registers: bool,
+    /// For an object: the position behind each address so far. An address is its index, until it becomes a relocation.
+    pub positions: Option<Mutex<Vec<Position>>>,
+}
+
+impl Context<'_> {
+    #[inline]
+    fn address(&self, position: Position) -> SectionOffset {
+        let Some(positions) = &self.positions else { return SectionOffset::of(position, self.layout) };
+        let mut positions = positions.lock().unwrap_or_else(PoisonError::into_inner);
+        positions.push(position);
+        SectionOffset { section: 0, offset: positions.len() as u32 - 1 }
+    }
 }
 
 /// A position as CodeView has it. Sections count from 1.

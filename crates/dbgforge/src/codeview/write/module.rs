@@ -163,7 +163,7 @@ impl<'a> ModuleWriter<'a> {
         }
         self.by_subprogram.resize(unit.subprograms.len(), None);
         self.report.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
-        adapt(&mut function, unit.head.language, self.context.code, &mut self.report);
+        adapt(&mut function, unit.head.language, self.context, &mut self.report);
         write_function(self, &function, unit.subprograms);
     }
 
@@ -179,7 +179,10 @@ impl<'a> ModuleWriter<'a> {
                 Err(reason) => self.report.omit_from(reason, Item::Variable, &name, Range::ALL),
             }
             // Debuggers prefer the current module's static to another of the same name.
-            if !global.is_external && !matches!(global.location, Location::Constant(_)) {
+            if self.context.positions.is_none()
+                && !global.is_external
+                && !matches!(global.location, Location::Constant(_))
+            {
                 self.out.symbols.bytes(&self.out.globals[start..]);
             }
         }
@@ -268,18 +271,25 @@ impl<'a> ModuleWriter<'a> {
         self.by_subprogram[callee.index()].unwrap_or_else(|| self.add_inlinee(callee, subprogram, some_line))
     }
 
-    fn add_inlinee(&mut self, callee: SubprogramId, subprogram: &Subprogram, some_line: SourceLine) -> Inlinee {
+    /// The item for a function's id. A cold part has a name of its own.
+    pub(super) fn function_id(&mut self, subprogram: &Subprogram, cold_name: Option<&str>) -> u32 {
         let Context { types, indexes, spelling, .. } = *self.context;
-        let name = &subprogram.name;
-        let signature = self.signature_of(subprogram);
+        let (name, signature) = (&subprogram.name, self.signature_of(subprogram));
         let class = types.signature(subprogram.signature).and_then(|signature| signature.class);
-        let item = match class.filter(|&class| types[class].name().is_some()).and_then(|class| indexes.reference(class))
-        {
-            Some(class) => self.share(leaf::METHOD_ID, |out| {
+        match (
+            class.filter(|&class| types[class].name().is_some()).and_then(|class| indexes.reference(class)),
+            cold_name,
+        ) {
+            (_, Some(name)) => self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(name)),
+            (Some(class), _) => self.share(leaf::METHOD_ID, |out| {
                 out.u32(class).u32(signature).name(&spelling.of(name.leaf(), name.language))
             }),
-            None => self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(&spelling.qualified(name))),
-        };
+            (None, _) => self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(&spelling.qualified(name))),
+        }
+    }
+
+    fn add_inlinee(&mut self, callee: SubprogramId, subprogram: &Subprogram, some_line: SourceLine) -> Inlinee {
+        let item = self.function_id(subprogram, None);
         // Two functions may have one id, and then share its first line.
         self.first_lines.resize(self.out.shared.len(), None);
         let declared_at = subprogram.declared_at.filter(|at| at.line <= super::lines::MAX_LINE);

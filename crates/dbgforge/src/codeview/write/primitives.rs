@@ -116,7 +116,7 @@ impl StandIns<'_> {
     }
 
     fn define(&mut self, kind: u16, name: &str, extent: u32, mut list: FieldList) -> u32 {
-        let tag = Tag { kind, name: name.into(), id: self.id, is_namesake: false };
+        let tag = Tag { kind, name: name.into(), id: self.id, number: self.id.index() as u64, is_namesake: false };
         self.first + self.records.add_tag(&tag, extent.into(), Some(&mut list)).0
     }
 }

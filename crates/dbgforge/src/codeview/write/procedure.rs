@@ -4,7 +4,6 @@
 //! procedure or site that calls them, never of a block, so a block can be repeated for each of its
 //! ranges without repeating them.
 
-use super::SectionOffset;
 use super::lines::{self, MAX_ANNOTATION_BYTES, MAX_LINE};
 use super::locals::{hides_another, write_variables};
 use super::module::ModuleWriter;
@@ -170,7 +169,7 @@ impl FunctionWriter<'_, '_> {
         let (function, part, writer) = (self.function, self.part, &mut *self.writer);
         let subprogram = &self.subprograms[function.subprogram.index()];
         let (name, signature) = (writer.context.spelling.qualified(&subprogram.name), writer.signature_of(subprogram));
-        let (address, length) = (SectionOffset::of(part.start, writer.context.layout), part.len() as u32);
+        let (address, length) = (writer.context.address(part.start), part.len() as u32);
         let prologue =
             if part.contains(function.prologue_end) { function.prologue_end.since(part.start) as u32 } else { 0 };
         let is_entry = part.contains(function.entry);
@@ -185,7 +184,12 @@ impl FunctionWriter<'_, '_> {
             out.u32(0).u32(0).u32(0).u32(length).u32(prologue).u32(length - 1).u32(signature);
             address.put(out).u8(OPTIMIZED_DEBUG_INFORMATION).name(&name)
         });
-        put_symbol(&mut writer.out.globals, reference, |out| out.u32(0).u32(offset as u32).u16(0).name(&name));
+        if writer.context.positions.is_some() {
+            let id = writer.function_id(subprogram, (!is_entry).then_some(&name));
+            writer.out.refer(offset + 28, id);
+        } else {
+            put_symbol(&mut writer.out.globals, reference, |out| out.u32(0).u32(offset as u32).u16(0).name(&name));
+        }
         put_symbol(&mut writer.out.symbols, symbol::FRAME, |out| out.bytes(&[0; 22]).u32(BASES_ARE_STACK_POINTER));
         offset
     }
@@ -302,7 +306,7 @@ impl FunctionWriter<'_, '_> {
 }
 
 fn put_block(writer: &mut ModuleWriter, range: Range, parent: usize) -> usize {
-    let address = SectionOffset::of(range.start, writer.context.layout);
+    let address = writer.context.address(range.start);
     put_symbol(&mut writer.out.symbols, symbol::BLOCK, |out| {
         address.put(out.u32(parent as u32).u32(0).u32(range.len() as u32)).u8(0)
     })

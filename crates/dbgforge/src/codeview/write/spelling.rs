@@ -4,17 +4,20 @@ use std::borrow::Cow;
 
 use super::natvis::TaggedUnions;
 use crate::model::{ANONYMOUS_NAMESPACE, Language, QualifiedName, TypeId, TypeTable};
+use crate::support::fingerprint::Fingerprint;
 
 #[derive(Default)]
 pub struct Spelling {
     /// Takes the place of every dot in a name, and of the usual spelling of Go's.
     dot: Option<char>,
     pub(super) tagged_unions: TaggedUnions,
+    /// For an object: tells its unnamed types and namesakes from those of the objects that it is linked with.
+    pub(super) salt: Option<Fingerprint>,
 }
 
 impl Spelling {
     pub fn new(dot: Option<char>, types: &TypeTable) -> Self {
-        Self { dot, tagged_unions: TaggedUnions::new(types, &Self::with_dot(dot)) }
+        Self { dot, tagged_unions: TaggedUnions::new(types, &Self::with_dot(dot)), salt: None }
     }
 
     /// For names alone, without a program's types.
@@ -28,9 +31,14 @@ impl Spelling {
         name.strip_prefix('~').map_or_else(|| self.plain(name), |rest| format!("_{rest}").into())
     }
 
+    /// No other type of the program has it.
+    pub(super) fn number(&self, id: TypeId) -> u64 {
+        self.salt.map_or(id.index() as u64, |salt| salt.with(id.index() as u64).table_hash())
+    }
+
     /// Readers resolve no forward reference to `<unnamed-tag>`, so an unnamed type gets a number.
     pub fn type_name<'a>(&self, id: TypeId, types: &'a TypeTable) -> Cow<'a, str> {
-        let Some(name) = types[id].name() else { return format!("<unnamed-type-{}>", id.index()).into() };
+        let Some(name) = types[id].name() else { return format!("<unnamed-type-{}>", self.number(id)).into() };
         let mut name = self.qualified(name);
         if let Some(number) = self.tagged_unions.layout_numbers.get(&id) {
             let arguments = name.find('<').unwrap_or(name.len());

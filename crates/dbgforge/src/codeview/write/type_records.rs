@@ -22,8 +22,9 @@ pub struct TypeRecords {
 pub struct Tag<'a> {
     pub kind: u16,
     pub name: Cow<'a, str>,
-    /// Tells types of one name apart.
     pub id: TypeId,
+    /// Tells types of one name apart.
+    pub number: u64,
     /// Whether the name alone would lead to another type.
     pub is_namesake: bool,
 }
@@ -69,9 +70,9 @@ impl TypeRecords {
                 _ => out.u32(list).u32(0).u32(0).number(extent.into()),
             };
             out.name(&tag.name).bytes(OWN_UNIQUE_PREFIX.as_bytes());
-            let digits = (0..(tag.id.index() | 1).ilog2() / 4 + 1)
+            let digits = (0..(tag.number | 1).ilog2() / 4 + 1)
                 .rev()
-                .map(|place| b"0123456789abcdef"[tag.id.index() >> (4 * place) & 15]);
+                .map(|place| b"0123456789abcdef"[(tag.number >> (4 * place) & 15) as usize]);
             digits.fold(out, Put::u8).c_string("@@")
         })
     }

@@ -191,14 +191,17 @@ fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
         };
         let name = types[id].name().map(|name| name.full().as_bytes());
         let print = name.map_or(Fingerprint::ZERO, |name| Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]));
-        let tag = Tag { kind, name: spelling.type_name(id, types), id, is_namesake: false };
+        // One object's declaration must find another's definition.
+        let number = if spelling.salt.is_some() && name.is_some() { print.table_hash() } else { spelling.number(id) };
+        let tag = Tag { kind, name: spelling.type_name(id, types), id, number, is_namesake: false };
         (tag, (print, types.size(id).is_none(), id, index as u32))
     };
     let (mut tags, mut keys): (Vec<_>, Vec<_>) =
         ids.into_par_iter().enumerate().with_min_len(256).map(describe).unzip();
     keys.par_sort_unstable();
     for pair in keys.windows(2).filter(|pair| pair[0].0 != Fingerprint::ZERO && pair[0].0 == pair[1].0) {
-        tags[pair[1].3 as usize].is_namesake = true;
+        let tag = &mut tags[pair[1].3 as usize];
+        (tag.is_namesake, tag.number) = (true, spelling.number(tag.id));
     }
     tags
 }

@@ -1,11 +1,13 @@
 //! ELF and Mach-O files, and COFF objects.
 
+mod names;
 mod placement;
 mod relocate;
 
 use bytes::Bytes;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
+pub use self::names::{Named, ObjectNames};
 use self::placement::{Placement, Role};
 use super::binary::{Binary, DebugLink, SectionFilter};
 use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
@@ -138,14 +140,13 @@ fn load_other(
     match section.name_bytes().unwrap_or_default() {
         b".debug$S" => binary.codeview_symbols.push(relocated()?),
         b".debug$T" | b".debug$P" => binary.codeview_types.push(contents(bytes, section)?),
-        b".eh_frame" | b"__eh_frame" => binary.exception_frames = (relocated()?, start),
+        name if is_exception_frames(name) => binary.exception_frames.push((relocated()?, start)),
         b"__unwind_info" => binary.unwind_table = None,
         b"__compact_unwind" => {
             let entries = compact_unwind(&relocated()?, layout.architecture);
             binary.unwind_table.iter_mut().for_each(|table| table.extend(&entries));
         }
-        // x86 keeps one for each COMDAT function, and these are not read.
-        name if name.starts_with(b".eh_frame$") => binary.unwind_table = None,
+
         name if name.starts_with(b".pdata") && layout.platform == Platform::Windows => {
             let entries = unwind_table(&relocated()?, layout.architecture);
             binary.unwind_table.iter_mut().for_each(|table| table.extend(&entries));
@@ -161,6 +162,11 @@ fn load_other(
         _ => {}
     }
     Ok(())
+}
+
+/// x86 on Windows has one for each COMDAT function.
+fn is_exception_frames(name: &[u8]) -> bool {
+    matches!(name, b".eh_frame" | b"__eh_frame") || name.starts_with(b".eh_frame$")
 }
 
 fn compact_unwind(table: &[u8], architecture: Architecture) -> Vec<Range> {

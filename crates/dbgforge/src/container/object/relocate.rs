@@ -25,7 +25,7 @@ pub fn apply(file: &File, placement: &Placement, section: &Section, data: Bytes)
         };
         let Some(size) = size_of(&relocation, placement.layout.architecture) else {
             // Unwind tables point to personality routines in many ways, and nothing here follows those.
-            if section.name_bytes().is_ok_and(|name| name.ends_with(b"eh_frame")) {
+            if section.name_bytes().is_ok_and(super::is_exception_frames) {
                 continue;
             }
             return Err(fault("is of an unknown kind"));

@@ -50,7 +50,7 @@ impl Image<'_> {
         binary.code = code.map(|code| (Position(code.header.rva.into()), file.slice_ref(code.data))).collect();
         // Without a string table, the name is cut to eight letters.
         if let Some(frames) = self.coff.section(".eh_frame").or_else(|| self.coff.section(".eh_fram")) {
-            binary.exception_frames = (file.slice_ref(frames.data), self.address_of(frames));
+            binary.exception_frames.push((file.slice_ref(frames.data), self.address_of(frames)));
         }
         let table =
             self.directory(Directory::Exceptions).and_then(|(rva, size)| self.bytes_at(rva)?.get(..size as usize));

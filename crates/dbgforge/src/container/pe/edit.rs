@@ -118,6 +118,7 @@ impl<'a> Editor<'a> {
     }
 
     fn remove_descriptions(&mut self, with_link: bool) -> Result<(), String> {
+        let mut removed = Vec::new();
         for (index, section) in self.image.coff.sections.iter().enumerate().rev() {
             if self.image.is_description(section) || (with_link && section.name == DEBUG_LINK) {
                 self.sections.remove(index);
@@ -125,10 +126,20 @@ impl<'a> Editor<'a> {
                 let may_move = self.section_alignment >= PAGE_SIZE || index == self.sections.len();
                 if may_move && !section.header.file_range().is_empty() {
                     self.file.replace(section.header.file_range(), Vec::new())?;
+                    removed.push(section.header.file_range());
                 }
             }
         }
-        Ok(())
+        removed.sort_by_key(|range| range.start);
+        let loses_bytes = |section: &&Section| {
+            let kept = section.header.file_range();
+            let next = removed.get(removed.partition_point(|range| range.end <= kept.start));
+            next.is_some_and(|next| next.start < kept.end && !kept.is_empty())
+        };
+        match self.sections.iter().find(loses_bytes) {
+            Some(section) => Err(format!("its section {} reaches into the debug information", section.name)),
+            None => Ok(()),
+        }
     }
 
     /// Windows wants sections back to back, so each grows over the removed ones behind it. The

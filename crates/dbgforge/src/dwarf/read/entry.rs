@@ -329,7 +329,7 @@ impl<'a> Walk<'a> {
         Ok(())
     }
 
-    fn end(mut self) -> Result<u32> {
+    pub fn end(mut self) -> Result<u32> {
         while self.next()?.is_some() {}
         Ok(self.offset)
     }

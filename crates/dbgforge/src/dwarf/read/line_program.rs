@@ -14,6 +14,7 @@ pub struct Row {
     /// Zero for code that belongs to no line.
     pub line: u32,
     pub column: u32,
+    pub is_statement: bool,
     pub ends_prologue: bool,
     pub begins_epilogue: bool,
     pub ends_sequence: bool,
@@ -37,6 +38,7 @@ pub struct LineProgram<'a> {
     unit: &'a Unit<'a>,
     encoding: Encoding,
     instruction_size: u8,
+    starts_with_statement: bool,
     line_base: i8,
     line_range: u8,
     /// For each standard opcode from 1, how many operands it has.
@@ -57,14 +59,25 @@ impl<'a> LineProgram<'a> {
         let header_length = code.sized(offset_size)?;
         let mut header = code.split(header_length)?;
         let instruction_size = header.u8()?;
-        header.bytes(if version >= 4 { 2 } else { 1 })?;
+        header.bytes((version >= 4).into())?;
+        let starts_with_statement = header.u8()? != 0;
         let (line_base, line_range, opcode_base) = (header.u8()? as i8, header.u8()?, header.u8()?);
         if line_range == 0 || opcode_base == 0 {
             return Err(header.damage("a line table's range or first special opcode is zero"));
         }
         let operand_counts = header.bytes(u64::from(opcode_base) - 1)?;
         let encoding = Encoding { version: version as u8, offset_size, ..unit.encoding };
-        Ok(Some(Self { unit, encoding, instruction_size, line_base, line_range, operand_counts, tables: header, code }))
+        Ok(Some(Self {
+            unit,
+            encoding,
+            instruction_size,
+            starts_with_statement,
+            line_base,
+            line_range,
+            operand_counts,
+            tables: header,
+            code,
+        }))
     }
 
     /// In bytes, without the header.
@@ -123,11 +136,12 @@ impl<'a> LineProgram<'a> {
 
     #[inline]
     pub fn run(&self, mut emit: impl FnMut(&Row)) -> Result<()> {
-        const START: Row = Row {
+        let start = Row {
             address: 0,
             file: 1,
             line: 1,
             column: 0,
+            is_statement: self.starts_with_statement,
             ends_prologue: false,
             begins_epilogue: false,
             ends_sequence: false,
@@ -138,7 +152,7 @@ impl<'a> LineProgram<'a> {
             let bytes = u16::from(adjusted / self.line_range) * u16::from(self.instruction_size);
             (bytes, i16::from(self.line_base) + i16::from(adjusted % self.line_range))
         });
-        let (mut cursor, mut row) = (self.code, START);
+        let (mut cursor, mut row) = (self.code, start);
         let mut emit = |row: &mut Row| {
             emit(row);
             (row.ends_prologue, row.begins_epilogue) = (false, false);
@@ -160,7 +174,7 @@ impl<'a> LineProgram<'a> {
                         Some(DW_LNE_end_sequence) => {
                             row.ends_sequence = true;
                             emit(&mut row);
-                            row = START;
+                            row = start;
                         }
                         Some(DW_LNE_set_address) => {
                             row.address = operands.u8().and(operands.sized((length - 1).min(8) as u8))?
@@ -178,6 +192,7 @@ impl<'a> LineProgram<'a> {
                 DW_LNS_set_column => row.column = cursor.uleb()? as u32,
                 DW_LNS_const_add_pc => row.address = row.address.saturating_add(specials[255].0.into()),
                 DW_LNS_fixed_advance_pc => row.address = row.address.saturating_add(cursor.sized(2)?),
+                DW_LNS_negate_stmt => row.is_statement = !row.is_statement,
                 DW_LNS_set_prologue_end => row.ends_prologue = true,
                 DW_LNS_set_epilogue_begin => row.begins_epilogue = true,
                 _ => (0..self.operand_counts[usize::from(opcode) - 1]).try_for_each(|_| cursor.uleb().map(drop))?,

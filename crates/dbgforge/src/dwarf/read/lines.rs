@@ -74,6 +74,7 @@ pub struct LineTable<'a> {
     pub files: Files<'a>,
     base: u64,
     rows: Arc<Rows>,
+    has_statements: bool,
 }
 
 /// What the line table says of one function.
@@ -82,12 +83,13 @@ pub struct FunctionLines {
     pub lines: Vec<(Range, SourceLine)>,
     /// The code that runs before the parameters are in their slots.
     pub prologue: Range,
+    pub statements: Vec<(Position, SourceLine)>,
     /// The prologue, and the epilogues after their first instruction.
     pub frameless: RangeSet,
 }
 
 impl Rows {
-    pub fn read(unit: &Unit, layout: &Layout) -> Result<Self> {
+    pub fn read(unit: &Unit, layout: &Layout, detail: Detail) -> Result<Self> {
         let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
         let (mut rows, mut sequences, mut first) = (Vec::<Row>::with_capacity(program.size() / 4), Vec::new(), 0);
         program.run(|row| {
@@ -95,7 +97,7 @@ impl Rows {
             match &mut rows[first..] {
                 [.., last] if last.address > row.address => {}
                 // GCC writes many rows without code. The first two at an address tell where a prologue ends.
-                [.., same, _, last] if same.address == row.address => {
+                [.., same, _, last] if same.address == row.address && detail == Detail::Plain => {
                     *last = Row { ends_prologue: last.ends_prologue || row.ends_prologue, ..*row }
                 }
                 _ => rows.push(*row),
@@ -139,7 +141,7 @@ impl<'a> LineTable<'a> {
             table,
             used: Vec::new(),
         };
-        Ok(Self { files, base: layout.base, rows })
+        Ok(Self { files, base: layout.base, rows, has_statements: detail == Detail::Full })
     }
 
     pub fn of_function(&mut self, ranges: &RangeSet, entry: Position, declared_line: u32) -> FunctionLines {
@@ -175,8 +177,24 @@ impl<'a> LineTable<'a> {
                         _ => result.lines.push((range, line)),
                     }
                 }
+                if self.has_statements {
+                    let starts = rows[first..first + count].iter().filter(|row| row.is_statement && !row.ends_sequence);
+                    let place = |row: &Row| {
+                        Some((
+                            position(row),
+                            self.files.source_line(row.file.into(), row.line.into(), row.column.into())?,
+                        ))
+                    };
+                    result.statements.extend(starts.filter_map(place));
+                }
                 rest.start = end;
             }
+        }
+        result.statements.dedup();
+        if self.has_statements
+            && result.statements.iter().copied().eq(result.lines.iter().map(|&(range, line)| (range.start, line)))
+        {
+            result.statements.clear();
         }
         result.frameless = frameless.into_iter().chain([result.prologue]).collect();
         result

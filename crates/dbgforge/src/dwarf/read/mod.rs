@@ -9,6 +9,7 @@ mod cursor;
 mod entry;
 mod expression;
 mod graph;
+mod headers;
 mod index;
 mod line_program;
 mod lines;
@@ -96,7 +97,8 @@ impl<'a> Reader<'a> {
         let (mut outlines, mut graphs, mut code, mut readable) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (unit, scan) in dwarf.units.iter().zip(scans) {
             readable.extend((scan.is_ok() && !unit.is_type_unit()).then_some(unit.index));
-            let scan = scan.map_err(|damage| lose_unit(&damage, report)).unwrap_or_default();
+            let scan = scan.map_err(|damage| lose_unit(&unit.title(), &damage, report)).unwrap_or_default();
+            scan.surplus.iter().for_each(|damage| lose_unit(&format!("what follows {}", unit.title()), damage, report));
             outlines.push(scan.outline);
             graphs.push(scan.graph);
             code.push(scan.code);
@@ -157,18 +159,25 @@ impl Source for Reader<'_> {
     }
 
     fn stream(&self, number: usize, each: &mut dyn FnMut(UnitSoFar, Function)) -> (Option<Unit>, Report) {
-        match unit::read(self, &self.readable[number], each) {
-            Ok((unit, report)) => (Some(unit), report),
+        let slice = &self.readable[number];
+        let whole = &self.index.dwarf.units[slice.unit as usize];
+        match unit::read(self, slice, each) {
+            Ok((unit, mut report)) => {
+                whole
+                    .take_lacking_string()
+                    .inspect(|damage| damage.costs(&format!("a name in {}", whole.title()), &mut report));
+                (Some(unit), report)
+            }
             Err(damage) => {
                 let mut report = Report::default();
-                lose_unit(&damage, &mut report);
+                lose_unit(&whole.title(), &damage, &mut report);
                 (None, report)
             }
         }
     }
 }
 
-fn lose_unit(damage: &Damage, report: &mut Report) {
+fn lose_unit(title: &str, damage: &Damage, report: &mut Report) {
     report.omit(Omission::DamagedUnit);
-    damage.costs("a unit", report);
+    damage.costs(title, report);
 }

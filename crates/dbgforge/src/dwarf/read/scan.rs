@@ -3,7 +3,7 @@
 use gimli::constants::*;
 
 use super::abbrev::Attr;
-use super::cursor::Result;
+use super::cursor::{Damage, Result};
 use super::entry::{Entry, Value, Walk, is_transparent};
 use super::outline::{NamedScope, Outline};
 use super::units::{Dwarf, Unit};
@@ -14,6 +14,8 @@ use crate::support::fingerprint::Fingerprint;
 
 #[derive(Default)]
 pub struct Scan {
+    /// About bytes that follow the last entry.
+    pub surplus: Option<Damage>,
     pub outline: Outline,
     pub graph: Graph,
     pub code: Code,
@@ -125,6 +127,9 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
             scanner.close(open, entry.end);
         }
     }
+    let end = walk.end()?;
+    let has_surplus = unit.bytes_from(end).iter().any(|&byte| byte != 0);
+    scanner.scan.surplus = has_surplus.then(|| unit.damage(end, "the unit's entries end before it does"));
     stack.push(parent);
     stack.into_iter().rev().for_each(|open| scanner.close(open, unit.end()));
     *scratch = std::mem::take(&mut scanner.scan.graph.part);

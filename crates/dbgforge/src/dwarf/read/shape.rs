@@ -24,6 +24,18 @@ pub fn is_parameter(entry: &Entry) -> bool {
 }
 
 /// The operand of an expression that is just one operation of `operations`.
+/// How far before the table of virtual functions a virtual base's offset is stored.
+pub fn table_offset(base: &Entry) -> Option<u32> {
+    let Value::Block(expression) = base.value(Attr::MemberLocation)? else { return None };
+    let number = expression.strip_prefix(&[DW_OP_dup.0, DW_OP_deref.0])?;
+    match *number.strip_suffix(&[DW_OP_minus.0, DW_OP_deref.0, DW_OP_plus.0])? {
+        [code] => Some(code.checked_sub(DW_OP_lit0.0).filter(|&number| number < 32)?.into()),
+        [code, number] if code == DW_OP_const1u.0 => Some(number.into()),
+        [code, low, high] if code == DW_OP_const2u.0 => Some(u16::from_le_bytes([low, high]).into()),
+        ref other => sole_operand(other, [DW_OP_constu; 2])?.try_into().ok(),
+    }
+}
+
 fn sole_operand(expression: &[u8], operations: [DwOp; 2]) -> Option<u64> {
     let mut cursor = Cursor::new("", expression, 0);
     operations.contains(&DwOp(cursor.u8().ok()?)).then(|| cursor.uleb().ok())?.filter(|_| cursor.is_at_end())

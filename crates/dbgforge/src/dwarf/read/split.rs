@@ -52,7 +52,7 @@ impl<'a> Opened<'a> {
     }
 
     pub(super) fn into_dwarf(self, report: &mut Report) -> Dwarf<'a> {
-        self.damages.iter().for_each(|damage| super::lose_unit(damage, report));
+        self.damages.iter().for_each(|damage| super::lose_unit("a unit", damage, report));
         let is_skeleton = |unit: &&Unit| !unit.is_split && unit.root_entry().is_ok_and(|root| root.has(Attr::DwoName));
         for root in self.units.iter().flatten().filter(is_skeleton).filter_map(|unit| unit.root_entry().ok()) {
             report.omit(Omission::MissingSplitUnit);

@@ -270,6 +270,7 @@ impl<'a> Lowering<'a> {
                         ty: self.index.type_of(&child),
                         access: shape::access(&child, entry.tag()),
                         offset,
+                        table_offset: shape::table_offset(&child),
                     });
                 }
                 DW_TAG_member if !shape::is_static_member(&child) => {

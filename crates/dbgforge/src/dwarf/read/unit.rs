@@ -34,7 +34,7 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
     let (source, outline, owned) =
         (&index.dwarf.units[number as usize], &index.outlines[number as usize], &reader.owned[number as usize]);
     let has_code = !owned.functions.is_empty() || !owned.stubs.is_empty();
-    let read_rows = || Rows::read(source, index.layout).map(Arc::new);
+    let read_rows = || Rows::read(source, index.layout, index.detail).map(Arc::new);
     let rows = || slice.rows.as_ref().map_or_else(read_rows, |shared| shared.get_or_init(read_rows).clone());
     let mut unit = UnitReader {
         index,
@@ -117,12 +117,11 @@ impl<'a> UnitReader<'a> {
         grow_around_children(&mut scopes, |_, _| outside += 1);
         self.note_outside(entry, subprogram, outside);
         Ok(Function {
-            subprogram,
-            entry: start,
             prologue_end: lines.prologue.end.max(start),
-            scopes,
             lines: lines.lines,
+            statements: lines.statements,
             frame: rules,
+            ..Function::new(subprogram, start, scopes)
         })
     }
 

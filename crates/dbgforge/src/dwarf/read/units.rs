@@ -1,6 +1,7 @@
-//! Unit headers, and the tables that a unit's attributes index.
+//! Units, and the tables that a unit's attributes index.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use gimli::constants::*;
 use hashbrown::HashMap;
@@ -9,9 +10,9 @@ use rayon::prelude::*;
 use super::abbrev::{Abbrevs, Attr, Encoding};
 use super::cursor::{Cursor, Damage, Result};
 use super::entry::{Entry, EntryRef, Value};
+use super::headers::{self, Header, INFO, TYPES};
 use super::sections::Sections;
 use crate::model::{Language, Text};
-use crate::support::bytes::u16_at;
 
 /// What a split unit takes from its skeleton in the image; other units have their own.
 #[derive(Clone, Copy)]
@@ -39,78 +40,15 @@ pub struct Unit<'a> {
     pub loclists_base: u64,
     pub rnglists_base: u64,
     header: Header<'a>,
+    /// Set when a string is not found, and cleared when that is reported.
+    lacks_string: AtomicBool,
 }
-
-#[derive(Clone, Copy)]
-struct Header<'a> {
-    section: &'static str,
-    /// The section, up to the unit's end.
-    data: &'a [u8],
-    start: u32,
-    root: u32,
-    encoding: Encoding,
-    abbrev_offset: u64,
-    /// Pairs a skeleton with its split unit.
-    id: Option<u64>,
-    /// A type unit's signature, and the offset of its type.
-    ty: Option<(u64, u64)>,
-}
-
-impl<'a> Header<'a> {
-    fn parse(section: &'static str, data: &'a [u8], start: usize, mut cursor: Cursor, offset_size: u8) -> Result<Self> {
-        let version = cursor.sized(2)?;
-        let (kind, address_size, abbrev_offset) = match version {
-            5 => (DwUt(cursor.u8()?), cursor.u8()?, cursor.sized(offset_size)?),
-            2..=4 => {
-                let abbrev_offset = cursor.sized(offset_size)?;
-                (if section == TYPES { DW_UT_type } else { DW_UT_compile }, cursor.u8()?, abbrev_offset)
-            }
-            _ => return Err(Damage::new(section, start as u64, format_args!("DWARF version {version} is unknown"))),
-        };
-        if !matches!(address_size, 4 | 8) {
-            return Err(Damage::new(section, start as u64, format_args!("addresses have {address_size} bytes")));
-        }
-        let (id, ty) = match kind {
-            DW_UT_skeleton | DW_UT_split_compile => (Some(cursor.sized(8)?), None),
-            DW_UT_type | DW_UT_split_type => (None, Some((cursor.sized(8)?, cursor.sized(offset_size)?))),
-            _ => (None, None),
-        };
-        let encoding = Encoding { version: version as u8, address_size, offset_size };
-        let data = &data[..cursor.offset + cursor.rest().len()];
-        Ok(Self { section, data, start: start as u32, root: cursor.offset as u32, encoding, abbrev_offset, id, ty })
-    }
-}
-
-const INFO: &str = ".debug_info";
-const TYPES: &str = ".debug_types";
 
 /// The units of one file, in order; `damages` gets those that cannot be opened.
 pub fn open<'a>(sections: &'a Sections, is_split: bool, damages: &mut Vec<Damage>) -> Vec<Unit<'a>> {
     let mut headers = Vec::new();
-    for (name, data) in [(INFO, &sections.info[..]), (TYPES, &sections.types[..])] {
-        let mut cursor = Cursor::new(name, data, 0);
-        while !cursor.is_at_end() {
-            cursor.offset = after_padding(data, cursor.offset);
-            let start = cursor.offset;
-            match cursor.unit() {
-                // Linkers pad between the parts of a section.
-                Ok((unit, _)) if unit.is_at_end() => {}
-                Ok((unit, size)) => {
-                    headers.extend(Header::parse(name, data, start, unit, size).map_err(|damage| damages.push(damage)))
-                }
-                Err(_) if data[start..].iter().all(|&byte| byte == 0) => break,
-                Err(_) => {
-                    damages.push(Damage::new(
-                        name,
-                        start as u64,
-                        "a unit is longer than its section; the rest is lost",
-                    ));
-                    break;
-                }
-            }
-        }
-    }
-
+    headers::read(INFO, &sections.info, &mut headers, damages);
+    headers::read(TYPES, &sections.types, &mut headers, damages);
     let mut keys: Vec<_> = headers.iter().map(|header| (header.abbrev_offset, header.encoding)).collect();
     keys.sort_unstable();
     keys.dedup();
@@ -126,13 +64,6 @@ pub fn open<'a>(sections: &'a Sections, is_split: bool, damages: &mut Vec<Damage
         Unit::new(sections, header, table.clone()?, is_split)
     };
     headers.into_iter().filter_map(|header| open_unit(header).map_err(|damage| damages.push(damage)).ok()).collect()
-}
-
-/// GNU ld aligns each type unit to four bytes. The zeros could also start a length, so the version decides.
-fn after_padding(data: &[u8], offset: usize) -> usize {
-    let aligned = offset.next_multiple_of(4);
-    let is_padding = data.get(offset..aligned).is_some_and(|gap| gap.iter().all(|&byte| byte == 0));
-    if is_padding && !matches!(u16_at(data, offset + 4), Some(2..=5)) { aligned } else { offset }
 }
 
 impl<'a> Unit<'a> {
@@ -156,6 +87,7 @@ impl<'a> Unit<'a> {
             loclists_base: after_header(8),
             rnglists_base: after_header(8),
             header,
+            lacks_string: AtomicBool::new(false),
         };
         let entry = unit.root_entry()?;
         let [strings, locations, ranges, addresses, lines, id, language] = [
@@ -227,11 +159,24 @@ impl<'a> Unit<'a> {
             Value::LineStringOffset(offset) => (&self.sections.line_str, offset),
             Value::StringIndex(index) => {
                 let table = Cursor::new(".debug_str_offsets", &self.sections.str_offsets, self.str_offsets_base);
-                (&self.sections.str, table.element(index, self.encoding.offset_size).ok()?)
+                (&self.sections.str, table.element(index, self.encoding.offset_size).unwrap_or(u64::MAX))
             }
             _ => return None,
         };
-        Cursor::new(".debug_str", section, offset).string().ok()
+        let string = Cursor::new(".debug_str", section, offset).string();
+        string.inspect_err(|_| self.lacks_string.store(true, Ordering::Relaxed)).ok()
+    }
+
+    /// What is wrong, if a string was not found since the last call.
+    pub fn take_lacking_string(&self) -> Option<Damage> {
+        let cause = "a string that the unit refers to lies outside its section, or has no end";
+        self.lacks_string.swap(false, Ordering::Relaxed).then(|| self.damage(self.header.start, cause))
+    }
+
+    /// For warnings.
+    pub fn title(&self) -> String {
+        let name = self.root_entry().map(|root| root.text(Attr::Name)).unwrap_or_default();
+        if name.is_empty() { "a unit".to_owned() } else { format!("the unit of {name}") }
     }
 
     pub fn indexed_address(&self, index: u64) -> Result<u64> {

@@ -3,7 +3,7 @@
 use super::Coverage;
 use crate::jobs::input::DebugInfo;
 use crate::model::*;
-use crate::target::Platform;
+use crate::target::{Architecture, Platform};
 use crate::{Report, Rule};
 
 /// Also returns the code that the unit describes.
@@ -29,8 +29,9 @@ pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Covera
             let located = variable.locations.iter().map(|&(range, _)| scope.ranges.bytes_within(range)).sum();
             coverage.scopes = coverage.scopes.saturating_add(scope.ranges.bytes());
             coverage.scopes_with_locations = coverage.scopes_with_locations.saturating_add(located);
-            let narrow =
-                scope.clip(&variable.locations).find_map(|(range, at)| Some((range, too_narrow(info, variable, at)?)));
+            let narrow = scope.clip(&variable.locations).find_map(|(range, at)| {
+                Some((range, too_narrow(info.source.layout().architecture, info.source.types(), variable, at)?))
+            });
             if let Some((range, cause)) = narrow {
                 let cause = format_args!("{} {cause} over {}", variable.name, info.notation().range(range));
                 report.find(Rule::NarrowRegister, place(), cause);
@@ -77,8 +78,12 @@ fn lacks_unwind_entry(info: &DebugInfo, code: Range) -> bool {
         .is_some_and(|unwound| unwound.within(code).next().is_none() && info.code.needs_unwinding(code))
 }
 
-fn too_narrow(info: &DebugInfo, variable: &Variable, location: &Location) -> Option<String> {
-    let architecture = info.source.layout().architecture;
+pub fn too_narrow(
+    architecture: Architecture,
+    types: &TypeTable,
+    variable: &Variable,
+    location: &Location,
+) -> Option<String> {
     let width = u64::from(architecture.pointer_size());
     let check = |location: &Location, size: u64| match *location {
         Location::Register(register) if architecture.is_general(register) && size > width => {
@@ -88,7 +93,7 @@ fn too_narrow(info: &DebugInfo, variable: &Variable, location: &Location) -> Opt
     };
     match location {
         Location::Pieces(pieces) => pieces.iter().find_map(|piece| check(&piece.location, piece.size.into())),
-        _ => check(location, info.source.types().size(variable.ty)?),
+        _ => check(location, types.size(variable.ty)?),
     }
 }
 

@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use hashbrown::HashSet;
 
+pub use self::code::too_narrow;
+pub use self::types::check as check_types;
 use super::input::{DebugInfo, Format, Identity, OpenOptions};
 use crate::support::pipeline::in_order;
 use crate::{Finding, Report, Result, Rule, Severity};
@@ -84,7 +86,7 @@ impl DebugInfo {
     pub(super) fn check(&self) -> CheckOutcome {
         let (source, mut report) = (&*self.source, self.report.clone());
         source.lint(&mut report);
-        types::check(source.types(), &mut report);
+        check_types(source.types(), &mut report);
         let check_unit = |number| {
             let (unit, mut report) = source.unit(number);
             (unit.map(|unit| code::check_unit(self, &unit, &mut report)).unwrap_or_default(), report)

@@ -97,7 +97,7 @@ impl Opening<'_> {
             path: self.path.to_owned(),
             debug_path: debug_path.to_owned(),
             format,
-            code: binary.map_or(Code { architecture: source.layout().architecture, sections: Vec::new() }, Code::of),
+            code: binary.map_or(Code::none(source.layout().architecture), Code::of),
             source,
             unwound,
             other_pdb: None,

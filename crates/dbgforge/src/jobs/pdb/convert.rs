@@ -86,7 +86,9 @@ impl Conversion<'_> {
         };
         report.absorb(pdb.write(|file| plan.write(file))?);
         if report.units == 0 && !options.publics_only {
-            return Err(Error::damaged(path, report.warnings().next().unwrap_or("its DWARF has no unit")));
+            let first =
+                report.findings.iter().map(|finding| format!("{}: {}", finding.place(), finding.cause())).next();
+            return Err(Error::damaged(path, first.as_deref().unwrap_or("its DWARF has no unit")));
         }
         if let Some(warning) = undescribed_main(reader.program, &reader.described).filter(|_| !options.publics_only) {
             report.warn(warning);

@@ -69,7 +69,7 @@ impl DebugSource {
                 folder_of(path).display()
             ),
             (None, Some(record)) => format!(
-                "It already names {}, and no PDB of this build is at {}. Pass -o with the PDB's place, or rebuild with -g.",
+                "It already names {}, and no whole PDB of this build is at {}. Pass -o with the PDB's place, or rebuild with -g.",
                 record.name,
                 pdb.display()
             ),

@@ -12,6 +12,7 @@ mod symbols;
 mod verify;
 mod write;
 
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Instant;
 
@@ -23,28 +24,42 @@ use super::input::parse_image;
 use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
 use crate::container::{DebugLink, Spliced};
 use crate::model::path::file_name;
-use crate::support::files::{Mapping, Staged, bare_name};
+use crate::support::files::{self, FileVersion, Mapping, Staged, bare_name};
 use crate::support::fingerprint::Fingerprint;
 use crate::{Error, ErrorKind, Report, Result};
 
 /// Writes the PDB of an EXE or DLL that has DWARF.
 ///
 /// Every output is complete before the first takes its name, and the image comes last: a failure
-/// leaves no stripped image without its PDB.
+/// leaves no stripped image without its PDB. If the image is replaced meanwhile, the job starts anew.
 pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOutcome> {
+    const ATTEMPTS: usize = 3;
     let path = image.as_ref();
-    // Windows cannot replace a file that is mapped, so the inputs are closed before the commit.
-    let (outputs, mut outcome) = match options.threads {
-        None => stage(path, options),
-        Some(threads) => {
-            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get()).build();
-            let no_pool = |error| Error::new(ErrorKind::Io, path, format_args!("cannot be converted: {error}"));
-            pool.map_err(no_pool)?.install(|| stage(path, options))
+    let pool = options.threads.map(|threads| pool_of(threads, path)).transpose()?;
+    for _ in 0..ATTEMPTS {
+        let version = FileVersion::of(path);
+        // Windows cannot replace a file that is mapped, so the inputs are closed before the commit.
+        let (outputs, mut outcome) = match &pool {
+            None => stage(path, options),
+            Some(pool) => pool.install(|| stage(path, options)),
+        }?;
+        let _turn = files::lock(path);
+        if FileVersion::of(path) == version {
+            outputs.into_iter().try_for_each(Staged::commit)?;
+            outcome.report.end_phase("finish");
+            return Ok(outcome);
         }
-    }?;
-    outputs.into_iter().try_for_each(Staged::commit)?;
-    outcome.report.end_phase("finish");
-    Ok(outcome)
+    }
+    Err(Error::new(ErrorKind::Io, path, "keeps changing while it is converted").advise("Wait for the link to end."))
+}
+
+fn pool_of(threads: NonZeroUsize, path: &Path) -> Result<rayon::ThreadPool> {
+    /// More only wait for each other.
+    const THREADS_PER_CORE: usize = 8;
+    let threads = threads.get().min(THREADS_PER_CORE * std::thread::available_parallelism().map_or(1, usize::from));
+    rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|error| {
+        Error::new(ErrorKind::Io, path, format_args!("cannot be converted, as {threads} threads do not start: {error}"))
+    })
 }
 
 struct Job<'a> {

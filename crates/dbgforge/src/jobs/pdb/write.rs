@@ -67,8 +67,16 @@ impl Plan<'_> {
         report.end_phase("write types");
 
         let path_map = PathMap::new(&options.path_map);
-        let context =
-            Context { layout, code, types, indexes: &indexes, spelling, path_of: &|path| path_map.moved(path) };
+        let context = Context {
+            layout,
+            code,
+            types,
+            indexes: &indexes,
+            spelling,
+            path_of: &|path| path_map.moved(path),
+            keeps_registers: true,
+            positions: None,
+        };
         let mut of_types = report.branch();
         let (converted, (globals, builtin)) = rayon::join(
             || self.write_modules(&context, &mut pdb, &mut report),

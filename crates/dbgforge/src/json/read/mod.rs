@@ -1,5 +1,6 @@
 //! Reads the model from JSON. All units are checked once, and after that parsed again on demand.
 
+mod calls;
 mod types;
 mod unit;
 mod values;
@@ -145,6 +146,13 @@ impl Reader {
             self.symbols.push(Symbol { position, linkage_name: name, is_code: end.is_some() });
         }
         self.layout.sections.sort_by_key(|section| section.range.start);
+    }
+}
+
+impl Reader {
+    /// Gives up the layout, the symbols and the types.
+    pub fn into_parts(self) -> (Layout, Vec<Symbol>, TypeTable) {
+        (self.layout, self.symbols, self.types.table)
     }
 }
 

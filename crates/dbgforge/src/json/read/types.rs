@@ -140,7 +140,12 @@ impl Types {
         }
         let fields = |fields: &[schema::Field]| fields.iter().map(|field| self.field(field)).collect::<Result<_>>();
         let base = |base: &schema::Base| {
-            Ok(Base { ty: self.id(&base.r#type)?, access: access(base.access), offset: base.offset })
+            Ok(Base {
+                ty: self.id(&base.r#type)?,
+                access: access(base.access),
+                offset: base.offset,
+                table_offset: base.table_offset,
+            })
         };
         let alternative = |variant: &schema::Variant| {
             Ok(Alternative {

@@ -4,10 +4,10 @@ use hashbrown::HashMap;
 
 use super::types::Types;
 use super::values::{ROOM, Symbols, bytes_of};
-use super::{Result, within};
+use super::{Result, calls, within};
 use crate::json::schema;
 use crate::model::*;
-use crate::{Report, Rule};
+use crate::{Omission, Report, Rule};
 
 struct UnitReader<'r, 'a> {
     given: &'r schema::Unit,
@@ -61,7 +61,11 @@ impl<'r> UnitReader<'r, '_> {
                 }
             });
         }
-        for function in &given.functions {
+        self.report.omit_many(
+            Omission::DroppedFunction,
+            given.functions.iter().filter(|function| function.size == Some(0)).count() as u64,
+        );
+        for function in given.functions.iter().filter(|function| function.size != Some(0)) {
             let function = within("function", &function.name, self.function(function))?;
             self.unit.functions.push(function);
         }
@@ -155,14 +159,25 @@ impl<'r> UnitReader<'r, '_> {
             return Err("it has no code at its `at`".to_owned());
         }
         let frame = given.frame.iter().map(|rule| self.frame_rule(rule)).collect::<Result<_>>()?;
-        Ok(Function {
-            subprogram,
-            entry: self.entry,
+        let mut function = Function {
             prologue_end: given.prologue_end.as_ref().map_or(Ok(self.entry), |end| self.position(end))?,
             lines: self.lines(&given.lines, &ranges)?,
+            statements: self.statements(&given.statements)?,
             frame: disjoint(frame, "frame rules", |rule| rule.range)?,
-            scopes: self.scopes(given, ranges)?,
-        })
+            ..Function::new(subprogram, self.entry, self.scopes(given, ranges)?)
+        };
+        let signature = self.unit.subprograms[subprogram.index()].signature;
+        calls::complete(&mut function, given, signature, self.symbols, &self.types.table).map(|()| function)
+    }
+
+    fn statements(&mut self, given: &[schema::Statement]) -> Result<Vec<(Position, SourceLine)>> {
+        let mut statements = Vec::with_capacity(given.len());
+        for &schema::Statement { ref at, line, column, file } in given {
+            let position = self.position(at)?;
+            statements.extend(self.source_line(file.unwrap_or(self.file), line, column)?.map(|line| (position, line)));
+        }
+        statements.sort_by_key(|statement| statement.0);
+        Ok(statements)
     }
 
     fn lines(&mut self, given: &[schema::Row], ranges: &RangeSet) -> Result<Vec<(Range, SourceLine)>> {

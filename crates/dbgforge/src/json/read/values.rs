@@ -13,7 +13,7 @@ pub const ROOM: u64 = 1 << 32;
 const UNLISTED: u64 = 1 << 62;
 
 pub struct Symbols<'a> {
-    layout: &'a Layout,
+    pub layout: &'a Layout,
     known: &'a HashMap<Text, Position>,
     added_before: usize,
     pub added: HashMap<Text, Position>,

@@ -77,8 +77,12 @@ fn members(writer: &Writer, aggregate: &Aggregate) -> schema::Aggregate {
         bits: field.bit_size,
         access: access(field.access),
     };
-    let base =
-        |base: &Base| schema::Base { r#type: writer.key(base.ty), offset: base.offset, access: access(base.access) };
+    let base = |base: &Base| schema::Base {
+        r#type: writer.key(base.ty),
+        offset: base.offset,
+        table_offset: base.table_offset,
+        access: access(base.access),
+    };
     let tag = aggregate.variants.as_ref().and_then(|variants| variants.tag.as_ref());
     let variant = |alternative: &Alternative| schema::Variant {
         fields: alternative.fields.iter().map(field).collect(),

@@ -102,6 +102,12 @@ impl UnitWriter<'_> {
                 end: (schema::usual_row_end(ranges, range.start, next) != Some(range.end)).then(|| self.end(range)),
             }
         };
+        let statement = |&(position, at): &(Position, SourceLine)| schema::Statement {
+            at: self.position(position),
+            line: at.line,
+            column: at.column,
+            file: self.other_file(at),
+        };
         schema::Function {
             name,
             at: self.symbolic(function.entry),
@@ -115,9 +121,33 @@ impl UnitWriter<'_> {
             prologue_end: (function.prologue_end > function.entry)
                 .then(|| self.end(Range::new(function.entry, function.prologue_end))),
             lines: function.lines.iter().enumerate().map(row).collect(),
-            frame: function.frame.iter().map(|rule| self.frame_rule(rule)).collect(),
+            statements: function.statements.iter().map(statement).collect(),
+            steps: function.steps.as_ref().map(|steps| steps.iter().map(|&step| self.step(step)).collect()),
+            frame: function
+                .frame
+                .iter()
+                .filter(|_| function.steps.is_none())
+                .map(|rule| self.frame_rule(rule))
+                .collect(),
+            convention: None,
+            arguments_stay: 0,
+            own_convention: function.has_own_convention,
             variables: self.variables(&function.scopes[0]),
             scopes: function.scopes[1..].iter().map(|scope| self.scope(scope)).collect(),
+        }
+    }
+
+    fn step(&self, (at, step): (u32, Step)) -> schema::Step {
+        let name = |register| self.writer.notation.layout.architecture.register_name(register);
+        match step {
+            Step::Push(register) => schema::Step::Push { at, register: name(register) },
+            Step::Allocate(size) => schema::Step::Allocate { at, size },
+            Step::SetFramePointer { register, offset } => {
+                schema::Step::SetFramePointer { at, register: name(register), offset }
+            }
+            Step::Save { register, offset } => schema::Step::Save { at, register: name(register), offset },
+            Step::Release { remaining } => schema::Step::Release { at, remaining },
+            Step::Resume => schema::Step::Resume { at },
         }
     }
 
@@ -169,7 +199,7 @@ impl UnitWriter<'_> {
                 _ => (None, scope.clip(locations).map(stay).collect()),
             };
             let (name, r#type) = (name.to_string(), self.writer.key(*ty));
-            schema::Variable { name, r#type, parameter: *is_parameter, location, locations }
+            schema::Variable { name, r#type, parameter: *is_parameter, result_pointer: false, location, locations }
         };
         scope.variables.iter().map(variable).collect()
     }

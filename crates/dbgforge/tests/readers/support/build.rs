@@ -60,10 +60,25 @@ impl Compiler {
         folder.command(&format!("{} -w -g stop.o -o app.exe", self.driver(is_cpp)))
     }
 
+    /// Has lld link objects that have CodeView into `app.exe` and `app.pdb`.
+    pub fn link_with_pdb(self, folder: &Folder, objects: &str) {
+        let clang = if self.is_32_bit() { Self::Clang32 } else { Self::Clang };
+        self.build_stop(folder);
+        folder
+            .run(&format!("{} {objects} stop.o -o app.exe -Wl,--pdb=app.pdb,-S,--fatal-warnings", clang.driver(true)));
+    }
+
     pub fn build_stop(self, folder: &Folder) {
         let gcc = format!("{}-gcc-win32 -O1 -c -o stop.o", self.target());
         succeed(folder.command(&gcc).arg(sources().join("programs/stop.c")));
     }
+}
+
+/// Runs Cargo in the workspace, and returns its root.
+pub fn cargo(words: &str) -> PathBuf {
+    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
+    succeed(Command::new(env!("CARGO")).args(words.split(' ')).current_dir(&root));
+    root
 }
 
 pub fn rustc(folder: &Folder, arguments: &str) {

@@ -1,0 +1,67 @@
+//! `dbgforge emit`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use dbgforge::codegen::{DebugFormat, WriteOptions, emit};
+
+use crate::summary::{self, Style};
+
+const EXAMPLES: &str = "\
+Examples:
+  dbgforge emit a.json --into a.o -o debug.o                  CodeView for COFF, DWARF for ELF and Mach-O
+  dbgforge emit a.json --into a.obj -o a.obj --format dwarf   DWARF in COFF, for gdb";
+
+/// Add the debug information and unwind tables of a JSON model to an object
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// The model, as docs/model.md describes it
+    #[arg(value_name = "MODEL.json")]
+    model: PathBuf,
+    /// The COFF, ELF or Mach-O object that holds the code
+    #[arg(long, value_name = "OBJECT")]
+    into: PathBuf,
+    /// Write the result here; it may be the object
+    #[arg(short, long, value_name = "FILE")]
+    output: PathBuf,
+    /// [default: codeview for COFF, dwarf5 for ELF, dwarf4 for Mach-O]
+    #[arg(long)]
+    format: Option<Format>,
+    /// Write no unwind tables
+    #[arg(long)]
+    no_unwind_tables: bool,
+    #[command(flatten)]
+    style: Style,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Codeview,
+    Dwarf4,
+    #[value(alias = "dwarf")]
+    Dwarf5,
+}
+
+pub fn run(
+    Arguments { model, into, output, format, no_unwind_tables, style }: Arguments,
+) -> dbgforge::Result<ExitCode> {
+    let mut options = WriteOptions::default();
+    options.omit_unwind_tables = no_unwind_tables;
+    options.format = format.map(|format| match format {
+        Format::Codeview => DebugFormat::CodeView,
+        Format::Dwarf4 => DebugFormat::Dwarf4,
+        Format::Dwarf5 => DebugFormat::Dwarf5,
+    });
+    let report = emit(&model, into, &output, &options)?;
+    crate::terminal::print_warnings(model.display(), &report);
+    match style {
+        Style { json: true, .. } => crate::terminal::say_json(&summary::to_json(
+            serde_json::json!({ "output": output.to_string_lossy() }),
+            &report,
+        )),
+        Style { quiet: false, .. } => summary::print(output.display(), &report, []),
+        _ => {}
+    }
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,47 @@
+//! What the commands that write debug information say of it.
+
+use std::fmt::Display;
+
+use dbgforge::Report;
+use serde_json::{Value, json};
+
+use crate::input::omissions_json;
+use crate::terminal::{counted, grouped, say};
+
+#[derive(clap::Args)]
+pub struct Style {
+    /// Print the report as JSON
+    #[arg(long)]
+    pub json: bool,
+    /// Print only errors and warnings
+    #[arg(short, long, conflicts_with = "json")]
+    pub quiet: bool,
+}
+
+/// `more` are counts of the command's own, each with its noun.
+pub fn print(file: impl Display, report: &Report, more: impl IntoIterator<Item = (u64, &'static str)>) {
+    let counts = [
+        (report.functions(), "function"),
+        (report.inline_sites(), "inline site"),
+        (report.types(), "type"),
+        (report.variables(), "variable"),
+    ];
+    let counts: Vec<_> = counts.into_iter().chain(more).map(|(count, noun)| counted(count, noun)).collect();
+    say(format_args!("{file}: {}", counts.join(", ")));
+    report.omissions().for_each(|(reason, count)| say(format_args!("  left out {reason}: {}", grouped(count))));
+}
+
+/// The fields of `head`, then the report's.
+pub fn to_json(mut head: Value, report: &Report) -> Value {
+    let counts = [
+        ("units", report.units()),
+        ("functions", report.functions()),
+        ("inline_sites", report.inline_sites()),
+        ("types", report.types()),
+        ("variables", report.variables()),
+    ];
+    counts.into_iter().for_each(|(name, count)| head[name] = count.into());
+    head["left_out"] = omissions_json(report).into();
+    head["warnings"] = json!(report.warnings().collect::<Vec<_>>());
+    head
+}

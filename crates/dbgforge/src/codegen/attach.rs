@@ -1,0 +1,182 @@
+//! Adds a model's sections to an object that holds its code.
+
+use std::io::Write;
+use std::path::Path;
+
+use bytes::Bytes;
+use hashbrown::HashMap;
+use indexmap::IndexSet;
+
+use super::write::Destination;
+use super::{DebugFormat, Model, WriteOptions};
+use crate::container::object::{self, Named, ObjectNames};
+use crate::container::{Binary, Place, Target, append};
+use crate::model::{Function, Position, Range, RangeSet};
+use crate::support::files::{self, Staged, real_path};
+use crate::unwind::{CallFrames, Code};
+use crate::{Error, ErrorKind, Report, Result};
+
+/// `dbgforge emit`: adds the JSON model in one file to the object in another. The output may be that object.
+pub fn emit(
+    model: impl AsRef<Path>,
+    object: impl AsRef<Path>,
+    output: impl AsRef<Path>,
+    options: &WriteOptions,
+) -> Result<Report> {
+    let (model, object, output) = (model.as_ref(), object.as_ref(), output.as_ref());
+    if real_path(model) == real_path(output) {
+        return Err(Error::new(ErrorKind::Refused, output, "is the model, and cannot also be the output"));
+    }
+    let (bytes, report) = Model::open(model)?.attach_to(object, &files::map(object)?, options)?;
+    let staged = Staged::new(output)?;
+    staged.write(|mut file| file.write_all(&bytes))?;
+    staged.commit().map(|()| report)
+}
+
+/// A model's anchors, as an object has them.
+struct Binding<'a> {
+    model: &'a Model,
+    /// By anchor.
+    named: Vec<Option<Named>>,
+}
+
+impl Binding<'_> {
+    /// What a position counts from, and the offset.
+    fn find(&self, position: Position) -> Option<(Named, u64)> {
+        let (anchor, offset) = self.model.anchor_of(position)?;
+        Some((self.named[anchor]?, offset))
+    }
+
+    /// Where some of the model's code lies in the object, if it fits.
+    fn code_at(&self, code: Range) -> Option<Position> {
+        let (named, offset) = self.find(code.start)?;
+        let (start, room) = named.extent.filter(|_| named.place.is_code)?;
+        (offset.checked_add(code.len())? <= room).then_some(start.plus(offset))
+    }
+
+    fn code(&self, binary: &Binary) -> Code {
+        let of_object = Code::of(binary);
+        let named = self.model.anchors.iter().zip(&self.named);
+        let sections =
+            named.filter_map(|(anchor, named)| Some((anchor.position, of_object.from(named.as_ref()?.extent?.0)?)));
+        Code { sections: sections.collect(), ..of_object }
+    }
+
+    /// By a COMDAT's number, a position of the model in it.
+    fn comdats(&self) -> HashMap<usize, Position> {
+        let named = self.model.anchors.iter().zip(&self.named);
+        named
+            .filter_map(|(anchor, named)| {
+                Some((named.filter(|named| named.is_comdat)?.place.section?.0, anchor.position))
+            })
+            .collect()
+    }
+
+    fn locate(&self, position: Position) -> Place {
+        let Some((Named { place, .. }, offset)) = self.find(position) else {
+            return Place { section: None, symbol: None, is_code: false };
+        };
+        let further = |(number, start): (usize, u64)| (number, start.wrapping_add(offset));
+        Place { section: place.section.map(further), symbol: place.symbol.map(further), ..place }
+    }
+
+    fn verify(&self, object: &Path, used: impl Iterator<Item = Position>) -> Result<()> {
+        let model = self.model;
+        let mismatch =
+            |cause: String, details| Err(Error::new(ErrorKind::Mismatch, object, cause).with_details(details));
+        let starts = model.functions().flat_map(|(_, function, _)| function.ranges().iter()).map(|part| part.start);
+        let missing = starts.chain(used).filter(|&position| self.find(position).is_none());
+        let missing: IndexSet<_> = missing.map(|position| Ok(model.symbol_of(position)?.0)).collect::<Result<_>>()?;
+        if let Some(first) = missing.first() {
+            let cause = format!("lacks the symbol {first}, which {} names", model.path.display());
+            return mismatch(cause, missing.iter().map(|name| format!("it lacks {name}")).collect());
+        }
+        let misfits = model
+            .functions()
+            .filter(|(_, function, _)| function.ranges().iter().any(|part| self.code_at(part).is_none()));
+        let misfits: Vec<_> = misfits
+            .map(|(.., name)| format!("function {name} is not in a section of code, or reaches past its end"))
+            .collect();
+        match misfits.first() {
+            Some(first) => {
+                mismatch(format!("does not have the code that {} describes: {first}", model.path.display()), misfits)
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+impl Model {
+    /// A copy of a COFF, ELF or Mach-O object, with the debug information and the unwind entries that it lacks.
+    /// The object decides the platform. A symbol may be named without the underscore that the platform puts in front.
+    pub fn attach(&self, object: &[u8], options: &WriteOptions) -> Result<(Vec<u8>, Report)> {
+        self.attach_to(Path::new("the object"), &Bytes::copy_from_slice(object), options)
+    }
+
+    fn attach_to(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<(Vec<u8>, Report)> {
+        let binary = self.read_object(path, bytes, options)?;
+        let (names, platform) =
+            (ObjectNames::new(bytes, &binary).map_err(|cause| Error::damaged(path, cause))?, binary.layout.platform);
+        let binding =
+            Binding { model: self, named: self.anchors.iter().map(|anchor| names.find(&anchor.name)).collect() };
+        let (comdats, frames) = (binding.comdats(), CallFrames::new(&binary));
+        let unwound: RangeSet = binary.unwind_table.iter().flatten().copied().chain(frames.loaded_extents()).collect();
+        let to = Destination {
+            platform,
+            code: &binding.code(&binary),
+            comdat_of: &|position| {
+                comdats.get(&(!comdats.is_empty()).then(|| binding.find(position))??.0.place.section?.0).copied()
+            },
+            has_unwind_entry: &|function: &Function| {
+                binding.code_at(Range::byte(function.entry)).is_some_and(|entry| unwound.contains(entry))
+            },
+            // Apple's linkers read one such section.
+            takes_unwind_tables: !names.has_frames_section,
+            is_memory: false,
+        };
+        let (sections, report) = self.sections_for(&to, options)?;
+        let targets = sections.iter().flat_map(|section| &section.fixups).map(|fixup| fixup.target);
+        binding.verify(
+            path,
+            targets.filter_map(|target| if let Target::Program(position) = target { Some(position) } else { None }),
+        )?;
+        let output =
+            append(bytes, (self.layout.architecture, platform), sections, &|position| binding.locate(position));
+        Ok((
+            output.map_err(|cause| {
+                Error::new(ErrorKind::Unsupported, path, format_args!("cannot be added to: {cause}"))
+            })?,
+            report,
+        ))
+    }
+
+    fn read_object(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<Binary> {
+        let no_object = || {
+            Error::new(ErrorKind::Malformed, path, "is no COFF, ELF or Mach-O object")
+                .advise("Give the compiler's output, before it is linked or archived.")
+        };
+        if !object::is_object(bytes) {
+            return Err(no_object());
+        }
+        let binary =
+            object::read(bytes, |name| name == "info").map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+        let (architecture, platform) = (binary.layout.architecture, binary.layout.platform);
+        let is_described = match options.format_for(platform) {
+            DebugFormat::CodeView => binary.has_codeview(),
+            _ => binary.dwarf_section("info").is_some(),
+        };
+        match () {
+            _ if binary.layout.is_linked => Err(no_object()),
+            _ if architecture != self.layout.architecture => {
+                let cause =
+                    format_args!("is for {architecture}, and {} for {}", self.path.display(), self.layout.architecture);
+                Err(Error::new(ErrorKind::Mismatch, path, cause))
+            }
+            _ if is_described => {
+                Err(Error::new(ErrorKind::Refused, path, "already has debug information in this format")
+                    .advise("Build it without -g."))
+            }
+            _ => Ok(binary),
+        }
+    }
+}

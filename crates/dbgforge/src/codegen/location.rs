@@ -1,0 +1,61 @@
+//! Where a variable's value is, as a compiler says it.
+
+use crate::model::{self, Address, Constant, Piece};
+use crate::target::Register;
+
+/// Where a value is. [`Builder::at_symbol`](super::Builder::at_symbol) and
+/// [`Builder::thread_local`](super::Builder::thread_local) make those that name a symbol.
+///
+/// One that makes no sense is reported for the variable that gets it.
+#[derive(Clone, Debug)]
+pub struct Location(pub(super) Result<model::Location, &'static str>);
+
+impl Location {
+    /// In a register's low bytes. Name the whole register: the width follows from the variable's type.
+    #[inline]
+    pub fn register(register: Register) -> Self {
+        Self(Ok(model::Location::Register(register)))
+    }
+
+    /// In memory, at an offset from a register's value.
+    #[inline]
+    pub fn memory(base: Register, offset: i64) -> Self {
+        Self(Ok(model::Location::Memory(Address::Register(base, offset))))
+    }
+
+    /// In memory, at an offset from the stack pointer as it was before the call. The function's steps say where that is.
+    #[inline]
+    pub fn frame(offset: i64) -> Self {
+        Self(Ok(model::Location::Memory(Address::Frame(offset))))
+    }
+
+    /// Nowhere, and known: an integer, or a float's bits.
+    #[inline]
+    pub fn constant(bits: u64) -> Self {
+        Self(Ok(model::Location::Constant(Constant::Bits(bits))))
+    }
+
+    /// The same for a value of any size, in the order of memory.
+    pub fn constant_bytes(bytes: &[u8]) -> Self {
+        Self(Ok(model::Location::Constant(Constant::Bytes(bytes.into()))))
+    }
+
+    /// At an offset from the pointer that is in this location.
+    #[must_use]
+    pub fn behind_pointer(self, offset: i64) -> Self {
+        Self(self.0.and_then(|pointer| pointer.behind_pointer(offset).ok_or("its pointer is in no register or memory")))
+    }
+
+    /// In parts, each with the bytes of the value that it holds, in rising order. What no part covers is not known.
+    pub fn pieces(pieces: impl IntoIterator<Item = (std::ops::Range<u32>, Location)>) -> Self {
+        let mut end = 0;
+        let piece = |(bytes, Location(location)): (std::ops::Range<u32>, Location)| match location? {
+            model::Location::Pieces(_) => Err("a piece is itself in pieces"),
+            _ if bytes.is_empty() || bytes.start < std::mem::replace(&mut end, bytes.end) => {
+                Err("a piece is empty, or starts inside the one before it")
+            }
+            location => Ok(Piece { offset: bytes.start, size: bytes.end - bytes.start, location }),
+        };
+        Self(pieces.into_iter().map(piece).collect::<Result<_, _>>().map(model::Location::Pieces))
+    }
+}

@@ -1,0 +1,82 @@
+//! A verified description of some code.
+
+use std::path::{Path, PathBuf};
+
+use super::verify::verified;
+use crate::model::*;
+use crate::support::files;
+use crate::unwind::Code;
+use crate::{Error, ErrorKind, Report, Result, json};
+
+/// A verified description of some code, which names its symbols and need not know where they lie.
+pub struct Model {
+    /// For errors: the file, or the unit's name.
+    pub(super) path: PathBuf,
+    pub(super) layout: Layout,
+    pub(super) types: TypeTable,
+    pub(super) units: Vec<Unit>,
+    /// The names that positions count from; sorted.
+    pub(super) anchors: Vec<Anchor>,
+    pub(super) code: Code,
+    /// Sorted.
+    pub(super) comdats: Vec<Position>,
+    pub(super) report: Report,
+}
+
+impl Model {
+    /// Reads a model from JSON.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let (path, bytes) = (path.as_ref(), files::map(path.as_ref())?);
+        if !json::is_json(&bytes) {
+            let error = Error::new(ErrorKind::Malformed, path, "is no JSON model in UTF-8");
+            return Err(error.advise("`dbgforge dump --json` makes one of a file that has debug information."));
+        }
+        let reader = json::Reader::new(&bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+        let mut report = Report::default();
+        let read = |number| {
+            let (unit, of_unit) = reader.unit(number);
+            report.absorb(of_unit);
+            unit
+        };
+        let units = (0..reader.unit_count()).filter_map(read).collect();
+        let (layout, symbols, types) = reader.into_parts();
+        let Anchors { sections, symbols, .. } = Anchors::new(&layout, &symbols);
+        let mut anchors: Vec<_> = sections.into_iter().chain(symbols).collect();
+        anchors.sort_by_key(|anchor| anchor.position);
+        let (code, layout) = (Code::none(layout.architecture), Layout { is_linked: false, ..layout });
+        verified(
+            Self { path: path.to_owned(), layout, types, units, anchors, code, comdats: Vec::new(), report },
+            Vec::new(),
+        )
+    }
+
+    /// The index of the anchor that a position counts from, and the offset.
+    pub(super) fn anchor_of(&self, position: Position) -> Option<(usize, u64)> {
+        let index = self.anchors.partition_point(|anchor| anchor.position <= position).checked_sub(1)?;
+        Some((index, position.since(self.anchors[index].position)))
+    }
+
+    pub(super) fn symbol_of(&self, position: Position) -> Result<(&str, u64)> {
+        let (index, offset) = self
+            .anchor_of(position)
+            .ok_or_else(|| self.fault(format_args!("+{:#x} counts from no symbol", position.0)))?;
+        Ok((&self.anchors[index].name, offset))
+    }
+
+    /// Each function with its name.
+    pub(super) fn functions(&self) -> impl Iterator<Item = (&Unit, &Function, &str)> {
+        self.units
+            .iter()
+            .flat_map(|unit| unit.functions.iter().map(move |function| (unit, function, unit.name_of(function))))
+    }
+
+    pub(super) fn fault(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(ErrorKind::Malformed, &self.path, format_args!("is no valid model: {cause}"))
+    }
+}
+
+impl std::fmt::Debug for Model {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Model").field("path", &self.path).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,122 @@
+//! Chooses the writers for a model.
+
+use indexmap::IndexMap;
+
+use super::Model;
+use crate::codeview::write::write_object;
+use crate::container::NewSection;
+use crate::model::{Function, Layout, Position, Whole};
+use crate::target::{Architecture, Platform};
+use crate::unwind::{Code, EhFrame, WindowsTables, prologue};
+use crate::{Error, ErrorKind, Omission, Report, Result, dwarf};
+
+/// A format of debug information in objects.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum DebugFormat {
+    /// For COFF. The linker makes the PDB of it.
+    CodeView,
+    /// DWARF 4.
+    Dwarf4,
+    /// DWARF 5.
+    Dwarf5,
+}
+
+/// How to write a model.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct WriteOptions {
+    /// By default CodeView for COFF, DWARF 5 for ELF, and DWARF 4 for Mach-O.
+    pub format: Option<DebugFormat>,
+    /// Writes no unwind tables, for a compiler that has its own.
+    pub omit_unwind_tables: bool,
+}
+
+impl WriteOptions {
+    pub(super) fn format_for(&self, platform: Platform) -> DebugFormat {
+        self.format.unwrap_or(match platform {
+            Platform::Windows => DebugFormat::CodeView,
+            Platform::SystemV => DebugFormat::Dwarf5,
+            Platform::Apple => DebugFormat::Dwarf4,
+        })
+    }
+}
+
+/// What the place that the sections go to decides.
+pub(super) struct Destination<'a> {
+    pub platform: Platform,
+    pub code: &'a Code,
+    pub comdat_of: &'a (dyn Fn(Position) -> Option<Position> + Sync),
+    pub has_unwind_entry: &'a dyn Fn(&Function) -> bool,
+    pub takes_unwind_tables: bool,
+    /// Whether no linker comes after, so that the code may lie anywhere.
+    pub is_memory: bool,
+}
+
+impl Model {
+    pub(super) fn sections_for(&self, to: &Destination, options: &WriteOptions) -> Result<(Vec<NewSection>, Report)> {
+        let (layout, mut report) = (&Layout { platform: to.platform, ..self.layout.clone() }, self.report.clone());
+        let whole = Whole { layout, types: &self.types, units: &self.units, comdat_of: to.comdat_of };
+        let format = options.format_for(to.platform);
+        let mut sections = match format {
+            DebugFormat::CodeView if to.platform != Platform::Windows => {
+                return Err(Error::new(ErrorKind::Unsupported, &self.path, "can be written as CodeView only for COFF"));
+            }
+            DebugFormat::CodeView => write_object(whole, to.code, &mut report).0,
+            DebugFormat::Dwarf4 => dwarf::write::write(whole, to.code, 4, &mut report),
+            DebugFormat::Dwarf5 => dwarf::write::write(whole, to.code, 5, &mut report),
+        };
+        if !options.omit_unwind_tables {
+            self.add_unwind_tables(layout, to, format, &mut sections, &mut report)?;
+        }
+        Ok((sections, report))
+    }
+
+    fn add_unwind_tables(
+        &self,
+        layout: &Layout,
+        to: &Destination,
+        format: DebugFormat,
+        sections: &mut Vec<NewSection>,
+        report: &mut Report,
+    ) -> Result<()> {
+        let lacking =
+            self.functions().filter_map(|(_, function, name)| Some((function, function.steps.as_ref()?, name)));
+        let lacking = lacking.filter(|(function, ..)| !(to.has_unwind_entry)(function));
+        match (to.platform, layout.architecture) {
+            (Platform::Windows, Architecture::X64) => {
+                let mut tables = IndexMap::new();
+                for (function, steps, name) in lacking {
+                    let tables = tables
+                        .entry((to.comdat_of)(function.entry))
+                        .or_insert_with_key(|&comdat| WindowsTables::new(comdat));
+                    let unfit = |cause| {
+                        Error::new(
+                            ErrorKind::Unsupported,
+                            &self.path,
+                            format_args!("has a frame that Windows cannot unwind: function {name}: {cause}"),
+                        )
+                    };
+                    tables.add(function.ranges().hull(), steps).map_err(unfit)?;
+                }
+                tables.into_values().for_each(|tables| tables.finish(sections));
+            }
+            // CodeView has the frame data.
+            (Platform::Windows, Architecture::X86) if format == DebugFormat::CodeView => {}
+            (platform, architecture)
+                if !to.takes_unwind_tables || (platform, architecture) == (Platform::Windows, Architecture::Arm64) =>
+            {
+                report.omit_many(
+                    Omission::UnwindEntry,
+                    lacking.filter(|(_, steps, _)| !prologue(steps).is_empty()).count() as u64,
+                );
+            }
+            (platform, _) => {
+                let mut table = EhFrame::new(layout, to.is_memory || platform == Platform::Windows);
+                lacking.for_each(|(function, ..)| table.add(&function.frame));
+                sections.extend(table.finish());
+            }
+        }
+        Ok(())
+    }
+}

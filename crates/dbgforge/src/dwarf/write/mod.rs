@@ -1,0 +1,171 @@
+//! Writes the model as DWARF 4 or 5, for an object.
+//!
+//! All types stand in the last unit: by then it is known which are used, and which members the classes must declare.
+
+mod entries;
+mod expression;
+mod functions;
+mod lines;
+mod lists;
+mod scopes;
+mod types;
+
+use gimli::constants::*;
+
+use self::entries::Entries;
+use self::lists::Lists;
+use self::scopes::Scopes;
+use self::types::TypeQueue;
+use crate::Report;
+use crate::container::{NewSection, RelocationKind, SectionKind, Target, without_empty};
+use crate::model::*;
+use crate::support::bytes::{Put, set_u32};
+use crate::target::{Architecture, Platform};
+use crate::unwind::Code;
+
+/// The sections, in their order.
+#[derive(Clone, Copy)]
+enum Part {
+    Info,
+    Abbreviations,
+    Lines,
+    Ranges,
+    Locations,
+    Addresses,
+}
+
+#[derive(Clone, Copy)]
+struct Form {
+    version: u16,
+    architecture: Architecture,
+    platform: Platform,
+}
+
+impl Form {
+    fn section(self, part: Part) -> NewSection {
+        let names = match part {
+            Part::Info => [".debug_info", "__debug_info"],
+            Part::Abbreviations => [".debug_abbrev", "__debug_abbrev"],
+            Part::Lines => [".debug_line", "__debug_line"],
+            Part::Ranges if self.version < 5 => [".debug_ranges", "__debug_ranges"],
+            Part::Ranges => [".debug_rnglists", "__debug_rnglists"],
+            Part::Locations if self.version < 5 => [".debug_loc", "__debug_loc"],
+            Part::Locations => [".debug_loclists", "__debug_loclists"],
+            Part::Addresses => [".debug_aranges", "__debug_aranges"],
+        };
+        NewSection::new(names[usize::from(self.platform == Platform::Apple)], SectionKind::Debug, 1)
+    }
+
+    fn address_size(self) -> usize {
+        self.architecture.pointer_size().into()
+    }
+
+    fn put_address(self, out: &mut NewSection, position: Position) -> &mut Vec<u8> {
+        out.refer(RelocationKind::address(self.architecture), Target::Program(position), 0)
+    }
+
+    /// Apple's linker leaves the DWARF in its objects, so their offsets are final.
+    fn put_offset(self, out: &mut NewSection, into: Part, offset: usize) -> &mut Vec<u8> {
+        match self.platform {
+            Platform::Apple => out.bytes.u32(offset as u32),
+            _ => out.refer(RelocationKind::SectionOffset32, Target::Section(into as usize), offset as i64),
+        }
+    }
+}
+
+/// Fills in the length at `start`, of all that follows it.
+fn seal(bytes: &mut [u8], start: usize) {
+    set_u32(bytes, start, (bytes.len() - start - 4) as u32);
+}
+
+/// Debuggers show a path as it is written, and compilers write what they were given.
+fn relative_to<'a>(directory: &str, path: &'a str) -> &'a str {
+    let rest = path.strip_prefix(directory).filter(|_| !directory.is_empty());
+    rest.and_then(|rest| rest.strip_prefix(path::is_separator)).unwrap_or(path)
+}
+
+struct Writer<'a> {
+    form: Form,
+    layout: &'a Layout,
+    types: &'a TypeTable,
+    code: &'a Code,
+    keeps_registers: bool,
+    report: &'a mut Report,
+    out: Entries,
+    lines: NewSection,
+    lists: Lists,
+    /// The latest expression.
+    expression: NewSection,
+    scopes: Scopes<'a>,
+    queue: TypeQueue,
+}
+
+pub fn write(whole: Whole, code: &Code, version: u16, report: &mut Report) -> Vec<NewSection> {
+    let Whole { layout, types, units, .. } = whole;
+    let form = Form { version, architecture: layout.architecture, platform: layout.platform };
+    let mut writer = Writer {
+        form,
+        layout,
+        types,
+        code,
+        keeps_registers: whole.keeps_registers(),
+        report,
+        out: Entries::new(form, types.len()),
+        lines: form.section(Part::Lines),
+        lists: Lists::new(form),
+        expression: form.section(Part::Info),
+        scopes: Scopes::new(types),
+        queue: TypeQueue::new(types),
+    };
+    for (number, unit) in (1..).zip(units) {
+        writer.unit(unit, number == units.len());
+    }
+    let sections = writer.out.finish().into_iter().chain([writer.lines]).chain(writer.lists.finish());
+    without_empty(sections.collect())
+}
+
+impl<'a> Writer<'a> {
+    fn unit(&mut self, unit: &'a Unit, has_types: bool) {
+        self.report.count(unit);
+        let (start, language) = (self.out.start_unit(has_types), self.language(unit));
+        self.out
+            .start(DW_TAG_compile_unit)
+            .text(DW_AT_producer, &unit.producer)
+            .number(DW_AT_language, language.0.into());
+        self.out.text(DW_AT_name, relative_to(&unit.directory, &unit.name)).text(DW_AT_comp_dir, &unit.directory);
+        self.out.offset(DW_AT_stmt_list, Part::Lines, self.lines.bytes.len());
+        lines::write(self.form, unit, &mut self.lines);
+        let mut code: Vec<Range> = unit.functions.iter().flat_map(|function| function.ranges().iter()).collect();
+        code.sort();
+        if let Some(list) = self.lists.add_unit(start, &code) {
+            self.out.no_base().offset(DW_AT_ranges, Part::Ranges, list);
+        }
+        self.out.open();
+        self.scopes.tag = if unit.language == Language::Fortran { DW_TAG_module } else { DW_TAG_namespace };
+        self.functions_and_globals(unit);
+        if has_types {
+            self.all_types();
+        }
+        self.scopes.enter("", &mut self.out);
+        self.out.close();
+        self.out.end_unit();
+    }
+
+    fn language(&self, unit: &Unit) -> DwLang {
+        let has_scopes = || {
+            let names = unit.subprograms.iter().map(|it| &it.name).chain(unit.globals.iter().map(|it| &it.name));
+            self.scopes.types_have_scopes || { names }.any(|name| !name.scope().is_empty())
+        };
+        match unit.language {
+            Language::Cpp => DW_LANG_C_plus_plus,
+            Language::Other if has_scopes() => DW_LANG_C_plus_plus,
+            Language::C | Language::Other => DW_LANG_C99,
+            Language::Rust => DW_LANG_Rust,
+            Language::Go => DW_LANG_Go,
+            Language::Fortran => DW_LANG_Fortran95,
+            Language::Ada => DW_LANG_Ada95,
+            Language::Pascal => DW_LANG_Pascal83,
+            Language::Assembly => DW_LANG_Mips_Assembler,
+        }
+    }
+}

@@ -1,0 +1,107 @@
+//! Turns the scopes in qualified names back into namespaces and classes.
+
+use gimli::constants::*;
+use hashbrown::HashMap;
+use indexmap::IndexMap;
+
+use super::entries::{Entries, Label};
+use crate::model::*;
+
+/// A method or static member that a definition refers to.
+pub struct Member<'a> {
+    pub label: Label,
+    pub ty: TypeId,
+    pub linkage_name: &'a str,
+}
+
+/// By name and, for a method, signature.
+pub type Members<'a> = IndexMap<(Text, Option<TypeId>), Member<'a>, hashbrown::DefaultHashBuilder>;
+
+pub struct Scopes<'a> {
+    /// That of a namespace in the current unit.
+    pub tag: DwTag,
+    pub types_have_scopes: bool,
+    classes: HashMap<&'a str, TypeId>,
+    /// The named types inside each class, or outside all.
+    pub inner: HashMap<Option<TypeId>, Vec<TypeId>>,
+    pub members: HashMap<TypeId, Members<'a>>,
+    /// The namespaces that are open: their whole name, and each one's own.
+    current: &'a str,
+    open: Vec<&'a str>,
+}
+
+impl<'a> Scopes<'a> {
+    pub fn new(types: &'a TypeTable) -> Self {
+        let (mut classes, mut listed_in) = (HashMap::new(), HashMap::new());
+        for (id, ty) in types.declared() {
+            let Type::Aggregate(aggregate) = ty else { continue };
+            let Aggregate { name: Some(name), size, nested, .. } = &**aggregate else { continue };
+            let known = classes.entry(name.full()).or_insert(id);
+            if size.is_some() && types.size(*known).is_none() {
+                *known = id;
+            }
+            let is_inside = |inner: &&TypeId| types[**inner].name().is_some_and(|inner| inner.scope() == name.full());
+            listed_in.extend(nested.iter().filter(is_inside).map(|&inner| (inner, id)));
+        }
+        let (mut inner, mut types_have_scopes) = (HashMap::<_, Vec<_>>::new(), false);
+        // The values of an unnamed enum have names.
+        for (id, ty) in types.declared().filter(|(_, ty)| ty.name().is_some() || matches!(ty, Type::Enum(_))) {
+            let scope = ty.name().map(QualifiedName::scope).filter(|scope| !scope.is_empty());
+            types_have_scopes |= scope.is_some();
+            inner
+                .entry(scope.and_then(|scope| listed_in.get(&id).or(classes.get(scope)).copied()))
+                .or_default()
+                .push(id);
+        }
+        Self {
+            tag: DW_TAG_namespace,
+            types_have_scopes,
+            classes,
+            inner,
+            members: HashMap::new(),
+            current: "",
+            open: Vec::new(),
+        }
+    }
+
+    /// Goes to the namespace of this name, opening it anew if need be.
+    pub fn enter(&mut self, scope: &'a str, out: &mut Entries) {
+        if std::mem::replace(&mut self.current, scope) == scope {
+            return;
+        }
+        let shared = scope_names(scope).zip(&self.open).take_while(|(name, open)| name == *open).count();
+        self.open.drain(shared..).for_each(|_| out.close());
+        for name in scope_names(scope).skip(shared) {
+            out.start(self.tag).text(DW_AT_name, if name == ANONYMOUS_NAMESPACE { "" } else { name }).open();
+            self.open.push(name);
+        }
+    }
+
+    /// Starts the definition of a function or global. Returns whether it is named by a declaration in its class.
+    pub fn define(
+        &mut self,
+        tag: DwTag,
+        name: &'a QualifiedName,
+        (ty, linkage_name): (TypeId, &'a str),
+        types: &TypeTable,
+        out: &mut Entries,
+    ) -> bool {
+        let scope = name.scope();
+        let by_signature = || {
+            types
+                .class_of(types.signature(ty)?)
+                .filter(|&class| types[class].name().is_some_and(|it| it.full() == scope))
+        };
+        let class = (!scope.is_empty()).then(|| by_signature().or_else(|| self.classes.get(scope).copied())).flatten();
+        self.enter(if class.is_some() { "" } else { scope }, out);
+        let Some(class) = class else {
+            out.start(tag).text(DW_AT_name, name.leaf());
+            return false;
+        };
+        let key = (name.leaf().into(), (tag == DW_TAG_subprogram).then_some(ty));
+        let member = self.members.entry(class).or_default().entry(key);
+        let label = member.or_insert_with(|| Member { label: out.new_label(true), ty, linkage_name }).label;
+        out.start(tag).reference(DW_AT_specification, label);
+        true
+    }
+}

@@ -1,0 +1,340 @@
+//! Types. Those with names are always written, and the others once something refers to them.
+
+use gimli::constants::*;
+
+use super::Writer;
+use super::entries::Entries;
+use super::expression::bytes_of;
+use super::scopes::{Member, Members};
+use crate::Omission;
+use crate::model::*;
+use crate::support::bytes::Put;
+
+pub struct TypeQueue {
+    /// Each type without the qualifiers that say nothing.
+    plain: Vec<TypeId>,
+    is_queued: Vec<bool>,
+    pending: Vec<TypeId>,
+}
+
+impl TypeQueue {
+    pub fn new(types: &TypeTable) -> Self {
+        let mut plain: Vec<_> = (0..types.len()).map(TypeId::new).collect();
+        for &id in types.derivation_order() {
+            if let Type::Qualified(Qualifier::Other, target) = types[id] {
+                plain[id.index()] = plain[target.index()];
+            }
+        }
+        let is_queued = types.iter().map(|(_, ty)| ty.name().is_some() || matches!(ty, Type::Enum(_))).collect();
+        Self { plain, is_queued, pending: Vec::new() }
+    }
+}
+
+fn encoding_code(encoding: Encoding) -> DwAte {
+    match encoding {
+        Encoding::Boolean => DW_ATE_boolean,
+        Encoding::Signed => DW_ATE_signed,
+        Encoding::Unsigned => DW_ATE_unsigned,
+        Encoding::SignedCharacter => DW_ATE_signed_char,
+        Encoding::UnsignedCharacter => DW_ATE_unsigned_char,
+        Encoding::Unicode => DW_ATE_UTF,
+        Encoding::Float | Encoding::ExtendedFloat => DW_ATE_float,
+        Encoding::Complex | Encoding::ExtendedComplex => DW_ATE_complex_float,
+    }
+}
+
+fn tag_of(ty: &Type) -> DwTag {
+    match ty {
+        Type::Void | Type::Unknown => DW_TAG_unspecified_type,
+        Type::Primitive(_) => DW_TAG_base_type,
+        Type::Pointer(PointerKind::Plain, _) => DW_TAG_pointer_type,
+        Type::Pointer(PointerKind::Reference, _) => DW_TAG_reference_type,
+        Type::Pointer(PointerKind::RvalueReference, _) => DW_TAG_rvalue_reference_type,
+        Type::MemberPointer { .. } => DW_TAG_ptr_to_member_type,
+        Type::Qualified(Qualifier::Const, _) => DW_TAG_const_type,
+        Type::Qualified(..) => DW_TAG_volatile_type,
+        Type::Typedef(_) => DW_TAG_typedef,
+        Type::Array(_) => DW_TAG_array_type,
+        Type::String(_) => DW_TAG_string_type,
+        Type::Function(_) => DW_TAG_subroutine_type,
+        Type::Enum(_) => DW_TAG_enumeration_type,
+        Type::Aggregate(aggregate) => match aggregate.kind {
+            AggregateKind::Struct => DW_TAG_structure_type,
+            AggregateKind::Class => DW_TAG_class_type,
+            AggregateKind::Union => DW_TAG_union_type,
+        },
+    }
+}
+
+fn put_access(out: &mut Entries, access: Access, class: &Aggregate) {
+    let usual = if class.kind == AggregateKind::Class { Access::Private } else { Access::Public };
+    let code = match access {
+        Access::Private => DW_ACCESS_private,
+        Access::Protected => DW_ACCESS_protected,
+        Access::Public => DW_ACCESS_public,
+    };
+    out.optional(DW_AT_accessibility, (access != usual).then_some(code.0.into()));
+}
+
+impl<'a> Writer<'a> {
+    /// Gives the current entry a type.
+    pub(super) fn typed(&mut self, id: TypeId) -> &mut Entries {
+        self.refer_to_type(DW_AT_type, id)
+    }
+
+    fn refer_to_type(&mut self, name: DwAt, id: TypeId) -> &mut Entries {
+        let id = self.queue.plain[id.index()];
+        if id == TypeId::VOID {
+            return &mut self.out;
+        }
+        if !std::mem::replace(&mut self.queue.is_queued[id.index()], true) {
+            self.queue.pending.push(id);
+        }
+        self.out.reference(name, id.into())
+    }
+
+    pub(super) fn constant_value(&mut self, ty: TypeId, constant: &Constant) -> Result<(), Omission> {
+        match self.types.integer(ty, constant) {
+            Some(number) => self.out.integer(DW_AT_const_value, number),
+            None => self
+                .out
+                .block(DW_AT_const_value, &bytes_of(constant, self.types.size(ty)).ok_or(Omission::ConstantLocation)?),
+        };
+        Ok(())
+    }
+
+    pub(super) fn all_types(&mut self) {
+        for id in self.scopes.inner.remove(&None).unwrap_or_default() {
+            self.scopes.enter(self.types[id].name().map_or("", QualifiedName::scope), &mut self.out);
+            self.type_with_inner(id);
+        }
+        self.scopes.enter("", &mut self.out);
+        while let Some(id) = self.queue.pending.pop() {
+            self.type_with_inner(id);
+        }
+    }
+
+    fn type_with_inner(&mut self, id: TypeId) {
+        // `None` closes a type.
+        let mut steps = vec![Some(id)];
+        while let Some(step) = steps.pop() {
+            let Some(id) = step else {
+                self.out.close();
+                continue;
+            };
+            let inner = self.scopes.inner.remove(&Some(id)).unwrap_or_default();
+            if self.start_type(id, !inner.is_empty()) {
+                steps.push(None);
+                steps.extend(inner.into_iter().rev().map(Some));
+            }
+        }
+    }
+
+    /// Returns whether its children are still to be closed.
+    fn start_type(&mut self, id: TypeId, has_inner: bool) -> bool {
+        let ty = &self.types[id];
+        self.out.start(tag_of(ty)).bind(id).text(DW_AT_name, ty.name().map_or("", QualifiedName::leaf));
+        let size = self.types.size(id);
+        match ty {
+            Type::Void | Type::Unknown => self.out.text(DW_AT_name, "<unknown>"),
+            Type::Primitive(Primitive { name, encoding, .. }) => self
+                .out
+                .text(DW_AT_name, name)
+                .number(DW_AT_encoding, encoding_code(*encoding).0.into())
+                .optional(DW_AT_byte_size, size),
+            &Type::Pointer(_, target) => self.typed(target).optional(DW_AT_byte_size, size),
+            &Type::MemberPointer { class, target } => {
+                self.typed(target);
+                self.refer_to_type(DW_AT_containing_type, class)
+            }
+            &Type::Qualified(_, target) => self.typed(target),
+            Type::Typedef(typedef) => self.typed(typedef.target),
+            Type::String(_) => self.out.optional(DW_AT_byte_size, size),
+            Type::Array(array) => {
+                let order = if array.is_column_major { DW_ORD_col_major } else { DW_ORD_row_major };
+                self.typed(array.element)
+                    .optional(DW_AT_ordering, (array.lengths.len() > 1).then_some(order.0.into()))
+                    .open();
+                array
+                    .lengths
+                    .iter()
+                    .for_each(|&length| self.out.start(DW_TAG_subrange_type).optional(DW_AT_count, length).end());
+                return true;
+            }
+            Type::Function(signature) => return self.signature(signature),
+            Type::Enum(definition) => return self.enumeration(id, definition),
+            Type::Aggregate(aggregate) => return self.aggregate(id, aggregate, has_inner),
+        }
+        .open_if(false)
+    }
+
+    fn signature(&mut self, signature: &Signature) -> bool {
+        let has_children = signature.has_parameters();
+        self.typed(signature.result).flag(DW_AT_prototyped, true).open_if(has_children);
+        self.unnamed_parameters(signature);
+        self.further_parameters(signature);
+        has_children
+    }
+
+    pub(super) fn unnamed_parameters(&mut self, signature: &Signature) {
+        for (ty, is_this) in
+            signature.this.iter().map(|&ty| (ty, true)).chain(signature.parameters.iter().map(|&ty| (ty, false)))
+        {
+            self.out.start(DW_TAG_formal_parameter);
+            self.typed(ty).flag(DW_AT_artificial, is_this).end();
+        }
+    }
+
+    pub(super) fn further_parameters(&mut self, signature: &Signature) {
+        if signature.is_variadic {
+            self.out.start(DW_TAG_unspecified_parameters).end();
+        }
+    }
+
+    fn enumeration(&mut self, id: TypeId, definition: &Enum) -> bool {
+        self.report.types += 1;
+        let encoding = if self.types.is_signed(id) == Some(true) { DW_ATE_signed } else { DW_ATE_unsigned };
+        self.typed(definition.underlying)
+            .number(DW_AT_encoding, encoding.0.into())
+            .number(DW_AT_byte_size, definition.size.into());
+        let has_children = self.out.open_if(!definition.enumerators.is_empty());
+        for (name, value) in &definition.enumerators {
+            match self.types.integer(id, value) {
+                Some(value) => {
+                    self.out.start(DW_TAG_enumerator).text(DW_AT_name, name).integer(DW_AT_const_value, value).end()
+                }
+                None => self.report.omit(Omission::ConstantLocation),
+            }
+        }
+        has_children
+    }
+
+    fn aggregate(&mut self, id: TypeId, class: &'a Aggregate, has_inner: bool) -> bool {
+        let Aggregate { size, bases, fields, variants, statics, methods, .. } = class;
+        let mut defined = self.scopes.members.remove(&id).unwrap_or_default();
+        self.report.types += u64::from(size.is_some());
+        self.out.optional(DW_AT_byte_size, *size).flag(DW_AT_declaration, size.is_none());
+        let members = bases.len() + fields.len() + statics.len() + methods.len() + defined.len();
+        let has_children = self.out.open_if(has_inner || members > 0 || variants.is_some());
+        bases.iter().for_each(|base| self.base(base, class));
+        fields.iter().for_each(|field| self.field(field, class).end());
+        variants.iter().for_each(|variants| self.variants(variants, class));
+        statics.iter().for_each(|member| self.static_member(member, class, &mut defined));
+        methods.iter().for_each(|method| self.method(method, class, &mut defined));
+        // What a definition names, and the class does not list.
+        while let Some((&(ref name, signature), &Member { ty, .. })) = defined.last() {
+            let (name, access) = (name.clone(), Access::Public);
+            match signature {
+                Some(signature) => self.method(
+                    &Method { name, signature, access, is_artificial: false, dispatch: Dispatch::Direct },
+                    class,
+                    &mut defined,
+                ),
+                None => self.static_member(&StaticMember { name, ty, access, value: None }, class, &mut defined),
+            }
+        }
+        has_children
+    }
+
+    fn base(&mut self, base: &Base, class: &Aggregate) {
+        match (base.offset, base.table_offset) {
+            (Some(offset), _) => self.out.start(DW_TAG_inheritance).number(DW_AT_data_member_location, offset),
+            (None, Some(before_table)) => {
+                self.expression.clear();
+                let out = self
+                    .expression
+                    .bytes
+                    .bytes(&[DW_OP_dup.0, DW_OP_deref.0, DW_OP_constu.0])
+                    .uleb(before_table.into());
+                out.bytes(&[DW_OP_minus.0, DW_OP_deref.0, DW_OP_plus.0]);
+                self.out.start(DW_TAG_inheritance).expression(DW_AT_data_member_location, &self.expression);
+                self.out.number(DW_AT_virtuality, DW_VIRTUALITY_virtual.0.into())
+            }
+            (None, None) => return self.report.omit(Omission::VirtualBase),
+        };
+        put_access(self.typed(base.ty), base.access, class);
+        self.out.end();
+    }
+
+    fn field(&mut self, field: &Field, class: &Aggregate) -> &mut Entries {
+        self.out
+            .start(DW_TAG_member)
+            .text(DW_AT_name, &field.name)
+            .flag(DW_AT_artificial, field.name.starts_with("_vptr"));
+        put_access(self.typed(field.ty), field.access, class);
+        match field.bit_size {
+            Some(width) => {
+                self.out.number(DW_AT_bit_size, width.into()).number(DW_AT_data_bit_offset, field.bit_offset)
+            }
+            None => self.out.number(DW_AT_data_member_location, field.bit_offset / 8),
+        }
+    }
+
+    fn variants(&mut self, Variants { tag, alternatives }: &Variants, class: &Aggregate) {
+        let tag = tag.as_ref().map(|tag| (tag, self.out.new_label(true)));
+        tag.iter()
+            .fold(self.out.start(DW_TAG_variant_part), |out, &(_, label)| out.reference(DW_AT_discr, label))
+            .open();
+        tag.iter().for_each(|&(tag, label)| {
+            self.field(tag, class).flag(DW_AT_artificial, tag.name.is_empty()).bind(label).end()
+        });
+        for Alternative { tag_value, fields } in alternatives {
+            let value = tag_value.as_ref().map(|value| self.types.integer(tag?.0.ty, value));
+            match value {
+                Some(None) => {
+                    self.report.omit(Omission::ComputedMember);
+                    continue;
+                }
+                _ => value
+                    .flatten()
+                    .into_iter()
+                    .fold(self.out.start(DW_TAG_variant), |out, value| out.integer(DW_AT_discr_value, value)),
+            };
+            if self.out.open_if(!fields.is_empty()) {
+                fields.iter().for_each(|field| self.field(field, class).end());
+                self.out.close();
+            }
+        }
+        self.out.close();
+    }
+
+    /// Starts a member's declaration, to which its definition refers if there is one.
+    fn declare(&mut self, tag: DwTag, key: (&str, Option<TypeId>), defined: &mut Members) {
+        self.out.start(tag).text(DW_AT_name, key.0).flag(DW_AT_external, true).flag(DW_AT_declaration, true);
+        if let Some(member) = defined.swap_remove(&(key.0.into(), key.1)) {
+            self.out.bind(member.label).text(DW_AT_linkage_name, member.linkage_name);
+        }
+    }
+
+    fn static_member(&mut self, member: &StaticMember, class: &Aggregate, defined: &mut Members) {
+        self.declare(
+            if self.form.version < 5 { DW_TAG_member } else { DW_TAG_variable },
+            (&member.name, None),
+            defined,
+        );
+        put_access(self.typed(member.ty), member.access, class);
+        if let Some(Err(reason)) = member.value.as_ref().map(|value| self.constant_value(member.ty, value)) {
+            self.report.omit(reason);
+        }
+        self.out.end();
+    }
+
+    fn method(&mut self, method: &Method, class: &Aggregate, defined: &mut Members) {
+        self.declare(DW_TAG_subprogram, (&method.name, Some(method.signature)), defined);
+        put_access(self.out.flag(DW_AT_artificial, method.is_artificial), method.access, class);
+        if let Dispatch::Virtual { slot, is_pure } = method.dispatch {
+            let kind = if is_pure { DW_VIRTUALITY_pure_virtual } else { DW_VIRTUALITY_virtual };
+            self.out.number(DW_AT_virtuality, kind.0.into());
+            if let Some(slot) = slot {
+                self.expression.clear();
+                self.expression.bytes.u8(DW_OP_constu.0).uleb(slot.into());
+                self.out.expression(DW_AT_vtable_elem_location, &self.expression);
+            }
+        }
+        match self.types.signature(method.signature) {
+            Some(signature) if self.signature(signature) => self.out.close(),
+            Some(_) => {}
+            None => self.out.end(),
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! Writes the `.pdata` and `.xdata` of Windows on x64.
+
+use super::steps::{Frame, prologue};
+use crate::container::{Fixup, NewSection, RelocationKind, SectionKind, Target};
+use crate::model::{Position, Range, Step};
+use crate::support::bytes::Put;
+use crate::target::{Architecture, Register};
+
+const PUSH: u8 = 0;
+const ALLOCATE_LARGE: u8 = 1;
+const ALLOCATE_SMALL: u8 = 2;
+const SET_FRAME_POINTER: u8 = 3;
+const SAVE: u8 = 4;
+const SAVE_VECTOR: u8 = 8;
+
+/// A step as the table has it: its offset, its operation and that one's number, and up to two more slots.
+struct Code {
+    head: [u8; 2],
+    operand: u32,
+    slots: usize,
+}
+
+impl Code {
+    fn new(offset: u32, operation: u8, number: u8) -> Self {
+        Self { head: [offset as u8, operation | number << 4], operand: 0, slots: 0 }
+    }
+
+    fn allocation(offset: u32, size: u32) -> Result<Self, String> {
+        match size {
+            _ if !size.is_multiple_of(8) => Err(format!("it allocates {size} bytes, which is no multiple of 8")),
+            ..=128 => Ok(Self::new(offset, ALLOCATE_SMALL, (size / 8 - 1) as u8)),
+            129..0x8_0000 => Ok(Self { operand: size / 8, slots: 1, ..Self::new(offset, ALLOCATE_LARGE, 0) }),
+            _ => Ok(Self { operand: size, slots: 2, ..Self::new(offset, ALLOCATE_LARGE, 1) }),
+        }
+    }
+
+    fn save(offset: u32, register: Register, above_base: i64) -> Result<Self, String> {
+        let (operation, unit) = if Architecture::X64.is_general(register) { (SAVE, 8) } else { (SAVE_VECTOR, 16) };
+        let place = u32::try_from(above_base).ok().filter(|place| place.is_multiple_of(unit));
+        let place = place.ok_or_else(|| {
+            format!("{} is saved at no multiple of {unit}", Architecture::X64.register_name(register))
+        })?;
+        Ok(match place / unit {
+            near @ ..0x1_0000 => Self { operand: near, slots: 1, ..Self::new(offset, operation, number(register)?) },
+            _ => Self { operand: place, slots: 2, ..Self::new(offset, operation + 1, number(register)?) },
+        })
+    }
+}
+
+fn number(register: Register) -> Result<u8, String> {
+    match register.0 {
+        0..8 => Ok([0, 2, 1, 3, 6, 7, 5, 4][register.0 as usize]),
+        8..=15 => Ok(register.0 as u8),
+        17..33 => Ok(register.0 as u8 - 17),
+        _ => Err(format!("the table has no number for {}", Architecture::X64.register_name(register))),
+    }
+}
+
+/// The codes in the prologue's order, and the byte that names the frame pointer.
+fn codes(steps: &[(u32, Step)]) -> Result<(Vec<Code>, u8), String> {
+    // Saves count from the stack pointer at the step that sets the frame pointer, or else at the last that moves it.
+    let (mut frame, mut base, mut lowest_save) = (Frame::at_entry(Architecture::X64), (0, 8), 0);
+    for &(offset, step) in steps {
+        let had_pointer = frame.pointer.is_some();
+        frame.take(step)?;
+        match step {
+            Step::Save { offset, .. } => lowest_save = lowest_save.max(frame.depth - i64::from(offset)),
+            _ if !had_pointer => base = (offset, frame.depth),
+            _ => {}
+        }
+    }
+    // None may lie below it, so the table claims that the frame was that much deeper then.
+    let claimed = ((lowest_save - base.1).max(0) as u64).next_multiple_of(16);
+    let (mut codes, mut saves, mut pointer) = (Vec::with_capacity(steps.len()), Vec::new(), 0);
+    let mut saved = frame.saved.iter();
+    for &(offset, step) in steps {
+        match step {
+            Step::Push(register) => codes.extend(saved.next().and(Some(Code::new(offset, PUSH, number(register)?)))),
+            Step::Allocate(size @ 1..) => codes.push(Code::allocation(offset, size)?),
+            Step::SetFramePointer { register, offset: above } => {
+                let distance =
+                    Some(claimed + u64::from(above)).filter(|&distance| distance <= 240 && distance.is_multiple_of(16));
+                let far = "its frame pointer must be a multiple of 16, and at most 240, above the stack pointer and each saved register";
+                pointer = number(register)? | distance.ok_or(far)? as u8;
+                codes.extend((claimed > 0).then(|| Code::allocation(offset, claimed as u32)).transpose()?);
+                codes.push(Code::new(offset, SET_FRAME_POINTER, 0));
+            }
+            Step::Save { register, .. } => {
+                let above_base = base.1 + claimed as i64 + saved.next().map_or(0, |saved| saved.offset);
+                saves.push(Code::save(offset.max(base.0), register, above_base)?);
+            }
+            _ => {}
+        }
+    }
+    codes.extend(saves);
+    codes.sort_by_key(|code| code.head[0]);
+    Ok((codes, pointer))
+}
+
+/// The two tables for some functions.
+pub struct WindowsTables {
+    index: NewSection,
+    codes: NewSection,
+}
+
+impl WindowsTables {
+    /// With `follows`, the linker keeps them only if it keeps the code there.
+    pub fn new(follows: Option<Position>) -> Self {
+        let section = |name| NewSection { follows, ..NewSection::new(name, SectionKind::Unwind, 4) };
+        Self { index: section(".pdata"), codes: section(".xdata") }
+    }
+
+    /// A function without a prologue needs no entry.
+    pub fn add(&mut self, code: Range, steps: &[(u32, Step)]) -> Result<(), String> {
+        const VERSION: u8 = 1;
+        let steps = prologue(steps);
+        let Some(&(end, _)) = steps.last() else { return Ok(()) };
+        let length = u8::try_from(end).map_err(|_| "its prologue is longer than 255 bytes")?;
+        let (codes, pointer) = codes(steps)?;
+        let slots = u8::try_from(codes.iter().map(|code| 1 + code.slots).sum::<usize>())
+            .map_err(|_| "its prologue has too many steps")?;
+        for addend in [0, code.len() as i64] {
+            self.index.refer(RelocationKind::ImageOffset32, Target::Program(code.start), addend);
+        }
+        self.index.refer(RelocationKind::ImageOffset32, Target::Section(0), self.codes.bytes.len() as i64);
+        self.codes.bytes.bytes(&[VERSION, length, slots, pointer]);
+        for code in codes.iter().rev() {
+            self.codes.bytes.bytes(&code.head).bytes(&code.operand.to_le_bytes()[..2 * code.slots]);
+        }
+        self.codes.bytes.align(4);
+        Ok(())
+    }
+
+    pub fn finish(mut self, sections: &mut Vec<NewSection>) {
+        for Fixup { target, .. } in &mut self.index.fixups {
+            if let Target::Section(index) = target {
+                *index = sections.len();
+            }
+        }
+        if !self.index.bytes.is_empty() {
+            sections.extend([self.codes, self.index]);
+        }
+    }
+}

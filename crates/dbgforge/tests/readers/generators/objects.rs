@@ -1,0 +1,106 @@
+//! What `emit` does to objects of each kind, and what it refuses.
+
+use serde_json::{Value, json};
+
+use super::{emit, verify_dwarf};
+use crate::support::build::Compiler;
+use crate::support::{Folder, assert_has, assert_lacks};
+
+fn model(functions: Value) -> Value {
+    json!({"dbgforge": 1, "architecture": "x64", "platform": "windows", "units": [{"name": "/src/a.toy", "functions": functions}]})
+}
+
+fn assemble(folder: &Folder, triple: &str, source: &str) {
+    folder.write("a.s", source);
+    folder.run(&format!("llvm-mc-22 --triple={triple} --filetype=obj a.s -o plain.o"));
+}
+
+/// clang's description comes back whole, and the code, data and relocations stay.
+#[test]
+fn every_target() {
+    let folder = Folder::new("every_target");
+    folder.take("freestanding.c freestanding.cpp");
+    let systems = ["linux-gnu", "apple-macos11", "w64-mingw32"];
+    for target in
+        ["i686", "x86_64", "aarch64"].iter().flat_map(|processor| systems.map(|system| format!("{processor}-{system}")))
+    {
+        for source in ["freestanding.c -O2", "freestanding.cpp"] {
+            folder.run(&format!("clang-22 --target={target} -w -c {source} -o plain.o"));
+            folder.run(&format!("clang-22 --target={target} -w -c {source} -g -o original.o"));
+            let model = folder.json("dump original.o");
+            let code = |object| folder.run(&format!("llvm-objdump-22 -dr {object}")).replace(object, "");
+            for format in ["dwarf4", "dwarf5"] {
+                emit(&folder, &model, &format!("--format {format}"));
+                assert_eq!(code("debug.o"), code("plain.o"));
+                folder.run("dbgforge check debug.o");
+                folder.run("dbgforge diff original.o debug.o");
+                // The verifier takes a COFF object's sections to share their addresses.
+                if !target.ends_with("mingw32") || !source.contains(".cpp") {
+                    verify_dwarf(&folder, "debug.o");
+                }
+            }
+        }
+    }
+}
+
+/// Each function is a COMDAT, so with its debug sections the object becomes a big one.
+#[test]
+fn comdats_are_kept_and_dropped_with_their_code() {
+    const COUNT: usize = 20_000;
+    let folder = Folder::new("comdats");
+    let function = |n| format!(".section .text,\"xr\",discard,f{n}\n.globl f{n}\nf{n}: push %rbx; pop %rbx; ret\n");
+    assemble(&folder, "x86_64-windows-msvc", &(0..COUNT).map(function).collect::<String>());
+    let describe = |n| {
+        json!({"name": format!("f{n}"), "at": format!("f{n}"), "size": 3, "lines": [{"at": 0, "line": n + 1}],
+            "steps": [{"kind": "push", "at": 1, "register": "rbx"}]})
+    };
+    emit(&folder, &model((0..COUNT).map(describe).collect()), "");
+    assert_has(&folder.run("llvm-readobj-22 -h debug.o"), "SectionCount: 800");
+    folder.write("twin.o", folder.read("debug.o"));
+    folder
+        .run("lld-link-22 /dll /noentry /debug /opt:ref,noicf /WX /export:f7 /export:f19999 debug.o twin.o /out:a.dll");
+    assert_eq!(folder.run("llvm-readobj-22 --unwind a.dll").matches("PUSH_NONVOL reg=RBX").count(), 2);
+    let symbols = folder.run("llvm-pdbutil-22 dump --symbols -l a.pdb");
+    assert_eq!(symbols.matches("S_GPROC32").count(), 2);
+    assert_has(&symbols, " 20000 000000");
+}
+
+#[test]
+fn what_does_not_fit_the_object_is_refused() {
+    let folder = Folder::new("misfits");
+    assemble(&folder, "x86_64-linux-gnu", ".globl f\nf: nop; ret\n");
+    let refusal = |model: Value, options: &str| {
+        folder.write("model.json", model.to_string());
+        let complaint = folder.fail(&format!("dbgforge emit model.json --into plain.o -o out.o {options}"), 2);
+        assert!(!folder.path("out.o").exists());
+        complaint
+    };
+    let function = |at: &str, size: u32| json!({"name": "first", "at": at, "size": size});
+    assert_has(&refusal(model(json!([function("g", 2)])), ""), "plain.o lacks the symbol g, which model.json names");
+    assert_has(&refusal(model(json!([function("f", 3)])), ""), "function first ... reaches past its end");
+    assert_has(&refusal(model(json!([function("f", 2)])), "--format codeview"), "CodeView only for COFF");
+    let mut other = model(json!([]));
+    other["architecture"] = "arm64".into();
+    assert_has(&refusal(other, ""), "plain.o is for x64, and model.json for ARM64");
+
+    let report = emit(&folder, &model(json!([function("f", 2), function("dropped", 0)])), "");
+    assert_eq!((&report["functions"], &report["left_out"]), (&json!(1), &json!({"dropped-function": 1})));
+    assert_lacks(&folder.run("llvm-nm-22 debug.o"), "dropped");
+    assert_has(&folder.fail("dbgforge emit model.json --into debug.o -o out.o", 2), "already has debug information");
+}
+
+#[test]
+fn dwarf_in_coff_is_sound() {
+    let folder = Folder::new("dwarf_in_coff");
+    folder.take("classes.cpp");
+    folder.run(&format!("{} -w -c classes.cpp -o plain.o", Compiler::Gcc.driver(true)));
+    folder.run(&format!("{} -w -c classes.cpp -g -o original.o", Compiler::Gcc.driver(true)));
+    emit(&folder, &folder.json("dump original.o"), "--format dwarf");
+    folder
+        .run("lld-link-22 -lldmingw /debug:dwarf /entry:main /subsystem:console /force:unresolved debug.o /out:a.exe");
+    verify_dwarf(&folder, "a.exe");
+    let replies =
+        crate::support::debuggers::gdb(&folder, "a.exe", &["info line shapes::Square::area", "ptype shapes::Named"]);
+    assert_has(&replies[0], "Line 33 of \"classes.cpp\"");
+    assert_has(&replies[1], "const char *name;");
+}

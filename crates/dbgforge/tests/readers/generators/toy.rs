@@ -1,0 +1,151 @@
+//! The example compiler, under each debugger.
+
+use std::sync::LazyLock;
+
+use super::verify_dwarf;
+use crate::support::build::{Compiler, cargo};
+use crate::support::debuggers::{expect, gdb, lldb};
+use crate::support::wine::{self, Target, engine};
+use crate::support::{Folder, assert_has};
+
+/// A folder with the compiler and its program.
+fn folder(name: &str) -> Folder {
+    static ROOT: LazyLock<std::path::PathBuf> =
+        LazyLock::new(|| cargo("build --locked --package toy --target-dir target"));
+    let folder = Folder::new(name);
+    std::os::unix::fs::symlink(ROOT.join("target/debug/toy"), folder.path("toy")).unwrap();
+    folder.write("sums.toy", std::fs::read(ROOT.join("examples/toy/sums.toy")).unwrap());
+    folder
+}
+
+#[test]
+fn in_windbg() {
+    let folder = folder("toy_windbg");
+    folder.run("./toy windows sums.toy sums.obj");
+    Compiler::Clang.link_with_pdb(&folder, "sums.obj");
+    assert_eq!(wine::run(&folder, "app.exe", &[]).0, 0);
+    let stack =
+        ["app!leaf [...sums.toy @ 4]", "app!weigh+...@ 12]", "app!sum+...@ 21]", "app!main+...@ 29]", "CRTStartup"];
+    expect(
+        |commands| engine(&folder, Target::Live, "app.exe", commands),
+        &[
+            ("bp app!weigh 3; g", &[]),
+            ("dv", &["tiny = 0n-2", "small = 0n300", "plain = 0n2", "scale = 2.5", "big = 0n5000000000", "last = 0n4"]),
+            ("bp app!leaf; g", &[]),
+            ("kn", &stack),
+            ("dx n", &["n : 300 "]),
+            (".frame 1", &[]),
+            ("dx part", &["part : 1.25"]),
+            ("dx whole", &["whole : 300 "]),
+            (".frame 2", &[]),
+            ("dx total", &["total : 10000223357 "]),
+            ("dx index", &["index : 2 "]),
+            ("dx twice", &["twice : 4 "]),
+            ("dx count", &["count : 3 "]),
+        ],
+    );
+}
+
+fn session_in_gdb(folder: &Folder, program: &str, at_end: &[(&str, &[&str])]) {
+    let session: &[(&str, &[&str])] = &[
+        ("set breakpoint pending on", &[]),
+        ("break weigh", &[]),
+        ("ignore 1 2", &[]),
+        ("run", &["weigh (tiny=-2 ..., small=300, plain=2, scale=2.5, big=5000000000, last=4) at sums.toy:10"]),
+        ("break sums.toy:5", &[]),
+        ("continue", &[]),
+        (
+            "bt",
+            &[
+                "leaf (n=300) at sums.toy:5",
+                "weigh (...sums.toy:12",
+                "sum (count=3) at sums.toy:21",
+                "main () at sums.toy:29",
+            ],
+        ),
+        ("up", &[]),
+        ("info locals", &["part = 1.25", "whole = 300"]),
+        ("up", &[]),
+        ("info locals", &["twice = 4", "index = 2", "total = 10000223357"]),
+        ("down 2", &[]),
+        ("finish", &["Value returned is $1 = 90000"]),
+    ];
+    expect(|commands| gdb(folder, program, commands), &[session, at_end].concat());
+}
+
+fn session_in_lldb(folder: &Folder, program: &str) {
+    expect(
+        |commands| lldb(folder, program, commands),
+        &[
+            ("breakpoint set --file sums.toy --line 5 --condition n==300", &[]),
+            ("run", &[]),
+            (
+                "bt",
+                &[
+                    "leaf(n=300) at sums.toy:5",
+                    "weigh(...sums.toy:12",
+                    "sum(count=3) at sums.toy:21",
+                    "main at sums.toy:29",
+                ],
+            ),
+            ("up", &[]),
+            ("frame variable whole part", &["whole = 300", "part = 1.25"]),
+            ("up", &[]),
+            ("frame variable total index twice", &["total = 10000223357", "index = 2", "twice = 4"]),
+        ],
+    );
+}
+
+#[test]
+fn in_gdb_and_lldb() {
+    let folder = folder("toy_elf");
+    folder.run("./toy linux sums.toy sums.o");
+    for linker in ["gcc", "clang-22 -fuse-ld=lld"] {
+        folder.run(&format!("{linker} -Wl,--fatal-warnings sums.o -o app"));
+        verify_dwarf(&folder, "app");
+        session_in_gdb(&folder, "./app", &[("continue", &["exited normally"])]);
+    }
+    session_in_lldb(&folder, "./app");
+}
+
+#[test]
+fn in_memory() {
+    let folder = folder("toy_jit");
+    let withdrawn: &[(&str, &[&str])] = &[
+        ("maint info jit", &["0x"]),
+        ("break exit", &[]),
+        ("continue", &["exit"]),
+        ("info line weigh", &["Function \"weigh\" not defined"]),
+    ];
+    session_in_gdb(&folder, "./toy jit sums.toy", withdrawn);
+    session_in_lldb(&folder, "./toy jit sums.toy");
+}
+
+#[test]
+fn in_perf() {
+    let folder = folder("toy_perf");
+    let source = "fn spin(): i64 {\n var n: i64 = 0;\n while n < 100000000 { set n = n + 1; }\n n\n}\nfn main(): i32 { spin() * 0 }\n";
+    folder.write("spin.toy", source);
+    folder.run("perf --buildid-dir cache record -q -k mono -e cpu-clock:u -o raw.data ./toy perf spin.toy");
+    folder.run("perf --buildid-dir cache inject --jit -i raw.data -o perf.data");
+    let report = folder.run("perf --buildid-dir cache report --stdio -q --symbols spin --sort symbol,srcline");
+    let places: Vec<_> =
+        report.lines().filter_map(|line| line.split_once("[.] spin")).map(|line| line.1.trim()).collect();
+    assert_eq!(places, ["spin.toy:3"], "{report}");
+}
+
+#[test]
+fn for_macos() {
+    let folder = folder("toy_macos");
+    folder.run("./toy macos sums.toy sums.o");
+    verify_dwarf(&folder, "sums.o");
+    folder.run("ld64.lld-22 -arch x86_64 -platform_version macos 11 11 -undefined dynamic_lookup sums.o -o app");
+    folder.run("dsymutil-22 app");
+    verify_dwarf(&folder, "app.dSYM");
+    expect(
+        |commands| lldb(&folder, "./app", commands),
+        &[("image lookup -v -n weigh", &["weigh at sums.toy:9", "name = \"scale\", type = \"double\"...XMM3"])],
+    );
+    let frames = folder.run("llvm-dwarfdump-22 --eh-frame app");
+    assert_has(&frames, "CFA=RBP+16: ...XMM6=[CFA-");
+}

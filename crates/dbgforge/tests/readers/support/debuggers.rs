@@ -1,0 +1,47 @@
+//! gdb and lldb, on programs of the host.
+
+use std::fs::File;
+use std::process::Command;
+
+use super::Folder;
+
+/// Errors stand among the replies, in their order.
+fn transcript(folder: &Folder, debugger: &mut Command) -> String {
+    let log = File::create(folder.path("debugger.log")).unwrap();
+    debugger.stderr(log.try_clone().unwrap()).stdout(log).status().unwrap();
+    String::from_utf8_lossy(&folder.read("debugger.log")).into_owned()
+}
+
+fn replies(log: &str, prompt: &str, expected: usize) -> Vec<String> {
+    let replies: Vec<_> = log.split(prompt).skip(1).map(|reply| reply.split_once('\n').unwrap().1.to_owned()).collect();
+    assert_eq!(replies.len(), expected, "the debugger ended early:\n{log}");
+    replies
+}
+
+/// The reply to each command. `program` may have arguments.
+pub fn gdb(folder: &Folder, program: &str, commands: &[impl AsRef<str>]) -> Vec<String> {
+    let mut gdb = folder.command("timeout 300 gdb -nx -batch");
+    for command in commands {
+        gdb.args(["-ex", "echo >>>\\n", "-ex", command.as_ref()]);
+    }
+    replies(&transcript(folder, gdb.arg("--args").args(program.split(' '))), ">>>", commands.len())
+}
+
+pub fn lldb(folder: &Folder, program: &str, commands: &[&str]) -> Vec<String> {
+    let mut lldb = folder.command("timeout 300 lldb-22 --no-lldbinit --batch");
+    lldb.args(["-O", "settings set target.disable-aslr false"]);
+    commands.iter().fold(&mut lldb, |lldb, command| lldb.args(["-o", command]));
+    let log = transcript(folder, lldb.arg("--").args(program.split(' ')));
+    replies(&log[log.find(&format!("(lldb) {}", commands[0])).expect(&log)..], "(lldb) ", commands.len())
+}
+
+/// Runs each command, and finds its patterns in the reply's lines, in order.
+#[track_caller]
+pub fn expect(debugger: impl FnOnce(&[&str]) -> Vec<String>, session: &[(&str, &[&str])]) {
+    let replies = debugger(&session.iter().map(|step| step.0).collect::<Vec<_>>());
+    for ((command, patterns), reply) in session.iter().zip(&replies) {
+        let mut lines = reply.lines();
+        let missing = patterns.iter().find(|pattern| !lines.any(|line| super::script::matches(line, pattern)));
+        assert_eq!(missing, None, "in the reply to `{command}`:\n{reply}\nof:\n{}", replies.concat());
+    }
+}

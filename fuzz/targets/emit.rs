@@ -1,0 +1,23 @@
+//! An object's own model, emitted into it once its debug sections have other names; and JSON models, written as sections.
+#![no_main]
+
+use dbgforge::codegen::{DebugFormat, Model, WriteOptions};
+use dbgforge::{DebugInfo, DumpOptions};
+use dbgforge_fuzz::with_file;
+
+libfuzzer_sys::fuzz_target!(|data: &[u8]| {
+    let (mut json, mut dump, mut object) = (Vec::new(), DumpOptions::default(), data.to_vec());
+    dump.json = true;
+    with_file(data, |path| drop(DebugInfo::open(path, &Default::default()).map(|info| info.dump(&dump, &mut json))));
+    for at in (0..data.len()).filter(|&at| data[at..].starts_with(b"debug")) {
+        object[at] = b'b';
+    }
+    with_file(if data.starts_with(b"{") { data } else { &json }, |path| {
+        let Ok(model) = Model::open(path) else { return };
+        for format in [DebugFormat::CodeView, DebugFormat::Dwarf4, DebugFormat::Dwarf5] {
+            let mut options = WriteOptions::default();
+            options.format = Some(format);
+            drop((model.write(&options), model.attach(&object, &options)));
+        }
+    });
+});
