@@ -14,7 +14,7 @@ const USAGE: &str = "\
 cargo xtask test               install missing tools, then run the linters and every test
 cargo xtask tools              only install the outside readers and compilers
 cargo xtask fuzz N             run each fuzz target for N seconds, by default 900
-cargo xtask bench              time pdb and lookup against LLVM's tools; --huge adds an input of over 2 GB
+cargo xtask bench              time pdb, lookup and the builder against their peers; --huge adds an input of over 2 GB
 cargo xtask install-c PREFIX   build the C library, and put it and its header under PREFIX; --debug builds it unoptimised
 cargo xtask header             make the C header anew";
 

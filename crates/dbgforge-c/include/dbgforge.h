@@ -213,6 +213,8 @@ typedef struct dbgforge_member {
 
 #define DBGFORGE_RELOCATION_THREAD_OFFSET32 6
 
+#define DBGFORGE_RELOCATION_RELATIVE64 7
+
 #define DBGFORGE_X86 0
 
 #define DBGFORGE_X64 1
@@ -482,6 +484,9 @@ const struct dbgforge_section *dbgforge_output_sections(const struct dbgforge_ou
 
 // That of `dbgforge_model_attach`.
 const uint8_t *dbgforge_output_object(const struct dbgforge_output *output, size_t *count);
+
+// A file for the linker's `/natvis`. With it, CodeView shows tagged unions and numbers that it has no type for as values.
+dbgforge_text dbgforge_output_natvis(const struct dbgforge_output *output);
 
 // What was left out.
 const struct dbgforge_omission *dbgforge_output_omissions(const struct dbgforge_output *output, size_t *count);

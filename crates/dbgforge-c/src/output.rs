@@ -33,10 +33,11 @@ pub const DBGFORGE_RELOCATION_SECTION_OFFSET32: dbgforge_relocation_kind = 3;
 pub const DBGFORGE_RELOCATION_SECTION_INDEX16: dbgforge_relocation_kind = 4;
 pub const DBGFORGE_RELOCATION_IMAGE_OFFSET32: dbgforge_relocation_kind = 5;
 pub const DBGFORGE_RELOCATION_THREAD_OFFSET32: dbgforge_relocation_kind = 6;
+pub const DBGFORGE_RELOCATION_RELATIVE64: dbgforge_relocation_kind = 7;
 
-const RELOCATION_KINDS: [RelocationKind; 7] = {
+const RELOCATION_KINDS: [RelocationKind; 8] = {
     use RelocationKind::*;
-    [Address32, Address64, Relative32, SectionOffset32, SectionIndex16, ImageOffset32, ThreadOffset32]
+    [Address32, Address64, Relative32, SectionOffset32, SectionIndex16, ImageOffset32, ThreadOffset32, Relative64]
 };
 
 /// A verified description of some code.
@@ -81,6 +82,7 @@ pub struct dbgforge_omission {
 pub struct dbgforge_output {
     sections: Vec<dbgforge_section>,
     object: Vec<u8>,
+    natvis: CString,
     omissions: Vec<dbgforge_omission>,
     /// What the others point into.
     contents: Vec<(Vec<u8>, Vec<dbgforge_relocation>)>,
@@ -88,8 +90,8 @@ pub struct dbgforge_output {
 }
 
 impl dbgforge_output {
-    fn new(report: &Report) -> Self {
-        let mut output = Self::default();
+    fn new(natvis: &str, report: &Report) -> Self {
+        let mut output = Self { natvis: c_string(natvis), ..Self::default() };
         for (reason, count) in report.omissions() {
             let (name, description) = (output.text(Some(reason.name())), output.text(Some(&reason.to_string())));
             output.omissions.push(dbgforge_omission { name, description, count });
@@ -178,8 +180,8 @@ pub unsafe extern "C" fn dbgforge_model_write(
     out: *mut *mut dbgforge_output,
 ) -> Option<Box<dbgforge_error>> {
     let write = || {
-        let Sections { sections, report, .. } = read_model(model)?.write(&options(format, flags)?)?;
-        let mut output = dbgforge_output::new(&report);
+        let Sections { sections, natvis, report, .. } = read_model(model)?.write(&options(format, flags)?)?;
+        let mut output = dbgforge_output::new(&natvis, &report);
         sections.into_iter().try_for_each(|section| output.add(section)).map(|()| output)
     };
     // SAFETY: the caller promises `out`.
@@ -199,8 +201,8 @@ pub unsafe extern "C" fn dbgforge_model_attach(
     // SAFETY: the caller promises the array.
     let object = unsafe { items(object, size) };
     let attach = || {
-        let (object, report) = read_model(model)?.attach(object?, &options(format, flags)?)?;
-        Ok(dbgforge_output { object, ..dbgforge_output::new(&report) })
+        let Attached { object, natvis, report, .. } = read_model(model)?.attach(object?, &options(format, flags)?)?;
+        Ok(dbgforge_output { object, ..dbgforge_output::new(&natvis, &report) })
     };
     // SAFETY: the caller promises `out`.
     unsafe { make(out, attach) }
@@ -221,6 +223,12 @@ pub unsafe extern "C" fn dbgforge_output_sections(
 pub unsafe extern "C" fn dbgforge_output_object(output: Option<&dbgforge_output>, count: *mut usize) -> *const u8 {
     // SAFETY: the caller promises `count`.
     unsafe { lend(output.map(|output| &output.object[..]), count) }
+}
+
+/// A file for the linker's `/natvis`. With it, CodeView shows tagged unions and numbers that it has no type for as values.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_output_natvis(output: Option<&dbgforge_output>) -> dbgforge_text {
+    dbgforge_text(output.map_or(std::ptr::null(), |output| output.natvis.as_ptr()))
 }
 
 /// What was left out.

@@ -64,7 +64,7 @@ fn compile(source: &str, platform: Platform, module: &mut dyn Module) -> Result<
 fn write_object(platform: Platform, source: &str, path: &str) -> Result<ExitCode> {
     let mut module = ObjectModule::new(ObjectBuilder::new(target(platform, true)?, source, default_libcall_names())?);
     let model = compile(source, platform, &mut module)?;
-    let (object, _) = model.attach(&module.finish().emit()?, &WriteOptions::default())?;
+    let object = model.attach(&module.finish().emit()?, &WriteOptions::default())?.object;
     std::fs::write(path, object).map_err(|error| format!("{path}: {error}"))?;
     Ok(ExitCode::SUCCESS)
 }

@@ -75,7 +75,8 @@ pub fn run_all(has_huge: bool) -> Result<()> {
     println!(
         "\n| Input | dbgforge | llvm-symbolizer | Ratio | Memory | llvm-symbolizer's |\n|---|---|---|---|---|---|"
     );
-    look_up(&inputs::libstdcxx())
+    look_up(&inputs::libstdcxx())?;
+    run(&mut cargo("bench --quiet --locked --bench builder"))
 }
 
 fn convert(Input { name, path }: &Input) -> Result<()> {

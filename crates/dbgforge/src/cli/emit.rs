@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dbgforge::codegen::{DebugFormat, WriteOptions, emit};
+use dbgforge::codegen::{DebugFormat, EmitOptions, emit};
 
 use crate::summary::{self, Style};
 
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Write no unwind tables
     #[arg(long)]
     no_unwind_tables: bool,
+    /// Also write the natvis that shows tagged unions and wide numbers, for the linker's /natvis
+    #[arg(long, value_name = "FILE")]
+    natvis_out: Option<PathBuf>,
     #[command(flatten)]
     style: Style,
 }
@@ -44,11 +47,12 @@ enum Format {
 }
 
 pub fn run(
-    Arguments { model, into, output, format, no_unwind_tables, style }: Arguments,
+    Arguments { model, into, output, format, no_unwind_tables, natvis_out, style }: Arguments,
 ) -> dbgforge::Result<ExitCode> {
-    let mut options = WriteOptions::default();
-    options.omit_unwind_tables = no_unwind_tables;
-    options.format = format.map(|format| match format {
+    let mut options = EmitOptions::default();
+    options.natvis_out = natvis_out;
+    options.write.omit_unwind_tables = no_unwind_tables;
+    options.write.format = format.map(|format| match format {
         Format::Codeview => DebugFormat::CodeView,
         Format::Dwarf4 => DebugFormat::Dwarf4,
         Format::Dwarf5 => DebugFormat::Dwarf5,

@@ -1,36 +1,58 @@
 //! Adds a model's sections to an object that holds its code.
 
-use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 use hashbrown::HashMap;
 use indexmap::IndexSet;
 
-use super::write::Destination;
+use super::write::{Destination, Written};
 use super::{DebugFormat, Model, WriteOptions};
+use crate::codeview::write::natvis_file;
 use crate::container::object::{self, Named, ObjectNames};
 use crate::container::{Binary, Place, Target, append};
 use crate::model::{Function, Position, Range, RangeSet};
-use crate::support::files::{self, Staged, real_path};
+use crate::support::files::{self, real_path};
 use crate::unwind::{CallFrames, Code};
 use crate::{Error, ErrorKind, Report, Result};
+
+/// What [`Model::attach`] gives.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct Attached {
+    /// The whole object.
+    pub object: Vec<u8>,
+    /// As [`Sections::natvis`](super::Sections::natvis).
+    pub natvis: String,
+    /// What was added, and what was left out.
+    pub report: Report,
+}
+
+/// How [`emit`] works.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct EmitOptions {
+    /// What it adds.
+    pub write: WriteOptions,
+    /// Also writes [`Attached::natvis`] here.
+    pub natvis_out: Option<PathBuf>,
+}
 
 /// `dbgforge emit`: adds the JSON model in one file to the object in another. The output may be that object.
 pub fn emit(
     model: impl AsRef<Path>,
     object: impl AsRef<Path>,
     output: impl AsRef<Path>,
-    options: &WriteOptions,
+    options: &EmitOptions,
 ) -> Result<Report> {
     let (model, object, output) = (model.as_ref(), object.as_ref(), output.as_ref());
     if real_path(model) == real_path(output) {
         return Err(Error::new(ErrorKind::Refused, output, "is the model, and cannot also be the output"));
     }
-    let (bytes, report) = Model::open(model)?.attach_to(object, &files::map(object)?, options)?;
-    let staged = Staged::new(output)?;
-    staged.write(|mut file| file.write_all(&bytes))?;
-    staged.commit().map(|()| report)
+    let Attached { object: bytes, natvis, report } =
+        Model::open(model)?.attach_to(object, &files::map(object)?, &options.write)?;
+    let natvis = options.natvis_out.as_deref().map(|path| (path, natvis.as_bytes()));
+    files::write_with_side_file((output, &bytes), natvis, &[model, object]).map(|()| report)
 }
 
 /// A model's anchors, as an object has them.
@@ -109,11 +131,11 @@ impl Binding<'_> {
 impl Model {
     /// A copy of a COFF, ELF or Mach-O object, with the debug information and the unwind entries that it lacks.
     /// The object decides the platform. A symbol may be named without the underscore that the platform puts in front.
-    pub fn attach(&self, object: &[u8], options: &WriteOptions) -> Result<(Vec<u8>, Report)> {
+    pub fn attach(&self, object: &[u8], options: &WriteOptions) -> Result<Attached> {
         self.attach_to(Path::new("the object"), &Bytes::copy_from_slice(object), options)
     }
 
-    fn attach_to(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<(Vec<u8>, Report)> {
+    fn attach_to(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<Attached> {
         let binary = self.read_object(path, bytes, options)?;
         let (names, platform) =
             (ObjectNames::new(bytes, &binary).map_err(|cause| Error::damaged(path, cause))?, binary.layout.platform);
@@ -134,7 +156,7 @@ impl Model {
             takes_unwind_tables: !names.has_frames_section,
             is_memory: false,
         };
-        let (sections, report) = self.sections_for(&to, options)?;
+        let Written { sections, natvis, report } = self.sections_for(&to, options)?;
         let targets = sections.iter().flat_map(|section| &section.fixups).map(|fixup| fixup.target);
         binding.verify(
             path,
@@ -142,12 +164,9 @@ impl Model {
         )?;
         let output =
             append(bytes, (self.layout.architecture, platform), sections, &|position| binding.locate(position));
-        Ok((
-            output.map_err(|cause| {
-                Error::new(ErrorKind::Unsupported, path, format_args!("cannot be added to: {cause}"))
-            })?,
-            report,
-        ))
+        let object = output
+            .map_err(|cause| Error::new(ErrorKind::Unsupported, path, format_args!("cannot be added to: {cause}")))?;
+        Ok(Attached { object, natvis: natvis_file([&*natvis]), report })
     }
 
     fn read_object(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<Binary> {

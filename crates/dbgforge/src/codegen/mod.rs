@@ -40,7 +40,7 @@ mod sections;
 mod verify;
 mod write;
 
-pub use self::attach::emit;
+pub use self::attach::{Attached, EmitOptions, emit};
 pub use self::builder::{Builder, Member, Mode, VariableId};
 pub use self::location::Location;
 pub use self::model::Model;

@@ -1,7 +1,8 @@
 //! Plain sections and relocations, for a compiler that writes its own objects.
 
-use super::write::Destination;
+use super::write::{Destination, Written};
 use super::{Model, WriteOptions};
+use crate::codeview::write::natvis_file;
 use crate::container::{Fixup, NewSection, RelocationKind, SectionKind, Target};
 use crate::{Report, Result};
 
@@ -11,6 +12,8 @@ use crate::{Report, Result};
 pub struct Sections<'a> {
     /// In COFF, several may have one name.
     pub sections: Vec<Section<'a>>,
+    /// A file for the linker's `/natvis`. With it, CodeView shows tagged unions and numbers that it has no type for as values.
+    pub natvis: String,
     /// What they hold, and what was left out.
     pub report: Report,
 }
@@ -71,9 +74,10 @@ impl Model {
             takes_unwind_tables: true,
             is_memory: false,
         };
-        let (sections, report) = self.sections_for(&to, options)?;
+        let Written { sections, natvis, report } = self.sections_for(&to, options)?;
         Ok(Sections {
             sections: sections.into_iter().map(|section| self.with_names(section)).collect::<Result<_>>()?,
+            natvis: natvis_file([&*natvis]),
             report,
         })
     }

@@ -53,23 +53,30 @@ pub(super) struct Destination<'a> {
     pub is_memory: bool,
 }
 
+pub(super) struct Written {
+    pub sections: Vec<NewSection>,
+    /// Its entries.
+    pub natvis: String,
+    pub report: Report,
+}
+
 impl Model {
-    pub(super) fn sections_for(&self, to: &Destination, options: &WriteOptions) -> Result<(Vec<NewSection>, Report)> {
+    pub(super) fn sections_for(&self, to: &Destination, options: &WriteOptions) -> Result<Written> {
         let (layout, mut report) = (&Layout { platform: to.platform, ..self.layout.clone() }, self.report.clone());
         let whole = Whole { layout, types: &self.types, units: &self.units, comdat_of: to.comdat_of };
         let format = options.format_for(to.platform);
-        let mut sections = match format {
+        let (mut sections, natvis) = match format {
             DebugFormat::CodeView if to.platform != Platform::Windows => {
                 return Err(Error::new(ErrorKind::Unsupported, &self.path, "can be written as CodeView only for COFF"));
             }
-            DebugFormat::CodeView => write_object(whole, to.code, &mut report).0,
-            DebugFormat::Dwarf4 => dwarf::write::write(whole, to.code, 4, &mut report),
-            DebugFormat::Dwarf5 => dwarf::write::write(whole, to.code, 5, &mut report),
+            DebugFormat::CodeView => write_object(whole, to.code, &mut report),
+            DebugFormat::Dwarf4 => (dwarf::write::write(whole, to.code, 4, &mut report), String::new()),
+            DebugFormat::Dwarf5 => (dwarf::write::write(whole, to.code, 5, &mut report), String::new()),
         };
         if !options.omit_unwind_tables {
             self.add_unwind_tables(layout, to, format, &mut sections, &mut report)?;
         }
-        Ok((sections, report))
+        Ok(Written { sections, natvis, report })
     }
 
     fn add_unwind_tables(

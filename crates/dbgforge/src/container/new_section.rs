@@ -24,6 +24,8 @@ pub enum RelocationKind {
     Address64,
     /// The distance from the start of the relocated field.
     Relative32,
+    /// The same in 64 bits, for Mach-O.
+    Relative64,
     /// The offset into the target's section: `SECREL` in COFF, and a plain 32-bit address in ELF.
     SectionOffset32,
     /// The number of the target's section: `SECTION` in COFF.
@@ -39,7 +41,7 @@ impl RelocationKind {
     pub fn size(self) -> usize {
         match self {
             Self::SectionIndex16 => 2,
-            Self::Address64 => 8,
+            Self::Address64 | Self::Relative64 => 8,
             _ => 4,
         }
     }

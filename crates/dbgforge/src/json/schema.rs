@@ -421,6 +421,8 @@ objects! {
         name: Option<String>,
         language: Option<Language>,
         signed: bool,
+        /// Whether its values are named through it, as those of C++'s `enum class` are.
+        scoped: bool,
         underlying: Option<String>,
         values: Vec<Enumerator>,
     }

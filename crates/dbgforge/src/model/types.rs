@@ -126,6 +126,8 @@ pub struct Enum {
     pub name: Option<QualifiedName>,
     pub size: u32,
     pub is_signed: bool,
+    /// Whether its values are named through it, as those of C++'s `enum class` are.
+    pub is_scoped: bool,
     /// Where it is given, it overrules `is_signed`.
     pub underlying: TypeId,
     pub enumerators: Vec<(Text, Constant)>,

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use memmap2::Mmap;
 use tempfile::NamedTempFile;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub fn map(path: &Path) -> Result<Bytes> {
     Mapping::open(path).map(|mapping| mapping.bytes())
@@ -141,4 +141,16 @@ impl Staged {
     pub fn commit(self) -> Result<()> {
         self.file.persist(&self.target).map(drop).map_err(|failure| Error::writing(&self.path, failure.error))
     }
+}
+
+/// Writes an output, and a second one that may replace neither it nor an input. Both are written before either is renamed.
+pub fn write_with_side_file(main: (&Path, &[u8]), side: Option<(&Path, &[u8])>, inputs: &[&Path]) -> Result<()> {
+    let is_taken = |side: &&Path| inputs.iter().chain([&main.0]).any(|other| real_path(other) == real_path(side));
+    if let Some(path) = side.map(|side| side.0).filter(is_taken) {
+        return Err(Error::new(ErrorKind::Refused, path, "is named twice, and would be overwritten"));
+    }
+    let stage = |(path, bytes): (&Path, &[u8])| {
+        Staged::new(path).and_then(|staged| staged.write(|mut file| file.write_all(bytes)).map(|()| staged))
+    };
+    side.into_iter().chain([main]).map(stage).collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)
 }

@@ -21,6 +21,8 @@ impl EhFrame {
         let name = if platform == Platform::Apple { "__eh_frame" } else { ".eh_frame" };
         let (kind, encoding) = match is_far {
             true => (RelocationKind::address(architecture), DW_EH_PE_absptr.0),
+            // lld drops an entry of Mach-O whose distance has 32 bits.
+            false if platform == Platform::Apple => (RelocationKind::Relative64, DW_EH_PE_pcrel.0),
             false => (RelocationKind::Relative32, DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0),
         };
         let out = NewSection::new(name, SectionKind::Unwind, architecture.pointer_size().into());

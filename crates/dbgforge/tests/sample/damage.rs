@@ -108,7 +108,7 @@ fn damage_ends_quickly_in_little_memory() {
 fn a_name_without_an_end_is_reported() {
     let mut image = sample();
     let strings = section(&image, ".debug_line_str");
-    image[strings].fill(b'a');
+    image[strings.end - 1] = b'a';
     let outcome = write_pdb(Folder::with(&image).path("app.exe"), &PdbOptions::default()).unwrap();
     assert!(outcome.report().warnings().any(|warning| warning.starts_with("a name in ")));
 }

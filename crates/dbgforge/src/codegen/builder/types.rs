@@ -139,8 +139,14 @@ impl Builder {
             self.fault(format_args!("type {name}: value {value} does not fit its size"));
         }
         let enumerators = values.iter().map(|&(name, value)| (name.into(), Constant::Bits(value as u64))).collect();
-        let definition =
-            Enum { name: self.type_name(name), size: extent.size as u32, is_signed, underlying, enumerators };
+        let definition = Enum {
+            name: self.type_name(name),
+            size: extent.size as u32,
+            is_signed,
+            is_scoped: false,
+            underlying,
+            enumerators,
+        };
         self.add_type(Type::Enum(Box::new(definition)), Some(extent))
     }
 

@@ -1,6 +1,6 @@
 //! An ELF file that describes code where it lies, and does not hold it.
 
-use crate::codegen::write::Destination;
+use crate::codegen::write::{Destination, Written};
 use crate::codegen::{Model, WriteOptions};
 use crate::container::{ElfFile, ElfSection, NewSection, RelocationKind, Target};
 use crate::model::{Position, Range, RangeSet};
@@ -24,7 +24,7 @@ impl Model {
             takes_unwind_tables: true,
             is_memory: true,
         };
-        let ((sections, report), mut elf) =
+        let (Written { sections, report, .. }, mut elf) =
             (self.sections_for(&to, &WriteOptions::default())?, ElfFile::empty(self.layout.architecture));
         let mut parts = Vec::new();
         for (_, function, name) in self.functions() {

@@ -287,7 +287,7 @@ impl<'a> Lowering<'a> {
         }
         let (underlying, enumerators) = (self.id(underlying), members.enumerators);
         let size = self.size(underlying).unwrap_or(4) as u32;
-        Some(Type::Enum(Box::new(Enum { name, size, is_signed: false, underlying, enumerators })))
+        Some(Type::Enum(Box::new(Enum { name, size, is_signed: false, is_scoped: false, underlying, enumerators })))
     }
 
     fn size(&self, id: TypeId) -> Option<u64> {

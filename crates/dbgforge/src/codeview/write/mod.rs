@@ -22,7 +22,9 @@ mod types;
 pub use frame_data::{FrameData, frame_data};
 pub use globals::{put_public, shared_globals};
 pub use module::{Module, ModuleWriter, Shared, linker_module};
-pub use natvis::{builtin_natvis, tag_member_name};
+pub use natvis::{
+    tag_member_name, {builtin_natvis, natvis_entries, natvis_file},
+};
 pub use object::write_object;
 pub use spelling::Spelling;
 pub use types::{TypeIndexes, report_absent, write_types};

@@ -6,7 +6,7 @@ use std::sync::{Mutex, PoisonError};
 use indexmap::IndexMap;
 
 use super::{
-    Context, Module, ModuleWriter, Shared, Spelling, builtin_natvis, frame_data, report_absent, shared_globals,
+    Context, Module, ModuleWriter, Shared, Spelling, frame_data, natvis_entries, report_absent, shared_globals,
     write_types,
 };
 use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records, subsection, symbol};
@@ -21,8 +21,8 @@ use crate::target::Architecture;
 use crate::unwind::Code;
 use crate::{Omission, Report};
 
-/// Also returns the natvis files that a PDB of these types would embed.
-pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewSection>, Vec<(String, Vec<u8>)>) {
+/// Also returns the natvis entries that a PDB of these types would embed.
+pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewSection>, String) {
     let Whole { layout, types, units, .. } = whole;
     let mut type_section = NewSection::new(".debug$T", SectionKind::Debug, 4);
     let stream = type_section.bytes.u32(SIGNATURE);
@@ -49,7 +49,7 @@ pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewS
         keeps_registers: whole.keeps_registers(),
         positions: Some(Mutex::default()),
     };
-    let (Some(mut module), natvis) = (write_module(whole, &context, report), builtin_natvis(&context)) else {
+    let (Some(mut module), natvis) = (write_module(whole, &context, report), natvis_entries(&context)) else {
         return Default::default();
     };
     module.globals.extend(shared_globals(&context, report));

@@ -203,7 +203,7 @@ fn relocation_type(kind: RelocationKind, architecture: Architecture) -> Option<u
         RelocationKind::ImageOffset32 => [7, 3, 2],
         RelocationKind::SectionIndex16 => [0xa, 0xa, 0xd],
         RelocationKind::SectionOffset32 => [0xb, 0xb, 8],
-        RelocationKind::Relative32 | RelocationKind::ThreadOffset32 => return None,
+        RelocationKind::Relative32 | RelocationKind::Relative64 | RelocationKind::ThreadOffset32 => return None,
     };
     Some([x86, x64, arm64][architecture as usize]).filter(|&number| number != 0)
 }
@@ -241,7 +241,13 @@ pub fn append(
         for fixup in &section.fixups {
             let place = match fixup.target {
                 Target::Section(index) => Place::of_section(old_count + index + 1),
-                Target::Program(position) => locate(position).as_target(),
+                Target::Program(position) => match locate(position) {
+                    // LLVM tells the tables of lines apart by their symbols' names.
+                    place @ Place { symbol: Some((_, 0)), .. } if section.name == ".debug$S" => {
+                        Place { section: None, ..place }
+                    }
+                    place => place.as_target(),
+                },
             };
             let by_section = place.section.map(|(section, offset)| (object.symbol_of(section) as usize, offset));
             let found = by_section.or(place.symbol).zip(relocation_type(fixup.kind, architecture));

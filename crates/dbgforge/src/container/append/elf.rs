@@ -241,6 +241,7 @@ fn relocation_type(kind: RelocationKind, architecture: Architecture) -> Option<u
         RelocationKind::Address32 | RelocationKind::SectionOffset32 => [1, 10, 258],
         RelocationKind::Address64 => [0, 1, 257],
         RelocationKind::Relative32 => [2, 2, 261],
+        RelocationKind::Relative64 => return None,
         RelocationKind::ThreadOffset32 => [32, 21, 0],
         RelocationKind::SectionIndex16 | RelocationKind::ImageOffset32 => return None,
     };

@@ -83,7 +83,7 @@ fn relocate(
             place.section.and_then(|(number, offset)| Some((number as u32, address_of(number)?.wrapping_add(offset))));
         let by_symbol = place.symbol.map(|(symbol, offset)| (symbol as u32 | BY_SYMBOL, offset));
         let value = match (fixup.kind, by_section, by_section.or(by_symbol)) {
-            (RelocationKind::Relative32, Some((_, target)), _) => target.wrapping_sub(address + fixup.offset as u64),
+            (RelocationKind::Relative64, Some((_, target)), _) => target.wrapping_sub(address + fixup.offset as u64),
             (RelocationKind::Address64, _, Some((number, value))) => {
                 entries.u32(fixup.offset as u32).u32(number | EIGHT_BYTES);
                 value

@@ -45,6 +45,7 @@ attributes! {
     Discr = DW_AT_discr,
     DiscrList = DW_AT_discr_list,
     DiscrValue = DW_AT_discr_value,
+    EnumClass = DW_AT_enum_class,
     DwoId = DW_AT_GNU_dwo_id,
     DwoName = DW_AT_dwo_name | DW_AT_GNU_dwo_name,
     Encoding = DW_AT_encoding,

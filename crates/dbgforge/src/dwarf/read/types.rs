@@ -167,7 +167,7 @@ impl<'a> Lowering<'a> {
                 continue;
             }
             // GCC gives constructors more artificial parameters, which the source does not have.
-            if may_have_this && child.flag(Attr::Artificial) {
+            if child.flag(Attr::Artificial) && (may_have_this || child.string(Attr::Name) == Some(b"this")) {
                 signature.this.get_or_insert(self.index.type_of(&child));
             } else {
                 signature.parameters.push(self.index.type_of(&child));
@@ -230,6 +230,7 @@ impl<'a> Lowering<'a> {
             name: self.name(entry, id)?.map(|(name, _)| name),
             size: entry.number(Attr::ByteSize).unwrap_or(4) as u32,
             is_signed: has_negative || entry.number(Attr::Encoding) == Some(DW_ATE_signed.0.into()),
+            is_scoped: entry.flag(Attr::EnumClass),
             underlying: self.index.type_of(entry),
             enumerators,
         })))

@@ -3,6 +3,7 @@
 use gimli::constants::*;
 use hashbrown::HashMap;
 
+use super::lines::FileNumbers;
 use super::{Form, Part, seal};
 use crate::container::{NewSection, RelocationKind, Target};
 use crate::model::{Range, SourceLine, TypeId};
@@ -39,6 +40,7 @@ pub struct Entries {
     entry: usize,
     unit: usize,
     has_types: bool,
+    files: FileNumbers,
     offsets: Vec<usize>,
     references: Vec<Reference>,
 }
@@ -54,15 +56,16 @@ impl Entries {
             entry: 0,
             unit: 0,
             has_types: false,
+            files: FileNumbers::default(),
             offsets: vec![0; types],
             references: Vec::new(),
         }
     }
 
     /// Returns its offset.
-    pub fn start_unit(&mut self, has_types: bool) -> usize {
+    pub fn start_unit(&mut self, has_types: bool, files: FileNumbers) -> usize {
         let Form { version, architecture, .. } = self.form;
-        (self.unit, self.has_types) = (self.info.bytes.len(), has_types);
+        (self.unit, self.has_types, self.files) = (self.info.bytes.len(), has_types, files);
         self.info.bytes.u32(0).u16(version);
         if version < 5 {
             self.form.put_offset(&mut self.info, Part::Abbreviations, 0).u8(architecture.pointer_size());
@@ -207,7 +210,7 @@ impl Entries {
 
     pub fn source_line(&mut self, [file, line, column]: [DwAt; 3], at: Option<SourceLine>) -> &mut Self {
         let Some(at) = at else { return self };
-        self.number(file, at.file.index() as u64 + 1).number(line, at.line.into());
+        self.number(file, self.files.get(at.file)).number(line, at.line.into());
         self.optional(column, (at.column != 0).then_some(at.column.into()))
     }
 

@@ -12,9 +12,30 @@ const LINE_RANGE: u64 = 14;
 const OPERAND_COUNTS: [u8; 12] = [0, 1, 1, 1, 1, 0, 0, 0, 1, 0, 0, 1];
 const FIRST_SPECIAL: u64 = OPERAND_COUNTS.len() as u64 + 1;
 
-pub fn write(form: Form, unit: &Unit, out: &mut NewSection) {
+/// Files count from 1. Version 5 has the unit's own before them, and LLVM warns if it stands twice.
+#[derive(Clone, Copy, Default)]
+pub struct FileNumbers {
+    own: Option<usize>,
+}
+
+impl FileNumbers {
+    pub fn of(form: Form, unit: &Unit) -> Self {
+        let own = unit.files.iter().position(|file| file.path == unit.name).or(unit.files.first().map(|_| 0));
+        Self { own: own.filter(|_| form.version >= 5) }
+    }
+
+    pub fn get(self, file: FileId) -> u64 {
+        match self.own {
+            Some(own) if own == file.index() => 0,
+            Some(own) if own < file.index() => file.index() as u64,
+            _ => file.index() as u64 + 1,
+        }
+    }
+}
+
+pub fn write(form: Form, unit: &Unit, numbers: FileNumbers, out: &mut NewSection) {
     let start = out.bytes.len();
-    put_header(form, unit, &mut out.bytes);
+    put_header(form, unit, numbers, &mut out.bytes);
     for function in &unit.functions {
         for part in function.ranges().iter().filter(|&part| clipped(&function.lines, part).next().is_some()) {
             out.bytes.u8(0).u8(1 + form.address_size() as u8).u8(DW_LNE_set_address.0);
@@ -22,6 +43,8 @@ pub fn write(form: Form, unit: &Unit, out: &mut NewSection) {
             let mut sequence = Sequence {
                 out: form.put_address(out, part.start),
                 position: part.start,
+                numbers,
+                file: 1,
                 at: first,
                 is_statement: true,
             };
@@ -36,8 +59,7 @@ pub fn write(form: Form, unit: &Unit, out: &mut NewSection) {
     seal(&mut out.bytes, start);
 }
 
-/// Files count from 1 in both versions. Version 5 has the unit's own before them.
-fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, out: &mut Vec<u8>) {
+fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, numbers: FileNumbers, out: &mut Vec<u8>) {
     out.u32(0).u16(form.version);
     if form.version >= 5 {
         out.u8(form.address_size() as u8).u8(0);
@@ -50,9 +72,10 @@ fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, out: &mut 
         files.iter().fold(out.u8(0), |out, file| out.c_string(name_of(&file.path)).bytes(&[0; 3])).u8(0);
         return seal(out, start);
     }
-    let own = files.iter().find(|file| name_of(&file.path) == name_of(name));
+
     let has_md5 = !files.is_empty() && files.iter().all(|file| file.md5.is_some());
-    let own = own.or(files.first().filter(|_| has_md5)).map_or((name, None), |file| (&file.path, file.md5));
+    let own = numbers.own.map_or((name, None), |own| (&files[own].path, files[own].md5));
+    let others = files.iter().enumerate().filter(|&(index, _)| Some(index) != numbers.own);
     let columns =
         [(DW_LNCT_path, DW_FORM_string), (DW_LNCT_directory_index, DW_FORM_udata), (DW_LNCT_MD5, DW_FORM_data16)];
     let put_columns = |out: &mut Vec<u8>, count: usize| {
@@ -61,8 +84,8 @@ fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, out: &mut 
     put_columns(out, 1);
     out.u8(1).c_string(directory);
     put_columns(out, 2 + usize::from(has_md5));
-    out.uleb(files.len() as u64 + 1);
-    for (path, md5) in [own].into_iter().chain(files.iter().map(|file| (&file.path, file.md5))) {
+    out.uleb(files.len().max(1) as u64);
+    for (path, md5) in [own].into_iter().chain(others.map(|(_, file)| (&file.path, file.md5))) {
         out.c_string(name_of(path)).u8(0).extend(md5.filter(|_| has_md5).iter().flatten());
     }
     seal(out, start);
@@ -71,6 +94,8 @@ fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, out: &mut 
 struct Sequence<'a> {
     out: &'a mut Vec<u8>,
     position: Position,
+    numbers: FileNumbers,
+    file: u64,
     at: SourceLine,
     is_statement: bool,
 }
@@ -103,8 +128,9 @@ impl Sequence<'_> {
 
     fn add_row(&mut self, position: Position, at: SourceLine, is_statement: bool) {
         let out = &mut *self.out;
-        if at.file != self.at.file {
-            out.u8(DW_LNS_set_file.0).uleb(at.file.index() as u64 + 1);
+        let file = self.numbers.get(at.file);
+        if std::mem::replace(&mut self.file, file) != file {
+            out.u8(DW_LNS_set_file.0).uleb(file);
         }
         if at.column != self.at.column {
             out.u8(DW_LNS_set_column.0).uleb(at.column.into());

@@ -127,14 +127,15 @@ pub fn write(whole: Whole, code: &Code, version: u16, report: &mut Report) -> Ve
 impl<'a> Writer<'a> {
     fn unit(&mut self, unit: &'a Unit, has_types: bool) {
         self.report.count(unit);
-        let (start, language) = (self.out.start_unit(has_types), self.language(unit));
+        let files = lines::FileNumbers::of(self.form, unit);
+        let (start, language) = (self.out.start_unit(has_types, files), self.language(unit));
         self.out
             .start(DW_TAG_compile_unit)
             .text(DW_AT_producer, &unit.producer)
             .number(DW_AT_language, language.0.into());
         self.out.text(DW_AT_name, relative_to(&unit.directory, &unit.name)).text(DW_AT_comp_dir, &unit.directory);
         self.out.offset(DW_AT_stmt_list, Part::Lines, self.lines.bytes.len());
-        lines::write(self.form, unit, &mut self.lines);
+        lines::write(self.form, unit, files, &mut self.lines);
         let mut code: Vec<Range> = unit.functions.iter().flat_map(|function| function.ranges().iter()).collect();
         code.sort();
         if let Some(list) = self.lists.add_unit(start, &code) {

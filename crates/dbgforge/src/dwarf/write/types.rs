@@ -196,7 +196,8 @@ impl<'a> Writer<'a> {
         let encoding = if self.types.is_signed(id) == Some(true) { DW_ATE_signed } else { DW_ATE_unsigned };
         self.typed(definition.underlying)
             .number(DW_AT_encoding, encoding.0.into())
-            .number(DW_AT_byte_size, definition.size.into());
+            .number(DW_AT_byte_size, definition.size.into())
+            .flag(DW_AT_enum_class, definition.is_scoped);
         let has_children = self.out.open_if(!definition.enumerators.is_empty());
         for (name, value) in &definition.enumerators {
             match self.types.integer(id, value) {

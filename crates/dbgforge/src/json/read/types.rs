@@ -113,6 +113,7 @@ impl Types {
                     name: name(key, &definition.name, definition.language),
                     size: definition.size,
                     is_signed: definition.signed || definition.values.iter().any(is_negative),
+                    is_scoped: definition.scoped,
                     underlying: self.optional(&definition.underlying)?.unwrap_or(TypeId::VOID),
                     enumerators: definition.values.iter().map(enumerator).collect::<Result<_>>()?,
                 }))

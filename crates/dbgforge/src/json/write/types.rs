@@ -52,6 +52,7 @@ pub fn convert(writer: &Writer, id: TypeId) -> Option<schema::Type> {
             name,
             language,
             signed: definition.is_signed,
+            scoped: definition.is_scoped,
             underlying: Some(definition.underlying).filter(|&underlying| underlying != TypeId::VOID).map(key),
             values: (definition.enumerators.iter())
                 .map(|(name, value)| schema::Enumerator { name: name.to_string(), value: writer.constant(id, value) })

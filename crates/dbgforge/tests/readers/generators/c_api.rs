@@ -15,7 +15,7 @@ fn in_gdb(folder: &Folder, program: &str) {
         |commands| gdb(folder, program, commands),
         &[
             ("run", &[]),
-            ("bt", &["#0 times () at scale.toy:2", "#1 scale (point=0x..., factor=7) at scale.toy:12", " main ("]),
+            ("bt", &["#0 ... times () at scale.toy:2", "#1 scale (point=0x..., factor=7) at scale.toy:12", " main ("]),
             ("print product", &["= 42"]),
             ("up", &[]),
             ("print copy", &["= 42"]),

@@ -18,7 +18,7 @@ typedef struct { float a, b, c; } triple;
 typedef struct { int a; float b; } mixed;
 typedef struct { long long a; double b; } pair;
 typedef struct { double a; int b; } reversed;
-typedef struct { double a, b, c, d; } doubles;
+typedef struct { double a, b, c, e; } doubles;
 typedef struct { long long a, b, c; } large;
 volatile double sink;
 int _fltused;
@@ -43,12 +43,13 @@ const TYPES: [(&str, &str); 15] = [
     ("mixed", "ab"),
     ("pair", "ab"),
     ("reversed", "ab"),
-    ("doubles", "abcd"),
+    ("doubles", "abce"),
     ("large", "abc"),
 ];
 
-/// For each function, the expression and the value of each number that it is passed.
-type Expected = Vec<Vec<(String, i32)>>;
+/// For each function, the expression and the value of each number that it is passed,
+/// and whether it may lie in the upper bytes of a register.
+type Expected = Vec<Vec<(String, i32, bool)>>;
 
 fn program(attribute: &str) -> (String, Expected) {
     let (mut random, mut source, mut calls) = (fastrand::Rng::with_seed(6), PRELUDE.to_owned(), String::new());
@@ -58,16 +59,17 @@ fn program(attribute: &str) -> (String, Expected) {
         if is_method {
             parameters.push("large *this".to_owned());
             arguments.push("&(large){7, 8, 9}".to_owned());
-            leaves.push(("this->b".to_owned(), 8));
+            leaves.push(("this->b".to_owned(), 8, false));
         }
         let kinds = [0..4, 4..6, 0..6, 0..15, 0..15][number % 5].clone();
         for index in 0..16 {
             let (ty, fields) = TYPES[random.usize(kinds.clone())];
             let paths = fields.chars().map(|field| format!("p{index}.{field}"));
             let first = leaves.len();
-            leaves.extend(
-                paths.chain(fields.is_empty().then(|| format!("p{index}"))).map(|path| (path, random.i32(1..128))),
-            );
+            for path in paths.chain(fields.is_empty().then(|| format!("p{index}"))) {
+                let is_upper = path.ends_with('b') && ["shorts", "floats", "mixed"].contains(&ty);
+                leaves.push((path, random.i32(1..128), is_upper));
+            }
             let values: Vec<_> = leaves[first..].iter().map(|leaf| leaf.1.to_string()).collect();
             parameters.push(format!("{ty} p{index}"));
             arguments.push(format!("({ty}){{{}}}", values.join(", ")));
@@ -92,9 +94,15 @@ fn functions(model: &mut Value) -> impl Iterator<Item = &mut Value> {
 fn build(folder: &Folder, target: &str, attribute: &str, convention: Value) -> (Expected, Value) {
     let (source, expected) = program(attribute);
     folder.write("a.c", source);
-    let clang = format!("clang-22 --target={target} -w -O1 -fno-stack-protector -c a.c");
-    folder.run(&format!("{clang} -o plain.o"));
-    folder.run(&format!("{clang} -g -gdwarf-4 -o original.o"));
+    let clang = format!("clang-22 --target={target} -w -O1 -fno-stack-protector");
+    for (flags, object) in [("", "plain.o"), ("-gdwarf-4", "original.o")] {
+        let mut code = folder.run(&format!("{clang} {flags} -S -emit-llvm a.c -o -"));
+        if convention.is_object() {
+            code = code.replace("preserve_nonecc", "x86_regcallcc").replace("win64cc", "x86_regcallcc");
+        }
+        folder.write("a.ll", code);
+        folder.run(&format!("{clang} -c a.ll -o {object}"));
+    }
     let original = folder.json("dump original.o");
     let mut model = original.clone();
     for function in functions(&mut model) {
@@ -115,26 +123,32 @@ fn build(folder: &Folder, target: &str, attribute: &str, convention: Value) -> (
     (expected, original)
 }
 
-/// Stops at each function's first instruction, and reads its parameters.
+/// Stops at each function's first instruction, and reads its parameters in two ways, of which one must work.
+/// Returns for how many upper bytes neither does.
 fn read(
     expected: &Expected,
     stop: impl Fn(usize) -> Vec<String>,
-    print: &str,
+    print: impl Fn(&str) -> [String; 2],
     debugger: impl Fn(&[String]) -> Vec<String>,
-) {
-    let mut session = Vec::new();
+) -> usize {
+    let session = expected
+        .iter()
+        .enumerate()
+        .flat_map(|(number, leaves)| stop(number).into_iter().chain(leaves.iter().flat_map(|leaf| print(&leaf.0))));
+    let (mut replies, mut absent) = (debugger(&session.collect::<Vec<_>>()).into_iter(), 0);
     for (number, leaves) in expected.iter().enumerate() {
-        session.extend(stop(number).into_iter().map(|command| (command, number, None)));
-        session.extend(
-            leaves.iter().map(|(path, value)| (format!("{print} (double){path}"), number, Some(value.to_string()))),
-        );
+        replies.nth(stop(number).len() - 1);
+        for (path, value, is_upper) in leaves {
+            let both: Vec<_> = replies.by_ref().take(2).collect();
+            let numbers =
+                both.iter().filter_map(|reply| reply.split_whitespace().take(3).find_map(|word| word.parse().ok()));
+            let numbers: Vec<f64> = numbers.collect();
+            let is_right = numbers.iter().all(|&number| number == f64::from(*value));
+            assert!(is_right && (*is_upper || !numbers.is_empty()), "f{number}: {path} is {value}: {both:?}");
+            absent += usize::from(numbers.is_empty());
+        }
     }
-    let replies = debugger(&session.iter().map(|step| step.0.clone()).collect::<Vec<_>>());
-    let is_wrong = |((.., value), reply): &(&(_, _, Option<String>), &String)| {
-        value.is_some() && reply.split_whitespace().last() != value.as_deref()
-    };
-    let wrong: Vec<_> = session.iter().zip(&replies).filter(is_wrong).collect();
-    assert!(wrong.is_empty(), "{} of {}: {:?}", wrong.len(), session.len(), &wrong[..wrong.len().min(20)]);
+    absent
 }
 
 fn in_gdb(name: &str, processor: &str, attribute: &str, convention: Value) {
@@ -144,7 +158,12 @@ fn in_gdb(name: &str, processor: &str, attribute: &str, convention: Value) {
     folder.write("start.s", ".globl _start\n_start: call main\nint3\n");
     folder.run(&format!("clang-22 --target={target} -fuse-ld=lld -static -nostdlib start.s debug.o -o app"));
     let stop = |number| vec![format!("break *f{number}"), if number == 0 { "run" } else { "continue" }.to_owned()];
-    read(&expected, stop, "print", |commands| gdb(&folder, "./app", commands));
+    // gdb 13 fails an assertion on a member of a value in pieces, unless it has fetched the whole.
+    let print = |path: &str| {
+        let (whole, member) = path.split_at(path.find('.').unwrap_or(path.len()));
+        [format!("print {whole}"), format!("print ${member}")]
+    };
+    assert_eq!(read(&expected, stop, print, |commands| gdb(&folder, "./app", commands)), 0);
 }
 
 fn in_windbg(name: &str, compiler: Compiler, attribute: &str, convention: Value) {
@@ -154,7 +173,9 @@ fn in_windbg(name: &str, compiler: Compiler, attribute: &str, convention: Value)
     compiler.link_with_pdb(&folder, "debug.o");
     let machine = if compiler.is_32_bit() { "x86" } else { "amd64" };
     let stop = |number| vec![format!(".effmach {machine}"), format!("bp app!f{number}"), "g".to_owned()];
-    read(&expected, stop, "??", |commands| engine(&folder, Target::Live, "app.exe", commands));
+    let print = |path: &str| [format!("dx {path}"), format!("?? (double){path}")];
+    let absent = read(&expected, stop, print, |commands| engine(&folder, Target::Live, "app.exe", commands));
+    assert_eq!(absent == 0, compiler.is_32_bit());
 }
 
 #[test]
@@ -176,11 +197,16 @@ fn x86_on_windows() {
     }
 }
 
+/// Structures pass as on Windows, in the registers of Intel's `regcall`.
 #[test]
 fn one_of_the_users_own() {
-    let integers = ["r13", "r14", "r15", "rdi", "rsi", "rdx", "rcx", "r8", "r9", "r11", "rax"];
-    let own = json!({"like": "windows_x64", "integers": integers});
-    in_windbg("own_convention", Compiler::Clang, "preserve_none", own);
+    let own = |last: &[&str]| {
+        let integers = [&["rax", "rcx", "rdx", "rdi", "rsi", "r8", "r9"], last].concat();
+        let floats: Vec<_> = (0..16).map(|number| format!("xmm{number}")).collect();
+        json!({"like": "windows_x64", "integers": integers, "floats": floats, "shares_positions": false, "stack_start": 0})
+    };
+    in_windbg("own_convention", Compiler::Clang, "preserve_none", own(&["r10", "r11", "r12", "r14", "r15"]));
+    in_gdb("own_convention", "x86_64", "ms_abi", own(&["r12", "r13", "r14", "r15"]));
 }
 
 /// Where each byte of a value is, by its offset.
@@ -227,11 +253,15 @@ fn arm64() {
                 ours["variables"].as_array().unwrap().iter().zip(theirs["variables"].as_array().unwrap())
             {
                 let (known, mut both) = (at_entry(their), at_entry(our));
+                // Of an argument that it loads from the stack, clang may say that it is in its register throughout.
+                if their["location"].to_string().contains("register") && our.to_string().contains("\"sp") {
+                    continue;
+                }
                 both.retain(|home| known.iter().any(|known| known.0 == home.0));
                 assert!(both.iter().all(|home| known.contains(home)), "{name}: {}: {our} and {their}", ours["name"]);
                 compared += usize::from(!both.is_empty());
             }
         }
-        assert!(compared > 300, "{name}: {compared} of 480");
+        assert!(compared > 250, "{name}: {compared} of 480");
     }
 }

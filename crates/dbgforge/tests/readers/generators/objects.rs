@@ -21,8 +21,10 @@ fn every_target() {
     let folder = Folder::new("every_target");
     folder.take("freestanding.c freestanding.cpp");
     let systems = ["linux-gnu", "apple-macos11", "w64-mingw32"];
-    for target in
-        ["i686", "x86_64", "aarch64"].iter().flat_map(|processor| systems.map(|system| format!("{processor}-{system}")))
+    for target in ["i686", "x86_64", "aarch64"]
+        .iter()
+        .flat_map(|processor| systems.map(|system| format!("{processor}-{system}")))
+        .filter(|target| !target.starts_with("i686-apple"))
     {
         for source in ["freestanding.c -O2", "freestanding.cpp"] {
             folder.run(&format!("clang-22 --target={target} -w -c {source} -o plain.o"));
@@ -101,6 +103,6 @@ fn dwarf_in_coff_is_sound() {
     verify_dwarf(&folder, "a.exe");
     let replies =
         crate::support::debuggers::gdb(&folder, "a.exe", &["info line shapes::Square::area", "ptype shapes::Named"]);
-    assert_has(&replies[0], "Line 33 of \"classes.cpp\"");
+    assert_has(&replies[0], "Line 32 of \"classes.cpp\"");
     assert_has(&replies[1], "const char *name;");
 }

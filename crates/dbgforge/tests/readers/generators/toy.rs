@@ -24,8 +24,9 @@ fn in_windbg() {
     folder.run("./toy windows sums.toy sums.obj");
     Compiler::Clang.link_with_pdb(&folder, "sums.obj");
     assert_eq!(wine::run(&folder, "app.exe", &[]).0, 0);
+    // For a caller, WinDbg gives the line of the return address.
     let stack =
-        ["app!leaf [...sums.toy @ 4]", "app!weigh+...@ 12]", "app!sum+...@ 21]", "app!main+...@ 29]", "CRTStartup"];
+        ["app!leaf [...sums.toy @ 4]", "app!weigh+...@ 13]", "app!sum+...@ 21]", "app!main+...@ 29]", "CRTStartup"];
     expect(
         |commands| engine(&folder, Target::Live, "app.exe", commands),
         &[
@@ -129,8 +130,7 @@ fn in_perf() {
     folder.run("perf --buildid-dir cache record -q -k mono -e cpu-clock:u -o raw.data ./toy perf spin.toy");
     folder.run("perf --buildid-dir cache inject --jit -i raw.data -o perf.data");
     let report = folder.run("perf --buildid-dir cache report --stdio -q --symbols spin --sort symbol,srcline");
-    let places: Vec<_> =
-        report.lines().filter_map(|line| line.split_once("[.] spin")).map(|line| line.1.trim()).collect();
+    let places: Vec<_> = report.lines().filter_map(|line| line.split_once('%')?.1.split_whitespace().next()).collect();
     assert_eq!(places, ["spin.toy:3"], "{report}");
 }
 
@@ -144,7 +144,7 @@ fn for_macos() {
     verify_dwarf(&folder, "app.dSYM");
     expect(
         |commands| lldb(&folder, "./app", commands),
-        &[("image lookup -v -n weigh", &["weigh at sums.toy:9", "name = \"scale\", type = \"double\"...XMM3"])],
+        &[("image lookup -v -n weigh", &["weigh at sums.toy:9", "name = \"scale\", type = \"f64\"...XMM3"])],
     );
     let frames = folder.run("llvm-dwarfdump-22 --eh-frame app");
     assert_has(&frames, "CFA=RBP+16: ...XMM6=[CFA-");

@@ -48,7 +48,7 @@ int main(void) {
 // === app!large+... @ @large@]
 // === app!between+... @ @between@]
 // === app!main+... @ @main@]
-// === app!__tmainCRTStartup
+// === app!...CRTStartup
 // >>> .frame 1
 // ??? local = 36
 // >>> .frame 2

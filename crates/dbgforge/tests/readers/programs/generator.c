@@ -93,7 +93,7 @@ static void attach(dbgforge_model *model, const char *from, const char *to) {
 }
 
 static void print_sections(dbgforge_model *model, bool is_coff) {
-    const char *directives[] = {".long", ".quad", ".long -.+", is_coff ? ".secrel32" : ".long", ".secidx", ".rva"};
+    const char *directives[] = {".long", ".quad", ".long", is_coff ? ".secrel32" : ".long", ".secidx", ".rva"};
     const size_t sizes[] = {4, 8, 4, 4, 2, 4};
     dbgforge_output *output;
     size_t count;
@@ -111,7 +111,8 @@ static void print_sections(dbgforge_model *model, bool is_coff) {
             }
             printf("%s ", directives[next->kind]);
             next->symbol ? printf("%s", next->symbol) : printf(".Lsection%zu", next->section);
-            next->addend ? printf("%+lld\n", (long long)next->addend) : printf("\n");
+            if (next->addend) printf("%+lld", (long long)next->addend);
+            puts(next->kind == DBGFORGE_RELOCATION_RELATIVE32 ? "-." : "");
             at += sizes[next++->kind];
         }
     }

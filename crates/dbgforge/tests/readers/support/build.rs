@@ -64,6 +64,14 @@ impl Compiler {
     pub fn link_with_pdb(self, folder: &Folder, objects: &str) {
         let clang = if self.is_32_bit() { Self::Clang32 } else { Self::Clang };
         self.build_stop(folder);
+        if self.is_32_bit() {
+            // Only frame data leads out of it.
+            succeed(
+                folder
+                    .command(&format!("{} -O1 -g1 -gcodeview -fomit-frame-pointer -c", clang.driver(false)))
+                    .arg(sources().join("programs/stop.c")),
+            );
+        }
         folder
             .run(&format!("{} {objects} stop.o -o app.exe -Wl,--pdb=app.pdb,-S,--fatal-warnings", clang.driver(true)));
     }

@@ -5,6 +5,8 @@ mod tagged_unions;
 
 pub use tagged_unions::{TaggedUnions, tag_member_name};
 
+use indexmap::IndexSet;
+
 use super::Context;
 use crate::model::Language;
 
@@ -21,8 +23,8 @@ const BY_LANGUAGE: [(Language, &str); 3] = [
 /// Under Wine the XML reader fails where markup crosses the end of its first 8 KiB.
 const FILE_SIZE: usize = 7800;
 
-/// Names and contents of files, for those of the program's types that they would show.
-pub fn builtin_natvis(context: &Context) -> Vec<(String, Vec<u8>)> {
+/// The `Type` elements for those of the program's types that they would show.
+pub fn natvis_entries(context: &Context) -> String {
     let has_types_of =
         |language| context.types.declared().any(|(_, ty)| ty.name().is_some_and(|name| name.language == language));
     let mut entries: String =
@@ -37,16 +39,30 @@ pub fn builtin_natvis(context: &Context) -> Vec<(String, Vec<u8>)> {
         if is_newer { ("($T1*)", "buf.inner.ptr.pointer.pointer") } else { ("", "buf.ptr.pointer.pointer") };
     entries = entries.replace("ELEMENT_CAST ", cast).replace("RAW_VEC_POINTER", pointer);
     stand_ins::describe(context.types, &mut entries);
-    entries += &context.spelling.tagged_unions.entries;
+    entries + &context.spelling.tagged_unions.entries
+}
+
+fn each_entry(entries: &str) -> impl Iterator<Item = &str> {
+    entries.split_inclusive("</Type>").filter(|entry| !entry.trim().is_empty())
+}
+
+/// One file, with each of the entries once.
+pub fn natvis_file<'a>(entries: impl IntoIterator<Item = &'a str>) -> String {
+    let entries: IndexSet<_> = entries.into_iter().flat_map(each_entry).map(str::trim_start).collect();
+    entries.into_iter().fold(HEAD.to_owned(), |file, entry| file + entry + "\n") + "</AutoVisualizer>\n"
+}
+
+/// Names and contents of the files that a PDB embeds.
+pub fn builtin_natvis(context: &Context) -> Vec<(String, Vec<u8>)> {
     let mut bodies: Vec<String> = Vec::new();
-    for entry in entries.split_inclusive("</Type>").filter(|entry| !entry.trim().is_empty()) {
+    for entry in each_entry(&natvis_entries(context)) {
         match bodies.last_mut().filter(|body| body.len() + entry.len() <= FILE_SIZE) {
             Some(body) => body.push_str(entry),
             None => bodies.push(entry.to_owned()),
         }
     }
-    let file = |(number, body): (u32, String)| {
-        (format!("dbgforge-{number}.natvis"), [HEAD, &body, "\n</AutoVisualizer>\n"].concat().into_bytes())
-    };
-    (1..).zip(bodies).map(file).collect()
+    (1..)
+        .zip(bodies)
+        .map(|(number, body)| (format!("dbgforge-{number}.natvis"), natvis_file([&*body]).into()))
+        .collect()
 }
