@@ -363,3 +363,19 @@ fn a_damaged_length_costs_no_later_unit() {
         }
     }
 }
+
+#[test]
+fn a_name_without_an_end_is_reported() {
+    let folder = Folder::new("endless_name");
+    folder.write("a.c", "int main(int final_name) { return final_name; }\n");
+    folder.run("clang-22 --target=x86_64-w64-mingw32 -gdwarf-4 -nostdlib -fuse-ld=lld -Wl,-e,main,--noinhibit-exec a.c -o app.exe");
+    let mut image = folder.read("app.exe");
+    let name = image.windows(11).position(|bytes| bytes == b"final_name\0").unwrap();
+    let rest = image[name..].windows(2).position(|bytes| bytes == [0, 0]).unwrap();
+    image[name..=name + rest].fill(b'a');
+    folder.write("app.exe", image);
+    assert_has(
+        &folder.json("pdb app.exe")["images"][0]["warnings"].to_string(),
+        "a name in the unit of ... .debug_str+0x",
+    );
+}

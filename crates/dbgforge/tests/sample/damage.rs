@@ -105,15 +105,6 @@ fn damage_ends_quickly_in_little_memory() {
 }
 
 #[test]
-fn a_name_without_an_end_is_reported() {
-    let mut image = sample();
-    let strings = section(&image, ".debug_line_str");
-    image[strings.end - 1] = b'a';
-    let outcome = write_pdb(Folder::with(&image).path("app.exe"), &PdbOptions::default()).unwrap();
-    assert!(outcome.report().warnings().any(|warning| warning.starts_with("a name in ")));
-}
-
-#[test]
 fn stripping_takes_nothing_from_a_section_that_stays() {
     let mut image = sample();
     let size_of_code = crate::directory_entry(&image, 16) + 16;
