@@ -511,6 +511,9 @@ dbgforge_type dbgforge_typedef(struct dbgforge_builder *builder, dbgforge_text n
 // The length may be `DBGFORGE_NONE`.
 dbgforge_type dbgforge_array(struct dbgforge_builder *builder, dbgforge_type element, uint64_t length);
 
+// A vector of the processor. Its size is a power of two.
+dbgforge_type dbgforge_vector(struct dbgforge_builder *builder, dbgforge_type element, uint32_t length);
+
 dbgforge_type dbgforge_enumeration(struct dbgforge_builder *builder,
                                    dbgforge_text name,
                                    dbgforge_type underlying,

@@ -81,6 +81,16 @@ pub extern "C" fn dbgforge_array(
     new_type(builder, |builder| Ok(builder.array(type_id(element), given(length))))
 }
 
+/// A vector of the processor. Its size is a power of two.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_vector(
+    builder: Option<&mut dbgforge_builder>,
+    element: dbgforge_type,
+    length: u32,
+) -> dbgforge_type {
+    new_type(builder, |builder| Ok(builder.vector(type_id(element), length)))
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dbgforge_enumeration(
     builder: Option<&mut dbgforge_builder>,

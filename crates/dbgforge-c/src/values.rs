@@ -178,6 +178,9 @@ pub struct dbgforge_location {
 impl dbgforge_location {
     pub fn read(&self, builder: &mut Builder, is_piece: bool) -> Result<Location> {
         let location = match self.kind {
+            DBGFORGE_IN_REGISTER | DBGFORGE_IN_MEMORY if self.reg == DBGFORGE_NONE => {
+                return Err("a location's register is DBGFORGE_NONE, as for a name that the architecture lacks".into());
+            }
             DBGFORGE_IN_REGISTER => Location::register(Register(self.reg)),
             DBGFORGE_IN_MEMORY => Location::memory(Register(self.reg), self.offset),
             DBGFORGE_IN_FRAME => Location::frame(self.offset),

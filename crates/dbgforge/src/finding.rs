@@ -14,7 +14,7 @@ pub enum Severity {
 
 macro_rules! rules {
     ($($severity:ident $variant:ident $name:literal $effect:literal,)*) => {
-        /// A rule of [`DebugInfo::check`](crate::DebugInfo::check).
+        /// A rule of [`check`](crate::check).
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         #[non_exhaustive]
         pub enum Rule {

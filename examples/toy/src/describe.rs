@@ -5,8 +5,9 @@ use std::ops::Range;
 use cranelift_codegen::ir::{Type, ValueLabel};
 use cranelift_codegen::isa::unwind::UnwindInst;
 use cranelift_codegen::isa::{CallConv, TargetIsa};
-use cranelift_codegen::{CompiledCode, LabelValueLoc, Reg};
+use cranelift_codegen::{CompiledCode, LabelValueLoc, Reg, RegClass};
 use dbgforge::codegen::*;
+use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, OpAccess, UsedRegister};
 
 use crate::lower::{Function, Home, Place};
 use crate::tokens::Token;
@@ -100,15 +101,35 @@ impl Describer {
                 self.builder.locate_throughout(id, Location::frame(offset - 16));
             }
             for stay in code.value_labels_ranges.get(&ValueLabel::from_u32(index as u32)).into_iter().flatten() {
-                let location = match stay.loc {
-                    LabelValueLoc::Reg(held_in) => Location::register(register(held_in, isa)),
-                    LabelValueLoc::CFAOffset(offset) => Location::frame(offset),
-                };
-                self.builder.locate(id, stay.start..stay.end, location);
+                let range = stay.start..stay.end;
+                match stay.loc {
+                    LabelValueLoc::Reg(held_in) => self.builder.locate(
+                        id,
+                        until_written(code, range, held_in),
+                        Location::register(register(held_in, isa)),
+                    ),
+                    LabelValueLoc::CFAOffset(offset) => self.builder.locate(id, range, Location::frame(offset)),
+                }
             }
         }
         open.iter().for_each(|_| self.builder.end_scope());
     }
+}
+
+/// Cranelift's ranges go on over the moves that follow a value's last use, which may take its register.
+fn until_written(code: &CompiledCode, range: Range<u32>, register: Reg) -> Range<u32> {
+    let number = register.to_real_reg().map(|real| usize::from(real.hw_enc()));
+    let overwrites = |used: &UsedRegister| {
+        let full = used.register().full_register();
+        let is_same = Some(full.number()) == number
+            && if register.class() == RegClass::Int { full.is_gpr() } else { full.is_zmm() };
+        is_same && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
+    };
+    let (bytes, mut factory) =
+        (&code.code_buffer()[range.start as usize..range.end as usize], InstructionInfoFactory::new());
+    let mut instructions = Decoder::with_ip(64, bytes, range.start.into(), DecoderOptions::NONE).into_iter();
+    let first = instructions.find(|instruction| factory.info(instruction).used_registers().iter().any(overwrites));
+    range.start..first.map_or(range.end, |instruction| instruction.next_ip() as u32)
 }
 
 fn register(register: Reg, isa: &dyn TargetIsa) -> Register {

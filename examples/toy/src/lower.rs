@@ -255,7 +255,11 @@ impl<'a> Body<'a, '_> {
         self.mark(token);
         match (token.text.parse::<i64>(), token.text.parse::<f64>()) {
             (Ok(integer), _) => Ok(self.ir.ins().iconst(I64, integer)),
-            (_, Ok(real)) => Ok(self.ir.ins().f64const(real)),
+            (_, Ok(real)) if token.text.contains('.') => Ok(self.ir.ins().f64const(real)),
+            _ if token.text.starts_with(|first: char| first.is_ascii_digit()) => {
+                token.error("this is no number of 64 bits")
+            }
+            _ if token.text != "(" && !token.text.starts_with(char::is_alphabetic) => token.error("expected a value"),
             _ if token.text == "(" => self.expression().and_then(|value| self.tokens.expect(")").map(|_| value)),
             _ if self.tokens.accept("(") => self.call(token),
             _ => self.find(token).map(|variable| match variable.home {

@@ -120,6 +120,12 @@ impl Convention {
         if let Some(&register) = general.find(|&&register| !architecture.is_general(register)) {
             return Err(format!("its convention passes integers in {}", architecture.register_name(register)));
         }
+        let all = self.integers.iter().chain(&self.floats);
+        if let Some((_, &register)) =
+            all.clone().enumerate().find(|&(index, register)| all.clone().take(index.min(64)).any(|it| it == register))
+        {
+            return Err(format!("its convention has {} twice", architecture.register_name(register)));
+        }
         let is_sound = self.stack_slot.is_power_of_two() && self.stack_alignment.is_power_of_two();
         is_sound.then_some(()).ok_or_else(|| "its convention's stack slot or alignment is no power of two".to_owned())
     }

@@ -38,7 +38,7 @@ impl Shape {
         Self { size, alignment: size, is_aggregate: false, is_packed: false, leaves }
     }
 
-    /// `None` if a part of the type is not known.
+    /// `None` if a part of the type is not known, or is a vector, whose place depends on the processor's features.
     pub fn of(id: TypeId, types: &TypeTable, layout: &Layout) -> Option<Self> {
         let (size, is_aggregate) = (types.size(id)?, !types.is_scalar(id));
         let mut shape = Self { size, alignment: 1, is_aggregate, is_packed: false, leaves: Vec::new() };
@@ -62,6 +62,7 @@ impl Shape {
                         pending.push((field.ty, unit.map_or(at, |unit| at / unit * unit)));
                     }
                 }
+                Type::Array(array) if array.is_vector => return None,
                 Type::Array(array) => {
                     let (stride, whole) = (types.size(array.element)?.max(1), types.size(id).unwrap_or(0));
                     let count = if size > MAX_SIZE { 1 } else { whole.min(MAX_SIZE) / stride };

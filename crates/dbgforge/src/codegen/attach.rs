@@ -6,12 +6,13 @@ use bytes::Bytes;
 use hashbrown::HashMap;
 use indexmap::IndexSet;
 
+use super::verify::overlaps;
 use super::write::{Destination, Written};
 use super::{DebugFormat, Model, WriteOptions};
 use crate::codeview::write::natvis_file;
 use crate::container::object::{self, Named, ObjectNames};
 use crate::container::{Binary, Place, Target, append};
-use crate::model::{Function, Position, Range, RangeSet};
+use crate::model::{Address, Function, Global, Location, Position, Range, RangeSet};
 use crate::support::files::{self, real_path};
 use crate::unwind::{CallFrames, Code};
 use crate::{Error, ErrorKind, Report, Result};
@@ -60,6 +61,7 @@ struct Binding<'a> {
     model: &'a Model,
     /// By anchor.
     named: Vec<Option<Named>>,
+    thread_locals: Range,
 }
 
 impl Binding<'_> {
@@ -102,6 +104,39 @@ impl Binding<'_> {
         Place { section: place.section.map(further), symbol: place.symbol.map(further), ..place }
     }
 
+    fn misfits(&self) -> Vec<String> {
+        let (mut faults, mut code) = (Vec::new(), Vec::new());
+        for (_, function, name) in self.model.functions() {
+            for part in function.ranges().iter() {
+                match self.code_at(part) {
+                    Some(start) => code.push((Range::new(start, start.plus(part.len())), name)),
+                    None => {
+                        faults.push(format!("function {name} is not in a section of code, or reaches past its end"))
+                    }
+                }
+            }
+        }
+        let globals = self.model.units.iter().flat_map(|unit| &unit.globals);
+        faults.extend(
+            globals.filter_map(|global| Some(format!("global {} {}", global.name.full(), self.misplaced(global)?))),
+        );
+        [faults, overlaps(code)].concat()
+    }
+
+    fn misplaced(&self, global: &Global) -> Option<&'static str> {
+        let (position, is_thread_local) = match global.location {
+            Location::Memory(Address::Static(position)) => (position, false),
+            Location::ThreadLocal(offset) => (self.model.layout.thread_local_at(offset)?, true),
+            _ => return None,
+        };
+        let (named, offset) = self.find(position)?;
+        let (start, room) = named.extent?;
+        if is_thread_local {
+            return (!self.thread_locals.contains(start)).then_some("is thread-local, and its symbol is not");
+        }
+        (offset.saturating_add(self.model.types.size(global.ty)?) > room).then_some("reaches past its section's end")
+    }
+
     fn verify(&self, object: &Path, used: impl Iterator<Item = Position>) -> Result<()> {
         let model = self.model;
         let mismatch =
@@ -113,16 +148,9 @@ impl Binding<'_> {
             let cause = format!("lacks the symbol {first}, which {} names", model.path.display());
             return mismatch(cause, missing.iter().map(|name| format!("it lacks {name}")).collect());
         }
-        let misfits = model
-            .functions()
-            .filter(|(_, function, _)| function.ranges().iter().any(|part| self.code_at(part).is_none()));
-        let misfits: Vec<_> = misfits
-            .map(|(.., name)| format!("function {name} is not in a section of code, or reaches past its end"))
-            .collect();
+        let misfits = self.misfits();
         match misfits.first() {
-            Some(first) => {
-                mismatch(format!("does not have the code that {} describes: {first}", model.path.display()), misfits)
-            }
+            Some(first) => mismatch(format!("is not as {} describes it: {first}", model.path.display()), misfits),
             None => Ok(()),
         }
     }
@@ -139,8 +167,11 @@ impl Model {
         let binary = self.read_object(path, bytes, options)?;
         let (names, platform) =
             (ObjectNames::new(bytes, &binary).map_err(|cause| Error::damaged(path, cause))?, binary.layout.platform);
-        let binding =
-            Binding { model: self, named: self.anchors.iter().map(|anchor| names.find(&anchor.name)).collect() };
+        let binding = Binding {
+            model: self,
+            named: self.anchors.iter().map(|anchor| names.find(&anchor.name)).collect(),
+            thread_locals: binary.layout.thread_template.unwrap_or_default(),
+        };
         let (comdats, frames) = (binding.comdats(), CallFrames::new(&binary));
         let unwound: RangeSet = binary.unwind_table.iter().flatten().copied().chain(frames.loaded_extents()).collect();
         let to = Destination {
@@ -156,7 +187,12 @@ impl Model {
             takes_unwind_tables: !names.has_frames_section,
             is_memory: false,
         };
-        let Written { sections, natvis, report } = self.sections_for(&to, options)?;
+        let Written { sections, natvis, mut report } = self.sections_for(&to, options)?;
+        for (.., name) in
+            self.functions().filter(|(_, function, _)| function.lacks_frame() && !(to.has_unwind_entry)(function))
+        {
+            report.warn(format!("function {name} has variables in its frame, and no steps say where that is"));
+        }
         let targets = sections.iter().flat_map(|section| &section.fixups).map(|fixup| fixup.target);
         binding.verify(
             path,

@@ -39,6 +39,9 @@ impl Model {
             unit
         };
         let units = (0..reader.unit_count()).filter_map(read).collect();
+        for finding in std::mem::take(&mut report.findings) {
+            report.warn(format!("{}: {}", finding.place(), finding.cause()));
+        }
         let (layout, symbols, types) = reader.into_parts();
         let Anchors { sections, symbols, .. } = Anchors::new(&layout, &symbols);
         let mut anchors: Vec<_> = sections.into_iter().chain(symbols).collect();

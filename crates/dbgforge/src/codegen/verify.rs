@@ -1,8 +1,8 @@
 //! What a model must satisfy before it is written, whether it was built or read:
 //!
 //! - Members lie inside their type, and do not overlap in a structure.
-//! - A value fits the register that holds it, and its pieces lie inside it.
-//! - No two functions have the same code.
+//! - A value fits the register that holds it, its pieces lie inside it, and a constant fits its type.
+//! - No two functions have the same code, and each one's prologue ends inside it.
 //! - No name holds a zero byte, which would end it in every format.
 
 use super::Model;
@@ -21,11 +21,16 @@ pub fn verified(model: Model, mut faults: Vec<String>) -> Result<Model> {
             let cause = variable.locations.iter().find_map(|(_, location)| misfit(&model, variable, location));
             faults.extend(cause.map(|cause| format!("function {name}: variable {}: it {cause}", variable.name)));
         }
+        let ends_inside = function.ranges().iter().any(|part| (part.start..=part.end).contains(&function.prologue_end));
+        faults.extend((!ends_inside).then(|| format!("function {name}: its prologue ends outside it")));
         code.extend(function.ranges().iter().map(|part| (part, name)));
     }
-    code.sort_by_key(|part| part.0);
-    let shared = code.windows(2).filter(|pair| pair[0].0.end > pair[1].0.start);
-    faults.extend(shared.map(|pair| format!("function {}: it has code of {}", pair[1].1, pair[0].1)));
+    faults.extend(overlaps(code));
+    for Global { name, ty, location, .. } in model.units.iter().flat_map(|unit| &unit.globals) {
+        faults.extend(
+            wide_constant(&model.types, *ty, location).map(|cause| format!("global {}: it {cause}", name.full())),
+        );
+    }
     let mut check = |text: &str| {
         faults.extend(text.as_bytes().contains(&0).then(|| format!("the name {text:?} holds a zero byte")))
     };
@@ -38,12 +43,28 @@ pub fn verified(model: Model, mut faults: Vec<String>) -> Result<Model> {
     }
 }
 
+/// A fault for each part of a function that starts inside another.
+pub fn overlaps(mut code: Vec<(Range, &str)>) -> Vec<String> {
+    code.sort_by_key(|part| part.0);
+    let shared = code.windows(2).filter(|pair| pair[0].0.end > pair[1].0.start);
+    shared.map(|pair| format!("function {}: it starts inside the code of function {}", pair[1].1, pair[0].1)).collect()
+}
+
+fn wide_constant(types: &TypeTable, ty: TypeId, location: &Location) -> Option<String> {
+    let (Location::Constant(constant @ Constant::Bits(bits)), size @ 1..8) = (location, types.size(ty)?) else {
+        return None;
+    };
+    let fits = |is_signed| constant.integer(size, is_signed).is_some_and(|kept| kept as u64 == *bits);
+    (!fits(true) && !fits(false)).then(|| format!("has {size} bytes, which its constant {} does not fit", *bits as i64))
+}
+
 fn misfit(Model { layout, types, .. }: &Model, variable: &Variable, location: &Location) -> Option<String> {
     let size = types.size(variable.ty)?;
     match location {
         Location::Constant(Constant::Bytes(bytes)) if (bytes.len() as u64) < size => {
             Some(format!("has {size} bytes, and its constant {}", bytes.len()))
         }
+        Location::Constant(_) => wide_constant(types, variable.ty, location),
         Location::Pieces(pieces) if pieces.last().is_some_and(|last| u64::from(last.offset + last.size) > size) => {
             Some(format!("has a piece that ends past its size, {size}"))
         }

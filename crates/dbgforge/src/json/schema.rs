@@ -114,12 +114,22 @@ pub enum File {
 }
 
 /// The name of a calling convention, or one of your own.
-#[derive(Serialize, Deserialize, PartialEq)]
+#[derive(Serialize, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(untagged, expecting = "expected a convention's name, or an object with `like` and the fields that differ")]
+#[serde(untagged)]
 pub enum Convention {
     Named(String),
     Own(Box<OwnConvention>),
+}
+
+/// The derived one would not say which field is wrong.
+impl<'de> Deserialize<'de> for Convention {
+    fn deserialize<D: serde::Deserializer<'de>>(input: D) -> Result<Self, D::Error> {
+        match serde_json::Value::deserialize(input)? {
+            serde_json::Value::String(name) => Ok(Self::Named(name)),
+            fields => serde_json::from_value(fields).map(Self::Own).map_err(serde::de::Error::custom),
+        }
+    }
 }
 
 /// What the instruction that ends at the offset `at` does to the frame. An `offset` counts up from the stack pointer.
@@ -406,6 +416,8 @@ objects! {
         lengths: Vec<Option<u64>>;
         /// Whether the first index varies fastest, as in Fortran.
         column_major: bool,
+        /// Whether it is one value to the processor, which calls pass in a register.
+        vector: bool,
     }
     Signature {
         result: String;

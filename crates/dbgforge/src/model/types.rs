@@ -99,6 +99,8 @@ pub struct Array {
     pub lengths: SmallVec<[Option<u64>; 1]>,
     /// Whether the first index varies fastest, as in Fortran.
     pub is_column_major: bool,
+    /// Whether it is one value to the processor, which calls pass in a register.
+    pub is_vector: bool,
 }
 
 #[derive(Debug)]

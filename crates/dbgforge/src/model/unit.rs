@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 
 use super::{
-    FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Step, Text, TypeId, clipped, overlapping,
+    Address, FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Step, Text, TypeId, clipped,
+    overlapping,
 };
 
 id!(
@@ -144,6 +145,15 @@ impl Function {
 
     pub fn variables(&self) -> impl Iterator<Item = &Variable> {
         self.scopes.iter().flat_map(|scope| &scope.variables)
+    }
+
+    /// Whether it has variables in its frame, and no rule says where that is.
+    pub fn lacks_frame(&self) -> bool {
+        let is_in_frame = |at: &Location| {
+            matches!(at, Location::Memory(Address::Frame(_)) | Location::Indirect(Address::Frame(_), _))
+        };
+        let locations = self.variables().flat_map(|variable| &variable.locations);
+        self.frame.is_empty() && locations.flat_map(|(_, at)| at.parts()).any(is_in_frame)
     }
 
     pub fn ranges(&self) -> &RangeSet {

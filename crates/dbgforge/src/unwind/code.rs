@@ -39,6 +39,10 @@ impl Code {
         bytes.split_at_checked(usize::try_from(position.since(*start)).ok()?)
     }
 
+    pub fn holds(&self, position: Position) -> bool {
+        self.split_at(position).is_some_and(|(_, after)| !after.is_empty())
+    }
+
     /// The rest of a section.
     pub fn from(&self, position: Position) -> Option<Bytes> {
         let (start, bytes) =

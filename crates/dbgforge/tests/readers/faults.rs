@@ -340,10 +340,10 @@ fn a_damaged_unit_costs_only_itself_unless_strict() {
 #[test]
 fn a_damaged_length_costs_no_later_unit() {
     let folder = Folder::new("unit_lengths");
-    for name in ["first", "second", "third", "main"] {
+    for name in ["first", "second", "third", "last"] {
         folder.write(&format!("{name}.c"), format!("int {name}(void) {{ return 0; }}\n"));
     }
-    folder.run("x86_64-w64-mingw32-gcc-win32 -g -nostdlib -e main first.c second.c third.c main.c -o sound.exe");
+    folder.run("x86_64-w64-mingw32-gcc-win32 -g -nostdlib -e last first.c second.c third.c last.c -o sound.exe");
     folder.run("llvm-objcopy-22 --dump-section .debug_info=info sound.exe copy.exe");
     let (image, info) = (folder.read("sound.exe"), folder.read("info"));
     let length_at = |at: usize| u32::from_le_bytes(image[at..at + 4].try_into().unwrap());
@@ -358,7 +358,7 @@ fn a_damaged_length_costs_no_later_unit() {
         assert_has(&folder.fail("dbgforge pdb --strict app.exe", 2), ".debug_info+0x");
         folder.run("dbgforge pdb app.exe");
         let modules = folder.run("llvm-pdbutil-22 dump --modules app.pdb");
-        for name in ["first", "second", "third", "main"].into_iter().filter(|&name| name != lost) {
+        for name in ["first", "second", "third", "last"].into_iter().filter(|&name| name != lost) {
             assert_has(&modules, &format!("Mod ...{name}.c"));
         }
     }
@@ -367,8 +367,8 @@ fn a_damaged_length_costs_no_later_unit() {
 #[test]
 fn a_name_without_an_end_is_reported() {
     let folder = Folder::new("endless_name");
-    folder.write("a.c", "int main(int final_name) { return final_name; }\n");
-    folder.run("clang-22 --target=x86_64-w64-mingw32 -gdwarf-4 -nostdlib -fuse-ld=lld -Wl,-e,main,--noinhibit-exec a.c -o app.exe");
+    folder.write("a.c", "int start(int final_name) { return final_name; }\n");
+    folder.run("clang-22 --target=x86_64-w64-mingw32 -gdwarf-4 -nostdlib -fuse-ld=lld -Wl,-e,start a.c -o app.exe");
     let mut image = folder.read("app.exe");
     let name = image.windows(11).position(|bytes| bytes == b"final_name\0").unwrap();
     let rest = image[name..].windows(2).position(|bytes| bytes == [0, 0]).unwrap();

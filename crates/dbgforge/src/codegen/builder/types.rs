@@ -4,6 +4,7 @@ use super::{Builder, Mode};
 use crate::abi::{Extent, Packer};
 use crate::model::*;
 use crate::support::fingerprint::Fingerprint;
+use crate::target::Architecture;
 
 /// A field or base of a structure, class or union.
 #[derive(Clone, Copy, Debug)]
@@ -97,17 +98,12 @@ impl Builder {
 
     /// An array. One without a length takes no room, as at the end of a structure.
     pub fn array(&mut self, element: TypeId, length: Option<u64>) -> TypeId {
-        self.derive(
-            || print("array", [element]).with_both(length.is_some().into(), length.unwrap_or(0)),
-            |builder| {
-                let (element, extent) = builder.sized_type(element, "an array's element");
-                let array = Array { element, lengths: [length].into(), is_column_major: false };
-                (
-                    Type::Array(Box::new(array)),
-                    Some(Extent { size: extent.size.saturating_mul(length.unwrap_or(0)), ..extent }),
-                )
-            },
-        )
+        self.sequence(element, length, false)
+    }
+
+    /// A vector of the processor. A convention places no parameter from one of these on.
+    pub fn vector(&mut self, element: TypeId, length: u32) -> TypeId {
+        self.sequence(element, Some(length.into()), true)
     }
 
     /// An integer type whose values have names. The values of an unsigned one are given by their bits.
@@ -225,6 +221,26 @@ impl Builder {
     pub fn offset_of(&self, ty: TypeId, field: &str) -> Option<u64> {
         let Type::Aggregate(aggregate) = self.types.get(self.bare(ty).index())? else { return None };
         aggregate.fields.iter().find(|known| known.name == field).map(|field| field.bit_offset / 8)
+    }
+
+    fn sequence(&mut self, element: TypeId, length: Option<u64>, is_vector: bool) -> TypeId {
+        self.derive(
+            || {
+                print(if is_vector { "vector" } else { "array" }, [element])
+                    .with_both(length.is_some().into(), length.unwrap_or(0))
+            },
+            |builder| {
+                let (element, extent) = builder.sized_type(element, "an array's element");
+                let size = extent.size.saturating_mul(length.unwrap_or(0));
+                if is_vector && !size.is_power_of_two() {
+                    builder.fault(format_args!("a vector has {size} bytes, which is no power of two"));
+                }
+                let widest = if builder.layout.architecture == Architecture::Arm64 { 16 } else { u64::MAX };
+                let alignment = if is_vector { size.clamp(1, widest) } else { extent.alignment };
+                let array = Array { element, lengths: [length].into(), is_column_major: false, is_vector };
+                (Type::Array(Box::new(array)), Some(Extent { size, alignment }))
+            },
+        )
     }
 
     fn pointer_of_kind(&mut self, kind: PointerKind, target: TypeId) -> TypeId {

@@ -62,6 +62,7 @@ attributes! {
     MemberLocation = DW_AT_data_member_location,
     Name = DW_AT_name,
     Ordering = DW_AT_ordering,
+    Vector = DW_AT_GNU_vector,
     Origin = DW_AT_abstract_origin,
     Producer = DW_AT_producer,
     Ranges = DW_AT_ranges,

@@ -354,7 +354,8 @@ impl Scanner<'_> {
                 with_value(print, entry, Attr::ByteSize).with(shape::is_dense(entry).into())
             }
             DW_TAG_array_type => {
-                print.with(u64::from(shape::is_dense(entry)) << 1 | u64::from(shape::is_column_major(entry)))
+                let marks = [entry.has(Attr::Vector), shape::is_dense(entry), shape::is_column_major(entry)];
+                print.with(marks.into_iter().fold(0, |bits, mark| bits << 1 | u64::from(mark)))
             }
             _ => print,
         };

@@ -320,6 +320,7 @@ fn array(entry: &Entry, element: TypeId) -> Result<Type> {
     if lengths.is_empty() {
         lengths = smallvec![None];
     }
-    let array = Array { element, lengths, is_column_major: shape::is_column_major(entry) };
+    let array =
+        Array { element, lengths, is_column_major: shape::is_column_major(entry), is_vector: entry.has(Attr::Vector) };
     Ok(if is_dense { Type::Array(Box::new(array)) } else { Type::Unknown })
 }

@@ -106,7 +106,7 @@ impl Encoder<'_> {
                 let mut end = 0;
                 for piece in pieces {
                     self.skip(end, piece.offset.into());
-                    self.location(&piece.location, Some(piece.size.into()))?;
+                    self.piece(piece)?;
                     self.put(DW_OP_piece).uleb(piece.size.into());
                     end = u64::from(piece.offset) + u64::from(piece.size);
                 }
@@ -115,6 +115,18 @@ impl Encoder<'_> {
             }
         };
         Ok(())
+    }
+
+    /// lldb reads no implicit value among pieces.
+    fn piece(&mut self, Piece { size, location, .. }: &Piece) -> Result<(), Omission> {
+        if let Location::Constant(constant) = location
+            && *size as usize <= self.form.address_size()
+            && let Some(number) = constant.integer((*size).into(), false)
+        {
+            self.put(DW_OP_constu).uleb(number as u64).u8(DW_OP_stack_value.0);
+            return Ok(());
+        }
+        self.location(location, Some((*size).into()))
     }
 
     /// A piece that is nowhere.

@@ -75,7 +75,7 @@ impl<'a> Writer<'a> {
             if !self.scopes.define(DW_TAG_variable, name, (*ty, ""), self.types, &mut self.out) {
                 self.out.flag(DW_AT_external, *is_external);
             }
-            self.typed(*ty);
+            self.of_type(*ty);
             self.locate_throughout(location, *ty, false);
             self.out.end();
         }
@@ -209,7 +209,7 @@ impl<'a> Writer<'a> {
         self.out
             .text(DW_AT_name, &variable.name)
             .flag(DW_AT_artificial, variable.is_parameter && variable.name == "this");
-        self.typed(variable.ty);
+        self.of_type(variable.ty);
     }
 
     fn variables(&mut self, body: &Body, scope: &Scope, inlinee: Option<&Inlinee>) {
@@ -242,8 +242,15 @@ impl<'a> Writer<'a> {
             Location::Register(_) | Location::Pieces(_) if !self.keeps_registers => true,
             _ => !architecture.survives_calls_on(platform, register),
         };
-        let ends_early = location.parts().filter_map(Location::register).any(is_lost)
-            && body.calls.borrow_mut().returns_to(range.end);
+        // Without the code, any range that has room for a call may end in one.
+        let may_end_in_call = || {
+            if self.code.holds(range.start) {
+                body.calls.borrow_mut().returns_to(range.end)
+            } else {
+                range.len() > 1 && range.end > body.function.prologue_end
+            }
+        };
+        let ends_early = location.parts().filter_map(Location::register).any(is_lost) && may_end_in_call();
         Range::new(range.start, Position(range.end.0 - u64::from(ends_early)))
     }
 

@@ -45,7 +45,9 @@ fn encoding_code(encoding: Encoding) -> DwAte {
 
 fn tag_of(ty: &Type) -> DwTag {
     match ty {
-        Type::Void | Type::Unknown => DW_TAG_unspecified_type,
+        Type::Void => DW_TAG_unspecified_type,
+        // gdb shows a value of an unspecified type as an `int`.
+        Type::Unknown => DW_TAG_structure_type,
         Type::Primitive(_) => DW_TAG_base_type,
         Type::Pointer(PointerKind::Plain, _) => DW_TAG_pointer_type,
         Type::Pointer(PointerKind::Reference, _) => DW_TAG_reference_type,
@@ -80,6 +82,12 @@ impl<'a> Writer<'a> {
     /// Gives the current entry a type.
     pub(super) fn typed(&mut self, id: TypeId) -> &mut Entries {
         self.refer_to_type(DW_AT_type, id)
+    }
+
+    /// The same for a variable or field.
+    pub(super) fn of_type(&mut self, id: TypeId) -> &mut Entries {
+        self.report.omit_many(Omission::UnsupportedType, matches!(self.types.bare(id), Type::Unknown).into());
+        self.typed(id)
     }
 
     fn refer_to_type(&mut self, name: DwAt, id: TypeId) -> &mut Entries {
@@ -136,7 +144,8 @@ impl<'a> Writer<'a> {
         self.out.start(tag_of(ty)).bind(id).text(DW_AT_name, ty.name().map_or("", QualifiedName::leaf));
         let size = self.types.size(id);
         match ty {
-            Type::Void | Type::Unknown => self.out.text(DW_AT_name, "<unknown>"),
+            Type::Void => self.out.text(DW_AT_name, "void"),
+            Type::Unknown => self.out.text(DW_AT_name, "<unknown>").flag(DW_AT_declaration, true),
             Type::Primitive(Primitive { name, encoding, .. }) => self
                 .out
                 .text(DW_AT_name, name)
@@ -151,14 +160,20 @@ impl<'a> Writer<'a> {
             Type::Typedef(typedef) => self.typed(typedef.target),
             Type::String(_) => self.out.optional(DW_AT_byte_size, size),
             Type::Array(array) => {
-                let order = if array.is_column_major { DW_ORD_col_major } else { DW_ORD_row_major };
+                // Debuggers heed the order only in Fortran.
+                let is_by_columns = array.is_column_major && self.scopes.tag == DW_TAG_module;
+                let order = if is_by_columns { DW_ORD_col_major } else { DW_ORD_row_major };
                 self.typed(array.element)
+                    .flag(DW_AT_GNU_vector, array.is_vector)
                     .optional(DW_AT_ordering, (array.lengths.len() > 1).then_some(order.0.into()))
                     .open();
-                array
-                    .lengths
-                    .iter()
-                    .for_each(|&length| self.out.start(DW_TAG_subrange_type).optional(DW_AT_count, length).end());
+                let mut lengths = array.lengths.clone();
+                if array.is_column_major != is_by_columns {
+                    lengths.reverse();
+                }
+                lengths
+                    .into_iter()
+                    .for_each(|length| self.out.start(DW_TAG_subrange_type).optional(DW_AT_count, length).end());
                 return true;
             }
             Type::Function(signature) => return self.signature(signature),
@@ -262,7 +277,7 @@ impl<'a> Writer<'a> {
             .start(DW_TAG_member)
             .text(DW_AT_name, &field.name)
             .flag(DW_AT_artificial, field.name.starts_with("_vptr"));
-        put_access(self.typed(field.ty), field.access, class);
+        put_access(self.of_type(field.ty), field.access, class);
         match field.bit_size {
             Some(width) => {
                 self.out.number(DW_AT_bit_size, width.into()).number(DW_AT_data_bit_offset, field.bit_offset)

@@ -45,16 +45,9 @@ pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Covera
                     format_args!("a piece of {} ends past its size, {size}", variable.name),
                 );
             }
-            let is_in_frame = |at: &Location| {
-                matches!(at, Location::Memory(Address::Frame(_)) | Location::Indirect(Address::Frame(_), _))
-            };
-            if function.frame.is_empty() && variable.locations.iter().flat_map(|(_, at)| at.parts()).any(is_in_frame) {
-                report.find(
-                    Rule::NoFrameRule,
-                    place(),
-                    "it has variables in its frame, and no rule says where that is",
-                );
-            }
+        }
+        if function.lacks_frame() {
+            report.find(Rule::NoFrameRule, place(), "it has variables in its frame, and no rule says where that is");
         }
     }
     for (file, _) in unit.files.iter().zip(has_lines).filter(|(_, has_lines)| *has_lines) {

@@ -85,6 +85,7 @@ impl Types {
                 element: self.id(&array.of)?,
                 lengths: array.lengths[..].into(),
                 is_column_major: array.column_major,
+                is_vector: array.vector,
             })),
             schema::Type::String { length } => Type::String(*length),
             schema::Type::Function(signature) => Type::Function(Signature {

@@ -59,6 +59,9 @@ impl<'a> Symbols<'a> {
         let start = match self.known.get(name).or_else(|| self.added.get(name)) {
             Some(&known) => known,
             None if name.is_empty() && text.starts_with('+') => return Ok(Position(offset)),
+            None if parse_number(name).is_some() => {
+                return Err(format!("\"{name}\" is no symbol; an offset has no quotes"));
+            }
             None if name.is_empty() => return Err("a symbol has no name".to_owned()),
             None if self.layout.is_linked => return Err(format!("the program has no symbol {name}")),
             None => {

@@ -38,6 +38,7 @@ pub fn convert(writer: &Writer, id: TypeId) -> Option<schema::Type> {
             of: key(array.element),
             lengths: array.lengths.to_vec(),
             column_major: array.is_column_major,
+            vector: array.is_vector,
         }),
         &Type::String(length) => schema::Type::String { length },
         Type::Function(signature) => schema::Type::Function(schema::Signature {

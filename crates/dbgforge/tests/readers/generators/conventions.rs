@@ -243,6 +243,7 @@ fn arm64() {
     ] {
         let folder = Folder::new("arm64_conventions");
         let (_, mut theirs) = build(&folder, target, "used", json!(name));
+        folder.run("dbgforge emit model.json --into plain.o -o debug.o --format dwarf4");
         let (mut ours, mut compared) = (folder.json("dump debug.o"), 0);
         let at_entry = |variable: &Value| {
             let first = Some(&variable["locations"][0]).filter(|first| first["range"][0] == 0);

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::{emit, verify_dwarf};
 use crate::support::build::Compiler;
+use crate::support::debuggers::{expect, gdb, lldb};
 use crate::support::{Folder, assert_has, assert_lacks};
 
 fn model(functions: Value) -> Value {
@@ -70,7 +71,7 @@ fn comdats_are_kept_and_dropped_with_their_code() {
 #[test]
 fn what_does_not_fit_the_object_is_refused() {
     let folder = Folder::new("misfits");
-    assemble(&folder, "x86_64-linux-gnu", ".globl f\nf: nop; ret\n");
+    assemble(&folder, "x86_64-linux-gnu", ".globl f\nf: nop\nsecond: ret\n.data\nword: .long 0\n");
     let refusal = |model: Value, options: &str| {
         folder.write("model.json", model.to_string());
         let complaint = folder.fail(&format!("dbgforge emit model.json --into plain.o -o out.o {options}"), 2);
@@ -81,6 +82,29 @@ fn what_does_not_fit_the_object_is_refused() {
     assert_has(&refusal(model(json!([function("g", 2)])), ""), "plain.o lacks the symbol g, which model.json names");
     assert_has(&refusal(model(json!([function("f", 3)])), ""), "function first ... reaches past its end");
     assert_has(&refusal(model(json!([function("f", 2)])), "--format codeview"), "CodeView only for COFF");
+    assert_has(
+        &refusal(model(json!([function("f", 2), function("second", 1)])), ""),
+        "it starts inside the code of function first",
+    );
+    assert_has(&refusal(model(json!([function("15", 2)])), ""), "an offset has no quotes");
+    for (field, value, message) in [
+        ("prologue_end", json!(3), "its prologue ends outside it"),
+        ("convention", json!({"like": "system_v", "integer": []}), "unknown field `integer`"),
+        ("convention", json!({"like": "system_v", "integers": ["rax", "rax"]}), "rax twice"),
+    ] {
+        let mut function = function("f", 2);
+        function[field] = value;
+        assert_has(&refusal(model(json!([function])), ""), message);
+    }
+    for (location, message) in [
+        (json!({"static": "word+1"}), "global g reaches past its section's end"),
+        (json!({"thread_local": "word"}), "global g is thread-local, and its symbol is not"),
+        (json!({"constant": 1u64 << 32}), "global g: it has 4 bytes, which its constant 4294967296 does not fit"),
+    ] {
+        let mut model = model(json!([]));
+        model["units"][0]["globals"] = json!([{"name": "g", "type": "i32", "location": location}]);
+        assert_has(&refusal(model, ""), message);
+    }
     let mut other = model(json!([]));
     other["architecture"] = "arm64".into();
     assert_has(&refusal(other, ""), "plain.o is for x64, and model.json for ARM64");
@@ -89,6 +113,38 @@ fn what_does_not_fit_the_object_is_refused() {
     assert_eq!((&report["functions"], &report["left_out"]), (&json!(1), &json!({"dropped-function": 1})));
     assert_lacks(&folder.run("llvm-nm-22 debug.o"), "dropped");
     assert_has(&folder.fail("dbgforge emit model.json --into debug.o -o out.o", 2), "already has debug information");
+}
+
+#[test]
+fn unusual_values_are_right_or_absent() {
+    let folder = Folder::new("unusual_values");
+    assemble(&folder, "x86_64-linux-gnu", ".globl main\nmain: nop; ret\n.data\nsix: .long 1, 2, 3, 4, 5, 6\n");
+    let piece = |offset: u32, value: i32| json!({"offset": offset, "size": 4, "location": {"constant": value}});
+    let pair = json!({"name": "pair", "type": "two", "location": {"pieces": [piece(0, -7), piece(4, 9)]}});
+    let mut model =
+        model(json!([{"name": "main", "at": "main", "size": 2, "lines": [{"at": 0, "line": 1}], "variables": [pair]}]));
+    model["types"] = json!({
+        "two": {"kind": "array", "of": "i32", "lengths": [2]},
+        "columns": {"kind": "array", "of": "i32", "lengths": [2, 3], "column_major": true},
+        "lanes": {"kind": "array", "of": "i32", "lengths": [4], "vector": true},
+    });
+    let global = |ty| json!({"name": format!("the_{ty}"), "type": ty, "location": {"static": "six"}});
+    model["units"][0]["globals"] = ["columns", "lanes", "unknown"].map(global).into();
+    assert_eq!(emit(&folder, &model, "")["left_out"], json!({"unsupported-type": 1}));
+    assert_has(&folder.run("dbgforge dump --json debug.o"), "\"vector\": true");
+    folder.run("gcc debug.o -o app");
+    expect(
+        |commands| gdb(&folder, "./app", commands),
+        &[
+            ("p the_columns", &["{{1, 2}, {3, 4}, {5, 6}}"]),
+            ("p the_lanes + the_lanes", &["{2, 4, 6, 8}"]),
+            ("p the_unknown", &["<incomplete type>"]),
+        ],
+    );
+    expect(
+        |commands| lldb(&folder, "./app", commands),
+        &[("b main", &[]), ("run", &[]), ("frame variable pair", &["[0] = -7, [1] = 9"])],
+    );
 }
 
 #[test]
@@ -101,8 +157,7 @@ fn dwarf_in_coff_is_sound() {
     folder
         .run("lld-link-22 -lldmingw /debug:dwarf /entry:main /subsystem:console /force:unresolved debug.o /out:a.exe");
     verify_dwarf(&folder, "a.exe");
-    let replies =
-        crate::support::debuggers::gdb(&folder, "a.exe", &["info line shapes::Square::area", "ptype shapes::Named"]);
+    let replies = gdb(&folder, "a.exe", &["info line shapes::Square::area", "ptype shapes::Named"]);
     assert_has(&replies[0], "Line 32 of \"classes.cpp\"");
     assert_has(&replies[1], "const char *name;");
 }

@@ -14,7 +14,9 @@ fn folder(name: &str) -> Folder {
         LazyLock::new(|| cargo("build --locked --package toy --target-dir target"));
     let folder = Folder::new(name);
     std::os::unix::fs::symlink(ROOT.join("target/debug/toy"), folder.path("toy")).unwrap();
-    folder.write("sums.toy", std::fs::read(ROOT.join("examples/toy/sums.toy")).unwrap());
+    for name in ["sums.toy", "spin.toy"] {
+        folder.write(name, std::fs::read(ROOT.join("examples/toy").join(name)).unwrap());
+    }
     folder
 }
 
@@ -110,6 +112,21 @@ fn in_gdb_and_lldb() {
 }
 
 #[test]
+fn a_parameter_is_right_or_absent_at_each_instruction() {
+    let folder = folder("toy_stepped");
+    folder.run("./toy linux sums.toy sums.o");
+    folder.run("gcc sums.o -o app");
+    let start = ["break *weigh", "ignore 1 2", "run"];
+    let replies = gdb(&folder, "./app", &[&start[..], &["info args", "nexti"].repeat(120)].concat());
+    let right = ["tiny = -2 ", "small = 300", "plain = 2", "scale = 2.5", "big = 5000000000", "last = 4", "count = 3"];
+    let in_weigh = replies[start.len()..].iter().step_by(2).take_while(|reply| reply.contains("tiny"));
+    let shown: Vec<_> =
+        in_weigh.flat_map(|reply| reply.lines()).filter(|line| !line.contains("optimized out")).collect();
+    assert!(shown.len() > 100, "{shown:?}");
+    assert_eq!(shown.iter().find(|line| !right.iter().any(|right| line.starts_with(right))), None);
+}
+
+#[test]
 fn in_memory() {
     let folder = folder("toy_jit");
     let withdrawn: &[(&str, &[&str])] = &[
@@ -125,13 +142,11 @@ fn in_memory() {
 #[test]
 fn in_perf() {
     let folder = folder("toy_perf");
-    let source = "fn spin(): i64 {\n var n: i64 = 0;\n while n < 100000000 { set n = n + 1; }\n n\n}\nfn main(): i32 { spin() * 0 }\n";
-    folder.write("spin.toy", source);
     folder.run("perf --buildid-dir cache record -q -k mono -e cpu-clock:u -o raw.data ./toy perf spin.toy");
     folder.run("perf --buildid-dir cache inject --jit -i raw.data -o perf.data");
     let report = folder.run("perf --buildid-dir cache report --stdio -q --symbols spin --sort symbol,srcline");
     let places: Vec<_> = report.lines().filter_map(|line| line.split_once('%')?.1.split_whitespace().next()).collect();
-    assert_eq!(places, ["spin.toy:3"], "{report}");
+    assert_eq!(places, ["spin.toy:5"], "{report}");
 }
 
 #[test]
