@@ -5,9 +5,10 @@ use std::ops::Range;
 use cranelift_codegen::ir::{Type, ValueLabel};
 use cranelift_codegen::isa::unwind::UnwindInst;
 use cranelift_codegen::isa::{CallConv, TargetIsa};
-use cranelift_codegen::{CompiledCode, LabelValueLoc, Reg, RegClass};
+use cranelift_codegen::{CompiledCode, LabelValueLoc, Reg};
 use dbgforge::codegen::*;
 use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, OpAccess, UsedRegister};
+use regalloc2::RegClass;
 
 use crate::lower::{Function, Home, Place};
 use crate::tokens::Token;

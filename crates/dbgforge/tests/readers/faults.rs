@@ -376,6 +376,6 @@ fn a_name_without_an_end_is_reported() {
     folder.write("app.exe", image);
     assert_has(
         &folder.json("pdb app.exe")["images"][0]["warnings"].to_string(),
-        "a name in the unit of ... .debug_str+0x",
+        "a name in the unit of a.c is left out: .debug_info+0x0: ... has no end",
     );
 }
