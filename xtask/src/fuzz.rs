@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::shell::{Result, cargo, command, root, run};
 
-const TARGETS: [&str; 5] = ["image", "object", "pdb", "json", "emit"];
+const TARGETS: [&str; 6] = ["image", "object", "pdb", "json", "emit", "repair"];
 const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
 
 fn make_seeds() -> Result<()> {
@@ -23,6 +23,17 @@ fn make_seeds() -> Result<()> {
             root().join("fuzz/corpus").join(target).join(Path::new(seed).file_name().unwrap_or_default()),
         )?;
     }
+    let bare = "-O2 -fno-asynchronous-unwind-tables -c";
+    run(&mut command(&format!(
+        "x86_64-w64-mingw32-gcc-win32 {bare} -g {PROGRAMS}/frames.c -o fuzz/corpus/repair/gcc"
+    )))?;
+    run(&mut command(&format!("x86_64-w64-mingw32-as {PROGRAMS}/frames.s -o fuzz/corpus/repair/by-hand")))?;
+    run(&mut command(&format!(
+        "clang++-22 --target=x86_64-windows-msvc -w {bare} -O0 {PROGRAMS}/freestanding.cpp -o fuzz/corpus/repair/msvc"
+    )))?;
+    run(&mut command(
+        "llvm-lib-22 fuzz/corpus/repair/by-hand fuzz/corpus/repair/msvc /out:fuzz/corpus/repair/library",
+    ))?;
     let link = "-nostdlib -fuse-ld=lld -Wl,--unresolved-symbols=ignore-all";
     for (number, source) in ["freestanding.c", "freestanding.cpp"].iter().enumerate() {
         let clang = |words: String| run(&mut command(&format!("clang-22 -w -O2 {PROGRAMS}/{source} {words}")));
@@ -48,7 +59,9 @@ fn make_seeds() -> Result<()> {
     Ok(())
 }
 
-pub fn run_all(seconds: &str) -> Result<()> {
+/// Without `only`, every target runs.
+pub fn run_all(seconds: &str, only: &[String]) -> Result<()> {
+    let targets = if only.is_empty() { TARGETS.into() } else { Vec::from_iter(only.iter().map(String::as_str)) };
     make_seeds()?;
     // There is no unsafe code for a sanitizer to watch, and overflow checks are what finds faults.
     let fuzz = |words: String| {
@@ -60,8 +73,8 @@ pub fn run_all(seconds: &str) -> Result<()> {
     run(&mut fuzz(format!("build {flags}")))?;
     let limits = format!("-max_total_time={seconds} -timeout=5 -rss_limit_mb=1024 -max_len=100000 -verbosity=0");
     let start = |target| fuzz(format!("run {flags} {target} -- {limits} -print_final_stats=1")).spawn();
-    let runs = TARGETS.map(start).map(|run| run?.wait());
-    for (target, status) in TARGETS.iter().zip(runs) {
+    let runs: Vec<_> = targets.iter().map(start).collect();
+    for (target, status) in targets.iter().zip(Vec::from_iter(runs.into_iter().map(|run| run?.wait()))) {
         status?.success().then_some(()).ok_or(format!("the target {target} failed; its input is in fuzz/artifacts"))?;
     }
     Ok(())

@@ -13,7 +13,7 @@ use shell::{Result, cargo, run};
 const USAGE: &str = "\
 cargo xtask test               install missing tools, then run the linters and every test
 cargo xtask tools              only install the outside readers and compilers
-cargo xtask fuzz N             run each fuzz target for N seconds, by default 900
+cargo xtask fuzz N [TARGET...] run these fuzz targets, or all, for N seconds, by default 900
 cargo xtask bench              time pdb, lookup and the builder against their peers; --huge adds an input of over 2 GB
 cargo xtask install-c PREFIX   build the C library, and put it and its header under PREFIX; --debug builds it unoptimised
 cargo xtask header             make the C header anew";
@@ -24,7 +24,10 @@ fn main() -> ExitCode {
         Some("test") => test(),
         Some("tools") => tools::install(),
         Some("bench") => tools::install().and_then(|()| bench::run_all(has_flag("--huge"))),
-        Some("fuzz") => fuzz::run_all(&std::env::args().nth(2).unwrap_or_else(|| "900".to_owned())),
+        Some("fuzz") => fuzz::run_all(
+            &std::env::args().nth(2).unwrap_or_else(|| "900".to_owned()),
+            &Vec::from_iter(std::env::args().skip(3)),
+        ),
         Some("header") => c_api::write_header(),
         Some("install-c") => match std::env::args().nth(2).filter(|prefix| !prefix.starts_with('-')) {
             Some(prefix) => c_api::install(prefix.as_ref(), has_flag("--debug")),

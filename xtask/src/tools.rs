@@ -49,6 +49,7 @@ pub fn install() -> Result<()> {
         fs::copy(version.join("TestHostNetFramework/x64/msdia140.dll"), folder.join("msdia140.dll"))?;
         Ok(fs::remove_dir_all(sdk)?)
     })?;
+    once("halide", |folder| run(command("python3 -m pip install --quiet halide==21.0.0 --target").arg(folder)))?;
     once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
     // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
     once("rust", |folder| {

@@ -50,5 +50,7 @@ pub use jobs::diff::DiffOutcome;
 pub use jobs::dump::DumpOptions;
 pub use jobs::input::{DebugInfo, Format, OpenOptions};
 pub use jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome};
+pub use jobs::object::{ObjectOptions, ObjectOutcome, UnwindNote, repair_object};
 pub use jobs::pdb::{PdbOptions, PdbOutcome, Progress, write_pdb};
 pub use report::{Omission, Report};
+pub use unwind::Shortfall;

@@ -63,7 +63,7 @@ reasons! {
     SiteWithoutLine "site-without-line" "inlined calls that have no line at all",
     UnknownRecord "unknown-record" "records of a kind that dbgforge does not read",
     FrameRule "frame-rule" "frame rules of a form that cannot be carried over",
-    UnwindEntry "unwind-entry" "unwind entries, for a target or an object that cannot take them",
+    UnwindEntry "unwind-entry" "unwind entries that cannot be proved, or that the target or the object cannot take",
 }
 
 pub(crate) fn ledger_key(item: Item, name: &str) -> Fingerprint {
@@ -205,6 +205,14 @@ impl Report {
 
     pub(crate) fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
+    }
+
+    /// Says in each warning which member of an archive it is about.
+    pub(crate) fn about(mut self, member: Option<&str>) -> Self {
+        for (warning, member) in self.warnings.iter_mut().zip(member.into_iter().cycle()) {
+            *warning = format!("{member}: {warning}");
+        }
+        self
     }
 
     pub(crate) fn absorb(&mut self, other: Report) {

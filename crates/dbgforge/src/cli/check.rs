@@ -25,7 +25,7 @@ const SHOWN: usize = 5;
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Images, objects, PDBs or JSON models
+    /// Images, objects, archives, PDBs or JSON models
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Read this PDB or debug file [default: the image, or the file that it names]

@@ -7,6 +7,7 @@ mod dump;
 mod emit;
 mod input;
 mod lookup;
+mod object;
 mod pdb;
 mod summary;
 mod terminal;
@@ -51,6 +52,7 @@ enum Command {
     Check(check::Arguments),
     Diff(diff::Arguments),
     Emit(emit::Arguments),
+    Object(object::Arguments),
     /// Print a script that completes these commands in a shell
     #[command(after_help = COMPLETION_EXAMPLES)]
     Completions {
@@ -79,6 +81,7 @@ fn main() -> ExitCode {
         Command::Check(arguments) => Ok(check::run(arguments)),
         Command::Diff(arguments) => diff::run(arguments),
         Command::Emit(arguments) => emit::run(arguments),
+        Command::Object(arguments) => object::run(arguments),
         Command::Completions { shell } => Ok(print_completions(shell)),
     };
     result.unwrap_or_else(|error| {

@@ -98,7 +98,7 @@ impl Binding<'_> {
 
     fn locate(&self, position: Position) -> Place {
         let Some((Named { place, .. }, offset)) = self.find(position) else {
-            return Place { section: None, symbol: None, is_code: false };
+            return Place::default();
         };
         let further = |(number, start): (usize, u64)| (number, start.wrapping_add(offset));
         Place { section: place.section.map(further), symbol: place.symbol.map(further), ..place }

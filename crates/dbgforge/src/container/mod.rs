@@ -1,6 +1,7 @@
 //! The files that hold programs: their sections and symbols, and edits to them.
 
 mod append;
+pub mod archive;
 mod binary;
 pub mod coff;
 mod inflate;
@@ -11,7 +12,7 @@ mod splice;
 
 #[cfg(feature = "jit")]
 pub use append::{ElfFile, ElfSection};
-pub use append::{Place, append};
+pub use append::{Place, append, without_dwarf};
 pub use binary::{Binary, DebugLink};
 pub use new_section::{Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
 pub use splice::Spliced;

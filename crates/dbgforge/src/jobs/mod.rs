@@ -5,4 +5,5 @@ pub mod diff;
 pub mod dump;
 pub mod input;
 pub mod lookup;
+pub mod object;
 pub mod pdb;

@@ -119,6 +119,9 @@ pub fn scope_names(scope: &str) -> impl Iterator<Item = &str> {
 
 /// The source name behind a C++ or Rust linkage name, without parameters.
 pub fn demangle(linkage_name: &str) -> Option<QualifiedName> {
+    if linkage_name.starts_with('?') {
+        return demangle_microsoft(linkage_name);
+    }
     // x86 puts one more underscore in front.
     let name = if linkage_name.starts_with("__") { &linkage_name[1..] } else { linkage_name };
     if let Ok(rust) = rustc_demangle::try_demangle(name)
@@ -133,6 +136,18 @@ pub fn demangle(linkage_name: &str) -> Option<QualifiedName> {
     let mut text = Bounded(String::new());
     cpp_demangle::Symbol::new(name).ok()?.structured_demangle(&mut text, &options).ok()?;
     Some(QualifiedName::parse(&text.0, Language::Cpp))
+}
+
+fn demangle_microsoft(name: &str) -> Option<QualifiedName> {
+    // Any digit may repeat a template or a signature, and the demangler has no bound of its own.
+    let levels = (name.matches("?$").count() + name.matches('Z').count()).max(1) as f64;
+    let longest =
+        name.len() as f64 * (1.0 + name.bytes().filter(u8::is_ascii_digit).count() as f64 / levels).powf(levels);
+    if name.len() > 1024 || longest > 1e7 {
+        return None;
+    }
+    let text = msvc_demangler::demangle(name, msvc_demangler::DemangleFlags::NAME_ONLY).ok()?;
+    Some(QualifiedName::parse(&text, Language::Cpp))
 }
 
 /// Back references let a short linkage name stand for an exponentially long source name.

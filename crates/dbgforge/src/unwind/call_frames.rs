@@ -31,6 +31,8 @@ pub struct CallFrames {
     debug: Bytes,
     exceptions: Vec<(Bytes, u64)>,
     index: Vec<(Range, Source)>,
+    /// Otherwise only x86 has them: elsewhere the image unwinds by tables of its own.
+    pub gives_saved_registers: bool,
 }
 
 #[derive(Clone, Default)]
@@ -48,6 +50,7 @@ impl CallFrames {
             debug: binary.dwarf_section("frame").cloned().unwrap_or_default(),
             exceptions: binary.exception_frames.clone(),
             index: Vec::new(),
+            gives_saved_registers: false,
         };
         let mut index = frames.list(&frames.debug(), layout, Source::Debug);
         for number in 0..frames.exceptions.len() {
@@ -177,8 +180,11 @@ impl CallFrames {
             _ => None,
         };
         let mut save = |register: gimli::Register, place: Option<(Option<_>, i64)>| {
-            // Only x86 unwinds by the debug information; elsewhere the image has tables of its own.
-            if self.architecture == Architecture::X86 && self.architecture.is_general(number(register)) {
+            let is_wanted = match self.architecture {
+                Architecture::X86 => self.architecture.is_general(number(register)),
+                other => self.gives_saved_registers && other.survives_calls(number(register)),
+            };
+            if is_wanted {
                 state.saved.retain(|saved| saved.register != number(register));
                 state.saved.extend(place.map(|(relative_to, offset)| SavedRegister {
                     register: number(register),

@@ -73,6 +73,18 @@ impl Code {
             .into_iter()
     }
 
+    /// A function's code without the padding behind it. A call keeps the instruction that its return address points to.
+    pub fn without_padding(&self, range: Range) -> Range {
+        let (mut end, mut follows_call) = (None, false);
+        for instruction in self.instructions(range) {
+            if follows_call || !matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3) {
+                end = Some(Position(instruction.next_ip()));
+            }
+            follows_call = instruction.mnemonic() == Mnemonic::Call;
+        }
+        Range::new(range.start, end.unwrap_or(range.end).min(range.end))
+    }
+
     pub fn has_push(&self, range: Range) -> bool {
         self.instructions(range).any(|instruction| instruction.mnemonic() == Mnemonic::Push)
     }

@@ -6,6 +6,7 @@ mod code;
 mod copies;
 mod eh_frame;
 mod entry_values;
+mod recover;
 mod steps;
 mod windows;
 
@@ -14,5 +15,6 @@ pub use calls::Calls;
 pub use code::Code;
 pub use eh_frame::EhFrame;
 pub use entry_values::EntryValues;
+pub use recover::{FunctionStart, Landmarks, Shortfall, recover};
 pub use steps::{prologue, rules_of_steps};
 pub use windows::WindowsTables;

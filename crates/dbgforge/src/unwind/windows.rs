@@ -97,6 +97,45 @@ fn codes(steps: &[(u32, Step)]) -> Result<(Vec<Code>, u8), String> {
     Ok((codes, pointer))
 }
 
+/// A prologue as `.xdata` has it.
+pub struct Description(Vec<u8>);
+
+impl Description {
+    pub fn of(steps: &[(u32, Step)]) -> Result<Self, String> {
+        const VERSION: u8 = 1;
+        let length =
+            u8::try_from(steps.last().map_or(0, |step| step.0)).map_err(|_| "its prologue is longer than 255 bytes")?;
+        let (codes, pointer) = codes(steps)?;
+        let slots = u8::try_from(codes.iter().map(|code| 1 + code.slots).sum::<usize>())
+            .map_err(|_| "its prologue has too many steps")?;
+        let mut bytes = vec![VERSION, length, slots, pointer];
+        for code in codes.iter().rev() {
+            bytes.bytes(&code.head).bytes(&code.operand.to_le_bytes()[..2 * code.slots]);
+        }
+        Ok(Self(bytes))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0[2] == 0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    code: Range,
+    /// An offset into `.xdata`.
+    description: usize,
+}
+
+impl Entry {
+    fn put(self, section: &mut NewSection) {
+        for addend in [0, self.code.len() as i64] {
+            section.refer(RelocationKind::ImageOffset32, Target::Program(self.code.start), addend);
+        }
+        section.refer(RelocationKind::ImageOffset32, Target::Section(0), self.description as i64);
+    }
+}
+
 /// The two tables for some functions.
 pub struct WindowsTables {
     index: NewSection,
@@ -112,27 +151,27 @@ impl WindowsTables {
 
     /// A function without a prologue needs no entry.
     pub fn add(&mut self, code: Range, steps: &[(u32, Step)]) -> Result<(), String> {
-        const VERSION: u8 = 1;
-        let steps = prologue(steps);
-        let Some(&(end, _)) = steps.last() else { return Ok(()) };
-        let length = u8::try_from(end).map_err(|_| "its prologue is longer than 255 bytes")?;
-        let (codes, pointer) = codes(steps)?;
-        let slots = u8::try_from(codes.iter().map(|code| 1 + code.slots).sum::<usize>())
-            .map_err(|_| "its prologue has too many steps")?;
-        for addend in [0, code.len() as i64] {
-            self.index.refer(RelocationKind::ImageOffset32, Target::Program(code.start), addend);
+        if !prologue(steps).is_empty() {
+            self.add_entry(code, &Description::of(prologue(steps))?, None);
         }
-        self.index.refer(RelocationKind::ImageOffset32, Target::Section(0), self.codes.bytes.len() as i64);
-        self.codes.bytes.bytes(&[VERSION, length, slots, pointer]);
-        for code in codes.iter().rev() {
-            self.codes.bytes.bytes(&code.head).bytes(&code.operand.to_le_bytes()[..2 * code.slots]);
-        }
-        self.codes.bytes.align(4);
         Ok(())
     }
 
+    /// Windows takes a jump out of an entry's code for a tail call, unless it leads to an entry with the same `primary`.
+    pub fn add_entry(&mut self, code: Range, description: &Description, primary: Option<Entry>) -> Entry {
+        const CHAINED: u8 = 4 << 3;
+        let entry = Entry { code, description: self.codes.bytes.len() };
+        entry.put(&mut self.index);
+        self.codes.bytes.bytes(&description.0).align(4);
+        if let Some(primary) = primary {
+            self.codes.bytes[entry.description] |= CHAINED;
+            primary.put(&mut self.codes);
+        }
+        entry
+    }
+
     pub fn finish(mut self, sections: &mut Vec<NewSection>) {
-        for Fixup { target, .. } in &mut self.index.fixups {
+        for Fixup { target, .. } in self.index.fixups.iter_mut().chain(&mut self.codes.fixups) {
             if let Target::Section(index) = target {
                 *index = sections.len();
             }

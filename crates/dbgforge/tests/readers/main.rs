@@ -10,6 +10,7 @@ mod images;
 mod limits;
 #[path = "../support/mutation.rs"]
 mod mutation;
+mod objects;
 mod optimized;
 mod reading;
 mod rules;

@@ -16,7 +16,7 @@ mod types;
 pub use frame_data::{FRAME_RECORD_SIZE, frame_rules};
 pub use globals::{global_of, typedef_of};
 pub use module::{Module, read_module};
-pub use object::ObjectReader;
+pub use object::{ObjectReader, described_code};
 pub use subsections::split_subsections;
 pub use table::{RecordTable, placed_records};
 pub use types::Types;

@@ -5,9 +5,10 @@ use bytes::Bytes;
 use super::{
     Context, Module, RecordTable, Types, frame_rules, placed_records, read_module, split_subsections, typedef_of,
 };
-use crate::codeview::record::{FIRST_INDEX, SIGNATURE, leaf, subsection, symbol};
+use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, leaf, records, subsection, symbol};
 use crate::container::Binary;
-use crate::model::{Layout, Range, Source, Symbol, TypeTable, Unit};
+use crate::model::{Layout, Position, Range, Source, Symbol, TypeTable, Unit};
+use crate::support::bytes::{u16_at, u32_at};
 use crate::support::fields::Fields;
 use crate::{Report, Rule};
 
@@ -19,6 +20,23 @@ pub struct ObjectReader {
 
 fn behind_signature(section: &Bytes) -> Option<Bytes> {
     section.starts_with(&SIGNATURE.to_le_bytes()).then(|| section.slice(4..))
+}
+
+/// The code of an object's procedures, thunks and separated blocks, as far as they can be read.
+pub fn described_code(binary: &Binary) -> Vec<Range> {
+    let extent = |record: Record| {
+        let (length, address) = match record.kind() {
+            symbol::THUNK => (u16_at(record.0, 22)?.into(), 16),
+            symbol::SEPARATED_CODE => (u32_at(record.0, 12)?, 20),
+            _ if record.is_procedure() => (u32_at(record.0, 16)?, 32),
+            _ => return None,
+        };
+        let start = Position(u32_at(record.0, address)?.into());
+        Some(Range::new(start, start.plus(length.into())))
+    };
+    let subsections = binary.codeview_symbols.iter().filter_map(|section| split_subsections(section.get(4..)?).ok());
+    let symbols = subsections.flatten().filter(|part| part.0 == subsection::SYMBOLS);
+    symbols.flat_map(|part| records(part.1)).filter_map(extent).collect()
 }
 
 impl ObjectReader {

@@ -1,6 +1,7 @@
 //! Writes the model as CodeView records.
 
 mod adapt;
+mod bare;
 mod derived;
 mod fields;
 mod frame_data;
@@ -19,6 +20,7 @@ mod spelling;
 mod type_records;
 mod types;
 
+pub use bare::{BareProcedure, write_bare};
 pub use frame_data::{FrameData, frame_data};
 pub use globals::{put_public, shared_globals};
 pub use module::{Module, ModuleWriter, Shared, linker_module};

@@ -1,9 +1,10 @@
-//! Adds sections to an object, and changes nothing that it has.
+//! Adds sections to an object or removes its DWARF, and changes nothing else that it has.
 
 mod coff;
 mod elf;
 mod macho;
 
+pub use coff::without_dwarf;
 #[cfg(feature = "jit")]
 pub use elf::{ElfFile, ElfSection};
 
@@ -12,7 +13,7 @@ use crate::model::Position;
 use crate::target::{Architecture, Platform};
 
 /// Where something lies in an object.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Place {
     /// The number of its section, and its offset there. A common symbol has none, nor has an undefined one.
     pub section: Option<(usize, u64)>,

@@ -1,5 +1,6 @@
 //! ELF and Mach-O files, and COFF objects.
 
+mod linked;
 mod names;
 mod placement;
 mod relocate;
@@ -7,6 +8,7 @@ mod relocate;
 use bytes::Bytes;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SymbolKind};
 
+pub use self::linked::{CodeSymbol, Linked};
 pub use self::names::{Named, ObjectNames};
 use self::placement::{Placement, Role};
 use super::binary::{Binary, DebugLink, SectionFilter};
@@ -24,6 +26,10 @@ type Section<'a, 'f> = object::Section<'a, 'f>;
 pub fn is_object(bytes: &[u8]) -> bool {
     use object::FileKind::*;
     matches!(object::FileKind::parse(bytes), Ok(Coff | CoffBig | Elf32 | Elf64 | MachO32 | MachO64))
+}
+
+pub fn is_coff(bytes: &[u8]) -> bool {
+    matches!(object::FileKind::parse(bytes), Ok(object::FileKind::Coff | object::FileKind::CoffBig))
 }
 
 /// An error's text continues a sentence about the file.
@@ -49,20 +55,21 @@ pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, (ErrorKind,
     Ok(binary)
 }
 
+/// `None` for a symbol that names nothing of the program.
+fn named(symbol: &object::Symbol, placement: &Placement) -> Option<Symbol> {
+    let name = symbol.name_bytes().ok().filter(|name| !name.is_empty())?;
+    // Sections' own symbols, the assembler's labels and ARM's mapping symbols name nothing.
+    let is_helper = matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File)
+        || name.starts_with(b".")
+        || (symbol.is_local() && (name.starts_with(b"$") || name.starts_with(b"ltmp")));
+    let position = placement.in_program(symbol).filter(|_| !is_helper)?;
+    let is_code = placement.layout.sections[placement.layout.locate(position)?.0].is_code;
+    Some(Symbol { position, linkage_name: Text::from_utf8_lossy(name), is_code })
+}
+
 fn symbols(file: &File, placement: &Placement) -> Vec<Symbol> {
-    let named = |symbol: object::Symbol| {
-        let name = symbol.name_bytes().ok().filter(|name| !name.is_empty())?;
-        // Sections' own symbols, the assembler's labels and ARM's mapping symbols name nothing.
-        let is_helper = matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File)
-            || name.starts_with(b".")
-            || (symbol.is_local() && (name.starts_with(b"$") || name.starts_with(b"ltmp")));
-        let position = placement.of_symbol(&symbol).filter(|_| !is_helper).map(Position)?;
-        let is_placed = matches!(placement.role(symbol.section_index()?), Role::Program);
-        let (section, _) = placement.layout.locate(position).filter(|_| is_placed)?;
-        let is_code = placement.layout.sections[section].is_code;
-        Some(Symbol { position, linkage_name: Text::from_utf8_lossy(name), is_code })
-    };
-    let mut symbols: Vec<_> = file.symbols().chain(file.dynamic_symbols()).filter_map(named).collect();
+    let mut symbols: Vec<_> =
+        file.symbols().chain(file.dynamic_symbols()).filter_map(|it| named(&it, placement)).collect();
     symbols.sort_unstable();
     symbols.dedup();
     symbols

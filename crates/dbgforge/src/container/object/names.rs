@@ -1,7 +1,7 @@
 //! Finds where the names that a model uses lie in an object.
 
 use hashbrown::HashMap;
-use object::{Object, ObjectSection, ObjectSymbol, SectionFlags, SectionIndex, SymbolKind};
+use object::{Object, ObjectSection, ObjectSymbol, SectionFlags, SymbolKind};
 
 use super::File;
 use super::placement::{Placement, Role};
@@ -16,6 +16,8 @@ pub struct ObjectNames<'a> {
     sections: Vec<(Position, usize, bool)>,
     /// Each symbol's index and position.
     symbols: HashMap<&'a [u8], (usize, Option<Position>)>,
+    /// The indexes of the symbols that other objects see; sorted by position.
+    externals: Vec<(Position, usize)>,
     pub has_frames_section: bool,
 }
 
@@ -39,17 +41,22 @@ impl<'a> ObjectNames<'a> {
             program.map(|it| (Position(placement.start(it.index())), it.index().0, is_comdat(it.flags()))).collect();
         sections.sort_unstable();
         let entry = |symbol: object::Symbol<'a, '_>| {
-            let is_placed = |section: &SectionIndex| matches!(placement.role(*section), Role::Program);
-            let position = symbol.section_index().filter(is_placed).and_then(|_| placement.of_symbol(&symbol));
             let is_named = !matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File);
-            Some((symbol.name_bytes().ok().filter(|_| is_named)?, (symbol.index().0, position.map(Position))))
+            Some((symbol.name_bytes().ok().filter(|_| is_named)?, (symbol.index().0, placement.in_program(&symbol))))
         };
         let mut symbols: Vec<_> = file.symbols().filter_map(entry).collect();
         // Of namesakes, the first is meant.
         symbols.reverse();
+        let externals = file.symbols().filter(|symbol| symbol.is_global());
+        let mut externals: Vec<_> =
+            externals.filter_map(|it| Some((placement.in_program(&it)?, !it.is_weak(), it.index().0))).collect();
+        // A weak symbol leads to what the program uses, and its default may not.
+        externals.sort_unstable();
+        externals.dedup_by_key(|external| external.0);
+        let externals = externals.into_iter().map(|(position, _, index)| (position, index)).collect();
         let has_frames_section = file.section_by_name("__eh_frame").is_some();
         let anchors = Anchors::new(&binary.layout, &binary.symbols);
-        Ok(Self { binary, anchors, sections, symbols: symbols.into_iter().collect(), has_frames_section })
+        Ok(Self { binary, anchors, sections, symbols: symbols.into_iter().collect(), externals, has_frames_section })
     }
 
     /// A name as `dump` gives it, or a symbol's, with or without the platform's leading underscore.
@@ -71,14 +78,25 @@ impl<'a> ObjectNames<'a> {
                 is_comdat: false,
             });
         };
+        self.named(position, by_symbol)
+    }
+
+    /// What lies at a position of the object's own layout.
+    pub fn at(&self, position: Position) -> Option<Named> {
+        let external = self.externals.binary_search_by_key(&position, |external| external.0).ok();
+        self.named(position, external.map(|index| (self.externals[index].1, 0))).or_else(|| {
+            let &(start, symbol) = self.externals[..self.externals.partition_point(|it| it.0 <= position)].last()?;
+            self.named(position, Some((symbol, position.since(start))))
+        })
+    }
+
+    fn named(&self, position: Position, symbol: Option<(usize, u64)>) -> Option<Named> {
         let (index, offset) = self.binary.layout.locate_data(position)?;
         let section = &self.binary.layout.sections[index];
-        let (_, number, is_comdat) =
-            *self.sections.get(self.sections.partition_point(|other| other.0 < section.range.start))?;
-        let (place, extent) = (
-            Place { section: Some((number, offset)), symbol: by_symbol, is_code: section.is_code },
-            Some((position, section.range.end.since(position))),
-        );
-        Some(Named { place, extent, is_comdat })
+        // Common symbols lie in no section of the file.
+        let own = self.sections.get(self.sections.partition_point(|other| other.0 < section.range.start));
+        let place = Place { section: own.map(|own| (own.1, offset)), symbol, is_code: section.is_code };
+        let extent = Some((position, section.range.end.since(position)));
+        place.section.or(symbol).map(|_| Named { place, extent, is_comdat: own.is_some_and(|own| own.2) })
     }
 }

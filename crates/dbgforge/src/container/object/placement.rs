@@ -1,6 +1,10 @@
 //! Gives each section a place, as a linker would if the file has none.
 
-use object::{BinaryFormat, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SectionIndex, SectionKind};
+use hashbrown::HashMap;
+use object::coff::{CoffFile, CoffHeader, Symbol as _};
+use object::{
+    BinaryFormat, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionFlags, SectionIndex, SectionKind, SymbolIndex,
+};
 
 use super::{File, Section};
 use crate::model::{self, Layout, Position, Range, Text};
@@ -23,6 +27,15 @@ pub struct Placement {
     pub layout: Layout,
     /// For each section, by its index: its role, its address in the file, and its place.
     sections: Vec<(Role, u64, u64)>,
+    /// The places of symbols that name no section: common ones, and weak ones that have their default here.
+    unattached: HashMap<SymbolIndex, u64>,
+}
+
+/// Each weak external, and the symbol that stands for it if no other object defines it.
+fn weak_defaults<'a, H: CoffHeader>(file: &CoffFile<'a, &'a [u8], H>) -> Vec<(SymbolIndex, SymbolIndex)> {
+    let table = file.coff_symbol_table();
+    let weak = table.iter().filter(|(_, symbol)| symbol.has_aux_weak_external());
+    weak.filter_map(|(index, _)| Some((index, table.aux_weak_external(index).ok()?.default_symbol()))).collect()
 }
 
 fn role(section: &Section) -> Role {
@@ -94,11 +107,44 @@ impl Placement {
             let name = Text::from_utf8_lossy(section.name_bytes().unwrap_or_default());
             layout.sections.push(model::Section { name, range, is_code: is_code(section) });
         }
+        let (mut unattached, first_common) = (HashMap::new(), free);
+        for symbol in file.symbols().filter(|symbol| symbol.is_common() && platform == Platform::Windows) {
+            unattached.insert(symbol.index(), free);
+            free = free.saturating_add((symbol.size() + 1).next_multiple_of(SPACING));
+        }
+        if free > first_common {
+            let range = Range::new(Position(first_common), Position(free));
+            layout.sections.push(model::Section { name: "*common*".into(), range, is_code: false });
+        }
         if !is_linked && free > u32::MAX.into() {
             return Err("its sections hold more than 4 GiB".to_owned());
         }
         layout.sections.sort_by_key(|section| section.range.start);
-        Ok(Self { layout, sections: places })
+        let mut placement = Self { layout, sections: places, unattached };
+        let weak = match file {
+            File::Coff(file) => weak_defaults(file),
+            File::CoffBig(file) => weak_defaults(file),
+            _ => Vec::new(),
+        };
+        for (symbol, default) in weak {
+            let position = file.symbol_by_index(default).ok().and_then(|default| placement.in_program(&default));
+            placement.unattached.extend(position.map(|position| (symbol, position.0)));
+        }
+        Ok(placement)
+    }
+
+    /// Gives each symbol that another object defines a place behind all sections.
+    pub fn place_undefined(&mut self, file: &File) {
+        let end = self.layout.sections.last().map_or(FIRST_POSITION, |last| last.range.end.0) + SPACING;
+        for symbol in file.symbols().filter(|symbol| symbol.section_index().is_none()) {
+            self.unattached.entry(symbol.index()).or_insert(end + SPACING * symbol.index().0 as u64);
+        }
+    }
+
+    /// Where a symbol lies, if that is in the program.
+    pub fn in_program(&self, symbol: &object::Symbol) -> Option<Position> {
+        let is_placed = symbol.section_index().is_none_or(|section| matches!(self.role(section), Role::Program));
+        self.of_symbol(symbol).filter(|_| is_placed).map(Position)
     }
 
     pub fn role(&self, section: SectionIndex) -> &Role {
@@ -119,6 +165,9 @@ impl Placement {
     }
 
     pub fn of_symbol(&self, symbol: &object::Symbol) -> Option<u64> {
+        if let Some(&position) = self.unattached.get(&symbol.index()) {
+            return Some(position);
+        }
         let is_offset = symbol.kind() == object::SymbolKind::Tls && self.layout.has_thread_offsets();
         let origin = if is_offset { self.layout.thread_template?.start.0 } else { self.shift(symbol.section_index()?) };
         Some(symbol.address().wrapping_add(origin))

@@ -6,13 +6,17 @@ mod types;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use hashbrown::HashSet;
 
 pub use self::code::too_narrow;
 pub use self::types::check as check_types;
-use super::input::{DebugInfo, Format, Identity, OpenOptions};
+use super::input::{DebugInfo, Format, Identity, OpenOptions, open_bytes};
+use crate::container::archive::{Archive, is_archive, member_path};
+use crate::container::object::is_object;
+use crate::support::files;
 use crate::support::pipeline::in_order;
-use crate::{Finding, Report, Result, Rule, Severity};
+use crate::{Error, ErrorKind, Finding, Report, Result, Rule, Severity};
 
 /// How much of a program its debug information covers, in bytes of code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -71,8 +75,11 @@ impl CheckOutcome {
 }
 
 /// Checks the debug information that [`DebugInfo::open`] finds for a file. An image that has DWARF
-/// and also names a PDB gives an outcome for each.
+/// and also names a PDB gives an outcome for each, and an archive one for each member that has debug information.
 pub fn check(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Vec<CheckOutcome>> {
+    if let Some(archive) = files::map(path.as_ref()).ok().filter(|bytes| is_archive(bytes)) {
+        return check_archive(path.as_ref(), &archive, options);
+    }
     let info = DebugInfo::open_with(path.as_ref(), options, Identity::Checked)?;
     let mut outcomes = vec![info.check()];
     if let Some(pdb) = { info }.other_pdb {
@@ -80,6 +87,25 @@ pub fn check(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Vec<CheckO
         outcomes.push(DebugInfo::open_with(path.as_ref(), &options, Identity::Checked)?.check());
     }
     Ok(outcomes)
+}
+
+fn check_archive(path: &Path, bytes: &Bytes, options: &OpenOptions) -> Result<Vec<CheckOutcome>> {
+    let archive = Archive::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+    let mut outcomes = Vec::new();
+    for member in archive.members.iter().filter(|member| member.is_file() && is_object(&member.contents)) {
+        match open_bytes(
+            &member_path(path, &archive.name_of(member)),
+            member.contents.clone(),
+            options,
+            Identity::Checked,
+        ) {
+            Ok(info) => outcomes.push(info.check()),
+            Err(error) if error.kind() == ErrorKind::NoDebugInformation => {}
+            Err(error) => return Err(error),
+        }
+    }
+    let nothing = || Error::new(ErrorKind::NoDebugInformation, path, "has no member with debug information");
+    Some(outcomes).filter(|outcomes| !outcomes.is_empty()).ok_or_else(nothing)
 }
 
 impl DebugInfo {

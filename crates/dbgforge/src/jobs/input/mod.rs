@@ -14,7 +14,7 @@ use hashbrown::HashMap;
 pub use self::dwarf::DwarfFiles;
 pub use self::find::{check_same_build, identity_difference, image_places, parse_image};
 pub use self::index::{IndexedUnit, UnitIndex};
-pub use self::open::Identity;
+pub use self::open::{Identity, open_bytes};
 use crate::model::{Anchors, Notation, Position, RangeSet, Source, Text};
 use crate::unwind::Code;
 use crate::{Report, Result};

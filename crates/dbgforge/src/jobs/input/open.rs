@@ -36,7 +36,11 @@ struct Opening<'a> {
 
 pub fn open(path: &Path, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
     let path = &find::in_bundle(path);
-    let (bytes, opening) = (files::map(path)?, Opening { path, options, identity, report: Report::default() });
+    open_bytes(path, files::map(path)?, options, identity)
+}
+
+pub fn open_bytes(path: &Path, bytes: Bytes, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
+    let opening = Opening { path, options, identity, report: Report::default() };
     if bytes.starts_with(b"MZ") {
         return opening.image(&bytes);
     }
@@ -65,7 +69,9 @@ fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
     let unsupported = |cause, advice: &str| Error::new(ErrorKind::Unsupported, path, cause).advise(advice);
     match bytes {
         [] => Error::new(ErrorKind::Malformed, path, "is empty"),
-        [b'!', b'<', ..] => unsupported("is an archive", "Take its objects out with `ar x`."),
+        [b'!', b'<', ..] => {
+            unsupported("is an archive", "Only `check` and `object` take one. Take its objects out with `ar x`.")
+        }
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => unsupported("holds several programs", "Take one out with `lipo -thin`."),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] => unsupported("is text in UTF-16", "Save it as UTF-8."),
         [b'B', b'S', b'J', b'B', ..] => Error::new(ErrorKind::Unsupported, path, "is a portable PDB, for .NET"),

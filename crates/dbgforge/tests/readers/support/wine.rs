@@ -40,6 +40,7 @@ fn prepare() {
         }
         let drivers = [
             ("engine.c", "-o engine.exe"),
+            ("names.c", "-ldbghelp -o names.exe"),
             ("dia.c", "-municode -luuid -o dia.exe"),
             ("bcryptprimitives.c", "-shared -ladvapi32 -o prefix/drive_c/windows/system32/bcryptprimitives.dll"),
         ];
@@ -92,6 +93,13 @@ pub fn engine(folder: &Folder, target: Target, image: &str, commands: &[impl AsR
     folder.write("script.txt", commands.iter().map(|command| format!("{}\n", command.as_ref())).collect::<String>());
     let mode = if matches!(target, Target::Live) { "-r" } else { "-z" };
     replies(&run(folder, home().join("engine.exe"), &[mode, image, "script.txt"]).1, commands.len())
+}
+
+/// For each address, dbghelp's tag, offset, size and name.
+pub fn dbghelp(folder: &Folder, image: &str, rvas: &[u64]) -> Vec<String> {
+    let rvas: Vec<_> = rvas.iter().map(u64::to_string).collect();
+    let arguments: Vec<&str> = [image].into_iter().chain(rvas.iter().map(String::as_str)).collect();
+    replies(&run(folder, home().join("names.exe"), &arguments).1, rvas.len())
 }
 
 /// What a DIA says of each address.

@@ -1,32 +1,34 @@
-//! Adds sections to a COFF object. One with too many becomes a big object.
+//! A COFF object's tables, taken apart and put together again. One with too many sections becomes a big object.
 
 use hashbrown::HashMap;
 
-use super::{CUT_SHORT, Place, TOO_LARGE, unsupported};
+use crate::container::append::TOO_LARGE;
 use crate::container::coff::{FILE_HEADER_SIZE, SECTION_HEADER_SIZE, SectionHeader};
-use crate::container::{NewSection, RelocationKind, SectionKind, Target};
-use crate::model::Position;
-use crate::support::bytes::{Put, set_u32, u16_at, u32_at};
-use crate::target::Architecture;
+use crate::container::{NewSection, SectionKind};
+use crate::support::bytes::{Put, set_u32, u16_at, u32_at, until_zero};
 
 const MAX_SMALL_SECTIONS: usize = 65_279;
 const BIG_HEADER_SIZE: usize = 56;
 const COMDAT: u32 = 0x1000;
-const STATIC: u8 = 3;
+pub const STATIC: u8 = 3;
+pub const ASSOCIATIVE: u8 = 5;
+pub const MANY_RELOCATIONS: u32 = 0x0100_0000;
 const FILE: u8 = 103;
+/// Those of a long name's offset, where seven decimal ones are too few.
+const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
 /// A symbol or an auxiliary record, as a big object has it.
 type Record = [u8; 20];
 
-struct Object<'a> {
+pub struct Object<'a> {
     machine: u16,
     time: u32,
     flags: u16,
     is_big: bool,
-    headers: Vec<SectionHeader>,
+    pub headers: Vec<SectionHeader>,
     /// What the sections point into, and its offset.
-    body: (&'a [u8], usize),
-    symbols: Vec<Record>,
+    pub body: (&'a [u8], usize),
+    pub symbols: Vec<Record>,
     strings: Vec<u8>,
     known_strings: HashMap<&'static str, u32>,
     /// By a section's number, the index of its own symbol.
@@ -34,7 +36,7 @@ struct Object<'a> {
 }
 
 /// Calls `each` on the index of every symbol, with its auxiliary records.
-fn each_symbol(records: &mut [Record], mut each: impl FnMut(usize, &mut Record, &mut [Record])) {
+pub fn each_symbol(records: &mut [Record], mut each: impl FnMut(usize, &mut Record, &mut [Record])) {
     let (mut rest, mut index) = (records, 0);
     while let Some(symbol) = rest.split_off_first_mut() {
         let auxiliary = rest.split_off_mut(..usize::from(symbol[19]).min(rest.len())).unwrap_or_default();
@@ -51,7 +53,7 @@ fn repack_name(records: &mut [Record], from: usize, to: usize) {
 }
 
 impl<'a> Object<'a> {
-    fn parse(file: &'a [u8]) -> Option<Self> {
+    pub fn parse(file: &'a [u8]) -> Option<Self> {
         let is_big = file.starts_with(&[0, 0, 0xff, 0xff]);
         let (machine, time, count, symbols, start) = match is_big {
             true => (u16_at(file, 6)?, u32_at(file, 8)?, u32_at(file, 44)? as usize, 48, BIG_HEADER_SIZE),
@@ -107,6 +109,18 @@ impl<'a> Object<'a> {
         Some(object)
     }
 
+    pub fn name_of<'h>(&'h self, header: &'h SectionHeader) -> &'h [u8] {
+        let short = until_zero(&header.short_name);
+        let offset = match short {
+            [b'/', b'/', digits @ ..] => {
+                digits.iter().try_fold(0, |sum, digit| Some(sum << 6 | DIGITS.iter().position(|it| it == digit)?))
+            }
+            [b'/', digits @ ..] => str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok()),
+            _ => None,
+        };
+        offset.and_then(|offset| self.strings.get(offset..)).map_or(short, until_zero)
+    }
+
     /// A name as a symbol has it, and as a section's header has it.
     fn names(&mut self, name: &'static str) -> [[u8; 8]; 2] {
         let padded = |bytes: &[u8]| std::array::from_fn(|index| bytes.get(index).copied().unwrap_or(0));
@@ -117,7 +131,6 @@ impl<'a> Object<'a> {
             .known_strings
             .entry(name)
             .or_insert_with(|| (self.strings.c_string(name).len() - name.len() - 1) as u32);
-        const DIGITS: &[u8; 64] = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
         let in_base_64 = |place: usize| {
             if place < 2 { b'/' } else { DIGITS[(u64::from(offset) >> (6 * (7 - place)) & 63) as usize] }
         };
@@ -136,14 +149,12 @@ impl<'a> Object<'a> {
         self.section_symbols[&section]
     }
 
-    fn symbol_of(&mut self, section: usize) -> u32 {
+    pub fn symbol_of(&mut self, section: usize) -> u32 {
         self.section_symbols.get(&section).copied().unwrap_or_else(|| self.add_symbol(*b".Lstart\0", section, None))
     }
 
     /// Adds the header, which still lacks its offsets, and the symbol.
-    fn declare(&mut self, section: &NewSection, leader: Option<usize>) {
-        const ASSOCIATIVE: u8 = 5;
-        const MANY_RELOCATIONS: u32 = 0x0100_0000;
+    pub fn declare(&mut self, section: &NewSection, leader: Option<usize>) {
         let leader =
             leader.filter(|&leader| self.headers.get(leader - 1).is_some_and(|header| header.flags & COMDAT != 0));
         let ([in_symbol, short_name], count) = (self.names(section.name), section.fixups.len().min(0xffff) as u16);
@@ -161,6 +172,37 @@ impl<'a> Object<'a> {
         definition.u32(section.bytes.len() as u32).u16(count).u16(0).u32(0).u16(number as u16);
         definition.u8(if leader.is_some() { ASSOCIATIVE } else { 0 }).u8(0).u32(number >> 16);
         self.add_symbol(in_symbol, self.headers.len(), definition.try_into().ok());
+    }
+
+    /// Where the body starts, behind the headers that there are now.
+    pub fn head_size(&self) -> usize {
+        (if self.needs_big_form() { BIG_HEADER_SIZE } else { FILE_HEADER_SIZE })
+            + self.headers.len() * SECTION_HEADER_SIZE
+    }
+
+    fn needs_big_form(&self) -> bool {
+        self.is_big || self.headers.len() > MAX_SMALL_SECTIONS
+    }
+
+    /// Changes each offset into the file that a header holds.
+    pub fn move_contents(&mut self, moved: impl Fn(u32) -> u32) {
+        let moved = |offset| if offset == 0 { 0 } else { moved(offset) };
+        for header in &mut self.headers {
+            header.file_offset = moved(header.file_offset);
+            for at in [0, 4] {
+                let offset = moved(u32_at(&header.unused, at).unwrap_or(0));
+                set_u32(&mut header.unused, at, offset);
+            }
+        }
+    }
+
+    /// `out` has room for the headers, and then the body.
+    pub fn finish(self, mut out: Vec<u8>) -> Result<Vec<u8>, String> {
+        let (is_big, mut head) = (self.needs_big_form(), Vec::with_capacity(self.head_size()));
+        self.put_header(is_big, u32::try_from(out.len()).map_err(|_| TOO_LARGE)?, &mut head);
+        out[..head.len()].copy_from_slice(&head);
+        self.put_symbols(is_big, &mut out);
+        Ok(out)
     }
 
     fn put_header(&self, is_big: bool, symbols: u32, out: &mut Vec<u8>) {
@@ -194,78 +236,4 @@ impl<'a> Object<'a> {
         });
         out.u32(self.strings.len() as u32).bytes(&self.strings[4..]);
     }
-}
-
-fn relocation_type(kind: RelocationKind, architecture: Architecture) -> Option<u16> {
-    let [x86, x64, arm64] = match kind {
-        RelocationKind::Address32 => [6, 2, 1],
-        RelocationKind::Address64 => [0, 1, 0xe],
-        RelocationKind::ImageOffset32 => [7, 3, 2],
-        RelocationKind::SectionIndex16 => [0xa, 0xa, 0xd],
-        RelocationKind::SectionOffset32 => [0xb, 0xb, 8],
-        RelocationKind::Relative32 | RelocationKind::Relative64 | RelocationKind::ThreadOffset32 => return None,
-    };
-    Some([x86, x64, arm64][architecture as usize]).filter(|&number| number != 0)
-}
-
-pub fn append(
-    file: &[u8],
-    architecture: Architecture,
-    sections: Vec<NewSection>,
-    locate: &dyn Fn(Position) -> Place,
-) -> Result<Vec<u8>, String> {
-    let mut object = Object::parse(file).ok_or(CUT_SHORT)?;
-    let old_count = object.headers.len();
-    for section in &sections {
-        object.declare(section, section.follows.and_then(|position| locate(position).section).map(|place| place.0));
-    }
-    let is_big = object.is_big || object.headers.len() > MAX_SMALL_SECTIONS;
-    let start = if is_big { BIG_HEADER_SIZE } else { FILE_HEADER_SIZE } + object.headers.len() * SECTION_HEADER_SIZE;
-    let moved = |offset: u32| {
-        if offset == 0 { 0 } else { offset.wrapping_add(start as u32).wrapping_sub(object.body.1 as u32) }
-    };
-    for header in &mut object.headers[..old_count] {
-        header.file_offset = moved(header.file_offset);
-        for at in [0, 4] {
-            let offset = moved(u32_at(&header.unused, at).unwrap_or(0));
-            set_u32(&mut header.unused, at, offset);
-        }
-    }
-    let mut out = vec![0; start];
-    out.bytes(object.body.0);
-    for (index, mut section) in (old_count..).zip(sections) {
-        let mut relocations = Vec::with_capacity(10 * section.fixups.len() + 10);
-        if section.fixups.len() >= 0xffff {
-            relocations.u32(section.fixups.len() as u32 + 1).u32(0).u16(0);
-        }
-        for fixup in &section.fixups {
-            let place = match fixup.target {
-                Target::Section(index) => Place::of_section(old_count + index + 1),
-                Target::Program(position) => match locate(position) {
-                    // LLVM tells the tables of lines apart by their symbols' names.
-                    place @ Place { symbol: Some((_, 0)), .. } if section.name == ".debug$S" => {
-                        Place { section: None, ..place }
-                    }
-                    place => place.as_target(),
-                },
-            };
-            let by_section = place.section.map(|(section, offset)| (object.symbol_of(section) as usize, offset));
-            let found = by_section.or(place.symbol).zip(relocation_type(fixup.kind, architecture));
-            let ((symbol, offset), kind) = found.ok_or_else(|| unsupported(fixup, section.name))?;
-            relocations.u32(fixup.offset as u32).u32(symbol as u32).u16(kind);
-            if fixup.kind != RelocationKind::SectionIndex16 {
-                NewSection::fill(&mut section.bytes, fixup, fixup.addend.wrapping_add(offset as i64));
-            }
-        }
-        let header = &mut object.headers[index];
-        header.file_offset = out.align(4).len() as u32;
-        let behind = out.bytes(&section.bytes).len() as u32;
-        set_u32(&mut header.unused, 0, if relocations.is_empty() { 0 } else { behind });
-        out.bytes(&relocations);
-    }
-    let mut head = Vec::with_capacity(start);
-    object.put_header(is_big, u32::try_from(out.len()).map_err(|_| TOO_LARGE)?, &mut head);
-    out[..start].copy_from_slice(&head);
-    object.put_symbols(is_big, &mut out);
-    Ok(out)
 }

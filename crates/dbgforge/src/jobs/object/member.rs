@@ -1,0 +1,115 @@
+//! Repairs one COFF object.
+
+use std::path::Path;
+
+use bytes::Bytes;
+
+use super::procedures::{bare_procedures, function_name};
+use super::{ObjectOptions, ObjectOutcome, UnwindNote};
+use crate::codeview::read::described_code;
+use crate::codeview::write::{write_bare, write_object};
+use crate::container::object::{self, Linked, ObjectNames};
+use crate::container::{Binary, NewSection, Place, append, without_dwarf};
+use crate::dwarf::read::{Detail, Sections};
+use crate::jobs::input::DwarfFiles;
+use crate::model::{Anchors, Function, Position, Range, RangeSet, Source, Whole};
+use crate::unwind::{CallFrames, Code, Landmarks, Shortfall, recover};
+use crate::{Error, ErrorKind, Omission, Report, Result};
+
+type ComdatOf<'a> = &'a (dyn Fn(Position) -> Option<Position> + Sync);
+
+#[derive(Default)]
+struct Converted {
+    sections: Vec<NewSection>,
+    code: Vec<Range>,
+    natvis: String,
+    /// Whether every unit could be read, so that the DWARF can go.
+    is_whole: bool,
+}
+
+fn convert(path: &Path, binary: &Binary, comdat_of: ComdatOf, report: &mut Report) -> Converted {
+    if binary.dwarf_section("info").is_none() || binary.has_codeview() {
+        return Converted::default();
+    }
+    let files = DwarfFiles::new(binary.clone());
+    let reader = files.read(path, Detail::Plain, |_| (), report);
+    let read = |number| {
+        let (unit, of_unit) = reader.unit(number);
+        report.absorb(of_unit);
+        unit
+    };
+    let units: Vec<_> = (0..reader.unit_count()).filter_map(read).collect();
+    let whole = Whole { layout: &binary.layout, types: reader.types(), units: &units, comdat_of };
+    let (sections, natvis) = write_object(whole, &files.code, report);
+    let lost_unit =
+        report.omissions().any(|(reason, _)| matches!(reason, Omission::DamagedUnit | Omission::MissingSplitUnit));
+    let is_whole = !units.is_empty() && !lost_unit;
+    Converted { sections, code: whole.functions().flat_map(Function::code).collect(), natvis, is_whole }
+}
+
+/// `None` if nothing is to be changed. `member` is its name in an archive.
+pub fn repair(
+    path: &Path,
+    member: Option<&str>,
+    bytes: &Bytes,
+    options: &ObjectOptions,
+    outcome: &mut ObjectOutcome,
+) -> Result<Option<Vec<u8>>> {
+    let binary = object::read(bytes, Sections::uses).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+    let layout = &binary.layout;
+    // The stubs of an import library are the linker's business.
+    if layout.sections.iter().any(|section| section.name.starts_with(".idata$")) {
+        return Ok(None);
+    }
+    let damaged = |cause: String| Error::damaged(path, cause);
+    let (names, linked) =
+        (ObjectNames::new(bytes, &binary).map_err(damaged)?, Linked::new(bytes, layout.architecture).map_err(damaged)?);
+    let comdat_of = |position| {
+        let (section, _) =
+            layout.locate_data(position).filter(|_| names.at(position).is_some_and(|named| named.is_comdat))?;
+        Some(layout.sections[section].range.start)
+    };
+    let mut report = Report::default();
+    let Converted { mut sections, code, natvis, is_whole } = convert(path, &binary, &comdat_of, &mut report);
+    outcome.natvis.push(natvis);
+
+    let (landmarks, mut frames) = (Landmarks::new(layout, &linked), CallFrames::new(&binary));
+    frames.gives_saved_registers = true;
+    let recovery = recover(&landmarks, &frames, &binary.unwind_table.iter().flatten().copied().collect(), &comdat_of);
+    let anchors = Anchors::new(layout, &binary.symbols);
+    for (function, shortfall, fault) in recovery.shortfalls {
+        report.omit_many(Omission::UnwindEntry, (shortfall == Shortfall::NoEntry).into());
+        let function = function_name(function, &linked, layout, &anchors);
+        let place = anchors.spell(fault.at).into();
+        outcome.notes.push(UnwindNote {
+            member: member.map(str::to_owned),
+            function,
+            shortfall,
+            place,
+            cause: fault.cause,
+        });
+    }
+    let described: RangeSet = code.into_iter().chain(described_code(&binary)).collect();
+    let procedures = bare_procedures(&linked, &recovery.starts, &described, layout, &Code::of(&binary), &anchors);
+    sections.extend(write_bare(&procedures, &comdat_of));
+    recovery.tables.into_iter().for_each(|tables| tables.finish(&mut sections));
+    outcome.named_functions += procedures.len() as u64;
+    outcome.unwound_functions += recovery.functions;
+
+    let repaired = (!sections.is_empty()).then(|| {
+        let locate = |position| names.at(position).map_or(Place::default(), |named| named.place);
+        let longer = append(bytes, (layout.architecture, layout.platform), sections, &locate)?;
+        if options.keep_dwarf || !is_whole {
+            return Ok(longer);
+        }
+        Ok(without_dwarf(&longer)?.unwrap_or_else(|| {
+            report.warn("its DWARF stays, since the program refers to it".to_owned());
+            longer
+        }))
+    });
+    outcome.objects += u64::from(repaired.is_some());
+    outcome.report.absorb(report.about(member));
+    repaired
+        .transpose()
+        .map_err(|cause: String| Error::new(ErrorKind::Unsupported, path, format_args!("cannot be added to: {cause}")))
+}

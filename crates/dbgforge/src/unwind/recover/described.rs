@@ -1,0 +1,40 @@
+//! A function's states as its call-frame information gives them.
+
+use iced_x86::FlowControl;
+
+use super::flow::{Body, Site};
+use super::landmarks::branch_target;
+use super::state::{KEPT, STACK_POINTER, State};
+use crate::model::{FrameBase, FrameRule, Position, Range};
+use crate::unwind::{CallFrames, Code};
+
+fn state_of(rule: &FrameRule) -> Option<State> {
+    let FrameBase::Offset(base, depth) = rule.base else { return None };
+    let kept = |register: u64| KEPT.into_iter().find(|&kept| kept as u64 == register);
+    let saved = rule.saved.iter().map(|saved| {
+        Some((kept(saved.register.0)?, i32::try_from(saved.offset).ok()?.checked_neg()?))
+            .filter(|_| saved.relative_to.is_none())
+    });
+    let base = if base.0 == STACK_POINTER as u64 { STACK_POINTER } else { kept(base.0)? };
+    Some(State::described((base, depth.try_into().ok()?), saved.collect::<Option<Vec<_>>>()?.into_iter()))
+}
+
+/// `None` unless each instruction has a rule of a plain form.
+pub fn described(extent: Range, frames: &CallFrames, code: &Code) -> Option<Body> {
+    let (mut body, rules) = (Body::default(), frames.rules_in(&extent.into()));
+    let states = rules.iter().map(|rule| Some(body.intern(state_of(rule)?))).collect::<Option<Vec<_>>>()?;
+    for instruction in code.instructions(extent) {
+        let position = Position(instruction.ip());
+        let rule = rules.partition_point(|rule| rule.range.end <= position);
+        rules.get(rule).filter(|rule| rule.range.contains(position) && !instruction.is_invalid())?;
+        let is_exit = match instruction.flow_control() {
+            FlowControl::Return => true,
+            FlowControl::UnconditionalBranch | FlowControl::IndirectBranch => {
+                branch_target(&instruction).is_none_or(|target| target == extent.start || !extent.contains(target))
+            }
+            _ => false,
+        };
+        body.sites.insert(position, Site { instruction, state: states[rule], is_exit });
+    }
+    Some(body).filter(|body| !body.sites.is_empty())
+}
