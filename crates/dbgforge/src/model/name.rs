@@ -146,8 +146,20 @@ fn demangle_microsoft(name: &str) -> Option<QualifiedName> {
     if name.len() > 1024 || longest > 1e7 {
         return None;
     }
-    let text = msvc_demangler::demangle(name, msvc_demangler::DemangleFlags::NAME_ONLY).ok()?;
-    Some(QualifiedName::parse(&text, Language::Cpp))
+    let demangle = |name: &str| msvc_demangler::demangle(name, msvc_demangler::DemangleFlags::NAME_ONLY).ok();
+    // It knows neither `auto` results nor scopes in functions of C. Without their signatures, the two names are plain.
+    let by_halves = || {
+        let (inner, outer) = name.split_once("@?").filter(|(inner, _)| !inner.contains("?$"))?;
+        let outer = outer.get(1..)?.strip_prefix('?')?.split_once("@@")?.0;
+        let is_plain =
+            !outer.contains("?$") && outer.split('@').all(|part| !part.starts_with(|it: char| it.is_ascii_digit()));
+        Some(format!(
+            "{}::{}",
+            demangle(&format!("{outer}@@YAXXZ")).filter(|_| is_plain)?,
+            demangle(&format!("{inner}@@QEAAXXZ"))?
+        ))
+    };
+    Some(QualifiedName::parse(&demangle(name).or_else(by_halves)?, Language::Cpp))
 }
 
 /// Back references let a short linkage name stand for an exponentially long source name.

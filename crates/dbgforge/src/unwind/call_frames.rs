@@ -158,6 +158,8 @@ impl CallFrames {
                     CallFrameInstruction::RememberState if remembered.len() == MAX_REMEMBERED => return None,
                     CallFrameInstruction::RememberState => remembered.push(state.clone()),
                     CallFrameInstruction::RestoreState => state = remembered.pop()?,
+                    // For Windows, GNU's assembler gives that column the number of xmm15.
+                    CallFrameInstruction::Offset { register, .. } if register == common.return_address_register() => {}
                     _ => self.apply(&mut state, &instruction, common.data_alignment_factor(), section),
                 }
             }

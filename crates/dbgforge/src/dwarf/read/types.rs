@@ -64,7 +64,13 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
         types[2..].par_chunks_mut(CHUNK).zip(originals.par_chunks(CHUNK)).enumerate().map(lower_chunk).collect();
     for (attachments, chunk_report) in chunks {
         report.absorb(chunk_report);
-        for (owner, attachment) in attachments {
+        for (owner, mut attachment) in attachments {
+            // clang also gives the first value of a member that can change.
+            if let Attachment::Static(member) = &mut attachment
+                && !is_const(member.ty, &types)
+            {
+                member.value = None;
+            }
             let Type::Aggregate(owner) = &mut types[owner.index()] else { continue };
             match attachment {
                 Attachment::Methods(methods) if owner.methods.is_empty() => owner.methods = methods,
@@ -75,6 +81,20 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
         }
     }
     TypeTable::new(types, index.layout.architecture.pointer_size())
+}
+
+fn is_const(ty: TypeId, types: &[Type]) -> bool {
+    /// The types may still have cycles.
+    const MAX_ALIASES: usize = 64;
+    let under = |ty: &&Type| match ty {
+        Type::Typedef(typedef) => Some(&types[typedef.target.index()]),
+        Type::Qualified(_, target) => Some(&types[target.index()]),
+        Type::Array(array) => Some(&types[array.element.index()]),
+        _ => None,
+    };
+    std::iter::successors(Some(&types[ty.index()]), under)
+        .take(MAX_ALIASES)
+        .any(|ty| matches!(ty, Type::Qualified(Qualifier::Const, _)))
 }
 
 impl<'a> Lowering<'a> {

@@ -29,13 +29,20 @@ pub fn bare_procedures(
     code: &Code,
     anchors: &Anchors,
 ) -> Vec<BareProcedure> {
-    let declared =
-        linked.code_symbols.iter().filter(|it| it.is_function).map(|it| (it.symbol.position, it.symbol.position));
-    let owners: BTreeMap<_, _> = found.iter().map(|start| (start.position, start.owner)).chain(declared).collect();
-    let describe = |(&start, &owner): (&Position, &Position)| {
+    let declared = linked
+        .code_symbols
+        .iter()
+        .filter(|it| it.is_function)
+        .map(|it| (it.symbol.position, (it.symbol.position, None)));
+    let owners: BTreeMap<_, _> =
+        declared.chain(found.iter().map(|start| (start.position, (start.owner, start.end)))).collect();
+    let describe = |(&start, &(owner, known_end)): (&Position, &(Position, Option<Position>))| {
         let section_end = layout.sections[layout.locate(start)?.0].range.end;
         let end = owners.range(start.plus(1)..).next().map_or(section_end, |(&next, _)| next.min(section_end));
-        let extent = described.gaps(Range::new(start, end)).next().filter(|gap| gap.start == start)?;
+        let extent = described
+            .gaps(Range::new(start, known_end.map_or(end, |known| known.min(end))))
+            .next()
+            .filter(|gap| gap.start == start)?;
         // A debugger would read an offset in a name as a sum.
         let name = |at| match symbol_at(at, linked) {
             Some(_) => function_name(at, linked, layout, anchors),

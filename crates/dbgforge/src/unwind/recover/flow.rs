@@ -63,8 +63,16 @@ pub struct Flow<'a> {
     dispatch: Option<(StateId, usize)>,
     /// What holds behind every call.
     between_calls: Option<StateId>,
-    /// While code is only tried: how each site was before.
-    journal: Option<Vec<(Position, Option<Site>)>>,
+    trial: Option<Trial>,
+}
+
+/// Code that is only tried.
+#[derive(Default)]
+struct Trial {
+    /// How each site was before.
+    journal: BTreeMap<Position, Option<Site>>,
+    /// Whether it has led to the function's known code, or out of the function in good order.
+    is_confirmed: bool,
 }
 
 impl<'a> Flow<'a> {
@@ -88,13 +96,14 @@ impl<'a> Flow<'a> {
             tables: IndexSet::new(),
             dispatch: None,
             between_calls: None,
-            journal: None,
+            trial: None,
         };
         let state = flow.body.intern(State::at_entry());
         flow.merge(entry, state)?;
         flow.settle()?;
         while let Some(gap) = flow.gaps.pop_first() {
-            flow.try_landing_pad(gap);
+            // What does not fit stays uncovered.
+            let _ = flow.try_landing_pad(gap);
         }
         Ok(flow.body)
     }
@@ -127,6 +136,9 @@ impl<'a> Flow<'a> {
     fn merge(&mut self, position: Position, state: StateId) -> Result<(), Fault> {
         self.spend(position)?;
         let old = self.body.sites.get(&position).copied();
+        if let Some(trial) = &mut self.trial {
+            trial.is_confirmed |= trial.journal.entry(position).or_insert(old).is_some();
+        }
         let state = self.meet(state, old.map(|site| site.state));
         if old.is_some_and(|site| site.state == state) {
             return Ok(());
@@ -138,7 +150,7 @@ impl<'a> Flow<'a> {
         let instruction = instruction
             .filter(|it| !it.is_invalid())
             .ok_or_else(|| Fault::new(position, "the bytes are no instruction"))?;
-        self.journal.iter_mut().for_each(|journal| journal.push((position, old)));
+
         self.body.sites.insert(position, Site { instruction, state, is_exit: false });
         self.pending.insert(position);
         self.returns.extend(self.doubtful_returns.remove_entry(&position));
@@ -189,7 +201,7 @@ impl<'a> Flow<'a> {
         let follows_padding =
             self.body.sites.range(..=before).next_back().is_some_and(|(_, site)| is_padding(&site.instruction));
         let is_data = landmarks.labels.contains(&position) || landmarks.cases(position).next().is_some();
-        if is_data || landmarks.entered.contains_key(&position) || (follows_padding && !self.is_named_part(position)) {
+        if is_data || landmarks.may_start_part(position) || (follows_padding && !self.is_named_part(position)) {
             let known = self.doubtful_returns.get(&position).copied();
             let state = self.meet(state, known);
             self.doubtful_returns.insert(position, state);
@@ -236,7 +248,7 @@ impl<'a> Flow<'a> {
             FlowControl::IndirectBranch => match operand.filter(|table| self.tables.contains(table)) {
                 Some(table) => self.enter_cases(table, state).map(|()| false)?,
                 None if before.is_frameless() => true,
-                None if self.journal.is_some() && self.tables.is_empty() => {
+                None if self.trial.is_some() && self.tables.is_empty() => {
                     return Err(Fault::new(position, "it may be a tail call"));
                 }
                 None => {
@@ -249,6 +261,7 @@ impl<'a> Flow<'a> {
             _ => return self.pass(position, &instruction, state),
         };
         self.body.sites.entry(position).and_modify(|site| site.is_exit = is_exit);
+        self.trial.iter_mut().for_each(|trial| trial.is_confirmed |= is_exit && self.home.contains(position));
         self.gaps.insert(next);
         Ok(())
     }
@@ -273,7 +286,8 @@ impl<'a> Flow<'a> {
         let before = &self.body.states[state];
         let is_notable = |address| self.tables.contains(&address) || landmarks.linked.probes.contains(&address);
         let after = before.after(instruction, self.info.info(instruction), is_notable);
-        if self.journal.is_some()
+        if self.trial.is_some()
+            && after.pointers().next().is_none()
             && before.depth(STACK_POINTER).zip(after.depth(STACK_POINTER)).is_some_and(|(old, new)| new > old)
         {
             return Err(Fault::new(position, "it starts a frame"));
@@ -297,38 +311,43 @@ impl<'a> Flow<'a> {
 
     /// Only an exception leads to a landing pad, with the frame of the call that threw it. Code that no path
     /// reaches counts as one if all that follows from it fits the function.
-    fn try_landing_pad(&mut self, mut position: Position) {
+    fn try_landing_pad(&mut self, mut position: Position) -> Result<(), Fault> {
         let (landmarks, part) = (self.landmarks, self.landmarks.extent_around(position));
         let is_own = |flow: &Self, at: Position| {
             part.contains(at)
                 && !flow.body.sites.contains_key(&at)
                 && flow.is_named_part(at)
-                && !landmarks.entered.contains_key(&at)
                 && !flow.unwound.contains(at)
         };
         while let Some(padding) =
             landmarks.instruction_at(position).filter(|it| is_padding(it) && is_own(self, position))
         {
-            if self.spend(position).is_err() {
-                return;
-            }
+            self.spend(position)?;
             position = Position(padding.next_ip());
         }
-        let state = self.between_calls.or(self.dispatch.map(|dispatch| dispatch.0));
+        let state = self
+            .doubtful_returns
+            .get(&position)
+            .copied()
+            .or(self.between_calls)
+            .or(self.dispatch.map(|dispatch| dispatch.0));
         let Some(state) = state.filter(|_| is_own(self, position) && landmarks.cases(position).next().is_none()) else {
-            return;
+            return Ok(());
         };
         if part != self.home && self.body.sites.range(part.start..part.end).next().is_none() {
-            return;
+            return Ok(());
         }
         let (between_calls, dispatch, gaps) = (self.between_calls, self.dispatch, std::mem::take(&mut self.gaps));
-        self.journal = Some(Vec::new());
-        let fits = self.merge(position, state).and_then(|()| self.settle()).is_ok();
-        let (journal, more_gaps) = (self.journal.take().unwrap_or_default(), std::mem::replace(&mut self.gaps, gaps));
-        if fits {
-            return self.gaps.extend(more_gaps);
+        self.trial = Some(Trial::default());
+        let fits = self.merge(position, state).and_then(|()| self.settle());
+        let (Trial { journal, is_confirmed }, more_gaps) =
+            (self.trial.take().unwrap_or_default(), std::mem::replace(&mut self.gaps, gaps));
+
+        if fits.is_ok() && (is_confirmed || !landmarks.may_start_part(position)) {
+            self.gaps.extend(more_gaps);
+            return fits;
         }
-        for (position, old) in journal.into_iter().rev() {
+        for (position, old) in journal {
             match old {
                 Some(site) => self.body.sites.insert(position, site),
                 None => self.body.sites.remove(&position),
@@ -337,6 +356,7 @@ impl<'a> Flow<'a> {
         (self.between_calls, self.dispatch) = (between_calls, dispatch);
         self.pending.clear();
         self.returns.clear();
+        fits
     }
 }
 

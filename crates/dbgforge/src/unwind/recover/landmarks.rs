@@ -90,6 +90,16 @@ impl<'a> Landmarks<'a> {
         self.functions.contains(&position) || self.cold_parts.contains(&position)
     }
 
+    /// Whether the cold part of some function may start here, without a symbol. A jump from another section
+    /// into one of hot code only leads back.
+    pub(super) fn may_start_part(&self, position: Position) -> bool {
+        let Some((&from, (index, _))) = self.entered.get(&position).zip(self.layout.locate(position)) else {
+            return false;
+        };
+        let section = &self.layout.sections[index];
+        section.range.contains(from) || ["unlikely", "cold", "split"].iter().any(|word| section.name.contains(word))
+    }
+
     /// From the function or cold part that starts before a position, to the next.
     pub(super) fn extent_around(&self, position: Position) -> Range {
         [&self.functions, &self.cold_parts].into_iter().fold(self.section_of(position), |extent, starts| {

@@ -47,6 +47,8 @@ pub enum Shortfall {
 pub struct FunctionStart {
     pub position: Position,
     pub owner: Position,
+    /// All of a leaf is known, and unreachable code behind it is another function.
+    pub end: Option<Position>,
 }
 
 #[derive(Default)]
@@ -210,7 +212,10 @@ impl Job<'_> {
             let starts = parts.map(|part| part[0].0.start).filter(|&start| {
                 !home.contains(start) && !self.landmarks.cold_parts.contains(&self.landmarks.extent_around(start).start)
             });
-            recovery.starts.extend(starts.chain([entry]).map(|position| FunctionStart { position, owner: entry }));
+            let ends = plan.entries.iter().map(|it| it.0).filter(|code| plan.is_leaf && home.contains(code.start));
+            let end = ends.map(|code| code.end).max();
+            recovery.starts.extend(starts.map(|position| FunctionStart { position, owner: entry, end: None }));
+            recovery.starts.push(FunctionStart { position: entry, owner: entry, end });
             if plan.is_leaf {
                 continue;
             }
@@ -242,9 +247,8 @@ impl Job<'_> {
         recovery.tables = tables.into_values().collect();
         recovery.shortfalls.extend(self.refused.into_iter().map(|(entry, fault)| (entry, Shortfall::NoEntry, fault)));
         recovery.shortfalls.sort_by_key(|shortfall| shortfall.0);
-        recovery
-            .starts
-            .extend(self.landmarks.called.iter().map(|&position| FunctionStart { position, owner: position }));
+        let called = self.landmarks.called.iter().filter(|entry| !self.plans.contains_key(entry));
+        recovery.starts.extend(called.map(|&position| FunctionStart { position, owner: position, end: None }));
         recovery
     }
 }

@@ -186,14 +186,15 @@ fn roles(sites: &[Site], code: &Code) -> Vec<Role> {
 }
 
 /// The register that points into the frame wherever the stack pointer is not known. Where that is always
-/// known, the usual register serves if the stack pointer moves after it is set.
+/// known, the usual register serves if the stack pointer moves after it is set, or is restored from it.
 fn frame_pointer(sites: &[Site], body: &Body) -> Option<(usize, i32)> {
     let floating =
         || sites.iter().map(|site| &body.states[site.state]).filter(|state| state.depth(STACK_POINTER).is_none());
     let Some(first) = floating().next() else {
         let moves = |site: &&Site| {
             sets_stack_pointer(&site.instruction)
-                && matches!(site.instruction.mnemonic(), Mnemonic::Sub | Mnemonic::Mov)
+                && (matches!(site.instruction.mnemonic(), Mnemonic::Mov | Mnemonic::Lea)
+                    || !releases(&site.instruction))
         };
         let depth = sites.iter().filter(moves).find_map(|site| body.states[site.state].depth(FRAME_POINTER))?;
         let mut calls = sites.iter().filter(|site| is_call(&site.instruction));

@@ -149,8 +149,11 @@ impl State {
         info: &InstructionInfo,
         is_notable: impl Fn(Position) -> bool,
     ) -> Self {
-        // It leaves the lower halves alone, and only those belong to the caller.
-        if instruction.mnemonic() == Mnemonic::Vzeroupper {
+        // Only the vector registers' lower halves belong to the caller. An `or` of zero is a fence or a probe.
+        let only_touches = instruction.mnemonic() == Mnemonic::Or
+            && instruction.op0_kind() == OpKind::Memory
+            && instruction.try_immediate(1).is_ok_and(|bits| bits == 0);
+        if instruction.mnemonic() == Mnemonic::Vzeroupper || only_touches {
             return self.clone();
         }
         let (mut next, written) = (self.clone(), Code::written_registers(Architecture::X64, info));

@@ -55,10 +55,8 @@ fn of_compilers() {
     folder.take("frames.c");
     for compiler in [Gcc, Clang] {
         for flags in ["-O0", "-O2", "-O2 -g"] {
-            folder.run(&format!(
-                "{} {flags} -fno-asynchronous-unwind-tables -fno-unwind-tables -c frames.c",
-                compiler.driver(false)
-            ));
+            folder.run(&format!("{} {flags} -c frames.c", compiler.driver(false)));
+            folder.run("llvm-objcopy-22 -w -R .pdata* -R .xdata* frames.o");
             let report = repair(&folder, "frames.o", "repaired.o", "");
             assert_eq!(
                 (report["unwound_functions"].as_u64(), notes(&report, "no-entry")),

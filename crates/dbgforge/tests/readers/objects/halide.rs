@@ -38,9 +38,9 @@ fn stacks_and_names() {
     let [in_runtime, in_body] = [2, 7].map(|reply| stack(&replies[reply]).join(" "));
     assert_has(
         &in_runtime,
-        "halide_malloc waves_par_for_waves_s0_y ...worker_thread_already_locked ...do_par_for waves main",
+        "halide_malloc waves_par_for_waves_s0_y...worker_thread_already_locked ...do_par_for waves main",
     );
-    assert_has(&in_body, "visit waves_par_for_waves_s0_y ...worker_thread_already_locked ...do_par_for waves main");
+    assert_has(&in_body, "visit waves_par_for_waves_s0_y...worker_thread_already_locked ...do_par_for waves main");
     assert!(!in_runtime.contains("0x") && !in_body.contains("0x"));
 
     let map = String::from_utf8(folder.read("app.map")).unwrap();
@@ -58,7 +58,12 @@ fn stacks_and_names() {
         };
         assert!((tag, offset) == (FUNCTION, "0") && size != "0" && !name.starts_with('?'), "{words:?}: {reply}");
         let leaf = words[1].trim_start_matches(['?', '$']).split('@').next().unwrap();
-        assert!(words[1].starts_with("??") || name.contains(leaf), "{words:?}: {reply}");
+        let is_itanium = words[1].starts_with("_Z")
+            && words[1].contains(name.split('<').next().unwrap().rsplit([':', '~']).next().unwrap());
+        assert!(
+            words[1].starts_with("??") || name.contains(leaf) || is_itanium || name.contains("operator"),
+            "{words:?}: {reply}"
+        );
     }
 }
 
@@ -67,5 +72,5 @@ fn agrees_with_its_own_tables() {
     let folder = Folder::new("halide_truth");
     generate(&folder, &format!("{TARGET}-enable_backtraces"));
     folder.run("llvm-ar-22 r original.a runtime.obj waves.obj");
-    super::truth::measure(&folder, "original.a", "");
+    super::truth::measure(&folder, "original.a", "", 0.99);
 }

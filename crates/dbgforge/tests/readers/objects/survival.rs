@@ -21,7 +21,7 @@ int sum(void) { return replaced() + pointer() + undescribed() + exported; }
 /// All that a linker sees, apart from debug information and unwind tables.
 fn program(folder: &Folder, file: &str) -> String {
     let text = folder.run(&format!("llvm-objdump-22 -d -r -s -j .text -j .data -j .rdata -j .drectve {file}"))
-        + &folder.run(&format!("llvm-nm-22 -g -s {file}"))
+        + &folder.run(&format!("llvm-nm-22 -g --print-armap {file}"))
         + &folder.run(&format!("llvm-readobj-22 --addrsig --coff-directives {file}"));
     text.replace(file, "")
 }
@@ -65,10 +65,10 @@ fn codeview_stays() {
     folder.run("clang-22 --target=x86_64-windows-msvc -g -gcodeview -c a.c -o a.obj");
     let report = repair(&folder, "a.obj", "b.obj", "");
     assert_eq!((&report["named_functions"], &report["unwound_functions"]), (&1.into(), &0.into()));
-    let listing = |file: &str| folder.run(&format!("llvm-readobj-22 --unwind --codeview {file}")).replace(file, "");
+    let listing = |file: &str| folder.run(&format!("llvm-readobj-22 --unwind --codeview {file}")).replacen(file, "", 1);
     let (before, after) = (listing("a.obj"), listing("b.obj"));
     let mut lines = after.lines();
-    assert!(before.lines().all(|line| lines.any(|it| it == line)));
+    assert_eq!(before.lines().find(|line| !lines.any(|it| it == *line)), None);
     assert_has(&after, "DisplayName: undescribed");
 }
 

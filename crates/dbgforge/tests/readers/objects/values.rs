@@ -14,7 +14,16 @@ fn session(name: &str, compiler: Compiler, source: &str, flags: &str) {
     folder.run(&format!("{} -w -g -c {source} {flags} -o plain.o", compiler.driver(source.ends_with("pp"))));
     assert_eq!(repair(&folder, "plain.o", "repaired.o", "--natvis-out a.natvis")["warnings"], json!([]));
     assert_lacks(&folder.run("llvm-objdump-22 -h repaired.o"), ".debug_");
-    compiler.link_with_pdb(&folder, "repaired.o -Wl,-Xlink=-natvis:a.natvis");
+    // Under Wine the engine reads no file over 8 KiB, so each view gets its own.
+    let natvis = String::from_utf8(folder.read("a.natvis")).unwrap();
+    let (mut views, mut objects) =
+        (natvis.trim_end().trim_end_matches("</AutoVisualizer>").split("<Type "), "repaired.o".to_owned());
+    let head = views.next().unwrap();
+    for (number, view) in views.enumerate() {
+        folder.write(&format!("{number}.natvis"), format!("{head}<Type {view}</AutoVisualizer>"));
+        objects += &format!(" -Wl,-Xlink=-natvis:{number}.natvis");
+    }
+    compiler.link_with_pdb(&folder, &objects);
     check(&folder, Target::Live, &String::from_utf8(folder.read(source)).unwrap(), compiler.family());
 }
 
