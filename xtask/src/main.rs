@@ -3,6 +3,7 @@
 mod bench;
 mod c_api;
 mod fuzz;
+mod python;
 mod shell;
 mod tools;
 
@@ -12,9 +13,10 @@ use shell::{Result, cargo, run};
 
 const USAGE: &str = "\
 cargo xtask test               install missing tools, then run the linters and every test
+cargo xtask python             only the Python package: build its wheel, then run ruff, mypy and pytest
 cargo xtask tools              only install the outside readers and compilers
 cargo xtask fuzz N [TARGET...] run these fuzz targets, or all, for N seconds, by default 900
-cargo xtask bench              time pdb, lookup and the builder against their peers; --huge adds an input of over 2 GB
+cargo xtask bench              time pdb, lookup and the builders against their peers; --huge adds an input of over 2 GB
 cargo xtask install-c PREFIX   build the C library, and put it and its header under PREFIX; --debug builds it unoptimised
 cargo xtask header             make the C header anew";
 
@@ -23,7 +25,10 @@ fn main() -> ExitCode {
     let result = match std::env::args().nth(1).as_deref() {
         Some("test") => test(),
         Some("tools") => tools::install(),
-        Some("bench") => tools::install().and_then(|()| bench::run_all(has_flag("--huge"))),
+        Some("bench") => {
+            tools::install().and_then(|()| bench::run_all(has_flag("--huge"))).and_then(|()| python::bench())
+        }
+        Some("python") => tools::install().and_then(|()| python::test()),
         Some("fuzz") => fuzz::run_all(
             &std::env::args().nth(2).unwrap_or_else(|| "900".to_owned()),
             &Vec::from_iter(std::env::args().skip(3)),
@@ -51,5 +56,6 @@ fn test() -> Result<()> {
     run(&mut cargo("clippy --locked --workspace --all-targets --test readers -- -D warnings"))?;
     run(&mut cargo("clippy --locked --package dbgforge --no-default-features -- -D warnings"))?;
     run(&mut cargo("test --locked --package dbgforge"))?;
-    run(&mut cargo("test --locked --package dbgforge --test readers"))
+    run(&mut cargo("test --locked --package dbgforge --test readers"))?;
+    python::test()
 }

@@ -22,6 +22,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "llvm-22",
     "python3-jsonschema",
     "python3-pip",
+    "python3-venv",
     "time",
     "unzip",
     "wine",
@@ -50,6 +51,11 @@ pub fn install() -> Result<()> {
         Ok(fs::remove_dir_all(sdk)?)
     })?;
     once("halide", |folder| run(command("python3 -m pip install --quiet halide==21.0.0 --target").arg(folder)))?;
+    once("python", |folder| {
+        run(command("python3 -m venv").arg(folder))?;
+        let packages = "maturin==1.17.0 mypy==2.5.0 numba==0.68.0 pexpect pytest==9.2.0 ruff==0.17.8";
+        run(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages.split(' ')))
+    })?;
     once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
     // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
     once("rust", |folder| {

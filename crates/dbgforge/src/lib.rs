@@ -35,6 +35,7 @@ mod error;
 mod finding;
 mod jobs;
 mod json;
+mod llvm;
 mod model;
 mod pdb;
 mod report;

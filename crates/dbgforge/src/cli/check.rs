@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use dbgforge::{CheckOutcome, Finding, OpenOptions, Severity};
 use serde_json::{Value, json};
 
-use crate::input::omissions_json;
-use crate::terminal::{counted, grouped, print_error, print_failure, print_warnings, say, say_json};
-use crate::{FAILURE, FOUND};
+use crate::cli::input::omissions_json;
+use crate::cli::terminal::{counted, grouped, print_error, print_failure, print_warnings, say, say_json};
+use crate::cli::{FAILURE, FOUND};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -98,7 +98,7 @@ fn print(outcome: &CheckOutcome, shows_all: bool) {
     ));
 }
 
-fn to_json(file: &Path, outcome: &CheckOutcome) -> Value {
+pub fn to_json(file: &Path, outcome: &CheckOutcome) -> Value {
     let finding = |finding: &Finding| {
         let rule = finding.rule();
         let severity = rule.severity().to_string();

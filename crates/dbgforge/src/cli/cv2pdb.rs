@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use dbgforge::{PdbOptions, write_pdb};
 
-use crate::terminal::{complain, print_error, print_failure, print_warnings, say};
+use crate::cli::terminal::{complain, print_error, print_failure, print_warnings, say};
 
 const USAGE: &str = "\
 Usage: dbgforge cv2pdb [OPTIONS] EXE [NEW-EXE] [PDB]

@@ -7,9 +7,9 @@ use clap::builder::PossibleValuesParser;
 use dbgforge::{DebugInfo, DiffOutcome, Difference, Item, OpenOptions};
 use serde_json::{Value, json};
 
-use crate::FOUND;
-use crate::input::omissions_json;
-use crate::terminal::{complain, grouped, print_warnings, say, say_json};
+use crate::cli::FOUND;
+use crate::cli::input::omissions_json;
+use crate::cli::terminal::{complain, grouped, print_warnings, say, say_json};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -56,7 +56,7 @@ pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
         }
         has_loss |= outcome.differences().iter().any(|found| !arguments.allows(found.item()));
         match arguments.json {
-            true => stages.push(to_json(&arguments, &pair[0], &pair[1], &outcome)),
+            true => stages.push(to_json(&|item| arguments.allows(item), &pair[0], &pair[1], &outcome)),
             false => print(&arguments, &pair[0], &pair[1], &outcome),
         }
         earlier = later;
@@ -85,7 +85,7 @@ fn print(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOutc
     say(format_args!("  in all: {}", counts.join(", ")));
 }
 
-fn to_json(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOutcome) -> Value {
+pub fn to_json(allows: &dyn Fn(Item) -> bool, earlier: &Path, later: &Path, outcome: &DiffOutcome) -> Value {
     let difference = |found: &Difference| {
         json!({
             "kind": found.item().name(),
@@ -93,7 +93,7 @@ fn to_json(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOu
             "name": found.name(),
             "in": found.owner(),
             "detail": found.detail(),
-            "allowed": arguments.allows(found.item()),
+            "allowed": allows(found.item()),
         })
     };
     json!({

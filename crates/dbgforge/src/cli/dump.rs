@@ -6,8 +6,8 @@ use std::process::ExitCode;
 
 use dbgforge::DumpOptions;
 
-use crate::input::{Input, print_unread};
-use crate::terminal::{complain, output_failure};
+use crate::cli::input::{Input, print_unread};
+use crate::cli::terminal::{complain, output_failure};
 
 const EXAMPLES: &str = "\
 Examples:

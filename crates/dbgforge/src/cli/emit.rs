@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use dbgforge::codegen::{DebugFormat, EmitOptions, emit};
 
-use crate::summary::{self, Style};
+use crate::cli::summary::{self, Style};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,9 +58,9 @@ pub fn run(
         Format::Dwarf5 => DebugFormat::Dwarf5,
     });
     let report = emit(&model, into, &output, &options)?;
-    crate::terminal::print_warnings(model.display(), &report);
+    crate::cli::terminal::print_warnings(model.display(), &report);
     match style {
-        Style { json: true, .. } => crate::terminal::say_json(&summary::to_json(
+        Style { json: true, .. } => crate::cli::terminal::say_json(&summary::to_json(
             serde_json::json!({ "output": output.to_string_lossy() }),
             &report,
         )),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use dbgforge::{DebugInfo, OpenOptions, Report};
 use serde_json::{Map, Value};
 
-use crate::terminal::{complain, grouped, print_warnings};
+use crate::cli::terminal::{complain, grouped, print_warnings};
 
 #[derive(clap::Args)]
 pub struct Input {

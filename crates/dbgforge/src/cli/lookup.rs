@@ -8,10 +8,10 @@ use std::sync::mpsc;
 use dbgforge::{DebugInfo, Frame, FrameVariable, LookupOptions};
 use serde_json::{Value, json};
 
-use crate::FAILURE;
-use crate::input::Input;
-use crate::terminal::{complain, output_failure, print_failure};
-use crate::text::inert;
+use crate::cli::FAILURE;
+use crate::cli::input::Input;
+use crate::cli::terminal::{complain, output_failure, print_failure};
+use crate::cli::text::inert;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -148,7 +148,7 @@ fn write_stack(out: &mut impl Write, query: &str, frames: Option<&[Frame]>) -> i
     Ok(())
 }
 
-fn frame_json(frame: &Frame, has_variables: bool) -> Value {
+pub fn frame_json(frame: &Frame, has_variables: bool) -> Value {
     let variable = |it: &FrameVariable| json!({ "name": it.name(), "type": it.type_name(), "parameter": it.is_parameter(), "location": it.location() });
     let mut value =
         json!({ "function": frame.function(), "file": frame.file(), "line": frame.line(), "column": frame.column() });

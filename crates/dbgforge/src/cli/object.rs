@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use dbgforge::{ObjectOptions, ObjectOutcome, Shortfall, UnwindNote, repair_object};
 use serde_json::json;
 
-use crate::summary::{self, Style};
-use crate::terminal::{complain, counted, print_warnings, say, say_json};
+use crate::cli::summary::{self, Style};
+use crate::cli::terminal::{complain, counted, print_warnings, say, say_json};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -58,7 +58,7 @@ fn subject(note: &UnwindNote) -> String {
     note.member.iter().map(|member| format!("{member}: ")).chain([note.function.clone()]).collect()
 }
 
-fn to_json(output: &str, outcome: &ObjectOutcome) -> serde_json::Value {
+pub fn to_json(output: &str, outcome: &ObjectOutcome) -> serde_json::Value {
     let note = |note: &UnwindNote| json!({ "kind": names(note.shortfall).0, "member": note.member, "function": note.function, "place": note.place, "cause": note.cause });
     let head = json!({
         "output": output,

@@ -8,9 +8,9 @@ use std::process::ExitCode;
 use dbgforge::{ErrorKind, PdbOptions, PdbOutcome, write_pdb};
 use serde_json::{Value, json};
 
-use crate::summary::{self, Style};
-use crate::terminal::{Bar, complain, print_details, print_failure, print_warnings, say, say_json};
-use crate::{FAILURE, FOUND};
+use crate::cli::summary::{self, Style};
+use crate::cli::terminal::{Bar, complain, print_details, print_failure, print_warnings, say, say_json};
+use crate::cli::{FAILURE, FOUND};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -225,13 +225,16 @@ fn print_summary(image: &Path, outcome: &PdbOutcome) {
 }
 
 fn to_json(image: &Path, result: &Result<PdbOutcome, Failure>) -> Value {
-    let image = image.to_string_lossy();
-    let outcome = match result {
-        Ok(outcome) => outcome,
+    match result {
+        Ok(outcome) => outcome_json(image, outcome),
         Err(Failure { message, advice, faults, .. }) => {
-            return json!({ "image": image, "status": "failed", "error": message, "advice": advice, "faults": faults });
+            json!({ "image": image.to_string_lossy(), "status": "failed", "error": message, "advice": advice, "faults": faults })
         }
-    };
+    }
+}
+
+pub fn outcome_json(image: &Path, outcome: &PdbOutcome) -> Value {
+    let image = image.to_string_lossy();
     let report = outcome.report();
     let head = json!({
     "image": image,

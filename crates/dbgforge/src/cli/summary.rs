@@ -5,8 +5,8 @@ use std::fmt::Display;
 use dbgforge::Report;
 use serde_json::{Value, json};
 
-use crate::input::omissions_json;
-use crate::terminal::{counted, grouped, say};
+use crate::cli::input::omissions_json;
+use crate::cli::terminal::{counted, grouped, say};
 
 #[derive(clap::Args)]
 pub struct Style {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use dbgforge::{Error, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::text::inert;
+use crate::cli::text::inert;
 
 /// A closed pipe is the reader's choice, and no reason to stop converting.
 pub fn say(line: impl Display) {
@@ -37,7 +37,7 @@ pub fn output_failure(error: &io::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     print_failure(format_args!("standard output cannot be written: {error}"), None);
-    ExitCode::from(crate::FAILURE)
+    ExitCode::from(crate::cli::FAILURE)
 }
 
 pub fn print_failure(message: impl Display, advice: Option<&str>) {

@@ -34,6 +34,7 @@ mod attach;
 mod builder;
 #[cfg(feature = "jit")]
 pub mod jit;
+pub mod llvm;
 mod location;
 mod model;
 mod sections;

@@ -21,6 +21,8 @@ macro_rules! id {
     };
 }
 
+pub(crate) use id;
+
 mod anchors;
 mod expression;
 mod frame;

@@ -38,6 +38,24 @@ pub enum Language {
     Other,
 }
 
+impl Language {
+    /// As DWARF and LLVM number it. `has_scopes` says whether any name has one.
+    pub(crate) fn dwarf_code(self, has_scopes: impl Fn() -> bool) -> gimli::DwLang {
+        use gimli::constants::*;
+        match self {
+            Language::Cpp => DW_LANG_C_plus_plus,
+            Language::Other if has_scopes() => DW_LANG_C_plus_plus,
+            Language::C | Language::Other => DW_LANG_C99,
+            Language::Rust => DW_LANG_Rust,
+            Language::Go => DW_LANG_Go,
+            Language::Fortran => DW_LANG_Fortran95,
+            Language::Ada => DW_LANG_Ada95,
+            Language::Pascal => DW_LANG_Pascal83,
+            Language::Assembly => DW_LANG_Mips_Assembler,
+        }
+    }
+}
+
 /// A name behind the names of the scopes around it, joined by `::`.
 #[derive(Clone, Debug, Default)]
 pub struct QualifiedName {

@@ -128,6 +128,10 @@ impl TypeTable {
         Facts { size: size.unwrap_or(u64::MAX), bare: id, kind }
     }
 
+    pub fn into_types(self) -> Vec<Type> {
+        self.types
+    }
+
     pub fn len(&self) -> usize {
         self.types.len()
     }

@@ -64,10 +64,18 @@ impl Unit {
 pub struct File {
     pub path: Text,
     pub md5: Option<[u8; 16]>,
+    /// The source itself, where the debug information holds it.
+    pub text: Option<std::sync::Arc<str>>,
+}
+
+impl File {
+    pub fn new(path: Text, md5: Option<[u8; 16]>) -> Self {
+        Self { path, md5, text: None }
+    }
 }
 
 /// A place in the source.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct SourceLine {
     /// The file.
     pub file: FileId,

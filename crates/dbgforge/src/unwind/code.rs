@@ -97,7 +97,9 @@ impl Code {
         let moves_stack = |instruction: Instruction| {
             let target =
                 (instruction.op0_kind() == OpKind::Register).then(|| instruction.op0_register().full_register());
-            instruction.stack_pointer_increment() < 0 || target == Some(iced_x86::Register::RSP)
+            instruction.stack_pointer_increment() < 0
+                || instruction.mnemonic() == Mnemonic::Pop
+                || target == Some(iced_x86::Register::RSP)
         };
         self.instructions(range).any(moves_stack)
     }

@@ -14,6 +14,7 @@ use self::functions::{Called, OpenFunction};
 pub use self::types::Member;
 use super::{Location, Model, verify};
 use crate::abi::{Arrival, Caller, Convention, Extent};
+use crate::llvm::Declarations;
 use crate::model::{self, *};
 use crate::support::fingerprint::Fingerprint;
 use crate::target::{Architecture, Platform};
@@ -93,6 +94,26 @@ impl Builder {
         }
     }
 
+    /// Starts with the target and the types of a model, which [`type_named`](Self::type_named) finds.
+    /// JSON can describe more of a type than the builder's calls can.
+    pub fn with_types_of(model: Model) -> Self {
+        let (Layout { architecture, platform, .. }, table) = (model.layout, model.types);
+        let extent = |(id, _)| table.size(id).map(|size| Extent::of_scalar(size, architecture, platform));
+        let (bare, extents) =
+            (table.iter().map(|(id, _)| table.bare_id(id)).collect(), table.iter().map(extent).collect());
+        Self { bare, extents, types: table.into_types(), ..Self::new(architecture, platform, Mode::Full) }
+    }
+
+    /// The first structure, class, union, enum or typedef of this whole name.
+    pub fn type_named(&self, name: &str) -> Option<TypeId> {
+        self.types.iter().position(|ty| ty.name().is_some_and(|own| own.full() == name)).map(TypeId::new)
+    }
+
+    /// The architecture that it describes code for.
+    pub fn architecture(&self) -> Architecture {
+        self.layout.architecture
+    }
+
     /// Lets a compiler skip the work of finding out what the builder would not keep.
     #[inline]
     pub fn mode(&self) -> Mode {
@@ -115,9 +136,16 @@ impl Builder {
         }
         let Self { files, unit, .. } = self;
         *files.entry(path::join(&[&unit.directory, path])).or_insert_with_key(|path| {
-            unit.files.push(File { path: path.clone(), md5 });
+            unit.files.push(File::new(path.clone(), md5));
             FileId::new(unit.files.len() - 1)
         })
+    }
+
+    /// Has a file's text embedded, so that tools need not find it. Only [LLVM metadata](super::llvm) holds it.
+    pub fn file_text(&mut self, file: FileId, text: &str) {
+        if self.mode != Mode::Off && self.known_line(SourceLine { file, line: 1, column: 0 }).is_some() {
+            self.unit.files[file.index()].text = Some(text.into());
+        }
     }
 
     /// A function as the source has it, to be [given code](Self::begin_function) or [inlined](Self::begin_inlined).
@@ -215,6 +243,13 @@ impl Builder {
             Model { path, layout, types, units, anchors: anchors.collect(), code, comdats, report },
             faults,
         )
+    }
+
+    /// What has been said so far, apart from code, or the faults in it.
+    pub(super) fn declarations(&self) -> Result<Declarations<'_>, &[String]> {
+        let sizes = (0..self.types.len()).map(|index| self.size_of(TypeId::new(index))).collect();
+        let declarations = Declarations { unit: &self.unit, types: &self.types, sizes };
+        if self.faults.is_empty() { Ok(declarations) } else { Err(&self.faults) }
     }
 
     fn symbol(&mut self, name: &str) -> Position {

@@ -71,7 +71,7 @@ impl Tables {
                         "its path is relative, or has `..`",
                     );
                 }
-                self.files.push(File { path: path::join(&[&text]), md5 });
+                self.files.push(File::new(path::join(&[&text]), md5));
                 FileId::new(self.files.len() - 1)
             });
             self.file_ids.insert(entry, id);

@@ -40,6 +40,12 @@ fn weak_defaults<'a, H: CoffHeader>(file: &CoffFile<'a, &'a [u8], H>) -> Vec<(Sy
 
 fn role(section: &Section) -> Role {
     let name = String::from_utf8_lossy(section.name_bytes().unwrap_or_default());
+    // GCC's type units, in COFF.
+    for (prefix, section) in [(".gnu.linkonce.wi.", "info"), (".gnu.linkonce.wt.", "types")] {
+        if name.starts_with(prefix) {
+            return Role::Dwarf(section.into());
+        }
+    }
     let dwarf = [".debug_", ".zdebug_", "__debug_", "__zdebug_"].iter().find_map(|prefix| name.strip_prefix(prefix));
     match dwarf.map(|name| name.split('$').next().unwrap_or(name)) {
         // Mach-O cuts names to 16 letters.

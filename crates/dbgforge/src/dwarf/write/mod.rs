@@ -157,16 +157,6 @@ impl<'a> Writer<'a> {
             let names = unit.subprograms.iter().map(|it| &it.name).chain(unit.globals.iter().map(|it| &it.name));
             self.scopes.types_have_scopes || { names }.any(|name| !name.scope().is_empty())
         };
-        match unit.language {
-            Language::Cpp => DW_LANG_C_plus_plus,
-            Language::Other if has_scopes() => DW_LANG_C_plus_plus,
-            Language::C | Language::Other => DW_LANG_C99,
-            Language::Rust => DW_LANG_Rust,
-            Language::Go => DW_LANG_Go,
-            Language::Fortran => DW_LANG_Fortran95,
-            Language::Ada => DW_LANG_Ada95,
-            Language::Pascal => DW_LANG_Pascal83,
-            Language::Assembly => DW_LANG_Mips_Assembler,
-        }
+        unit.language.dwarf_code(has_scopes)
     }
 }

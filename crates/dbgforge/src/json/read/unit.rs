@@ -52,12 +52,12 @@ impl<'r> UnitReader<'r, '_> {
         let path = |path: &str| whole_path(&given.directory, path);
         for file in &given.files {
             self.unit.files.push(match file {
-                schema::File::Path(name) => File { path: path(name), md5: None },
+                schema::File::Path(name) => File::new(path(name), None),
                 schema::File::Checked(file) => {
                     let md5 = bytes_of(&file.md5)?
                         .try_into()
                         .map_err(|_| format!("the MD5 of {} has not 16 bytes", file.path))?;
-                    File { path: path(&file.path), md5: Some(md5) }
+                    File::new(path(&file.path), Some(md5))
                 }
             });
         }
@@ -92,7 +92,7 @@ impl<'r> UnitReader<'r, '_> {
 
     fn source_line(&mut self, file: usize, line: u32, column: u32) -> Result<Option<SourceLine>> {
         if line != 0 && self.unit.files.is_empty() {
-            self.unit.files.push(File { path: whole_path(&self.unit.directory, &self.unit.name), md5: None });
+            self.unit.files.push(File::new(whole_path(&self.unit.directory, &self.unit.name), None));
         }
         match line {
             0 => Ok(None),

@@ -22,7 +22,7 @@ struct UnitWriter<'a> {
 pub fn convert(writer: &Writer, unit: &Unit) -> schema::Unit {
     let (keys, inlined_keys, inlined, home, file) = Default::default();
     let mut out = UnitWriter { writer, unit, keys, inlined_keys, inlined, home, file };
-    let file = |File { path, md5 }: &File| match md5 {
+    let file = |File { path, md5, .. }: &File| match md5 {
         Some(md5) => schema::File::Checked(schema::CheckedFile { path: path.to_string(), md5: to_hex(md5) }),
         None => schema::File::Path(path.to_string()),
     };

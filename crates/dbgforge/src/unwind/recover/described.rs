@@ -1,6 +1,6 @@
 //! A function's states as its call-frame information gives them.
 
-use iced_x86::FlowControl;
+use iced_x86::{FlowControl, InstructionInfoFactory};
 
 use super::flow::{Body, Site};
 use super::landmarks::branch_target;
@@ -19,7 +19,7 @@ fn state_of(rule: &FrameRule) -> Option<State> {
     Some(State::described((base, depth.try_into().ok()?), saved.collect::<Option<Vec<_>>>()?.into_iter()))
 }
 
-/// `None` unless each instruction has a rule of a plain form.
+/// `None` unless each instruction has a rule of a plain form, which the code bears out.
 pub fn described(extent: Range, frames: &CallFrames, code: &Code) -> Option<Body> {
     let (mut body, rules) = (Body::default(), frames.rules_in(&extent.into()));
     let states = rules.iter().map(|rule| Some(body.intern(state_of(rule)?))).collect::<Option<Vec<_>>>()?;
@@ -36,5 +36,20 @@ pub fn described(extent: Range, frames: &CallFrames, code: &Code) -> Option<Body
         };
         body.sites.insert(position, Site { instruction, state: states[rule], is_exit });
     }
-    Some(body).filter(|body| !body.sites.is_empty())
+    Some(body).filter(|body| !body.sites.is_empty() && !is_contradicted(body))
+}
+
+/// Whether an instruction plainly lowers the stack pointer otherwise than the rules say.
+fn is_contradicted(body: &Body) -> bool {
+    let mut info = InstructionInfoFactory::new();
+    body.sites
+        .values()
+        .zip(body.sites.values().skip(1))
+        .filter(|(site, _)| site.instruction.flow_control() == FlowControl::Next)
+        .any(|(site, next)| {
+            let before = &body.states[site.state];
+            let after = before.after(&site.instruction, info.info(&site.instruction), |_| false).depth(STACK_POINTER);
+            let claimed = body.states[next.state].depth(STACK_POINTER);
+            after > before.depth(STACK_POINTER) && claimed.is_some() && claimed != after
+        })
 }

@@ -6,7 +6,7 @@ use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKin
 use indexmap::IndexSet;
 
 use super::Fault;
-use super::landmarks::{Landmarks, branch_target, is_padding};
+use super::landmarks::{Landmarks, branch_target, is_padding, takes_own_address};
 use super::state::{ENTRY_DEPTH, KEPT, STACK_POINTER, State};
 use crate::model::{Position, Range, RangeSet};
 use crate::target::{Architecture, Register};
@@ -232,6 +232,7 @@ impl<'a> Flow<'a> {
             before.address_in(instruction.op0_register()).filter(|_| instruction.op0_kind() == OpKind::Register)
         });
         let is_exit = match instruction.flow_control() {
+            _ if takes_own_address(&instruction) => return self.pass(position, &instruction, state),
             FlowControl::Call | FlowControl::IndirectCall
                 if operand.is_some_and(|it| landmarks.linked.probes.contains(&it)) =>
             {

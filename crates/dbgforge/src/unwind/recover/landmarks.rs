@@ -22,12 +22,18 @@ pub struct Landmarks<'a> {
     pub(super) labels: BTreeSet<Position>,
     /// Code that a jump leads to from behind another symbol, and one such jump.
     pub(super) entered: BTreeMap<Position, Position>,
+    pub(super) behind_jumps: Vec<Position>,
     /// All that an instruction takes the address of.
     addressed: BTreeSet<Position>,
 }
 
 pub fn is_padding(instruction: &Instruction) -> bool {
     matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3)
+}
+
+/// Such a call only pushes.
+pub fn takes_own_address(instruction: &Instruction) -> bool {
+    instruction.is_call_near() && instruction.near_branch_target() == instruction.next_ip()
 }
 
 pub fn branch_target(instruction: &Instruction) -> Option<Position> {
@@ -38,8 +44,18 @@ impl<'a> Landmarks<'a> {
     pub fn new(layout: &'a Layout, linked: &'a Linked) -> Self {
         let code = Code { architecture: layout.architecture, sections: linked.code.clone(), is_linked: true };
         let [functions, called, cold_parts, labels, addressed] = Default::default();
-        let mut found =
-            Self { layout, linked, code, functions, called, cold_parts, labels, entered: BTreeMap::new(), addressed };
+        let mut found = Self {
+            layout,
+            linked,
+            code,
+            functions,
+            called,
+            cold_parts,
+            labels,
+            entered: BTreeMap::new(),
+            behind_jumps: Vec::new(),
+            addressed,
+        };
         for symbol in &linked.code_symbols {
             let kind = match symbol.is_function {
                 _ if symbol.symbol.linkage_name.ends_with(".cold") => &mut found.cold_parts,
@@ -59,7 +75,7 @@ impl<'a> Landmarks<'a> {
         found
     }
 
-    /// Returns each jump's target and place. Data among the code only adds landmarks that lead nowhere.
+    /// Returns each jump's target and place. A label that is read from is data, which otherwise only adds landmarks that lead nowhere.
     fn sweep(&mut self) -> Vec<(Position, Position)> {
         let symbols = self.linked.code_symbols.iter().map(|symbol| symbol.symbol.position);
         let starts: BTreeSet<_> = symbols.chain(self.code.sections.iter().map(|section| section.0)).collect();
@@ -68,10 +84,18 @@ impl<'a> Landmarks<'a> {
             let next = starts.range(start.plus(1)..).next().copied().unwrap_or(Range::ALL.end);
             for instruction in self.code.instructions(Range::new(start, next.min(self.section_of(start).end))) {
                 match branch_target(&instruction).filter(|&target| self.code.holds(target)) {
+                    Some(_) if takes_own_address(&instruction) => {}
                     Some(target) if instruction.is_call_near() => drop(self.called.insert(target)),
                     Some(target) => jumps.push((target, Position(instruction.ip()))),
                     None if instruction.is_ip_rel_memory_operand() && instruction.mnemonic() == Mnemonic::Lea => {
                         self.addressed.insert(Position(instruction.ip_rel_memory_address()));
+                    }
+                    None if instruction.is_ip_rel_memory_operand() => {
+                        self.labels.remove(&Position(instruction.ip_rel_memory_address()));
+                    }
+                    // A jump that cannot be followed may lead to what stands behind it.
+                    None if instruction.is_jmp_near_indirect() => {
+                        self.behind_jumps.push(Position(instruction.next_ip()))
                     }
                     None => {}
                 }

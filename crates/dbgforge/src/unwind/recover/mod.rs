@@ -6,7 +6,7 @@ mod landmarks;
 mod regions;
 mod state;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
@@ -175,7 +175,14 @@ impl Job<'_> {
         let suspect: RangeSet = self.refused.keys().map(|&entry| landmarks.extent_around(entry)).collect();
         let entered = landmarks.entered.iter().filter(|(_, from)| !suspect.contains(**from)).map(|(to, _)| to);
         let mut claimed: BTreeMap<_, _> = self.claimed().iter().map(|range| (range.start, range.end)).collect();
-        for &entry in std::collections::BTreeSet::from_iter(landmarks.labels.iter().chain(entered)) {
+        let behind_jumps = landmarks.behind_jumps.iter().filter_map(|&end| {
+            let mut rest =
+                landmarks.code.instructions(Range::new(end, landmarks.extent_around(Position(end.0 - 1)).end));
+            rest.find(|it| !landmarks::is_padding(it))
+                .map(|it| Position(it.ip()))
+                .filter(|&at| landmarks.cases(at).next().is_none())
+        });
+        for entry in BTreeSet::from_iter(landmarks.labels.iter().chain(entered).copied().chain(behind_jumps)) {
             let is_free = |claimed: &BTreeMap<Position, Position>, code: Range| {
                 claimed.range(..code.end).next_back().is_none_or(|(_, &end)| end <= code.start)
             };

@@ -4,7 +4,7 @@ use iced_x86::{FlowControl, Instruction, Mnemonic, OpKind, Register as Machine};
 
 use super::Fault;
 use super::flow::{Body, Site};
-use super::landmarks::{branch_target, is_padding};
+use super::landmarks::{branch_target, is_padding, takes_own_address};
 use super::state::{ENTRY_DEPTH, FRAME_POINTER, KEPT, STACK_POINTER, State, size_of};
 use crate::model::{Position, Range, Step};
 use crate::target::{Architecture, Register};
@@ -217,6 +217,7 @@ pub struct Cut {
 
 fn is_call(instruction: &Instruction) -> bool {
     matches!(instruction.flow_control(), FlowControl::Call | FlowControl::IndirectCall)
+        && !takes_own_address(instruction)
 }
 
 /// `breaks` are the positions at which a region must start.

@@ -3,6 +3,7 @@
 mod c_api;
 mod conventions;
 mod layout;
+mod llvm;
 mod objects;
 mod round_trip;
 mod toy;

@@ -22,11 +22,11 @@ fn at_every_instruction() {
     folder.write("main.c", "void drive(void), stop(void);\nint main(void) { stop(); drive(); return 0; }\n");
     folder.run("x86_64-w64-mingw32-as frames.s -o plain.o");
     let report = repair(&folder, "plain.o", "repaired.o", "");
-    assert_eq!(notes(&report, "no-entry"), ["varying", "unbalanced", "forgetful", "saved_afloat"]);
+    assert_eq!(notes(&report, "no-entry"), ["varying", "unbalanced", "forgetful", "saved_afloat", "popping"]);
     assert_eq!(notes(&report, "irregular-epilogue"), ["irregular"]);
     assert_has(&report.to_string(), "rbx is changed, and not saved at a fixed place");
     Gcc.link_with_pdb(&folder, "repaired.o -g -gcodeview -xc main.c -xnone");
-    const STEPS: usize = 420;
+    const STEPS: usize = 480;
     let step = ["t", "kc", ".frame /r 1", ".frame /r 2"];
     let commands = [&["g", "bp app!wrapped", "g", "bc *"][..], &step.repeat(STEPS)].concat();
     let (replies, mut seen) = (engine(&folder, Target::Live, "app.exe", &commands), Vec::new());

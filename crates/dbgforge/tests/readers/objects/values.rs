@@ -40,6 +40,8 @@ sessions! {
     cpp_from_gcc: Gcc "classes.cpp" "";
     cpp_from_clang: Clang "classes.cpp" "-gdwarf-5";
     split: Clang "classes.cpp" "-gdwarf-5 -gsplit-dwarf";
+    type_units_4: Gcc "classes.cpp" "-gdwarf-4 -fdebug-types-section";
+    type_units_5: Gcc "classes.cpp" "-gdwarf-5 -fdebug-types-section";
     stepping: Gcc "stepping.c" "";
     optimized_gcc: Gcc "optimized.c" "-O2";
     optimized_clang: Clang "optimized.c" "-O2 -gdwarf-5";

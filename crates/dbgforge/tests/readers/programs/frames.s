@@ -19,7 +19,7 @@ function drive
     mov ebx, 0x1111
     mov esi, 0x2222
     mov ebp, 0x3333
-    .irp name, wrapped, wrapped_twice, homed, pushing, late, realigned, dynamic, split, table, hidden, described
+    .irp name, wrapped, wrapped_twice, homed, pushing, late, realigned, dynamic, split, table, hidden, described, misdescribed, onward, own_address
     xor ecx, ecx
     call \name
     mov ecx, 1
@@ -193,6 +193,30 @@ function described
     ret
     .cfi_endproc
 
+function misdescribed
+    .cfi_startproc
+    sub rsp, 40
+    call leaf
+    add rsp, 40
+    ret
+    .cfi_endproc
+
+function onward
+    lea rax, [rip + onward]
+    add rax, 1f - onward
+    jmp rax
+1:  sub rsp, 40
+    call leaf
+    add rsp, 40
+    ret
+
+function own_address
+    push rbx
+    call 1f
+1:  pop rbx
+    pop rbx
+    ret
+
 # None of these is run.
 function varying
     sub rsp, rcx
@@ -220,6 +244,11 @@ function saved_afloat
     movaps xmm6, [rsp + 32]
     leave
     ret
+
+function popping
+    pop rax
+    nop
+    jmp rax
 
 function irregular
     push rbx

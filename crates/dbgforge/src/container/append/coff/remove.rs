@@ -13,7 +13,10 @@ const PLACEHOLDER: [u8; 20] = *b"@removed\0\0\0\0\xff\xff\xff\xff\0\0\x03\0";
 
 fn is_dwarf(name: &[u8]) -> bool {
     // Rust's start-up code reads this one.
-    (name.starts_with(b".debug_") || name.starts_with(b".zdebug_")) && name != b".debug_gdb_scripts"
+    [".debug_", ".zdebug_", ".gnu.linkonce.wi.", ".gnu.linkonce.wt."]
+        .iter()
+        .any(|prefix| name.starts_with(prefix.as_bytes()))
+        && name != b".debug_gdb_scripts"
 }
 
 /// Where a section's contents and relocations lie in the file.

@@ -1,34 +1,31 @@
-//! The `dbgforge` command: arguments, progress and printing.
+//! The `dbgforge` command: arguments, progress and printing. The Python package has it too.
 
-mod check;
+pub mod check;
 mod cv2pdb;
-mod diff;
+pub mod diff;
 mod dump;
 mod emit;
 mod input;
-mod lookup;
-mod object;
-mod pdb;
-mod summary;
+pub mod lookup;
+pub mod object;
+pub mod pdb;
+pub mod summary;
 mod terminal;
 // The library escapes text in the same way, and that is no part of its interface.
 #[path = "../support/text.rs"]
 mod text;
 
+use std::ffi::OsString;
 use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// The exit status of a job that found errors or losses.
-const FOUND: u8 = 1;
+pub const FOUND: u8 = 1;
 /// That of a job that could not be done.
-const FAILURE: u8 = 2;
+pub const FAILURE: u8 = 2;
 
 const COMPLETION_EXAMPLES: &str = "\
 Examples:
@@ -60,11 +57,8 @@ enum Command {
     },
 }
 
-fn main() -> ExitCode {
-    // A job's next phase uses what the last one freed, and the system would only clear it again.
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, -1);
-    let arguments: Vec<_> = std::env::args_os().collect();
+/// `arguments` start with the name of the program.
+pub fn run(arguments: &[OsString]) -> ExitCode {
     let program = arguments.first().and_then(|program| Path::new(program).file_stem()).unwrap_or_default();
     // cv2pdb's options are not in a form that clap reads.
     if program.eq_ignore_ascii_case("cv2pdb") || program.eq_ignore_ascii_case("cv2pdb64") {
@@ -73,7 +67,7 @@ fn main() -> ExitCode {
     if arguments.get(1).is_some_and(|command| command == "cv2pdb") {
         return cv2pdb::run(&arguments[2..]);
     }
-    let result = match Arguments::parse().command {
+    let result = match Arguments::parse_from(arguments).command {
         Command::Pdb(arguments) => Ok(pdb::run(*arguments)),
         Command::Cv2pdb => Ok(cv2pdb::run(&[])),
         Command::Dump(arguments) => dump::run(arguments),

@@ -1,0 +1,141 @@
+//! The jobs and the command. None holds the interpreter's lock while it works.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use dbgforge::codegen::EmitOptions;
+use dbgforge::{DumpOptions, LookupOptions, ObjectOptions, OpenOptions, PdbOptions};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use serde_json::Value;
+
+use crate::cli;
+use crate::values::{from_json, raised, report, write_options};
+
+type Answer<'py> = PyResult<Bound<'py, PyAny>>;
+
+#[pyfunction]
+pub fn run_command(py: Python, arguments: Vec<OsString>) -> u8 {
+    let status = py.detach(|| cli::run(&arguments));
+    [0, cli::FOUND].into_iter().find(|&number| ExitCode::from(number) == status).unwrap_or(cli::FAILURE)
+}
+
+#[pyfunction]
+#[pyo3(signature = (image, **given))]
+pub fn write_pdb<'py>(py: Python<'py>, image: PathBuf, given: Option<&Bound<'py, PyDict>>) -> Answer<'py> {
+    let mut options = PdbOptions::default();
+    for (name, value) in given.into_iter().flatten() {
+        macro_rules! set {
+            ($($field:ident)*) => {
+                match &*name.extract::<String>()? {
+                    $(stringify!($field) => options.$field = value.extract()?,)*
+                    other => return Err(PyTypeError::new_err(format!("write_pdb() has no option {other:?}"))),
+                }
+            };
+        }
+        set!(output pdb_name image_out strip debug_out keep_image debug_file publics_only natvis
+            path_map source_link store page_size dot_replacement verify strict threads);
+    }
+    let outcome = py.detach(|| dbgforge::write_pdb(&image, &options)).map_err(raised)?;
+    from_json(py, &cli::pdb::outcome_json(&image, &outcome))
+}
+
+#[pyfunction]
+#[pyo3(signature = (input, output, *, keep_dwarf = false, natvis_out = None))]
+pub fn repair_object(
+    py: Python<'_>,
+    input: PathBuf,
+    output: PathBuf,
+    keep_dwarf: bool,
+    natvis_out: Option<PathBuf>,
+) -> Answer<'_> {
+    let mut options = ObjectOptions::default();
+    (options.keep_dwarf, options.natvis_out) = (keep_dwarf, natvis_out);
+    let outcome = py.detach(|| dbgforge::repair_object(input, &output, &options)).map_err(raised)?;
+    from_json(py, &cli::object::to_json(&output.to_string_lossy(), &outcome))
+}
+
+#[pyfunction]
+#[pyo3(signature = (model, into, output, *, format = None, unwind_tables = true, natvis_out = None))]
+pub fn emit<'py>(
+    py: Python<'py>,
+    model: PathBuf,
+    into: PathBuf,
+    output: PathBuf,
+    format: Option<&str>,
+    unwind_tables: bool,
+    natvis_out: Option<PathBuf>,
+) -> Answer<'py> {
+    let mut options = EmitOptions::default();
+    (options.write, options.natvis_out) = (write_options(format, unwind_tables)?, natvis_out);
+    report(py, &py.detach(|| dbgforge::codegen::emit(model, into, output, &options)).map_err(raised)?)
+}
+
+fn open_options(debug_file: Option<PathBuf>) -> OpenOptions {
+    let mut options = OpenOptions::default();
+    options.debug_file = debug_file;
+    options
+}
+
+#[pyfunction]
+#[pyo3(signature = (path, *, debug_file = None))]
+pub fn check(py: Python<'_>, path: PathBuf, debug_file: Option<PathBuf>) -> Answer<'_> {
+    let outcomes = py.detach(|| dbgforge::check(&path, &open_options(debug_file))).map_err(raised)?;
+    from_json(py, &outcomes.iter().map(|outcome| cli::check::to_json(&path, outcome)).collect())
+}
+
+#[pyclass(frozen, module = "dbgforge")]
+pub struct DebugInfo(dbgforge::DebugInfo);
+
+#[pymethods]
+impl DebugInfo {
+    #[new]
+    #[pyo3(signature = (path, *, debug_file = None))]
+    fn new(py: Python, path: PathBuf, debug_file: Option<PathBuf>) -> PyResult<Self> {
+        py.detach(|| dbgforge::DebugInfo::open(path, &open_options(debug_file))).map(Self).map_err(raised)
+    }
+
+    #[pyo3(signature = (*, json = false, lines = false, units = vec![], functions = vec![], globals = vec![], types = vec![]))]
+    fn dump(
+        this: &Bound<Self>,
+        json: bool,
+        lines: bool,
+        units: Vec<String>,
+        functions: Vec<String>,
+        globals: Vec<String>,
+        types: Vec<String>,
+    ) -> PyResult<String> {
+        let (info, mut options, mut text) = (&this.get().0, DumpOptions::default(), Vec::new());
+        (options.json, options.lines, options.units, options.functions, options.globals, options.types) =
+            (json, lines, units, functions, globals, types);
+        this.py().detach(|| info.dump(&options, &mut text))?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
+    }
+
+    fn address_of(&self, name: &str) -> PyResult<u64> {
+        self.0.address_of(name).ok_or_else(|| {
+            PyValueError::new_err(format!("{name:?} names no single symbol of {}", self.0.path().display()))
+        })
+    }
+
+    #[pyo3(signature = (addresses, *, variables = false))]
+    fn lookup<'py>(&self, py: Python<'py>, addresses: Vec<u64>, variables: bool) -> Answer<'py> {
+        let mut options = LookupOptions::default();
+        options.variables = variables;
+        let outcome = py.detach(|| self.0.lookup(&addresses, &options));
+        from_json(
+            py,
+            &outcome
+                .stacks()
+                .map(|stack| Value::from_iter(stack.iter().map(|it| cli::lookup::frame_json(it, variables))))
+                .collect(),
+        )
+    }
+
+    fn diff<'py>(&self, py: Python<'py>, later: &Self) -> Answer<'py> {
+        let outcome = py.detach(|| self.0.diff(&later.0));
+        from_json(py, &cli::diff::to_json(&|_| false, self.0.path(), later.0.path(), &outcome))
+    }
+}

@@ -1,0 +1,26 @@
+//! `dbgforge._native`. Its stub, `python/dbgforge/_native.pyi`, documents each call.
+
+mod builder;
+// The command is no part of the library's interface, so it is compiled here again.
+#[path = "../../dbgforge/src/cli/mod.rs"]
+mod cli;
+mod jobs;
+mod llvm;
+mod model;
+mod values;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+mod _native {
+    #[pymodule_export]
+    use crate::builder::Builder;
+    #[pymodule_export]
+    use crate::jobs::{DebugInfo, check, emit, repair_object, run_command, write_pdb};
+    #[pymodule_export]
+    use crate::llvm::LlvmWriter;
+    #[pymodule_export]
+    use crate::model::Model;
+    #[pymodule_export]
+    use crate::values::{Location, Member};
+}

@@ -1,0 +1,216 @@
+"""Files, types, subprograms, variables and scopes are numbers. A report is what the command's --json prints."""
+
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any, Literal, TypeAlias, final
+
+_Path: TypeAlias = str | PathLike[str]
+_Report: TypeAlias = dict[str, Any]
+_Format: TypeAlias = Literal["codeview", "dwarf4", "dwarf5"]
+_Line: TypeAlias = tuple[int, int, int]
+"""A file, a line from 1, and a column from 1 or else 0."""
+
+__all__ = [
+    "Builder",
+    "DebugInfo",
+    "LlvmWriter",
+    "Location",
+    "Member",
+    "Model",
+    "check",
+    "emit",
+    "repair_object",
+    "run_command",
+    "write_pdb",
+]
+
+def run_command(arguments: Sequence[str]) -> int: ...
+def write_pdb(image: _Path, **given: object) -> _Report:
+    """Takes output, pdb_name, image_out, strip, debug_out, keep_image, debug_file, publics_only, natvis, path_map,
+    source_link, store, page_size, dot_replacement, verify, strict and threads."""
+
+def repair_object(
+    input: _Path, output: _Path, *, keep_dwarf: bool = False, natvis_out: _Path | None = None
+) -> _Report: ...
+def emit(
+    model: _Path,
+    into: _Path,
+    output: _Path,
+    *,
+    format: _Format | None = None,
+    unwind_tables: bool = True,
+    natvis_out: _Path | None = None,
+) -> _Report: ...
+def check(path: _Path, *, debug_file: _Path | None = None) -> list[_Report]: ...
+
+@final
+class DebugInfo:
+    """The debug information of any file that dbgforge reads."""
+
+    def __new__(cls, path: _Path, *, debug_file: _Path | None = None) -> DebugInfo: ...
+    def dump(
+        self,
+        *,
+        json: bool = False,
+        lines: bool = False,
+        units: Sequence[str] = ...,
+        functions: Sequence[str] = ...,
+        globals: Sequence[str] = ...,
+        types: Sequence[str] = ...,
+    ) -> str: ...
+    def address_of(self, name: str) -> int: ...
+    def lookup(self, addresses: Sequence[int], *, variables: bool = False) -> list[list[_Report]]:
+        """For each address, its frames from the innermost."""
+
+    def diff(self, later: DebugInfo) -> _Report: ...
+
+@final
+class Location:
+    """Where a value is. A builder makes those that name a register or a symbol."""
+
+    @staticmethod
+    def frame(offset: int) -> Location:
+        """At an offset from the stack pointer as it was before the call."""
+
+    @staticmethod
+    def constant(bits: int) -> Location: ...
+    @staticmethod
+    def constant_bytes(bytes: bytes) -> Location: ...
+    @staticmethod
+    def pieces(pieces: Sequence[tuple[int, int, Location]]) -> Location:
+        """Each with the first byte of the value that it holds, and the byte behind its last."""
+
+    def behind_pointer(self, offset: int = 0) -> Location: ...
+
+@final
+class Member:
+    """A field or, without a name, a base. Without an offset it is placed as C would place it."""
+
+    def __new__(
+        cls,
+        name: str | None,
+        ty: int,
+        offset: int | None = None,
+        *,
+        bits: int | None = None,
+        bit_offset: int | None = None,
+    ) -> Member: ...
+
+@final
+class Builder:
+    """Describes one unit. What makes no sense is raised by finish() or LlvmWriter.text()."""
+
+    def __new__(
+        cls,
+        architecture: str,
+        platform: Literal["windows", "system_v", "apple"],
+        mode: Literal["full", "lines", "off"] = "full",
+    ) -> Builder:
+        """The architecture is x86, x64 or arm64."""
+
+    @staticmethod
+    def with_types_of(path: _Path) -> Builder:
+        """Starts with the target and the types of a JSON model."""
+
+    def unit(self, name: str, directory: str, producer: str, language: str = "other") -> None:
+        """The language is c, cpp, rust, go, fortran, ada, pascal, assembly or other."""
+
+    def file(self, path: str, md5: bytes | None = None, text: str | None = None) -> int: ...
+    def primitive(self, name: str, encoding: str, size: int) -> int:
+        """The encoding is boolean, signed, unsigned, signed_character, unsigned_character, unicode, float,
+        extended_float, complex or extended_complex."""
+
+    def pointer(self, target: int) -> int: ...
+    def reference(self, target: int) -> int: ...
+    def immutable(self, target: int) -> int: ...
+    def typedef(self, name: str, target: int) -> int: ...
+    def array(self, element: int, length: int | None) -> int: ...
+    def vector(self, element: int, length: int) -> int: ...
+    def enumeration(self, name: str, underlying: int, values: Sequence[tuple[str, int]]) -> int: ...
+    def signature(self, result: int, parameters: Sequence[int]) -> int: ...
+    def method_signature(self, class_type: int, result: int, parameters: Sequence[int]) -> int: ...
+    def declare(self, name: str, kind: Literal["struct", "class", "union"] = "struct") -> int: ...
+    def define(self, ty: int, members: Sequence[Member], size: int | None = None) -> None: ...
+    def structure(self, name: str, members: Sequence[Member]) -> int: ...
+    def type_named(self, name: str) -> int | None: ...
+    def size_of(self, ty: int) -> int | None: ...
+    def offset_of(self, ty: int, field: str) -> int | None: ...
+    def subprogram(
+        self, name: str, signature: int, declared_at: _Line, *, linkage_name: str = "", external: bool = True
+    ) -> int: ...
+    def register(self, name: str) -> Location: ...
+    def memory(self, base: str, offset: int) -> Location: ...
+    def at_symbol(self, symbol: str, offset: int = 0) -> Location: ...
+    def thread_local(self, symbol: str) -> Location: ...
+    def global_variable(self, name: str, ty: int, location: Location, *, external: bool = True) -> None: ...
+    def begin_function(self, subprogram: int, symbol: str, start: int, end: int) -> None: ...
+    def end_function(self) -> None: ...
+    def line(self, offset: int, at: _Line) -> None: ...
+    def prologue_end(self, offset: int) -> None: ...
+    def steps(self, steps: Sequence[tuple[int | str, ...]]) -> None:
+        """Each is the offset of its instruction's end, and then "push", register; "allocate", size;
+        "set_frame_pointer", register, offset; "save", register, offset; "release", remaining; or "resume"."""
+
+    def convention(self, name: str, length: int = 0, **changes: object) -> None:
+        """The changes are the fields of a convention in the JSON model."""
+
+    def machine_code(self, code: bytes) -> None: ...
+    def comdat(self, symbol: str) -> None: ...
+    def begin_block(self, ranges: Sequence[tuple[int, int]]) -> None: ...
+    def begin_inlined(self, callee: int, call: _Line, ranges: Sequence[tuple[int, int]]) -> None: ...
+    def end_scope(self) -> None: ...
+    def parameter(self, name: str, ty: int) -> int: ...
+    def local(self, name: str, ty: int) -> int: ...
+    def result_pointer(self, name: str, ty: int) -> int: ...
+    def locate(self, variable: int, start: int, end: int, location: Location) -> None: ...
+    def locate_throughout(self, variable: int, location: Location) -> None: ...
+    def finish(self) -> Model: ...
+
+@final
+class Model:
+    @staticmethod
+    def open(path: _Path) -> Model: ...
+    def attach(self, object: bytes, *, format: _Format | None = None, unwind_tables: bool = True) -> _Report:
+        """The report also has the new "object", and "natvis"."""
+
+    def write(self, *, format: _Format | None = None, unwind_tables: bool = True) -> _Report:
+        """The report also has "natvis" and "sections". A section has a name, kind, alignment, bytes, comdat and
+        relocations; each of those is an offset, a kind, a symbol or a section's index, and an addend."""
+
+@final
+class LlvmWriter:
+    """Hands out the metadata of one module, as pieces of IR."""
+
+    def __new__(
+        cls,
+        builder: Builder,
+        *,
+        emission: Literal["full", "line_tables", "directives", "off"] = "full",
+        format: _Format = "dwarf5",
+        records: bool = False,
+        optimized: bool = False,
+        first_node: int = 0,
+    ) -> LlvmWriter: ...
+    def begin_function(self, subprogram: int) -> tuple[int, str]:
+        """Returns the body's scope, and the text that goes in front of the function's brace."""
+
+    def block(self, parent: int, at: _Line) -> int: ...
+    def inlined(self, parent: int, callee: int, call: _Line) -> int: ...
+    def set_location(self, scope: int, at: _Line) -> None: ...
+    def suspend(self) -> None: ...
+    def resume(self) -> None: ...
+    def attachment(self) -> str:
+        """The text that ends an instruction."""
+
+    def call_attachment(self) -> str:
+        """The same for a call, which always has a location."""
+
+    def parameter(self, scope: int, name: str, ty: int, at: _Line, number: int) -> int: ...
+    def local(self, scope: int, name: str, ty: int, at: _Line) -> int: ...
+    def declare(self, variable: int, address: str) -> str: ...
+    def value(self, variable: int, value: str) -> str: ...
+    def global_variable(
+        self, name: str, ty: int, at: _Line, *, linkage_name: str = "", external: bool = True
+    ) -> str: ...
+    def text(self) -> str:
+        """What ends the module."""

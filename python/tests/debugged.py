@@ -1,0 +1,111 @@
+"""Runs under gdb. A comment `# NAME` marks a line to stop at."""
+
+import collections
+import enum
+
+import numpy as np
+from numba import deferred_type, float64, int8, int64, njit, optional, types
+from numba.experimental import jitclass
+
+import dbgforge.numba
+
+dbgforge.numba.install()
+
+Pair = collections.namedtuple("Pair", "low high")
+Mixed = collections.namedtuple("Mixed", "flag weight")
+link = deferred_type()
+
+
+class Colour(enum.IntEnum):
+    RED = -3
+
+
+@jitclass([("small", int8), ("wide", float64)])
+class Padded:
+    def __init__(self):
+        self.small, self.wide = 1, 2.5
+
+
+@jitclass([("held", int64), ("rest", optional(link))])
+class Chain:
+    def __init__(self, held, rest):
+        self.held, self.rest = held, rest
+
+
+link.define(Chain.class_type.instance_type)
+
+
+@njit(debug=True)
+def tuples(padded, negative, nested, pair, mixed, empty):
+    total = padded[1] + negative[0]
+    return total  # tuples
+
+
+@njit(debug=True)
+def scalars(truth, tiny, large, single, plane, span, day, colour):
+    total = tiny + single
+    return total  # scalars
+
+
+@njit(debug=True)
+def objects(instance, chain, record, table, grid, flags, text, words):
+    total = instance.wide + record.weight
+    return total  # objects
+
+
+@njit((types.optional(float64), types.optional(float64)), debug=True)
+def optionals(some, nothing):
+    total = 1 if nothing is None else 2
+    return total  # optionals
+
+
+@njit(debug=True)
+def versions(count):
+    x = 1
+    before = count  # first
+    x = x + 0.5
+    after = before  # second
+    for index in range(count):
+        x = x + index
+        after += 1  # looping
+    count = -count
+    return x + after + count  # last
+
+
+@njit(debug=True)
+def inner(a, b):
+    return a + b
+
+
+@njit(debug=True)
+def outer(n):
+    result = inner(n, 0.25)
+    return result  # returned
+
+
+@njit(debug=True)
+def counting(limit):
+    for number in range(limit):
+        doubled = 2 * number + 6
+        yield doubled  # yielding
+
+
+layout = np.dtype([("tag", np.int8), ("weight", np.float64), ("cells", np.int16, (2, 2)), ("name", "S4")], align=True)
+table = np.array([(1, 2.5, [[1, 2], [3, -4]], b"ab"), (7, -1.5, 0, b"")], layout)
+tuples((np.int8(1), 2.5), (-1, -2), ((-1, 2.5), (-3, -4)), Pair(-1, -2), Mixed(True, 0.5), ((), ()))
+scalars(
+    True,
+    np.int8(-3),
+    np.uint64(2**63),
+    np.float32(1.5),
+    1 - 2j,
+    np.timedelta64(5, "s"),
+    np.datetime64(-7, "D"),
+    Colour.RED,
+)
+grid = np.arange(6, dtype=np.int32).reshape(2, 3) - 2
+objects(Padded(), Chain(4, Chain(-5, None)), table[0], table, grid, np.array([False, True]), "hello", np.array(["né"]))
+optionals(2.5, None)
+versions(3)
+outer(3)
+list(counting(1))
