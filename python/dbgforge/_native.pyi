@@ -39,6 +39,7 @@ def emit(
     *,
     format: _Format | None = None,
     unwind_tables: bool = True,
+    directives_only: bool = False,
     natvis_out: _Path | None = None,
 ) -> _Report: ...
 def check(path: _Path, *, debug_file: _Path | None = None) -> list[_Report]: ...
@@ -80,6 +81,7 @@ class Location:
     def pieces(pieces: Sequence[tuple[int, int, Location]]) -> Location:
         """Each with the first byte of the value that it holds, and the byte behind its last."""
 
+    def in_space(self, space: Literal["global", "shared", "private", "constant", "parameter"]) -> Location: ...
     def behind_pointer(self, offset: int = 0) -> Location: ...
 
 @final
@@ -106,7 +108,7 @@ class Builder:
         platform: Literal["windows", "system_v", "apple"],
         mode: Literal["full", "lines", "off"] = "full",
     ) -> Builder:
-        """The architecture is x86, x64 or arm64."""
+        """The architecture is x86, x64, arm64, ptx or amdgpu."""
 
     @staticmethod
     def with_types_of(path: _Path) -> Builder:
@@ -170,7 +172,7 @@ class Builder:
 class Model:
     @staticmethod
     def open(path: _Path) -> Model: ...
-    def attach(self, object: bytes, *, format: _Format | None = None, unwind_tables: bool = True) -> _Report:
+    def attach(self, object: bytes, *, format: _Format | None = None, unwind_tables: bool = True, directives_only: bool = False) -> _Report:
         """The report also has the new "object", and "natvis"."""
 
     def write(self, *, format: _Format | None = None, unwind_tables: bool = True) -> _Report:

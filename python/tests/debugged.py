@@ -56,7 +56,7 @@ def objects(instance, chain, record, table, grid, flags, text, words):
 @njit((types.optional(float64), types.optional(float64)), debug=True)
 def optionals(some, nothing):
     total = 1 if nothing is None else 2
-    return total  # optionals
+    return total, some, nothing  # optionals
 
 
 @njit(debug=True)

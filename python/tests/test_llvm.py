@@ -125,6 +125,7 @@ def test_what_llvm_would_drop_is_refused():
 def test_llvmlite():
     builder, integer, at, subprogram = unit()
     module = ir.Module()
+    module.triple = "x86_64-unknown-linux-gnu"
     own = module.add_metadata(["own"])
     metadata = Metadata(module, builder)
     function = ir.Function(module, ir.FunctionType(ir.VoidType(), [ir.IntType(32)]), "f")

@@ -73,9 +73,8 @@ def test_values_under_gdb():
     )
     replies = run.stdout.split(">>>\n")[1:]
     assert len(replies) == len(SESSION), run.stdout
-    assert [
-        (command, reply) for (command, expected), reply in zip(SESSION, replies, strict=True) if expected not in reply
-    ] == []
+    wrong = [(step, reply) for step, reply in zip(SESSION, replies, strict=True) if step[1] not in reply]
+    assert not wrong, str(wrong)
 
 
 def test_install_and_uninstall():

@@ -5,8 +5,27 @@ use std::path::Path;
 
 use crate::shell::{Result, cargo, command, root, run};
 
-const TARGETS: [&str; 6] = ["image", "object", "pdb", "json", "emit", "repair"];
+const TARGETS: [&str; 7] = ["image", "object", "pdb", "json", "emit", "repair", "gpu"];
 const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
+
+fn make_gpu_seeds() -> Result<()> {
+    let cuda =
+        "clang-22 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx78 -S";
+    let (tools, corpus) = ("target/tools", "fuzz/corpus/gpu");
+    [
+        format!("{cuda} -g -O2 --cuda-noopt-device-debug -fno-verbose-asm {PROGRAMS}/kernels.cu -o {corpus}/clang"),
+        format!("cargo run -q -- emit -q {PROGRAMS}/inlined.json --into {PROGRAMS}/inlined.ptx -o {corpus}/inlined"),
+        format!("env {tools}/cuda-13/nvidia/cu13/bin/ptxas -arch=sm_80 -g {corpus}/inlined -o {corpus}/cubin"),
+        format!(
+            "clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib -g -O2 -c {PROGRAMS}/kernels.cl -o {corpus}/amd"
+        ),
+        format!("env {tools}/spirv/env/bin/glslang -V -gVS {PROGRAMS}/shaders/lit.frag -o {corpus}/described"),
+        format!("env {tools}/spirv/env/bin/glslang -V -g {PROGRAMS}/shaders/lit.frag -o {corpus}/lines"),
+        format!("env {tools}/spirv/env/bin/spirv-opt -O {corpus}/described -o {corpus}/optimized"),
+    ]
+    .iter()
+    .try_for_each(|words| run(&mut command(words)))
+}
 
 fn make_seeds() -> Result<()> {
     TARGETS.iter().try_for_each(|target| fs::create_dir_all(root().join("fuzz/corpus").join(target)))?;
@@ -62,7 +81,7 @@ fn make_seeds() -> Result<()> {
 /// Without `only`, every target runs.
 pub fn run_all(seconds: &str, only: &[String]) -> Result<()> {
     let targets = if only.is_empty() { TARGETS.into() } else { Vec::from_iter(only.iter().map(String::as_str)) };
-    make_seeds()?;
+    crate::tools::install().and_then(|()| make_seeds()).and_then(|()| make_gpu_seeds())?;
     // There is no unsafe code for a sanitizer to watch, and overflow checks are what finds faults.
     let fuzz = |words: String| {
         let mut fuzz = cargo(&format!("+nightly fuzz {words}"));

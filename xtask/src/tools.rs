@@ -8,6 +8,7 @@ use std::process::Command;
 use crate::shell::{Result, command, output, root, run};
 
 const DEBIAN_PACKAGES: &[&str] = &[
+    "chromium",
     "clang-22",
     "g++",
     "g++-mingw-w64-i686-win32",
@@ -16,10 +17,12 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "gfortran-mingw-w64-x86-64-win32",
     "gnat-mingw-w64-x86-64-win32",
     "libllvm14",
+    "libvulkan-dev",
     "linux-perf",
     "lld-22",
     "lldb-22",
     "llvm-22",
+    "mesa-vulkan-drivers",
     "python3-jsonschema",
     "python3-pip",
     "python3-venv",
@@ -56,6 +59,14 @@ pub fn install() -> Result<()> {
         let packages = "maturin==1.17.0 mypy==2.5.0 numba==0.68.0 pexpect pytest==9.2.0 ruff==0.17.8";
         run(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages.split(' ')))
     })?;
+    for (name, packages) in
+        [("cuda-13", "nvidia-cuda-nvcc==13.* nvidia-cuda-nvdisasm==13.*"), ("cuda-12", "nvidia-cuda-nvcc-cu12==12.9.*")]
+    {
+        once(name, |folder| {
+            run(command(&format!("python3 -m pip install --quiet --no-deps {packages} --target")).arg(folder))
+        })?;
+    }
+    once("spirv", |folder| run(conda(&folder.join("env")).args(["glslang=16", "spirv-tools"])))?;
     once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
     // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
     once("rust", |folder| {

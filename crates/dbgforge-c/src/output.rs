@@ -23,6 +23,8 @@ const FORMATS: [Option<DebugFormat>; 4] =
 
 /// A flag for writing.
 pub const DBGFORGE_OMIT_UNWIND_TABLES: u32 = 1;
+/// A flag for PTX: only `.file` and `.loc` are written.
+pub const DBGFORGE_DIRECTIVES_ONLY: u32 = 2;
 
 /// A `DBGFORGE_RELOCATION_`; docs/generators.md gives the types of relocation that each stands for.
 pub type dbgforge_relocation_kind = u32;
@@ -143,8 +145,9 @@ pub fn read_model(model: Option<&dbgforge_model>) -> Result<&Model> {
 
 fn options(format: dbgforge_format, flags: u32) -> Result<WriteOptions> {
     let mut options = WriteOptions::default();
-    (options.format, options.omit_unwind_tables) =
-        (choice(&FORMATS, format, "format")?, choice(&[false, true], flags, "flag")?);
+    options.format = choice(&FORMATS, format, "format")?;
+    (options.omit_unwind_tables, options.directives_only) =
+        choice(&[(false, false), (true, false), (false, true), (true, true)], flags, "flag")?;
     Ok(options)
 }
 

@@ -12,9 +12,16 @@ pub type dbgforge_architecture = u32;
 pub const DBGFORGE_X86: dbgforge_architecture = 0;
 pub const DBGFORGE_X64: dbgforge_architecture = 1;
 pub const DBGFORGE_ARM64: dbgforge_architecture = 2;
+/// Its offsets count instructions, and its text stands in the place of an object.
+pub const DBGFORGE_PTX: dbgforge_architecture = 3;
+pub const DBGFORGE_AMDGPU: dbgforge_architecture = 4;
 
 pub fn architecture(number: dbgforge_architecture) -> Result<Architecture> {
-    choice(&[Architecture::X86, Architecture::X64, Architecture::Arm64], number, "architecture")
+    choice(
+        &[Architecture::X86, Architecture::X64, Architecture::Arm64, Architecture::Ptx, Architecture::AmdGpu],
+        number,
+        "architecture",
+    )
 }
 
 /// `DBGFORGE_WINDOWS`, `DBGFORGE_SYSTEM_V` or `DBGFORGE_APPLE`.
@@ -159,6 +166,15 @@ pub const DBGFORGE_AT_SYMBOL: dbgforge_location_kind = 5;
 /// In each thread's copy of `symbol`.
 pub const DBGFORGE_AT_THREAD_LOCAL: dbgforge_location_kind = 6;
 
+/// A `DBGFORGE_SPACE_`, or zero.
+pub type dbgforge_address_space = u32;
+pub const DBGFORGE_SPACE_GLOBAL: dbgforge_address_space = 1;
+pub const DBGFORGE_SPACE_SHARED: dbgforge_address_space = 2;
+/// That of one thread, which PTX calls local.
+pub const DBGFORGE_SPACE_PRIVATE: dbgforge_address_space = 3;
+pub const DBGFORGE_SPACE_CONSTANT: dbgforge_address_space = 4;
+pub const DBGFORGE_SPACE_PARAMETER: dbgforge_address_space = 5;
+
 /// Where a value is. Leave the fields zero that its kind does not use.
 #[repr(C)]
 pub struct dbgforge_location {
@@ -173,6 +189,8 @@ pub struct dbgforge_location {
     pub piece_count: usize,
     /// For a piece, which of the value's bytes it holds.
     pub bytes: dbgforge_range,
+    /// For a place in a GPU's memory.
+    pub space: dbgforge_address_space,
 }
 
 impl dbgforge_location {
@@ -200,6 +218,18 @@ impl dbgforge_location {
             ),
             DBGFORGE_AT_THREAD_LOCAL => builder.thread_local(&self.symbol.read()?),
             _ => return Err("a location is of no known kind, or is a piece in pieces".into()),
+        };
+        let spaces = [
+            AddressSpace::Global,
+            AddressSpace::Shared,
+            AddressSpace::Private,
+            AddressSpace::Constant,
+            AddressSpace::Parameter,
+        ];
+        let location = if self.space == 0 {
+            location
+        } else {
+            location.in_space(choice(&spaces, self.space - 1, "address space")?)
         };
         Ok(if self.behind_pointer { location.behind_pointer(self.pointer_offset) } else { location })
     }

@@ -40,7 +40,13 @@ impl Builder {
         let architecture = choose(
             "architecture",
             architecture,
-            &[("x86", Architecture::X86), ("x64", Architecture::X64), ("arm64", Architecture::Arm64)],
+            &[
+                ("x86", Architecture::X86),
+                ("x64", Architecture::X64),
+                ("arm64", Architecture::Arm64),
+                ("ptx", Architecture::Ptx),
+                ("amdgpu", Architecture::AmdGpu),
+            ],
         )?;
         let platform = choose(
             "platform",

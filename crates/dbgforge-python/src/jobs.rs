@@ -58,7 +58,8 @@ pub fn repair_object(
 }
 
 #[pyfunction]
-#[pyo3(signature = (model, into, output, *, format = None, unwind_tables = true, natvis_out = None))]
+#[pyo3(signature = (model, into, output, *, format = None, unwind_tables = true, directives_only = false, natvis_out = None))]
+#[expect(clippy::too_many_arguments, reason = "most are keywords")]
 pub fn emit<'py>(
     py: Python<'py>,
     model: PathBuf,
@@ -66,10 +67,11 @@ pub fn emit<'py>(
     output: PathBuf,
     format: Option<&str>,
     unwind_tables: bool,
+    directives_only: bool,
     natvis_out: Option<PathBuf>,
 ) -> Answer<'py> {
     let mut options = EmitOptions::default();
-    (options.write, options.natvis_out) = (write_options(format, unwind_tables)?, natvis_out);
+    (options.write, options.natvis_out) = (write_options(format, unwind_tables, directives_only)?, natvis_out);
     report(py, &py.detach(|| dbgforge::codegen::emit(model, into, output, &options)).map_err(raised)?)
 }
 

@@ -35,15 +35,16 @@ impl Model {
         py.detach(|| codegen::Model::open(path)).map(Self).map_err(raised)
     }
 
-    #[pyo3(signature = (object, *, format = None, unwind_tables = true))]
+    #[pyo3(signature = (object, *, format = None, unwind_tables = true, directives_only = false))]
     fn attach<'py>(
         &self,
         py: Python<'py>,
         object: &[u8],
         format: Option<&str>,
         unwind_tables: bool,
+        directives_only: bool,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let options = write_options(format, unwind_tables)?;
+        let options = write_options(format, unwind_tables, directives_only)?;
         let attached = py.detach(|| self.0.attach(object, &options)).map_err(raised)?;
         let result = report(py, &attached.report)?;
         result.set_item("object", PyBytes::new(py, &attached.object))?;
@@ -52,7 +53,7 @@ impl Model {
 
     #[pyo3(signature = (*, format = None, unwind_tables = true))]
     fn write<'py>(&self, py: Python<'py>, format: Option<&str>, unwind_tables: bool) -> PyResult<Bound<'py, PyAny>> {
-        let options = write_options(format, unwind_tables)?;
+        let options = write_options(format, unwind_tables, false)?;
         let written = py.detach(|| self.0.write(&options)).map_err(raised)?;
         let result = report(py, &written.report)?;
         result

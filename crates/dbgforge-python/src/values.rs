@@ -48,9 +48,10 @@ pub fn format(name: &str) -> PyResult<DebugFormat> {
     )
 }
 
-pub fn write_options(name: Option<&str>, unwind_tables: bool) -> PyResult<WriteOptions> {
+pub fn write_options(name: Option<&str>, unwind_tables: bool, directives_only: bool) -> PyResult<WriteOptions> {
     let mut options = WriteOptions::default();
     (options.format, options.omit_unwind_tables) = (name.map(format).transpose()?, !unwind_tables);
+    options.directives_only = directives_only;
     Ok(options)
 }
 
@@ -138,6 +139,18 @@ impl Location {
     #[staticmethod]
     fn pieces(pieces: Vec<(u32, u32, Py<Self>)>) -> Self {
         Self(codegen::Location::pieces(pieces.iter().map(|(start, end, at)| (*start..*end, at.get().0.clone()))))
+    }
+
+    fn in_space(&self, space: &str) -> PyResult<Self> {
+        use AddressSpace::*;
+        let spaces = [
+            ("global", Global),
+            ("shared", Shared),
+            ("private", Private),
+            ("constant", Constant),
+            ("parameter", Parameter),
+        ];
+        Ok(Self(self.0.clone().in_space(choose("address space", space, &spaces)?)))
     }
 
     #[pyo3(signature = (offset = 0))]

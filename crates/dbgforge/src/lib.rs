@@ -38,7 +38,9 @@ mod json;
 mod llvm;
 mod model;
 mod pdb;
+mod ptx;
 mod report;
+mod spirv;
 mod support;
 mod target;
 mod unwind;
@@ -53,5 +55,7 @@ pub use jobs::input::{DebugInfo, Format, OpenOptions};
 pub use jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome};
 pub use jobs::object::{ObjectOptions, ObjectOutcome, UnwindNote, repair_object};
 pub use jobs::pdb::{PdbOptions, PdbOutcome, Progress, write_pdb};
+#[cfg(feature = "view")]
+pub use jobs::view::ViewOptions;
 pub use report::{Omission, Report};
 pub use unwind::Shortfall;

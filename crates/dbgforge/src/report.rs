@@ -63,6 +63,8 @@ reasons! {
     SiteWithoutLine "site-without-line" "inlined calls that have no line at all",
     UnknownRecord "unknown-record" "records of a kind that dbgforge does not read",
     FrameRule "frame-rule" "frame rules of a form that cannot be carried over",
+    AddressSpace "address-space" "locations in an address space that the target lacks, or in a second one for a variable of PTX",
+    OldPtx "old-ptx" "inlined calls in line directives, which need PTX 7.2",
     UnwindEntry "unwind-entry" "unwind entries that cannot be proved, or that the target or the object cannot take",
 }
 

@@ -12,6 +12,36 @@ pub enum Architecture {
     X64,
     /// AArch64, little-endian.
     Arm64,
+    /// NVIDIA's PTX, with 64-bit addresses. An offset into its code counts instructions.
+    Ptx,
+    /// NVIDIA's machine code, as in a cubin. It is only read.
+    Sass,
+    /// AMD's GCN and RDNA.
+    AmdGpu,
+    /// SPIR-V. It is only read, and an address counts instructions.
+    SpirV,
+}
+
+/// A kind of a GPU's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum AddressSpace {
+    /// That of the whole device.
+    Global,
+    /// That of a block or workgroup, which AMD calls local.
+    Shared,
+    /// That of one thread, which PTX calls local.
+    Private,
+    /// Read-only.
+    Constant,
+    /// A kernel's parameters.
+    Parameter,
+}
+
+impl fmt::Display for AddressSpace {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&format!("{self:?}").to_lowercase())
+    }
 }
 
 /// A family of systems. It decides the format of objects, the layout of types and the calling convention.
@@ -28,7 +58,7 @@ pub enum Platform {
 
 /// A register, by the number that the architecture's ABI gives it for DWARF, whatever the width of the value in it.
 /// It has 64 bits because PTX packs a register's name into the number.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Register(pub u64);
 
 /// Registers that have a prefix and a number: the prefix, its numbers, and the first one's register.
@@ -39,8 +69,39 @@ impl Architecture {
     pub fn pointer_size(self) -> u8 {
         match self {
             Self::X86 => 4,
-            Self::X64 | Self::Arm64 => 8,
+            _ => 8,
         }
+    }
+
+    pub(crate) fn is_x86(self) -> bool {
+        matches!(self, Self::X86 | Self::X64)
+    }
+
+    /// It has no frames that a debugger unwinds by our tables, and no calling convention that we know.
+    pub(crate) fn is_gpu(self) -> bool {
+        !self.is_x86() && self != Self::Arm64
+    }
+
+    pub(crate) fn is_nvidia(self) -> bool {
+        matches!(self, Self::Ptx | Self::Sass)
+    }
+
+    /// Its address spaces, as its DWARF numbers them.
+    pub(crate) fn address_spaces(self) -> &'static [(AddressSpace, u8)] {
+        use AddressSpace::*;
+        match self {
+            Self::Ptx | Self::Sass => &[(Constant, 4), (Global, 5), (Private, 6), (Parameter, 7), (Shared, 8)],
+            Self::AmdGpu => &[(Global, 0), (Shared, 3), (Private, 5)],
+            _ => &[],
+        }
+    }
+
+    pub(crate) fn space_numbered(self, number: u64) -> Option<AddressSpace> {
+        self.address_spaces().iter().find(|space| u64::from(space.1) == number).map(|space| space.0)
+    }
+
+    pub(crate) fn number_of_space(self, space: AddressSpace) -> Option<u8> {
+        self.address_spaces().iter().find(|known| known.0 == space).map(|known| known.1)
     }
 
     /// How far the stack pointer lies below the frame's base at a function's first instruction.
@@ -53,7 +114,7 @@ impl Architecture {
         Register(match self {
             Self::X86 => 8,
             Self::X64 => 16,
-            Self::Arm64 => 30,
+            _ => 30,
         })
     }
 
@@ -68,6 +129,7 @@ impl Architecture {
             Self::X86 => 4,
             Self::X64 => 7,
             Self::Arm64 => 31,
+            _ => u64::MAX,
         })
     }
 
@@ -78,6 +140,7 @@ impl Architecture {
                 Self::X86 => 8,
                 Self::X64 => 16,
                 Self::Arm64 => 32,
+                _ => u64::MAX,
             }
     }
 
@@ -93,6 +156,7 @@ impl Architecture {
             Self::X86 => matches!(register.0, 3..=7),
             Self::X64 => matches!(register.0, 3..=7 | 12..=15 | 23..=32),
             Self::Arm64 => matches!(register.0, 19..=29 | 31 | 72..=79),
+            _ => true,
         }
     }
 
@@ -110,11 +174,33 @@ impl Architecture {
                 &[("r", 8..16, 8), ("xmm", 0..16, 17), ("st", 0..8, 33), ("mm", 0..8, 41), ("xmm", 16..32, 67)],
             ),
             Self::Arm64 => (&["sp"], 31, &[("x", 0..31, 0), ("v", 0..32, 64)]),
+            Self::Ptx => (&[], 0, &[]),
+            Self::Sass => (&["RZ"], 255, &[("R", 0..255, 0)]),
+            Self::AmdGpu => (
+                &[],
+                0,
+                &[
+                    ("s", 0..64, 32),
+                    ("s", 64..106, 1088),
+                    ("v", 0..256, 2560),
+                    ("a", 0..256, 3072),
+                    ("w32v", 0..256, 1536),
+                    ("w32a", 0..256, 2048),
+                ],
+            ),
+            Self::SpirV => (&[], 0, &[("%", 0..0xffff_ffff, 0)]),
         }
     }
 
     /// A register that has no name here is `reg` and its number.
     pub(crate) fn register_name(self, Register(number): Register) -> String {
+        let letters = number.to_be_bytes();
+        if let Some(name) = str::from_utf8(&letters[number.leading_zeros() as usize / 8..])
+            .ok()
+            .filter(|name| self.is_nvidia() && is_ptx_name(name))
+        {
+            return name.to_owned();
+        }
         let (names, first, banks) = self.register_names();
         let in_bank = |(prefix, numbers, first): &Bank| {
             let number = number.checked_sub(*first)?.checked_add(numbers.start)?;
@@ -125,8 +211,12 @@ impl Architecture {
         named.or_else(|| banks.iter().find_map(in_bank)).unwrap_or_else(|| format!("reg{number}"))
     }
 
-    /// The register of this full name: `rax`, `xmm0`, `eax` on x86, `x0` and `v0` on ARM64, or `reg` and its number.
+    /// The register of this full name: `rax`, `xmm0`, `eax` on x86, `x0` and `v0` on ARM64, `%rd3` in PTX,
+    /// `s0` and `v0` on AMDGPU, where a wave of 32 has `w32v0`; or `reg` and its number.
     pub fn register_named(self, name: &str) -> Option<Register> {
+        if self.is_nvidia() && is_ptx_name(name) {
+            return Some(Register(name.bytes().fold(0, |number, letter| number << 8 | u64::from(letter))));
+        }
         let (names, first, banks) = self.register_names();
         let number_after = |prefix: &str| name.strip_prefix(prefix)?.parse::<u64>().ok();
         let in_bank = |(prefix, numbers, first): &Bank| {
@@ -137,12 +227,24 @@ impl Architecture {
     }
 }
 
+/// DWARF has such a name's letters for the register's number.
+fn is_ptx_name(name: &str) -> bool {
+    let is_word = |rest: &str| {
+        (1..8).contains(&rest.len()) && rest.bytes().all(|it| it.is_ascii_alphanumeric() || b"_$".contains(&it))
+    };
+    name.strip_prefix('%').is_some_and(is_word)
+}
+
 impl fmt::Display for Architecture {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::X86 => "x86",
             Self::X64 => "x64",
             Self::Arm64 => "ARM64",
+            Self::Ptx => "PTX",
+            Self::Sass => "SASS",
+            Self::AmdGpu => "AMDGPU",
+            Self::SpirV => "SPIR-V",
         })
     }
 }

@@ -18,14 +18,13 @@ class Version(NamedTuple):
     at: tuple[int, int, int]
 
 
-# For each name that has been assigned, the index of its version, or _MIXED where paths differ.
+# For each name that has been assigned, the index of its version, or _UNKNOWN where paths differ or it has died.
 _State = dict[str, int]
-_MIXED = -1
+_UNKNOWN = -1
 
 
 def _source_name(version: Version) -> str:
-    name, _, number = version.name.rpartition(".")
-    return name if number.isdigit() else version.name
+    return version.name.partition(".")[0]
 
 
 def _successors(block: Any) -> list[Any]:
@@ -49,10 +48,11 @@ class _Follower:
     def take(self, instruction: Any, state: _State) -> None:
         if isinstance(instruction, ir.StoreInstr) and id(instruction.operands[1]) in self.slots:
             # Numba clears a slot when it makes it, and when the variable dies. A zero of the program is spelled out.
-            value = instruction.operands[0]
+            value, (name, index) = instruction.operands[0], self.slots[id(instruction.operands[1])]
             if not (isinstance(value, ir.Constant) and value.constant is None):
-                name, index = self.slots[id(instruction.operands[1])]
                 state[name] = index
+            elif state.get(name) == index:
+                state[name] = _UNKNOWN
 
     def states_at_starts(self, function: Any) -> dict[int, _State]:
         states: dict[int, _State] = {id(block): {} for block in function.blocks}
@@ -65,9 +65,9 @@ class _Follower:
             for successor in _successors(block):
                 known = states[id(successor)]
                 changes = {
-                    name: _MIXED if name in known else index
+                    name: _UNKNOWN if name in known else index
                     for name, index in state.items()
-                    if known.get(name) not in (index, _MIXED)
+                    if known.get(name) not in (index, _UNKNOWN)
                 }
                 if changes:
                     known.update(changes)
@@ -76,13 +76,13 @@ class _Follower:
 
     def scope_of(self, state: _State) -> int:
         hidden = frozenset(
-            (name, index) for name, index in state.items() if index == _MIXED or self.versions[index].name != name
+            (name, index) for name, index in state.items() if index == _UNKNOWN or self.versions[index].name != name
         )
         if hidden not in self.scopes:
             writer = self.metadata.writer
             scope = self.scopes[hidden] = writer.block(self.body, self.versions[0].at)
             for name, index in sorted(hidden):
-                if index == _MIXED:
+                if index == _UNKNOWN:
                     some = next(version for version in self.versions if _source_name(version) == name)
                     writer.local(scope, name, some.ty, some.at)
                 else:

@@ -80,7 +80,6 @@ impl Convention {
         };
         let by = |aggregates| Self { aggregates, results: aggregates, ..on_stack.clone() };
         match architecture {
-            Architecture::X86 => on_stack,
             Architecture::X64 if is_windows => Self {
                 integers: registers(&[2, 1, 8, 9]),
                 floats: bank(17..21),
@@ -98,6 +97,7 @@ impl Convention {
                 stack_slot: if platform == Platform::Apple { 1 } else { 8 },
                 ..by(Aggregates::Aarch64)
             },
+            _ => on_stack,
         }
     }
 
@@ -116,6 +116,9 @@ impl Convention {
     }
 
     pub(crate) fn verify(&self, architecture: Architecture) -> Result<(), String> {
+        if architecture.is_gpu() {
+            return Err(format!("{architecture} has no calling conventions here; locate its parameters"));
+        }
         let mut general = self.integers.iter().chain(&self.this).chain(&self.result_pointer);
         if let Some(&register) = general.find(|&&register| !architecture.is_general(register)) {
             return Err(format!("its convention passes integers in {}", architecture.register_name(register)));

@@ -19,7 +19,7 @@ pub struct Arguments {
     /// The model, as docs/model.md describes it
     #[arg(value_name = "MODEL.json")]
     model: PathBuf,
-    /// The COFF, ELF or Mach-O object that holds the code
+    /// The COFF, ELF or Mach-O object, or the PTX, that holds the code
     #[arg(long, value_name = "OBJECT")]
     into: PathBuf,
     /// Write the result here; it may be the object
@@ -31,6 +31,9 @@ pub struct Arguments {
     /// Write no unwind tables
     #[arg(long)]
     no_unwind_tables: bool,
+    /// For PTX, write only .file and .loc
+    #[arg(long)]
+    directives_only: bool,
     /// Also write the natvis that shows tagged unions and wide numbers, for the linker's /natvis
     #[arg(long, value_name = "FILE")]
     natvis_out: Option<PathBuf>,
@@ -47,10 +50,10 @@ enum Format {
 }
 
 pub fn run(
-    Arguments { model, into, output, format, no_unwind_tables, natvis_out, style }: Arguments,
+    Arguments { model, into, output, format, no_unwind_tables, directives_only, natvis_out, style }: Arguments,
 ) -> dbgforge::Result<ExitCode> {
     let mut options = EmitOptions::default();
-    options.natvis_out = natvis_out;
+    (options.natvis_out, options.write.directives_only) = (natvis_out, directives_only);
     options.write.omit_unwind_tables = no_unwind_tables;
     options.write.format = format.map(|format| match format {
         Format::Codeview => DebugFormat::CodeView,

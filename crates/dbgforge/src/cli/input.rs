@@ -9,7 +9,7 @@ use crate::cli::terminal::{complain, grouped, print_warnings};
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// An image, an object, a PDB or a JSON model
+    /// An image, an object, a PDB, PTX, a cubin, SPIR-V or a JSON model
     #[arg(value_name = "FILE")]
     pub file: PathBuf,
     /// Read this PDB or debug file [default: the image, or the file that it names]

@@ -11,6 +11,7 @@ pub mod object;
 pub mod pdb;
 pub mod summary;
 mod terminal;
+mod view;
 // The library escapes text in the same way, and that is no part of its interface.
 #[path = "../support/text.rs"]
 mod text;
@@ -48,6 +49,7 @@ enum Command {
     Lookup(lookup::Arguments),
     Check(check::Arguments),
     Diff(diff::Arguments),
+    View(view::Arguments),
     Emit(emit::Arguments),
     Object(object::Arguments),
     /// Print a script that completes these commands in a shell
@@ -74,6 +76,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         Command::Lookup(arguments) => lookup::run(arguments),
         Command::Check(arguments) => Ok(check::run(arguments)),
         Command::Diff(arguments) => diff::run(arguments),
+        Command::View(arguments) => view::run(arguments),
         Command::Emit(arguments) => emit::run(arguments),
         Command::Object(arguments) => object::run(arguments),
         Command::Completions { shell } => Ok(print_completions(shell)),

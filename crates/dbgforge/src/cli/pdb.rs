@@ -79,7 +79,7 @@ pub struct Arguments {
     style: Style,
 }
 
-fn parse_mapping(text: &str) -> Result<(String, String), &'static str> {
+pub fn parse_mapping(text: &str) -> Result<(String, String), &'static str> {
     text.split_once('=').map(|(from, to)| (from.to_owned(), to.to_owned())).ok_or("expected FROM=TO")
 }
 

@@ -15,7 +15,7 @@ use crate::container::{Binary, Place, Target, append};
 use crate::model::{Address, Function, Global, Location, Position, Range, RangeSet};
 use crate::support::files::{self, real_path};
 use crate::unwind::{CallFrames, Code};
-use crate::{Error, ErrorKind, Report, Result};
+use crate::{Error, ErrorKind, Report, Result, ptx};
 
 /// What [`Model::attach`] gives.
 #[derive(Debug)]
@@ -50,8 +50,11 @@ pub fn emit(
     if real_path(model) == real_path(output) {
         return Err(Error::new(ErrorKind::Refused, output, "is the model, and cannot also be the output"));
     }
-    let Attached { object: bytes, natvis, report } =
-        Model::open(model)?.attach_to(object, &files::map(object)?, &options.write)?;
+    let attach = |code: Bytes| {
+        let model = if ptx::is_ptx(&code) { Model::open_for_ptx(model, object, &code) } else { Model::open(model) };
+        model?.attach_to(object, &code, &options.write)
+    };
+    let Attached { object: bytes, natvis, report } = attach(files::map(object)?)?;
     let natvis = options.natvis_out.as_deref().map(|path| (path, natvis.as_bytes()));
     files::write_with_side_file((output, &bytes), natvis, &[model, object]).map(|()| report)
 }
@@ -157,13 +160,16 @@ impl Binding<'_> {
 }
 
 impl Model {
-    /// A copy of a COFF, ELF or Mach-O object, with the debug information and the unwind entries that it lacks.
+    /// A copy of a COFF, ELF or Mach-O object, or of PTX, with the debug information and the unwind entries that it lacks.
     /// The object decides the platform. A symbol may be named without the underscore that the platform puts in front.
     pub fn attach(&self, object: &[u8], options: &WriteOptions) -> Result<Attached> {
         self.attach_to(Path::new("the object"), &Bytes::copy_from_slice(object), options)
     }
 
     fn attach_to(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<Attached> {
+        if ptx::is_ptx(bytes) {
+            return self.attach_to_ptx(path, bytes, options);
+        }
         let binary = self.read_object(path, bytes, options)?;
         let (names, platform) =
             (ObjectNames::new(bytes, &binary).map_err(|cause| Error::damaged(path, cause))?, binary.layout.platform);
@@ -207,7 +213,7 @@ impl Model {
 
     fn read_object(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<Binary> {
         let no_object = || {
-            Error::new(ErrorKind::Malformed, path, "is no COFF, ELF or Mach-O object")
+            Error::new(ErrorKind::Malformed, path, "is no COFF, ELF or Mach-O object, and no PTX")
                 .advise("Give the compiler's output, before it is linked or archived.")
         };
         if !object::is_object(bytes) {

@@ -145,7 +145,7 @@ impl Writer {
     /// A block inside another scope.
     pub fn block(&mut self, parent: Scope, at: SourceLine) -> Scope {
         let Some(outer) = self.scope(parent, "a block") else { return parent };
-        let node = self.add(Node::Block { parent: outer.node, at, number: self.nodes.len() as u32 });
+        let node = self.add(Node::Block { parent: outer.node, at: kept(at), number: self.nodes.len() as u32 });
         self.open(OpenScope { node, depth: outer.depth + 1, ..outer })
     }
 
@@ -154,7 +154,7 @@ impl Writer {
         let Some(outer) = self.scope(parent, "an inlined call") else { return parent };
         let site = self.add(Node::Place {
             scope: outer.node,
-            at: call,
+            at: kept(call),
             inlined_at: outer.inlined_at,
             number: Some(self.nodes.len() as u32),
         });
@@ -164,7 +164,7 @@ impl Writer {
 
     /// The instructions that follow are of this line. Line 0 is none.
     pub fn set_location(&mut self, scope: Scope, at: SourceLine) {
-        self.location = self.scope(scope, "a location").map(|_| (scope, if at.line == 0 { NO_LINE } else { at }));
+        self.location = self.scope(scope, "a location").map(|_| (scope, kept(at)));
     }
 
     /// Until as many calls of [`resume`](Self::resume), instructions have no location. It is for generated code, such as reference counting.
@@ -297,15 +297,15 @@ impl Writer {
         let scope =
             (self.options.emission == Emission::Full).then(|| self.scope(scope, &format!("variable {name}"))).flatten();
         let Some(OpenScope { node: scope, inlined_at, .. }) = scope else { return id };
-        let node = self.add(Node::Variable { scope, name: name.into(), ty, at, parameter });
+        let node =
+            self.add(Node::Variable { scope, name: name.into(), ty, at: SourceLine { column: 0, ..at }, parameter });
         if parameter > 0
             && (matches!(self.nodes[scope as usize], Node::Block { .. })
                 || *self.parameters.entry((scope, parameter)).or_insert(node) != node)
         {
             self.faults.push(format!("parameter {name}: it is in a block, or another has the number {parameter}"));
         }
-        let place =
-            self.add(Node::Place { scope, at: if at.line == 0 { NO_LINE } else { at }, inlined_at, number: None });
+        let place = self.add(Node::Place { scope, at: kept(at), inlined_at, number: None });
         self.variables.0.push((node, place));
         id
     }
@@ -330,6 +330,11 @@ impl Writer {
             ),
         }
     }
+}
+
+/// What LLVM keeps of a place. It has 16 bits for the column.
+fn kept(at: SourceLine) -> SourceLine {
+    if at.line == 0 { NO_LINE } else { SourceLine { column: u16::try_from(at.column).unwrap_or(0).into(), ..at } }
 }
 
 fn misfit(node: &Node, Declarations { unit, types, .. }: &Declarations) -> Option<String> {

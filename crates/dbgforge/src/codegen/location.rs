@@ -1,7 +1,7 @@
 //! Where a variable's value is, as a compiler says it.
 
 use crate::model::{self, Address, Constant, Piece};
-use crate::target::Register;
+use crate::target::{AddressSpace, Register};
 
 /// Where a value is. [`Builder::at_symbol`](super::Builder::at_symbol) and
 /// [`Builder::thread_local`](super::Builder::thread_local) make those that name a symbol.
@@ -44,6 +44,15 @@ impl Location {
     #[must_use]
     pub fn behind_pointer(self, offset: i64) -> Self {
         Self(self.0.and_then(|pointer| pointer.behind_pointer(offset).ok_or("its pointer is in no register or memory")))
+    }
+
+    /// The same address, in a GPU's memory of one kind.
+    #[must_use]
+    pub fn in_space(self, space: AddressSpace) -> Self {
+        Self(self.0.and_then(|location| match location {
+            model::Location::Memory(address) => Ok(model::Location::InSpace(space, address)),
+            _ => Err("only a place in memory has an address space"),
+        }))
     }
 
     /// In parts, each with the bytes of the value that it holds, in rising order. What no part covers is not known.

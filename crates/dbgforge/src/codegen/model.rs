@@ -26,19 +26,18 @@ pub struct Model {
 impl Model {
     /// Reads a model from JSON.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
-        let (path, bytes) = (path.as_ref(), files::map(path.as_ref())?);
+        Self::open_about(path.as_ref(), None)
+    }
+
+    pub(super) fn open_about(path: &Path, code: Option<&json::Placed>) -> Result<Self> {
+        let bytes = files::map(path)?;
         if !json::is_json(&bytes) {
             let error = Error::new(ErrorKind::Malformed, path, "is no JSON model in UTF-8");
             return Err(error.advise("`dbgforge dump --json` makes one of a file that has debug information."));
         }
-        let reader = json::Reader::new(&bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+        let reader = json::Reader::about(&bytes, code).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
         let mut report = Report::default();
-        let read = |number| {
-            let (unit, of_unit) = reader.unit(number);
-            report.absorb(of_unit);
-            unit
-        };
-        let units = (0..reader.unit_count()).filter_map(read).collect();
+        let units = reader.all_units(&mut report);
         for finding in std::mem::take(&mut report.findings) {
             report.warn(format!("{}: {}", finding.place(), finding.cause()));
         }

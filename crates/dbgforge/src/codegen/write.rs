@@ -30,6 +30,8 @@ pub struct WriteOptions {
     pub format: Option<DebugFormat>,
     /// Writes no unwind tables, for a compiler that has its own.
     pub omit_unwind_tables: bool,
+    /// For PTX, writes only `.file` and `.loc`, as `ptxas -lineinfo` needs them.
+    pub directives_only: bool,
 }
 
 impl WriteOptions {
@@ -65,6 +67,11 @@ impl Model {
         let (layout, mut report) = (&Layout { platform: to.platform, ..self.layout.clone() }, self.report.clone());
         let whole = Whole { layout, types: &self.types, units: &self.units, comdat_of: to.comdat_of };
         let format = options.format_for(to.platform);
+        let is_amd = layout.architecture == Architecture::AmdGpu && to.platform == Platform::SystemV;
+        if options.directives_only || (layout.architecture.is_gpu() && !is_amd) {
+            let cause = "cannot be written so: PTX is only attached to its text, directives are only for PTX, and of GPUs only AMDGPU has objects, in ELF";
+            return Err(Error::new(ErrorKind::Unsupported, &self.path, cause));
+        }
         let (mut sections, natvis) = match format {
             DebugFormat::CodeView if to.platform != Platform::Windows => {
                 return Err(Error::new(ErrorKind::Unsupported, &self.path, "can be written as CodeView only for COFF"));
@@ -73,7 +80,7 @@ impl Model {
             DebugFormat::Dwarf4 => (dwarf::write::write(whole, to.code, 4, &mut report), String::new()),
             DebugFormat::Dwarf5 => (dwarf::write::write(whole, to.code, 5, &mut report), String::new()),
         };
-        if !options.omit_unwind_tables {
+        if !options.omit_unwind_tables && !is_amd {
             self.add_unwind_tables(layout, to, format, &mut sections, &mut report)?;
         }
         Ok(Written { sections, natvis, report })

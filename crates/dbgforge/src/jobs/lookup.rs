@@ -106,7 +106,7 @@ impl DebugInfo {
     }
 
     /// The position of address zero, less the base. In an object, addresses count from its first code.
-    fn origin(&self) -> u64 {
+    pub(super) fn origin(&self) -> u64 {
         let layout = self.source.layout();
         layout
             .code_ranges()

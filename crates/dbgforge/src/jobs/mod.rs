@@ -6,4 +6,7 @@ pub mod dump;
 pub mod input;
 pub mod lookup;
 pub mod object;
+mod path_map;
 pub mod pdb;
+#[cfg(feature = "view")]
+pub mod view;

@@ -4,5 +4,5 @@ mod read;
 mod schema;
 mod write;
 
-pub use read::{Reader, is_json};
+pub use read::{Placed, Reader, is_json};
 pub use write::Writer;

@@ -51,7 +51,8 @@ macro_rules! words {
 }
 
 words! {
-    Architecture = crate::target::Architecture { X86, X64, Arm64 }
+    Architecture = crate::target::Architecture { X86, X64, Arm64, Ptx, Sass, #[serde(rename = "amdgpu")] AmdGpu, #[serde(rename = "spirv")] SpirV }
+    AddressSpace = crate::target::AddressSpace { Global, Shared, Private, Constant, Parameter }
     Platform = crate::target::Platform { Windows, SystemV, Apple }
     Language = crate::model::Language { C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly, Other }
     Aggregates = crate::abi::Aggregates { BySize, ByMembers, Aarch64, OnStack, ByReference }
@@ -107,7 +108,7 @@ pub enum Constant {
 
 #[derive(Serialize, Deserialize, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
-#[serde(untagged, expecting = "expected a path, or an object with `path` and `md5`")]
+#[serde(untagged, expecting = "expected a path, or an object with `path`, `md5` and `text`")]
 pub enum File {
     Path(String),
     Checked(CheckedFile),
@@ -176,6 +177,11 @@ pub enum Location {
     Register(String),
     /// At an address.
     Memory(String),
+    /// At an address in a GPU's memory of one kind.
+    InSpace {
+        space: AddressSpace,
+        address: String,
+    },
     /// At a symbol, with an optional offset.
     Static(String),
     /// At a thread-local symbol, or at an offset into each thread's storage.
@@ -250,7 +256,12 @@ objects! {
         thread_locals: Option<[u64; 2]>,
     }
     Section { name: String, start: u64, size: u64; code: bool, }
-    CheckedFile { path: String, md5: String; }
+    CheckedFile {
+        path: String;
+        md5: Option<String>,
+        /// The source itself.
+        text: Option<String>,
+    }
 
     /// What one run of a compiler describes.
     Unit {

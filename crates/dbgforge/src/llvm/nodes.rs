@@ -158,8 +158,7 @@ impl Writer<'_> {
                 let (scope, file) = (self.refer(parent), self.file(Some(at.file)));
                 format!(
                     "distinct !DILexicalBlock(scope: {scope}, file: {file}, line: {}, column: {})",
-                    at.line,
-                    column(at)
+                    at.line, at.column
                 )
             }
             Node::Place { scope, at, inlined_at, number } => {
@@ -177,7 +176,7 @@ impl Writer<'_> {
                     "{}!DILocation(line: {}, column: {}, scope: {inner}{site})",
                     if number.is_some() { "distinct " } else { "" },
                     at.line,
-                    column(at)
+                    at.column
                 )
             }
             Node::Variable { scope, ref name, ty, at, parameter } => {
@@ -256,9 +255,4 @@ impl Writer<'_> {
             self.refer(0)
         )
     }
-}
-
-/// LLVM has 16 bits for it.
-fn column(at: SourceLine) -> u16 {
-    at.column.try_into().ok().filter(|_| at.line != 0).unwrap_or(0)
 }

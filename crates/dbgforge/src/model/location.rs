@@ -1,7 +1,7 @@
 //! Where a variable's value is.
 
 use super::{Expression, FrameBase, Position};
-use crate::target::Register;
+use crate::target::{AddressSpace, Register};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
@@ -49,6 +49,8 @@ impl Constant {
 pub enum Location {
     Register(Register),
     Memory(Address),
+    /// In a GPU's memory of one kind.
+    InSpace(AddressSpace, Address),
     /// In memory at an offset from the pointer that is stored at the address.
     Indirect(Address, i64),
     /// At an offset into each thread's storage.
@@ -83,6 +85,7 @@ impl Location {
         match *self {
             Location::Register(register)
             | Location::Memory(Address::Register(register, _))
+            | Location::InSpace(_, Address::Register(register, _))
             | Location::Indirect(Address::Register(register, _), _) => Some(register),
             _ => None,
         }
@@ -117,6 +120,12 @@ impl Location {
 
     /// Whether it is the same wherever the program stands.
     pub fn is_fixed(&self) -> bool {
-        matches!(self, Location::Memory(Address::Static(_)) | Location::ThreadLocal(_) | Location::Constant(_))
+        matches!(
+            self,
+            Location::Memory(Address::Static(_))
+                | Location::InSpace(_, Address::Static(_))
+                | Location::ThreadLocal(_)
+                | Location::Constant(_)
+        )
     }
 }

@@ -24,6 +24,7 @@ macro_rules! id {
 pub(crate) use id;
 
 mod anchors;
+mod collected;
 mod expression;
 mod frame;
 mod layout;
@@ -40,6 +41,7 @@ mod unit;
 mod whole;
 
 pub use anchors::*;
+pub use collected::*;
 pub use expression::*;
 pub use frame::*;
 pub use layout::*;

@@ -127,6 +127,7 @@ impl Notation<'_> {
         match *location {
             Location::Register(register) => name(register),
             Location::Memory(address) => format!("[{}]", self.address(address)),
+            Location::InSpace(space, address) => format!("[{space} {}]", self.address(address)),
             Location::Indirect(address, offset) => format!("[[{}]{}]", self.address(address), signed_hex(offset)),
             Location::ThreadLocal(offset) => {
                 match self.layout.thread_local_at(offset).filter(|_| !self.layout.is_linked) {

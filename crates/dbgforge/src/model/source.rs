@@ -16,6 +16,16 @@ pub trait Source: Send + Sync {
     /// A damaged unit is `None`, and its report says why.
     fn unit(&self, number: usize) -> (Option<Unit>, Report);
 
+    /// Those that are sound, for a small input.
+    fn all_units(&self, report: &mut Report) -> Vec<Unit> {
+        let read = |number| {
+            let (unit, of_unit) = self.unit(number);
+            report.absorb(of_unit);
+            unit
+        };
+        (0..self.unit_count()).filter_map(read).collect()
+    }
+
     /// Gives `each` the functions of a unit one at a time, so that they need not be in memory together, with as
     /// much of the unit as they refer to. Returns the rest of the unit. If that is damaged, they count for nothing.
     fn stream(&self, number: usize, each: &mut dyn FnMut(UnitSoFar, Function)) -> (Option<Unit>, Report) {

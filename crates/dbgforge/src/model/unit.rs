@@ -23,7 +23,7 @@ id!(
 /// Real code nests a few dozen deep; recursive inlining reaches a few hundred.
 pub const MAX_SCOPE_DEPTH: usize = 1024;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Unit {
     /// The path of the main source file.
     pub name: Text,
@@ -60,7 +60,7 @@ impl Unit {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct File {
     pub path: Text,
     pub md5: Option<[u8; 16]>,
@@ -92,7 +92,7 @@ impl SourceLine {
 }
 
 /// A function as the source has it, whether it became code of its own or was inlined.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Subprogram {
     pub name: QualifiedName,
     /// Empty if it is not known, or is the name itself.
@@ -248,7 +248,7 @@ impl Variable {
 }
 
 /// A variable or constant outside every function.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Global {
     pub name: QualifiedName,
     pub ty: TypeId,

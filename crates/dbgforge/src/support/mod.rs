@@ -7,3 +7,5 @@ pub mod files;
 pub mod fingerprint;
 pub mod pipeline;
 pub mod text;
+#[cfg(feature = "view")]
+pub mod tools;

@@ -56,7 +56,7 @@ impl<'a> Calls<'a> {
     pub fn first_return_in(&mut self, window: Range) -> Option<Position> {
         const MAX_MISSES: usize = 16;
         let Self { code, ranges, lines, .. } = *self;
-        if self.returns.is_none() && code.architecture != Architecture::Arm64 {
+        if self.returns.is_none() && code.architecture.is_x86() {
             let find = || ranges.iter().flat_map(|range| code.possible_returns(range)).map(|end| (end, None)).collect();
             let candidates: &mut Vec<_> = self.candidates.get_or_insert_with(find);
             let first = candidates.partition_point(|candidate| candidate.0 < window.start);

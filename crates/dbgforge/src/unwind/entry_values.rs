@@ -6,7 +6,7 @@ use iced_x86::{FlowControl, Instruction, InstructionInfoFactory};
 
 use super::code::{Code, TRACKED_REGISTERS};
 use crate::model::{Address, Location, Position, Range, RangeSet, Variable};
-use crate::target::{Architecture, Register};
+use crate::target::Register;
 
 /// Later code is rarely reached without a call or a write, and is not worth decoding twice.
 const MAX_INSTRUCTIONS: usize = 64;
@@ -39,7 +39,7 @@ impl<'a> EntryValues<'a> {
         // GCC says that a parameter passed by reference stays behind the register that it came in.
         if let Some((range, Location::Memory(Address::Register(base, _)))) = variable.locations.first_mut()
             && (range.start == self.entry || range.end == Range::ALL.end)
-            && self.code.architecture != Architecture::Arm64
+            && self.code.architecture.is_x86()
             && !self.code.architecture.survives_calls(*base)
         {
             match self.untouched_part(*range, *base) {

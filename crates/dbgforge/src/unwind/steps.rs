@@ -88,6 +88,13 @@ pub fn rules_of_steps(
     code: Range,
     architecture: Architecture,
 ) -> Result<Vec<FrameRule>, String> {
+    if architecture.is_gpu() {
+        return if steps.is_empty() {
+            Ok(Vec::new())
+        } else {
+            Err(format!("{architecture} has no unwind tables here, so it takes no steps"))
+        };
+    }
     let (mut frame, mut body, mut rules) = (Frame::at_entry(architecture), None, Vec::with_capacity(steps.len() + 1));
     let mut start = code.start;
     for &(offset, step) in steps {

@@ -6,6 +6,7 @@ mod arm64;
 mod corpus;
 mod faults;
 mod generators;
+mod gpu;
 mod images;
 mod limits;
 #[path = "../support/mutation.rs"]
@@ -17,3 +18,4 @@ mod rules;
 mod sessions;
 mod shipping;
 mod support;
+mod view;

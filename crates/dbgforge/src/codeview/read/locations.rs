@@ -171,7 +171,7 @@ impl Locator<'_> {
             (_, 1) => architecture.stack_pointer().0,
             (Architecture::X86, choice) => [5, 3][choice as usize - 2],
             (Architecture::X64, choice) => [6, 13][choice as usize - 2],
-            (Architecture::Arm64, choice) => [29, 19][choice as usize - 2],
+            (_, choice) => [29, 19][choice as usize - 2],
         };
         Ok(Address::Register(Register(register), offset.into()))
     }

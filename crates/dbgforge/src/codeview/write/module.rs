@@ -51,7 +51,7 @@ impl Module {
         let machine = match architecture {
             Architecture::X86 => 0x07,
             Architecture::X64 => 0xd0,
-            Architecture::Arm64 => 0xf6,
+            _ => 0xf6,
         };
         let mut module = Module { name: name.into(), ..Module::default() };
         put_symbol(module.symbols.u32(SIGNATURE), symbol::OBJECT_NAME, |out| out.u32(0).name(name));

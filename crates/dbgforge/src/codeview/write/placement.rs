@@ -107,7 +107,9 @@ impl Placer<'_> {
         match (location, self.out.by_reference) {
             (Location::EntryValue(_), _) => Err(Omission::EntryValue),
             (Location::Constant(_), _) => Err(Omission::ConstantLocation),
-            (Location::ThreadLocal(_) | Location::Computed(_), _) => Err(Omission::ComputedLocation),
+            (Location::ThreadLocal(_) | Location::Computed(_) | Location::InSpace(..), _) => {
+                Err(Omission::ComputedLocation)
+            }
             (&Location::Indirect(pointer, 0), true) => self.memory(range, pointer, None),
             (&Location::Memory(Address::Register(register, 0)), true) => {
                 self.register(range, register, self.architecture.pointer_size().into(), None)

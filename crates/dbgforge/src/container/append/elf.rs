@@ -57,7 +57,7 @@ pub struct ElfFile {
 impl ElfFile {
     #[cfg(feature = "jit")]
     pub fn machine(architecture: Architecture) -> u16 {
-        [3, 62, 183][architecture as usize]
+        [3, 62, 183].get(architecture as usize).copied().unwrap_or(0)
     }
 
     /// A linked file with nothing in it.
@@ -237,6 +237,12 @@ impl ElfFile {
 }
 
 fn relocation_type(kind: RelocationKind, architecture: Architecture) -> Option<u32> {
+    if architecture == Architecture::AmdGpu {
+        return [(RelocationKind::SectionOffset32, 6), (RelocationKind::Address64, 3)]
+            .into_iter()
+            .find(|it| it.0 == kind)
+            .map(|it| it.1);
+    }
     let [x86, x64, arm64] = match kind {
         RelocationKind::Address32 | RelocationKind::SectionOffset32 => [1, 10, 258],
         RelocationKind::Address64 => [0, 1, 257],
@@ -245,7 +251,7 @@ fn relocation_type(kind: RelocationKind, architecture: Architecture) -> Option<u
         RelocationKind::ThreadOffset32 => [32, 21, 0],
         RelocationKind::SectionIndex16 | RelocationKind::ImageOffset32 => return None,
     };
-    Some([x86, x64, arm64][architecture as usize]).filter(|&number| number != 0)
+    [x86, x64, arm64].get(architecture as usize).copied().filter(|&number| number != 0)
 }
 
 pub fn append(

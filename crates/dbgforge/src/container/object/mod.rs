@@ -16,7 +16,7 @@ use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
 use super::pe::unwind_table;
 use crate::ErrorKind;
 use crate::model::{Position, Range, Symbol, Text};
-use crate::support::bytes::{array_at, u32_at};
+use crate::support::bytes::{array_at, u16_at, u32_at};
 use crate::target::{Architecture, Platform};
 
 type File<'a> = object::File<'a>;
@@ -40,8 +40,16 @@ pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, (ErrorKind,
         object::Architecture::I386 => Architecture::X86,
         object::Architecture::X86_64 => Architecture::X64,
         object::Architecture::Aarch64 if file.is_little_endian() => Architecture::Arm64,
+        _ if bytes.starts_with(b"\x7fELF\x02\x01") && u16_at(bytes, 18) == Some(object::elf::EM_CUDA.0) => {
+            Architecture::Sass
+        }
+        _ if bytes.starts_with(b"\x7fELF\x02\x01") && u16_at(bytes, 18) == Some(object::elf::EM_AMDGPU.0) => {
+            Architecture::AmdGpu
+        }
         other => {
-            let cause = format!("is for the processor {other:?}; only x86, x64 and little-endian ARM64 are handled");
+            let cause = format!(
+                "is for the processor {other:?}; only x86, x64, little-endian ARM64, NVIDIA and AMDGPU are handled"
+            );
             return Err((ErrorKind::Unsupported, cause));
         }
     };
@@ -61,7 +69,9 @@ fn named(symbol: &object::Symbol, placement: &Placement) -> Option<Symbol> {
     // Sections' own symbols, the assembler's labels and ARM's mapping symbols name nothing.
     let is_helper = matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File)
         || name.starts_with(b".")
-        || (symbol.is_local() && (name.starts_with(b"$") || name.starts_with(b"ltmp")));
+        || (symbol.is_local()
+            && !placement.layout.architecture.is_gpu()
+            && (name.starts_with(b"$") || name.starts_with(b"ltmp")));
     let position = placement.in_program(symbol).filter(|_| !is_helper)?;
     let is_code = placement.layout.sections[placement.layout.locate(position)?.0].is_code;
     Some(Symbol { position, linkage_name: Text::from_utf8_lossy(name), is_code })
@@ -109,7 +119,8 @@ fn load_sections(
             return Err("its sections overlap".to_owned());
         }
         let Role::Dwarf(name) = placement.role(section.index()).clone() else { continue };
-        if is_used(&name) {
+        // A GPU's frames are of a kind that the model lacks.
+        if is_used(&name) && !(name == "frame" && binary.layout.architecture.is_gpu()) {
             let data = contents(bytes, &section)?;
             let known = parts.iter().position(|part| part.0 == name).unwrap_or_else(|| {
                 parts.push((name, 0, Vec::new()));
@@ -147,7 +158,10 @@ fn load_other(
     match section.name_bytes().unwrap_or_default() {
         b".debug$S" => binary.codeview_symbols.push(relocated()?),
         b".debug$T" | b".debug$P" => binary.codeview_types.push(contents(bytes, section)?),
-        name if is_exception_frames(name) => binary.exception_frames.push((relocated()?, start)),
+        b".nv_debug_info_reg_sass" => binary.dwarf.push(("nv_registers".into(), contents(bytes, section)?)),
+        name if is_exception_frames(name) && !layout.architecture.is_gpu() => {
+            binary.exception_frames.push((relocated()?, start))
+        }
         b"__unwind_info" => binary.unwind_table = None,
         b"__compact_unwind" => {
             let entries = compact_unwind(&relocated()?, layout.architecture);

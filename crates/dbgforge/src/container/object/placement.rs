@@ -79,7 +79,8 @@ impl Placement {
             BinaryFormat::MachO => Platform::Apple,
             _ => Platform::SystemV,
         };
-        let is_linked = file.kind() != ObjectKind::Relocatable;
+        // In a cubin every function is at address 0, and only relocations tell them apart.
+        let is_linked = file.kind() != ObjectKind::Relocatable && architecture != Architecture::Sass;
         let mut layout = Layout { architecture, platform, is_linked, base: 0, sections: vec![], thread_template: None };
         let mut places = vec![(Role::Other, 0, 0); file.sections().count() + 1];
         let mut program = Vec::new();

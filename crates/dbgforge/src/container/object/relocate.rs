@@ -69,6 +69,10 @@ fn size_of(relocation: &Relocation, architecture: Architecture) -> Option<usize>
         (_, _, RelocationFlags::Elf { r_type }) => match (architecture, r_type) {
             (Architecture::X86, elf::R_386_TLS_LDO_32) | (Architecture::X64, elf::R_X86_64_DTPOFF32) => Some(4),
             (Architecture::X64, elf::R_X86_64_DTPOFF64) | (Architecture::Arm64, elf::R_AARCH64_TLS_DTPREL) => Some(8),
+            (Architecture::Sass, other) if matches!(other.0, 1 | 3) => Some(4),
+            (Architecture::Sass, other) if matches!(other.0, 2 | 4) => Some(8),
+            (Architecture::AmdGpu, other) if matches!(other.0, 1 | 6) => Some(4),
+            (Architecture::AmdGpu, other) if other.0 == 3 => Some(8),
             _ => Option::None,
         },
         _ => Option::None,

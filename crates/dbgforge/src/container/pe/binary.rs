@@ -15,7 +15,6 @@ use crate::target::Architecture;
 pub fn unwind_table(table: &[u8], architecture: Architecture) -> Vec<Range> {
     let position = |entry: &[u8], at| u32_at(entry, at).map(|rva| Position(rva.into()));
     match architecture {
-        Architecture::X86 => Vec::new(),
         Architecture::X64 => {
             table.chunks(12).filter_map(|entry| Some(Range::new(position(entry, 0)?, position(entry, 4)?))).collect()
         }
@@ -24,6 +23,7 @@ pub fn unwind_table(table: &[u8], architecture: Architecture) -> Vec<Range> {
             .filter_map(|entry| position(entry, 0))
             .map(|start| Range::new(start, start.plus(4)))
             .collect(),
+        _ => Vec::new(),
     }
 }
 

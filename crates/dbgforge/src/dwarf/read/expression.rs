@@ -10,7 +10,7 @@ use super::entry::Entry;
 use super::units::Unit;
 use crate::Omission;
 use crate::model::{Address, Constant, Layout, Location, Piece};
-use crate::target::Register;
+use crate::target::{AddressSpace, Architecture, Register};
 
 impl From<Damage> for Omission {
     fn from(_: Damage) -> Self {
@@ -74,6 +74,8 @@ pub struct Evaluator<'a> {
     /// What the producer means by the stack pointer, if not the register; that too may be unknown.
     pub stack_pointer: Option<Option<Address>>,
     pub detail: Detail,
+    /// What the variable's entry says, as PTX's do.
+    pub space: Option<AddressSpace>,
 }
 
 /// One location, as far as its operations have been read.
@@ -83,12 +85,20 @@ struct Partial {
     finished: Option<Location>,
     is_value: bool,
     lost: Option<Omission>,
+    space: Option<AddressSpace>,
 }
 
 impl<'a> Evaluator<'a> {
     /// For expressions outside a function's frame.
     pub fn new(unit: &'a Unit<'a>, layout: &'a Layout) -> Self {
-        Self { unit, layout, frame_base: None, stack_pointer: None, detail: Detail::Plain }
+        Self { unit, layout, frame_base: None, stack_pointer: None, detail: Detail::Plain, space: None }
+    }
+
+    pub fn space_of(entry: &Entry, layout: &Layout) -> Option<AddressSpace> {
+        layout
+            .architecture
+            .is_nvidia()
+            .then(|| layout.architecture.space_numbered(entry.number(Attr::AddressClass)?))?
     }
 
     /// Where a value of `size` bytes is. `Ok(None)` says that the compiler kept none of it.
@@ -144,6 +154,11 @@ impl<'a> Evaluator<'a> {
             return Err(reason);
         }
         let Some(top) = partial.stack.pop().filter(|_| partial.finished.is_none()) else { return Ok(partial.finished) };
+        if !partial.is_value
+            && let Some(location) = self.on_gpu(top, partial.space.or(self.space), size)
+        {
+            return location.map(Some);
+        }
         if !partial.is_value {
             return match top.origin {
                 Origin::Loaded(pointer) if self.is_pointer(top) => Ok(Some(Location::Indirect(pointer, top.offset))),
@@ -162,6 +177,31 @@ impl<'a> Evaluator<'a> {
             Origin::Entry(_) => Err(Omission::EntryValue),
             _ => Err(Omission::ComputedLocation),
         }
+    }
+
+    /// What an address means on a GPU, where that is not what it means elsewhere.
+    fn on_gpu(&self, top: Term, space: Option<AddressSpace>, size: u64) -> Option<Result<Location>> {
+        const VECTOR_REGISTERS: std::ops::Range<u64> = 1536..3328;
+        const ZERO_REGISTER: Register = Register(255);
+        let architecture = self.layout.architecture;
+        Some(match (top.origin, space) {
+            // LLVM leaves `DW_OP_stack_value` off PTX's constants.
+            (Origin::Zero, _) if architecture.is_nvidia() && top.exact == Term::WHOLE => {
+                Ok(Location::Constant(Constant::Bits(top.offset as u64)))
+            }
+            // When LLVM moves a variable from its slot into a register, it keeps the slot's address space.
+            (Origin::Register(register), Some(AddressSpace::Private))
+                if architecture == Architecture::AmdGpu && VECTOR_REGISTERS.contains(&register.0) =>
+            {
+                (top.offset == 0 && size <= 4).then_some(Location::Register(register)).ok_or(Omission::ComputedLocation)
+            }
+            // ptxas gives an offset into the block's memory, with no relocation.
+            (Origin::Zero, Some(space @ AddressSpace::Shared)) if architecture == Architecture::Sass => {
+                Ok(Location::InSpace(space, Address::Register(ZERO_REGISTER, top.offset)))
+            }
+            (_, Some(space)) => self.address(top).map(|address| Location::InSpace(space, address)),
+            (_, None) => return None,
+        })
     }
 
     fn is_pointer(&self, term: Term) -> bool {
@@ -204,6 +244,13 @@ impl<'a> Evaluator<'a> {
     fn step(&self, operation: DwOp, cursor: &mut Cursor, partial: &mut Partial) -> Result<Result<()>> {
         let address_size = self.unit.encoding.address_size;
         let constant = |value: i64| Ok(Term::new(Origin::Zero, value));
+        if let DwOp(literal @ 0x30..=0x4f) = operation
+            && self.layout.architecture == Architecture::AmdGpu
+            && cursor.rest().starts_with(&[DW_OP_swap.0, DW_OP_xderef.0])
+        {
+            partial.space = self.layout.architecture.space_numbered((literal - DW_OP_lit0.0).into());
+            return Ok(cursor.bytes(2).map(|_| partial.space.map(drop).ok_or(Omission::ComputedLocation))?);
+        }
         let mut pop = || partial.stack.pop().ok_or(Omission::ComputedLocation);
         let pushed = match operation {
             DwOp(0x08..=0x11 | 0x30..=0x4f) => constant(literal(operation, cursor).ok_or(Omission::ComputedLocation)??),

@@ -25,6 +25,7 @@ pub struct FileEntry<'a> {
     pub name: &'a [u8],
     pub directory: u64,
     pub md5: Option<[u8; 16]>,
+    pub source: &'a [u8],
 }
 
 /// Both lists are numbered as rows and entries number them, so before DWARF 5 each starts with a blank.
@@ -99,7 +100,7 @@ impl<'a> LineProgram<'a> {
         }
         while let name @ [_, ..] = cursor.string()? {
             let (directory, _time, _size) = (cursor.uleb()?, cursor.uleb()?, cursor.uleb()?);
-            table.files.push(FileEntry { name, directory, md5: None });
+            table.files.push(FileEntry { name, directory, ..FileEntry::default() });
         }
         Ok(table)
     }
@@ -117,11 +118,14 @@ impl<'a> LineProgram<'a> {
             let mut entry = FileEntry::default();
             for &(content, (form, extent)) in &columns {
                 match (content, Value::read(form, extent, cursor)?) {
-                    (DW_LNCT_path, Value::LineStringOffset(offset)) => {
-                        entry.name =
-                            Cursor::new(".debug_line_str", &self.unit.linked.sections.line_str, offset).string()?;
+                    (DW_LNCT_path | DW_LNCT_LLVM_source, value) => {
+                        *if content == DW_LNCT_path { &mut entry.name } else { &mut entry.source } = match value {
+                            Value::LineStringOffset(offset) => {
+                                Cursor::new(".debug_line_str", &self.unit.linked.sections.line_str, offset).string()?
+                            }
+                            value => self.unit.string(value).unwrap_or_default(),
+                        };
                     }
-                    (DW_LNCT_path, value) => entry.name = self.unit.string(value).unwrap_or_default(),
                     (DW_LNCT_directory_index, value) => entry.directory = value.number().unwrap_or(0),
                     (DW_LNCT_MD5, Value::Block(hash)) => {
                         entry.md5 = hash.try_into().ok().filter(|hash| hash != &[0; 16])

@@ -55,7 +55,8 @@ impl Files<'_> {
         let [directory, name] = [directory, entry.name].map(<[u8]>::to_str_lossy);
         // Directory 0 is the unit's own, and must not be appended to itself when it is relative.
         let outer = if directory == self.directory { "" } else { self.directory };
-        self.used.push(File::new(path::join(&[outer, &directory, &name]), entry.md5));
+        let text = (self.has_columns && !entry.source.is_empty()).then(|| entry.source.to_str_lossy().into());
+        self.used.push(File { path: path::join(&[outer, &directory, &name]), md5: entry.md5, text });
         self.ids[index] = Some(FileId::new(self.used.len() - 1));
         self.ids[index]
     }

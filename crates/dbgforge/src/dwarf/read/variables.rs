@@ -72,13 +72,15 @@ impl Frame {
     /// the frame base for the whole function points elsewhere before and after its body.
     fn untrusted(&self, location: &Location, is_listed: bool) -> Option<&RangeSet> {
         match location {
-            Location::Memory(address) | Location::Indirect(address, _) => match (address, &self.bases[..]) {
-                (Address::Register(used, _), [(Range::ALL, Address::Register(base, _))]) if used == base => {
-                    Some(&self.frameless)
+            Location::Memory(address) | Location::Indirect(address, _) | Location::InSpace(_, address) => {
+                match (address, &self.bases[..]) {
+                    (Address::Register(used, _), [(Range::ALL, Address::Register(base, _))]) if used == base => {
+                        Some(&self.frameless)
+                    }
+                    (Address::Register(..) | Address::Frame(_), _) if !is_listed => Some(&self.prologue),
+                    _ => None,
                 }
-                (Address::Register(..) | Address::Frame(_), _) if !is_listed => Some(&self.prologue),
-                _ => None,
-            },
+            }
             Location::Pieces(pieces) => pieces.iter().find_map(|piece| self.untrusted(&piece.location, is_listed)),
             _ => None,
         }
@@ -117,7 +119,10 @@ impl<'a> VariableReader<'a> {
         if expression.first() == Some(&DW_OP_fbreg.0) {
             return None;
         }
-        let evaluator = Evaluator::new(entry.unit, self.index.layout);
+        let evaluator = Evaluator {
+            space: Evaluator::space_of(entry, self.index.layout),
+            ..Evaluator::new(entry.unit, self.index.layout)
+        };
         evaluator.locate(expression, 0).ok()?.filter(Location::is_fixed)
     }
 
@@ -155,6 +160,7 @@ impl<'a> VariableReader<'a> {
                     frame_base,
                     stack_pointer: frame.stack_pointer,
                     detail: self.index.detail,
+                    space: Evaluator::space_of(entry, self.index.layout),
                 };
                 match evaluator.locate(expression, self.types.size(variable.ty).unwrap_or(u64::MAX)) {
                     Ok(None) => {}

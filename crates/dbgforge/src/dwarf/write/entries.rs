@@ -41,12 +41,14 @@ pub struct Entries {
     unit: usize,
     has_types: bool,
     files: FileNumbers,
+    /// Overrules `files`, unless it is empty.
+    file_numbers: Vec<u64>,
     offsets: Vec<usize>,
     references: Vec<Reference>,
 }
 
 impl Entries {
-    pub fn new(form: Form, types: usize) -> Self {
+    pub fn new(form: Form, types: usize, file_numbers: Vec<u64>) -> Self {
         Self {
             form,
             info: form.section(Part::Info),
@@ -57,6 +59,7 @@ impl Entries {
             unit: 0,
             has_types: false,
             files: FileNumbers::default(),
+            file_numbers,
             offsets: vec![0; types],
             references: Vec::new(),
         }
@@ -177,7 +180,11 @@ impl Entries {
     }
 
     pub fn flag(&mut self, name: DwAt, is_set: bool) -> &mut Self {
-        if is_set { self.attribute(name, DW_FORM_flag_present, |out| &mut out.bytes) } else { self }
+        match is_set {
+            false => self,
+            true if self.form.is_ptx() => self.attribute(name, DW_FORM_flag, |out| out.bytes.u8(1)),
+            true => self.attribute(name, DW_FORM_flag_present, |out| &mut out.bytes),
+        }
     }
 
     pub fn block(&mut self, name: DwAt, bytes: &[u8]) -> &mut Self {
@@ -185,7 +192,8 @@ impl Entries {
     }
 
     pub fn expression(&mut self, name: DwAt, expression: &NewSection) -> &mut Self {
-        self.attribute(name, DW_FORM_exprloc, |out| {
+        let form = if self.form.is_ptx() { DW_FORM_block } else { DW_FORM_exprloc };
+        self.attribute(name, form, |out| {
             out.bytes.uleb(expression.bytes.len() as u64);
             out.append(expression)
         })
@@ -193,12 +201,17 @@ impl Entries {
 
     pub fn offset(&mut self, name: DwAt, into: Part, offset: usize) -> &mut Self {
         let form = self.form;
-        self.attribute(name, DW_FORM_sec_offset, |out| form.put_offset(out, into, offset))
+        self.attribute(name, if form.is_ptx() { DW_FORM_data4 } else { DW_FORM_sec_offset }, |out| {
+            form.put_offset(out, into, offset)
+        })
     }
 
     pub fn code(&mut self, range: Range) -> &mut Self {
         let form = self.form;
         self.attribute(DW_AT_low_pc, DW_FORM_addr, |out| form.put_address(out, range.start));
+        if form.is_ptx() {
+            return self.attribute(DW_AT_high_pc, DW_FORM_addr, |out| form.put_address(out, range.end));
+        }
         self.attribute(DW_AT_high_pc, DW_FORM_data4, |out| out.bytes.u32(range.len() as u32))
     }
 
@@ -210,7 +223,8 @@ impl Entries {
 
     pub fn source_line(&mut self, [file, line, column]: [DwAt; 3], at: Option<SourceLine>) -> &mut Self {
         let Some(at) = at else { return self };
-        self.number(file, self.files.get(at.file)).number(line, at.line.into());
+        let number = self.file_numbers.get(at.file.index()).copied().unwrap_or_else(|| self.files.get(at.file));
+        self.number(file, number).number(line, at.line.into());
         self.optional(column, (at.column != 0).then_some(at.column.into()))
     }
 

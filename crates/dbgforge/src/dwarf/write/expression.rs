@@ -9,13 +9,14 @@ use crate::Omission;
 use crate::container::{NewSection, RelocationKind, Target};
 use crate::model::*;
 use crate::support::bytes::Put;
-use crate::target::{Architecture, Platform, Register};
+use crate::target::{Platform, Register};
 
 pub struct Encoder<'a> {
     pub form: Form,
     pub layout: &'a Layout,
     /// Whether the function has a frame base.
     pub has_frame: bool,
+    pub symbol_of: &'a dyn Fn(Position) -> Option<Position>,
     pub out: &'a mut NewSection,
 }
 
@@ -84,6 +85,20 @@ impl Encoder<'_> {
         match *location {
             Location::Register(register) => put_register(&mut self.out.bytes, [DW_OP_reg0, DW_OP_regx], register),
             Location::Memory(address) => self.address(address)?,
+            Location::InSpace(space, address) => {
+                match (self.form.architecture.number_of_space(space).ok_or(Omission::AddressSpace)?, self.form.is_ptx())
+                {
+                    // For PTX the variable's entry names it.
+                    (0, _) | (_, true) => self.address(address)?,
+                    (number, false) => {
+                        self.address(address)?.bytes(&[DW_OP_lit0.0 + number, DW_OP_swap.0, DW_OP_xderef.0])
+                    }
+                }
+            }
+            Location::Constant(ref constant) if self.form.is_ptx() => {
+                let number = size.and_then(|size| constant.integer(size, false)).ok_or(Omission::ConstantLocation)?;
+                self.put(DW_OP_constu).uleb(number as u64).u8(DW_OP_stack_value.0)
+            }
             Location::Indirect(address, offset) => {
                 let out = self.address(address)?.u8(DW_OP_deref.0);
                 match offset {
@@ -141,6 +156,13 @@ impl Encoder<'_> {
             }
             Address::Frame(_) if !self.has_frame => return Err(Omission::UnknownFrame),
             Address::Frame(offset) => self.put(DW_OP_fbreg).sleb(offset),
+            // ptxas silently makes zero of a label plus an offset.
+            Address::Static(position) if self.form.is_ptx() => {
+                let symbol = (self.symbol_of)(position).ok_or(Omission::UnplacedGlobal)?;
+                self.put(DW_OP_addr);
+                let out = self.form.put_address(self.out, symbol);
+                if position == symbol { out } else { out.u8(DW_OP_plus_uconst.0).uleb(position.since(symbol)) }
+            }
             Address::Static(position) => {
                 self.put(DW_OP_addr);
                 self.form.put_address(self.out, position)
@@ -154,7 +176,7 @@ impl Encoder<'_> {
             (Platform::Windows, _) => (DW_OP_const4u, RelocationKind::SectionOffset32),
             (Platform::Apple, _) => (DW_OP_const8u, RelocationKind::Address64),
             // Most linkers have no relocation for it.
-            (_, Architecture::Arm64) => return None,
+            (_, architecture) if !architecture.is_x86() => return None,
             _ => (DW_OP_const4u, RelocationKind::ThreadOffset32),
         };
         self.put(constant);

@@ -11,7 +11,7 @@ use super::{Form, Part, Writer};
 use crate::Omission;
 use crate::model::*;
 use crate::support::bytes::Put;
-use crate::target::Platform;
+use crate::target::{AddressSpace, Architecture, Platform};
 use crate::unwind::Calls;
 
 /// The entry that all inlined calls of a subprogram refer to.
@@ -51,6 +51,10 @@ impl Body<'_, '_> {
     }
 }
 
+fn spaces_of(location: &Location) -> impl Iterator<Item = AddressSpace> {
+    location.parts().filter_map(|part| if let Location::InSpace(space, _) = part { Some(*space) } else { None })
+}
+
 impl<'a> Writer<'a> {
     pub(super) fn functions_and_globals(&mut self, unit: &'a Unit) {
         let mut inlinees = HashMap::new();
@@ -60,7 +64,8 @@ impl<'a> Writer<'a> {
             }
         }
         for function in &unit.functions {
-            let has_frame = self.form.platform != Platform::Windows || !function.frame.is_empty();
+            let has_frame = !self.form.architecture.is_gpu()
+                && (self.form.platform != Platform::Windows || !function.frame.is_empty());
             let calls = Calls::new(self.code, function.ranges(), &function.lines, &function.frame).into();
             let body = Body {
                 function,
@@ -76,6 +81,7 @@ impl<'a> Writer<'a> {
                 self.out.flag(DW_AT_external, *is_external);
             }
             self.of_type(*ty);
+            self.address_class([location].into_iter());
             self.locate_throughout(location, *ty, false);
             self.out.end();
         }
@@ -188,6 +194,9 @@ impl<'a> Writer<'a> {
 
     /// Windows has no call-frame information to ask, so there the rules are spelled out.
     fn frame_base(&mut self, body: &Body) {
+        if self.form.architecture == Architecture::AmdGpu {
+            return;
+        }
         if self.form.platform != Platform::Windows {
             self.expression.clear();
             self.expression.bytes.u8(DW_OP_call_frame_cfa.0);
@@ -221,17 +230,35 @@ impl<'a> Writer<'a> {
                 Some(&label) => _ = self.out.start(DW_TAG_formal_parameter).reference(DW_AT_abstract_origin, label),
                 None => self.start_variable(variable),
             }
+            let space = self.address_class(variable.locations.iter().map(|entry| &entry.1));
             if let Some(location) = body.sole_location(scope, variable) {
                 self.locate_throughout(location, variable.ty, body.has_frame);
             } else {
                 let size = self.types.size(variable.ty);
                 for (range, location) in scope.clip(&variable.locations) {
+                    if self.form.is_ptx() && spaces_of(location).any(|own| Some(own) != space) {
+                        self.report.omit(Omission::AddressSpace);
+                        continue;
+                    }
                     self.list_location(body, self.before_last_call(body, range, location), location, size);
                 }
                 self.end_locations(DW_AT_location);
             }
             self.out.end();
         }
+    }
+
+    /// A variable of PTX has one address space, which is returned.
+    fn address_class<'l>(&mut self, mut locations: impl Iterator<Item = &'l Location> + Clone) -> Option<AddressSpace> {
+        const REGISTER: u8 = 2;
+        let space = locations.clone().filter(|_| self.form.is_ptx()).flat_map(spaces_of).next();
+        let in_registers = || {
+            (self.form.is_ptx() && locations.all(|it| matches!(it, Location::Register(_) | Location::Constant(_))))
+                .then_some(REGISTER)
+        };
+        let class = space.and_then(|space| self.form.architecture.number_of_space(space)).or_else(in_registers);
+        self.out.optional(DW_AT_address_class, class.map(u64::from));
+        space
     }
 
     /// Debuggers look a caller's variables up at the call's last byte, and take any register for saved. A register
@@ -255,7 +282,14 @@ impl<'a> Writer<'a> {
     }
 
     fn encode(&mut self, location: &Location, size: Option<u64>, has_frame: bool) -> Result<(), Omission> {
-        Encoder { form: self.form, layout: self.layout, has_frame, out: &mut self.expression }.encode(location, size)
+        Encoder {
+            form: self.form,
+            layout: self.layout,
+            has_frame,
+            symbol_of: self.symbol_of,
+            out: &mut self.expression,
+        }
+        .encode(location, size)
     }
 
     fn locate_throughout(&mut self, location: &Location, ty: TypeId, has_frame: bool) {

@@ -29,6 +29,10 @@ impl List {
             out.bytes.u32(0).u16(form.version).u8(size as u8).u8(0).u32(0);
         }
         let start = self.current.map_or(out.bytes.len(), |current| current.0);
+        if form.is_ptx() {
+            self.current = Some((start, base));
+            return [range.start, range.end].into_iter().for_each(|position| _ = form.put_address(out, position));
+        }
         if self.current.replace((start, base)) != Some((start, base)) {
             if is_old {
                 out.bytes.sized(u64::MAX, size)

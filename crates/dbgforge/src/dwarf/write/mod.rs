@@ -1,4 +1,4 @@
-//! Writes the model as DWARF 4 or 5, for an object.
+//! Writes the model as DWARF 4 or 5 for an object, or as DWARF 2 for PTX.
 //!
 //! All types stand in the last unit: by then it is known which are used, and which members the classes must declare.
 
@@ -56,6 +56,11 @@ impl Form {
         NewSection::new(names[usize::from(self.platform == Platform::Apple)], SectionKind::Debug, 1)
     }
 
+    /// ptxas takes only the forms of DWARF 2 and no differences of labels, and makes the line table itself.
+    fn is_ptx(self) -> bool {
+        self.architecture == Architecture::Ptx
+    }
+
     fn address_size(self) -> usize {
         self.architecture.pointer_size().into()
     }
@@ -90,6 +95,7 @@ struct Writer<'a> {
     types: &'a TypeTable,
     code: &'a Code,
     keeps_registers: bool,
+    symbol_of: &'a (dyn Fn(Position) -> Option<Position> + Sync),
     report: &'a mut Report,
     out: Entries,
     lines: NewSection,
@@ -101,6 +107,21 @@ struct Writer<'a> {
 }
 
 pub fn write(whole: Whole, code: &Code, version: u16, report: &mut Report) -> Vec<NewSection> {
+    without_empty(write_parts(whole, code, version, Vec::new(), report))
+}
+
+/// Some sections are empty. `file_numbers` are those of the PTX's directives, and `whole.comdat_of` gives each position's symbol.
+pub fn write_for_ptx(whole: Whole, file_numbers: Vec<u64>, report: &mut Report) -> Vec<NewSection> {
+    write_parts(whole, &Code::none(Architecture::Ptx), 2, file_numbers, report)
+}
+
+fn write_parts(
+    whole: Whole,
+    code: &Code,
+    version: u16,
+    file_numbers: Vec<u64>,
+    report: &mut Report,
+) -> Vec<NewSection> {
     let Whole { layout, types, units, .. } = whole;
     let form = Form { version, architecture: layout.architecture, platform: layout.platform };
     let mut writer = Writer {
@@ -110,7 +131,8 @@ pub fn write(whole: Whole, code: &Code, version: u16, report: &mut Report) -> Ve
         code,
         keeps_registers: whole.keeps_registers(),
         report,
-        out: Entries::new(form, types.len()),
+        out: Entries::new(form, types.len(), file_numbers),
+        symbol_of: whole.comdat_of,
         lines: form.section(Part::Lines),
         lists: Lists::new(form),
         expression: form.section(Part::Info),
@@ -120,8 +142,7 @@ pub fn write(whole: Whole, code: &Code, version: u16, report: &mut Report) -> Ve
     for (number, unit) in (1..).zip(units) {
         writer.unit(unit, number == units.len());
     }
-    let sections = writer.out.finish().into_iter().chain([writer.lines]).chain(writer.lists.finish());
-    without_empty(sections.collect())
+    writer.out.finish().into_iter().chain([writer.lines]).chain(writer.lists.finish()).collect()
 }
 
 impl<'a> Writer<'a> {
@@ -135,10 +156,13 @@ impl<'a> Writer<'a> {
             .number(DW_AT_language, language.0.into());
         self.out.text(DW_AT_name, relative_to(&unit.directory, &unit.name)).text(DW_AT_comp_dir, &unit.directory);
         self.out.offset(DW_AT_stmt_list, Part::Lines, self.lines.bytes.len());
-        lines::write(self.form, unit, files, &mut self.lines);
+        if !self.form.is_ptx() {
+            lines::write(self.form, unit, files, &mut self.lines);
+        }
         let mut code: Vec<Range> = unit.functions.iter().flat_map(|function| function.ranges().iter()).collect();
         code.sort();
-        if let Some(list) = self.lists.add_unit(start, &code) {
+        // cuda-gdb would add the unit's first address to each entry of a list.
+        if let Some(list) = (!self.form.is_ptx()).then(|| self.lists.add_unit(start, &code)).flatten() {
             self.out.no_base().offset(DW_AT_ranges, Part::Ranges, list);
         }
         self.out.open();

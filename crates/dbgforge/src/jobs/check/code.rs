@@ -46,7 +46,7 @@ pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Covera
                 );
             }
         }
-        if function.lacks_frame() {
+        if function.lacks_frame() && !info.source.layout().architecture.is_gpu() {
             report.find(Rule::NoFrameRule, place(), "it has variables in its frame, and no rule says where that is");
         }
     }
@@ -79,7 +79,7 @@ pub fn too_narrow(
 ) -> Option<String> {
     let width = u64::from(architecture.pointer_size());
     let check = |location: &Location, size: u64| match *location {
-        Location::Register(register) if architecture.is_general(register) && size > width => {
+        Location::Register(register) if architecture.is_general(register) && !architecture.is_gpu() && size > width => {
             Some(format!("has {size} bytes in {}, which holds {width},", architecture.register_name(register)))
         }
         _ => None,

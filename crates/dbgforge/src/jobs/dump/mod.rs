@@ -1,6 +1,6 @@
 //! `dbgforge dump`: the model as a tree for people, or as JSON.
 
-mod filter;
+pub(super) mod filter;
 mod tree;
 mod type_tree;
 

@@ -3,6 +3,7 @@
 mod dwarf;
 mod find;
 mod index;
+mod nvidia;
 mod open;
 
 use std::fmt;
@@ -39,6 +40,10 @@ pub enum Format {
     CodeView,
     /// dbgforge's model as JSON.
     Json,
+    /// PTX, with its directives and its DWARF.
+    Ptx,
+    /// SPIR-V.
+    SpirV,
 }
 
 impl fmt::Display for Format {
@@ -48,6 +53,8 @@ impl fmt::Display for Format {
             Self::Pdb => "PDB",
             Self::CodeView => "CodeView",
             Self::Json => "JSON",
+            Self::Ptx => "PTX",
+            Self::SpirV => "SPIR-V",
         })
     }
 }
@@ -73,7 +80,7 @@ pub struct DebugInfo {
 }
 
 impl DebugInfo {
-    /// Opens an image, an object, a PDB or a JSON model; its content tells which. An image without
+    /// Opens an image, an object, a PDB, PTX, SPIR-V or a JSON model; its content tells which. An image without
     /// DWARF of its own leads to its PDB or debug file: beside it first, then at the path that it records.
     pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
         open::open(path.as_ref(), options, Identity::Required)

@@ -6,17 +6,17 @@ use bytes::Bytes;
 
 use super::dwarf::{DwarfFiles, OwnedReader};
 use super::find::{self, parse_image};
-use super::{DebugInfo, Format, OpenOptions};
+use super::{DebugInfo, Format, OpenOptions, nvidia};
 use crate::codeview::read::ObjectReader;
 use crate::container::pe::Image;
 use crate::container::{Binary, object};
 use crate::dwarf::read::{Detail, Sections};
-use crate::model::Source;
 use crate::model::path::file_name;
+use crate::model::{Collected, Source};
 use crate::support::files;
 use crate::target::{Architecture, Platform};
 use crate::unwind::{CallFrames, Code};
-use crate::{Error, ErrorKind, Report, Result, Rule, json, pdb};
+use crate::{Error, ErrorKind, Report, Result, Rule, json, pdb, ptx, spirv};
 
 /// What a PDB of another build means.
 #[derive(Clone, Copy, PartialEq)]
@@ -48,11 +48,17 @@ pub fn open_bytes(path: &Path, bytes: Bytes, options: &OpenOptions, identity: Id
         return opening.object(&bytes);
     }
     match () {
-        _ if !pdb::is_pdb(&bytes) && !json::is_json(&bytes) => Err(unknown_format(path, &bytes)),
+        _ if !pdb::is_pdb(&bytes) && !json::is_json(&bytes) && !spirv::is_spirv(&bytes) && !ptx::is_ptx(&bytes) => {
+            Err(unknown_format(path, &bytes))
+        }
         _ if options.debug_file.is_some() => {
             Err(Error::new(ErrorKind::Refused, path, "is no image, so it has no debug file"))
         }
         _ if pdb::is_pdb(&bytes) => opening.lone_pdb(bytes),
+        _ if spirv::is_spirv(&bytes) => opening.collected(Format::SpirV, |report| {
+            spirv::read(&bytes, report).map_err(|cause| Error::damaged(path, cause))
+        }),
+        _ if !json::is_json(&bytes) => opening.collected(Format::Ptx, |report| nvidia::read_ptx(path, &bytes, report)),
         _ => {
             let reader = json::Reader::new(&bytes).map_err(about(path))?;
             let has_program = reader.has_program;
@@ -73,9 +79,14 @@ fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
             unsupported("is an archive", "Only `check` and `object` take one. Take its objects out with `ar x`.")
         }
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => unsupported("holds several programs", "Take one out with `lipo -thin`."),
+        [0x07, 0x23, 0x02, 0x03, ..] => unsupported("is big-endian SPIR-V", "Write it anew with `spirv-opt`."),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] => unsupported("is text in UTF-16", "Save it as UTF-8."),
         [b'B', b'S', b'J', b'B', ..] => Error::new(ErrorKind::Unsupported, path, "is a portable PDB, for .NET"),
-        _ => Error::new(ErrorKind::Malformed, path, "is no PE, COFF, ELF or Mach-O file, no PDB and no JSON model"),
+        _ => Error::new(
+            ErrorKind::Malformed,
+            path,
+            "is no PE, COFF, ELF or Mach-O file, and no PDB, PTX, SPIR-V or JSON model",
+        ),
     }
 }
 
@@ -94,6 +105,7 @@ impl Opening<'_> {
         // x86 on Windows has no table, and falls back on the frame pointer.
         let has_table = |binary: &&Binary| {
             (binary.layout.platform, binary.layout.architecture) != (Platform::Windows, Architecture::X86)
+                && !binary.layout.architecture.is_gpu()
         };
         let unwound = binary.filter(has_table).and_then(|binary| {
             let frames = (binary.layout.platform != Platform::Windows).then(|| CallFrames::new(binary));
@@ -113,6 +125,16 @@ impl Opening<'_> {
             anchors: Default::default(),
             index: Default::default(),
         }
+    }
+
+    /// `read` also gives the code, in a form that tells whether two files have the same.
+    fn collected(
+        mut self,
+        format: Format,
+        read: impl FnOnce(&mut Report) -> Result<(Collected, Binary)>,
+    ) -> Result<DebugInfo> {
+        let (path, (source, binary)) = (self.path, read(&mut self.report)?);
+        Ok(self.finish(path, format, Box::new(source), Some(&binary)))
     }
 
     fn dwarf(mut self, debug_path: &Path, binary: Binary) -> Result<DebugInfo> {
@@ -139,6 +161,9 @@ impl Opening<'_> {
     fn object(mut self, bytes: &Bytes) -> Result<DebugInfo> {
         let path = self.path;
         let mut binary = object::read(bytes, Sections::uses).map_err(about(path))?;
+        if binary.layout.architecture == Architecture::Sass {
+            return self.collected(Format::Dwarf, |report| Ok((nvidia::read_cubin(path, &binary, report), binary)));
+        }
         let load = |file: &Path| {
             let bytes = files::map(file)?;
             let debug = object::read(&bytes, Sections::uses).map_err(about(file))?;

@@ -33,12 +33,7 @@ fn convert(path: &Path, binary: &Binary, comdat_of: ComdatOf, report: &mut Repor
     }
     let files = DwarfFiles::new(binary.clone());
     let reader = files.read(path, Detail::Plain, |_| (), report);
-    let read = |number| {
-        let (unit, of_unit) = reader.unit(number);
-        report.absorb(of_unit);
-        unit
-    };
-    let units: Vec<_> = (0..reader.unit_count()).filter_map(read).collect();
+    let units = reader.all_units(report);
     let whole = Whole { layout: &binary.layout, types: reader.types(), units: &units, comdat_of };
     let (sections, natvis) = write_object(whole, &files.code, report);
     let lost_unit =

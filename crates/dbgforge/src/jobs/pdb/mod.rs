@@ -5,7 +5,6 @@ mod convert;
 mod debug_source;
 mod options;
 mod outputs;
-mod path_map;
 #[cfg(test)]
 mod round_trip;
 mod symbols;

@@ -4,9 +4,9 @@ use std::path::Path;
 
 use hashbrown::HashMap;
 
-use super::path_map::PathMap;
 use crate::jobs::diff::{Agreement, Comparison, Keys, Side};
 use crate::jobs::input::{DebugInfo, OpenOptions, identity_difference, parse_image};
+use crate::jobs::path_map::PathMap;
 use crate::model::{Anchors, Language, Notation, Range, RangeSet, Source, TypeId};
 use crate::pdb::read_ages;
 use crate::report::{ledger_key, ledger_key_of_type};

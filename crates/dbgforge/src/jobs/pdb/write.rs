@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::ops::Range;
 
-use super::path_map::PathMap;
 use super::{Attachments, PdbOptions};
 use crate::Report;
 use crate::codeview::write::{
@@ -12,6 +11,7 @@ use crate::codeview::write::{
 };
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
+use crate::jobs::path_map::PathMap;
 use crate::model::{Source, Symbol, Unit};
 use crate::pdb::{Contents, PAGE_SIZES, PdbWriter, is_too_large};
 use crate::support::pipeline::in_order;

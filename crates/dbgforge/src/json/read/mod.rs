@@ -29,6 +29,13 @@ pub fn is_json(file: &[u8]) -> bool {
     file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file).trim_ascii_start().starts_with(b"{")
 }
 
+pub struct Placed<'a> {
+    pub sections: &'a [Section],
+    pub symbols: &'a [Symbol],
+    /// With the symbols.
+    pub labels: &'a HashMap<Text, Position>,
+}
+
 pub struct Reader {
     /// Whether the file places its symbols.
     pub has_program: bool,
@@ -55,6 +62,11 @@ fn parse<'a, T: Deserialize<'a>>(part: &'a [u8], file: &[u8]) -> Result<T> {
 impl Reader {
     /// An error's text continues a sentence about the file.
     pub fn new(file: &Bytes) -> std::result::Result<Self, (ErrorKind, String)> {
+        Self::about(file, None)
+    }
+
+    /// The same for code whose names are placed, which serves if the model has no `program`.
+    pub fn about(file: &Bytes, code: Option<&Placed>) -> std::result::Result<Self, (ErrorKind, String)> {
         #[derive(Deserialize)]
         struct Version {
             dbgforge: u32,
@@ -62,7 +74,7 @@ impl Reader {
         let invalid = |cause| (ErrorKind::Malformed, format!("is no valid model: {cause}"));
         let file = file.slice_ref(file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file));
         match parse(&file, &file).map_err(invalid)? {
-            Version { dbgforge: VERSION } => Self::of_current_version(&file).map_err(invalid),
+            Version { dbgforge: VERSION } => Self::of_current_version(&file, code).map_err(invalid),
             Version { dbgforge: other } => Err((
                 ErrorKind::Unsupported,
                 format!("is a model of version {other}; this dbgforge reads version {VERSION}"),
@@ -70,7 +82,7 @@ impl Reader {
         }
     }
 
-    fn of_current_version(file: &Bytes) -> Result<Self> {
+    fn of_current_version(file: &Bytes, code: Option<&Placed>) -> Result<Self> {
         let document: Document<&RawValue> = parse(file, file)?;
         let (architecture, platform) = (document.architecture.into(), document.platform.into());
         let layout =
@@ -84,9 +96,13 @@ impl Reader {
             units: document.units.iter().map(|unit| file.slice_ref(unit.get().as_bytes())).collect(),
             extents: Vec::new(),
         };
-        match &document.program {
-            Some(program) => reader.place(program)?,
-            None => reader.layout.thread_template = Some(Range::ALL),
+        match (&document.program, code) {
+            (Some(program), _) => reader.place(program)?,
+            (None, Some(code)) => {
+                (reader.layout.sections, reader.symbols) = (code.sections.to_vec(), code.symbols.to_vec());
+                reader.positions = code.labels.clone();
+            }
+            (None, None) => reader.layout.thread_template = Some(Range::ALL),
         }
         let mut unlisted = Vec::new();
         for (number, text) in reader.units.iter().enumerate() {

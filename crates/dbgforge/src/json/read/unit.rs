@@ -54,10 +54,14 @@ impl<'r> UnitReader<'r, '_> {
             self.unit.files.push(match file {
                 schema::File::Path(name) => File::new(path(name), None),
                 schema::File::Checked(file) => {
-                    let md5 = bytes_of(&file.md5)?
-                        .try_into()
-                        .map_err(|_| format!("the MD5 of {} has not 16 bytes", file.path))?;
-                    File::new(path(&file.path), Some(md5))
+                    let md5 = |hex: &str| {
+                        bytes_of(hex)?.try_into().map_err(|_| format!("the MD5 of {} has not 16 bytes", file.path))
+                    };
+                    File {
+                        path: path(&file.path),
+                        md5: file.md5.as_deref().map(md5).transpose()?,
+                        text: file.text.as_deref().map(Into::into),
+                    }
                 }
             });
         }

@@ -106,6 +106,7 @@ impl<'a> Symbols<'a> {
         Ok(match location {
             schema::Location::Register(name) => Location::Register(self.register(name)?),
             schema::Location::Memory(address) => Location::Memory(self.address(address)?),
+            schema::Location::InSpace { space, address } => Location::InSpace((*space).into(), self.address(address)?),
             schema::Location::Static(symbol) => Location::Memory(Address::Static(self.symbolic(symbol)?)),
             schema::Location::ThreadLocal(schema::Position::Offset(offset)) => Location::ThreadLocal(*offset),
             schema::Location::ThreadLocal(schema::Position::Symbol(symbol)) => {

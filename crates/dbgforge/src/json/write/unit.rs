@@ -22,9 +22,10 @@ struct UnitWriter<'a> {
 pub fn convert(writer: &Writer, unit: &Unit) -> schema::Unit {
     let (keys, inlined_keys, inlined, home, file) = Default::default();
     let mut out = UnitWriter { writer, unit, keys, inlined_keys, inlined, home, file };
-    let file = |File { path, md5, .. }: &File| match md5 {
-        Some(md5) => schema::File::Checked(schema::CheckedFile { path: path.to_string(), md5: to_hex(md5) }),
-        None => schema::File::Path(path.to_string()),
+    let file = |File { path, md5, text }: &File| match (md5.map(|md5| to_hex(&md5)), text.as_deref().map(str::to_owned))
+    {
+        (None, None) => schema::File::Path(path.to_string()),
+        (md5, text) => schema::File::Checked(schema::CheckedFile { path: path.to_string(), md5, text }),
     };
     let functions = unit.functions.iter().map(|function| out.function(function)).collect();
     let global = |global: &Global| schema::Global {
@@ -220,6 +221,9 @@ impl UnitWriter<'_> {
             Location::Register(register) => schema::Location::Register(name(register)),
             Location::Memory(Address::Static(position)) => schema::Location::Static(self.symbolic(position)),
             Location::Memory(address) => schema::Location::Memory(self.address(address)),
+            Location::InSpace(space, address) => {
+                schema::Location::InSpace { space: space.into(), address: self.address(address) }
+            }
             Location::Indirect(address, offset) => {
                 schema::Location::Indirect { pointer: self.address(address), offset }
             }

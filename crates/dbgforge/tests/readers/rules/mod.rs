@@ -26,6 +26,29 @@ fn rename_register(pdb: &mut Pdb, register: usize) {
     pdb.edit_symbol(IN_REGISTER, |record| set(record, 4, register, 2));
 }
 
+const SOUND_PTX: &str = ".version 7.8\n.target sm_80, debug\n.address_size 64\n.file 1 \"a.cu\"
+.entry k() {\n.loc 1 3 5\n.loc 1 9 2, function_name name, inlined_at 1 3 5\nstart: ret;\nend:\n}
+.section .debug_str { name: .b8 102,0 }
+.section .debug_loc { .b64 start\n.b64 end\n.b8 2,0,53,159\n.b64 0,0 }
+.section .debug_abbrev { .b8 1,17,0,3,8,0,0,0 }
+.section .debug_info { .b32 10\nfirst: .b8 2,0\n.b32 .debug_abbrev\n.b8 8,1,97,0\nlast: }";
+
+/// The rule, what its finding says, and the text that is replaced.
+const IN_PTX: &[(Rule, &str, &str, &str)] = &[
+    (Rule::PtxLabelSum, "line 13: `.b64 start+16`", ".b64 end", ".b64 start+16"),
+    (Rule::PtxLabelSum, "computes with a label", ".b64 end", ".b32 end-start"),
+    (Rule::PtxVersion, "a label in a debug section needs PTX 7.0", "7.8", "6.5"),
+    (Rule::PtxUnitLength, "is a difference", ".b32 10", ".b32 last-first"),
+    (Rule::PtxForm, "DW_FORM_line_strp", "3,8,", "3,31,"),
+    (Rule::PtxListBase, "DW_AT_low_pc", "3,8,", "17,1,"),
+    (Rule::PtxListBase, "selects a base", ".b64 start\n", ".b64 -1, start, start\n"),
+    (Rule::PtxInlinedAt, "no `.loc 1 3 5`", ".loc 1 3 5", ".loc 1 3 6"),
+    (Rule::PtxFileName, "not ASCII", "a.cu", "ä.cu"),
+    (Rule::PtxSymbol, "has a dot", ".b64 end", ".b64 table.1"),
+    (Rule::PtxConstant, "without DW_OP_stack_value", "2,0,53,159", "1,0,53"),
+    (Rule::PtxNoSections, "no section follows", "\n.section", "/*"),
+];
+
 /// The rule, what its finding says, and the fault.
 type Fault<T> = (Rule, &'static str, fn(&mut T));
 
@@ -274,6 +297,10 @@ fn every_rule_finds_its_fault() {
         checker.folder.run(&format!("{build} -c source -o a.o"));
         let _ = std::fs::remove_file(checker.folder.path("a.dwo"));
         checker.finds("a.o", rule, text);
+    }
+    for &(rule, text, old, new) in IN_PTX {
+        checker.folder.write("a.ptx", SOUND_PTX.replacen(old, new, 1));
+        checker.finds("a.ptx", rule, text);
     }
     assert!(checker.failures.is_empty(), "{}", checker.failures.join("\n"));
     assert_eq!(checker.tested, Rule::ALL.iter().copied().collect());

@@ -20,7 +20,7 @@ fn relocation_type(kind: RelocationKind, architecture: Architecture) -> Option<u
         RelocationKind::SectionOffset32 => [0xb, 0xb, 8],
         RelocationKind::Relative32 | RelocationKind::Relative64 | RelocationKind::ThreadOffset32 => return None,
     };
-    Some([x86, x64, arm64][architecture as usize]).filter(|&number| number != 0)
+    [x86, x64, arm64].get(architecture as usize).copied().filter(|&number| number != 0)
 }
 
 pub fn append(

@@ -1,0 +1,44 @@
+//! PTX and cubins: their DWARF, if they have any, and then the lines and inlining that lie beside it.
+
+use std::path::Path;
+
+use super::DwarfFiles;
+use crate::container::Binary;
+use crate::dwarf::read::Detail;
+use crate::model::{Collected, Source};
+use crate::ptx::rows::Table;
+use crate::ptx::{Module, cubin, lint};
+use crate::{Error, Report, Result};
+
+fn read_dwarf(path: &Path, binary: &Binary, report: &mut Report) -> Collected {
+    let files = DwarfFiles::new(binary.clone());
+    let reader = files.read(path, Detail::Full, |_| (), report);
+    Collected {
+        layout: binary.layout.clone(),
+        symbols: binary.symbols.clone(),
+        units: reader.all_units(report),
+        types: reader.types,
+    }
+}
+
+pub fn read_ptx(path: &Path, bytes: &[u8], report: &mut Report) -> Result<(Collected, Binary)> {
+    let text = String::from_utf8_lossy(bytes);
+    let module = Module::parse(&text).map_err(|cause| Error::damaged(path, cause))?;
+    let assembled = module.assemble();
+    lint(&module, &assembled, report);
+    let binary = module.to_binary(&assembled);
+    let mut model = read_dwarf(path, &binary, report);
+    Table { rows: module.rows(|label| assembled.string(label)), paths: module.paths() }.apply(&mut model);
+    Ok((model, binary))
+}
+
+pub fn read_cubin(path: &Path, binary: &Binary, report: &mut Report) -> Collected {
+    let (mut model, mut table) =
+        (read_dwarf(path, binary, report), Table { rows: Vec::new(), paths: Default::default() });
+    if let Err(error) = cubin::read_lines(binary, &mut table) {
+        report.lose("the rest of the line table", ".debug_line", error);
+    }
+    table.apply(&mut model);
+    cubin::map_registers(binary, &mut model, report);
+    model
+}

@@ -1,0 +1,19 @@
+//! NVIDIA's PTX, and what ptxas adds to a cubin's DWARF.
+
+pub mod cubin;
+mod lint;
+mod module;
+pub mod rows;
+mod sections;
+mod statements;
+mod write;
+
+pub use lint::lint;
+pub use module::Module;
+pub use write::write;
+
+/// Whether a file starts as PTX must.
+pub fn is_ptx(bytes: &[u8]) -> bool {
+    let start = String::from_utf8_lossy(&bytes[..bytes.len().min(1 << 16)]);
+    statements::Statements::new(&start).next().is_some_and(|first| first.words.starts_with(".version"))
+}

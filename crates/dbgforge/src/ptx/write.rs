@@ -1,0 +1,240 @@
+//! Adds a model to PTX: line directives in the code, labels where ranges end, and DWARF as data.
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+
+use hashbrown::HashMap;
+use indexmap::IndexSet;
+
+use super::Module;
+use super::module::Body;
+use crate::container::{NewSection, Target};
+use crate::model::*;
+use crate::{Omission, Report, dwarf};
+
+struct Writer<'a> {
+    module: &'a Module<'a>,
+    unit: &'a Unit,
+    report: &'a mut Report,
+    /// By offset into the text, what goes in front: labels, and then directives.
+    insertions: BTreeMap<usize, [String; 2]>,
+    file_numbers: Vec<u64>,
+    /// Of the functions that directives say are inlined.
+    callees: IndexSet<&'a str>,
+    /// Starts each label of ours, and none that the file has.
+    prefix: String,
+}
+
+/// `place` gives the position in the PTX of one of the model's: in a function, at its end, or of a variable.
+pub fn write(
+    module: &Module,
+    whole: Whole,
+    has_sections: bool,
+    place: &dyn Fn(Position) -> Result<Position, String>,
+    report: &mut Report,
+) -> Result<String, String> {
+    let [unit] = whole.units else {
+        return Err(format!("PTX takes one unit, and the model has {}", whole.units.len()));
+    };
+    let prefix = (0..)
+        .map(|number| format!("$L__dbgforge{number}_"))
+        .find(|prefix| !module.text.contains(prefix))
+        .unwrap_or_default();
+    let mut writer = Writer {
+        module,
+        unit,
+        report,
+        insertions: BTreeMap::new(),
+        file_numbers: Vec::new(),
+        callees: IndexSet::new(),
+        prefix,
+    };
+    writer.add_files();
+    unit.functions.iter().try_for_each(|function| writer.add_lines(function, place))?;
+    let mut tail = String::new();
+    if has_sections {
+        let sections = dwarf::write::write_for_ptx(whole, writer.file_numbers.clone(), writer.report);
+        for section in sections.iter().filter(|section| !section.bytes.is_empty()) {
+            writer.put_section(section, &sections, place, &mut tail)?;
+        }
+        if let Some(target) = module.target.as_ref().filter(|target| !target.words.contains("debug")) {
+            writer.insertions.entry(target.span.end).or_default()[0].insert_str(0, ", debug");
+        }
+    } else {
+        writer.report.count(unit);
+    }
+    if !writer.callees.is_empty() {
+        tail += ".section .debug_str\n{\n";
+        for (number, name) in writer.callees.iter().enumerate() {
+            let _ = writeln!(tail, "{}name{number}:", writer.prefix);
+            put_bytes(&[name.as_bytes(), &[0]].concat(), &mut tail);
+        }
+        tail += "}\n";
+    }
+    if tail.is_empty() && module.sections.is_empty() {
+        tail += ".section .debug_macinfo { }\n";
+    }
+    Ok(writer.finish(tail))
+}
+
+fn put_bytes(bytes: &[u8], out: &mut String) {
+    for line in bytes.chunks(24) {
+        let _ = writeln!(out, ".b8 {}", line.iter().map(u8::to_string).collect::<Vec<_>>().join(","));
+    }
+}
+
+impl<'a> Writer<'a> {
+    /// A file keeps the number that the PTX has for it.
+    fn add_files(&mut self) {
+        let (module, directory) = (self.module, &self.unit.directory);
+        let mut known: HashMap<_, _> =
+            module.paths().into_iter().map(|(number, path)| (path::join(&[directory, &path]), number)).collect();
+        let (mut last, mut directives) = (module.files.keys().copied().max().unwrap_or(0), String::new());
+        for File { path, .. } in &self.unit.files {
+            // ptxas stops at other bytes, and decodes no escapes.
+            let spelled = path.replace('\\', "/").replace(|it: char| !(' '..='~').contains(&it) || it == '"', "_");
+            if spelled != path.replace('\\', "/") {
+                self.report.warn(format!("PTX cannot spell the path {path}, so it has {spelled}"));
+            }
+            self.file_numbers.push(*known.entry(path::join(&[&spelled])).or_insert_with(|| {
+                last = last.saturating_add(1);
+                let _ = writeln!(directives, ".file {last} \"{spelled}\"");
+                last
+            }));
+        }
+        self.insertions.entry(module.text.len()).or_default()[1] = format!("\n{directives}");
+    }
+
+    /// The function that holds a position or ends at it, and the offset of that place in the text.
+    fn locate(&self, position: Position) -> Option<(&'a Body, usize)> {
+        let bodies = &self.module.bodies;
+        let body = bodies[..bodies.partition_point(|body| body.start <= position)].last()?;
+        let index = Some(position.since(body.start)).filter(|&index| index <= body.instructions.len() as u64)? as usize;
+        Some((body, body.instructions.get(index).map_or(body.end, |instruction| instruction.span.start)))
+    }
+
+    fn spell(&self, at: Option<SourceLine>) -> String {
+        let file = |at: SourceLine| self.file_numbers[at.file.index()];
+        at.map_or_else(
+            || format!("{} 0 0", self.file_numbers[0]),
+            |at| format!("{} {} {}", file(at), at.line, at.column),
+        )
+    }
+
+    /// The directives for one instruction. A call's own `.loc` must come before each that is inlined at it.
+    fn directives(&mut self, function: &Function, scope: ScopeId, line: Option<SourceLine>) -> String {
+        let outer = std::iter::successors(Some(scope.index()), |&index| {
+            (index > 0).then(|| function.scopes[index].parent.index())
+        });
+        let call = |index: usize| {
+            if let ScopeKind::Inlined { callee, call } = function.scopes[index].kind {
+                Some((callee, call))
+            } else {
+                None
+            }
+        };
+        let mut calls: Vec<_> = outer.filter_map(call).collect();
+        calls.reverse();
+        let places: Vec<_> = calls.iter().map(|call| call.1).chain([line]).map(|at| self.spell(at)).collect();
+        if self.module.version < (7, 2) {
+            return format!(".loc {}\n\t", places[calls.len()]);
+        }
+        let mut text = format!(".loc {}\n\t", places[0]);
+        for ((callee, _), pair) in calls.into_iter().zip(places.windows(2)) {
+            let Subprogram { name, linkage_name, .. } = &self.unit.subprograms[callee.index()];
+            let number = self.callees.insert_full(if linkage_name.is_empty() { name.full() } else { linkage_name }).0;
+            let _ =
+                write!(text, ".loc {}, function_name {}name{number}, inlined_at {}\n\t", pair[1], self.prefix, pair[0]);
+        }
+        text
+    }
+
+    /// A function that has directives keeps them, and gets no more.
+    fn add_lines(
+        &mut self,
+        function: &Function,
+        place: &dyn Fn(Position) -> Result<Position, String>,
+    ) -> Result<(), String> {
+        let (name, code) = (self.unit.name_of(function), function.ranges().hull());
+        let start = place(code.start)?;
+        let body = self
+            .locate(start)
+            .map(|it| it.0)
+            .filter(|body| start.since(body.start) + code.len() <= body.instructions.len() as u64);
+        let body = body
+            .ok_or_else(|| format!("function {name} is in no function of the PTX, or has more instructions than it"))?;
+        if body.has_lines || function.lines.is_empty() {
+            return Ok(());
+        }
+        if self.module.version < (7, 2) {
+            self.report.omit_many(Omission::OldPtx, function.calls().count() as u64);
+        }
+        let mut innermost = vec![ScopeId::default(); code.len() as usize];
+        for (index, scope) in
+            function.scopes.iter().enumerate().filter(|(_, scope)| matches!(scope.kind, ScopeKind::Inlined { .. }))
+        {
+            scope.ranges.within(code).for_each(|range| {
+                innermost[range.start.since(code.start) as usize..][..range.len() as usize].fill(ScopeId::new(index))
+            });
+        }
+        let mut previous = None;
+        for ((offset, scope), instruction) in
+            (0..).zip(innermost).zip(&body.instructions[start.since(body.start) as usize..])
+        {
+            let line = function.line_at(code.start.plus(offset));
+            if previous.replace((scope, line)) != Some((scope, line)) {
+                let directives = self.directives(function, scope, line);
+                self.insertions.entry(instruction.span.start).or_default()[1] = directives;
+            }
+        }
+        Ok(())
+    }
+
+    fn label(&mut self, position: Position, variables: &HashMap<Position, &Text>) -> Option<String> {
+        let Some((_, offset)) = self.locate(position) else {
+            return variables.get(&position).map(|name| name.to_string());
+        };
+        let label = format!("{}{}", self.prefix, position.0);
+        self.insertions.entry(offset).or_default()[0] = format!("{label}:\n\t");
+        Some(label)
+    }
+
+    fn put_section(
+        &mut self,
+        section: &NewSection,
+        all: &[NewSection],
+        place: &dyn Fn(Position) -> Result<Position, String>,
+        out: &mut String,
+    ) -> Result<(), String> {
+        let variables = self.module.labels.iter().map(|(name, &position)| (position, name)).collect();
+        let _ = writeln!(out, ".section {}\n{{", section.name);
+        let mut written = 0;
+        for fixup in &section.fixups {
+            put_bytes(&section.bytes[written..fixup.offset], out);
+            written = fixup.offset + fixup.kind.size();
+            let _ = match fixup.target {
+                Target::Section(index) if fixup.addend == 0 => writeln!(out, ".b32 {}", all[index].name),
+                Target::Section(index) => writeln!(out, ".b32 {}+{}", all[index].name, fixup.addend),
+                Target::Program(position) => {
+                    let label = self.label(place(position)?, &variables);
+                    writeln!(out, ".b64 {}", label.ok_or("a location lies in no function or variable of the PTX")?)
+                }
+            };
+        }
+        put_bytes(&section.bytes[written..], out);
+        *out += "}\n";
+        Ok(())
+    }
+
+    /// New lines end as the file's own do. ptxas takes no byte-order mark.
+    fn finish(self, tail: String) -> String {
+        let text = self.module.text;
+        let ending = if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" };
+        let (mut out, mut copied) = (String::new(), text.len() - text.trim_start_matches('\u{feff}').len());
+        for (offset, parts) in self.insertions {
+            out += &text[std::mem::replace(&mut copied, offset)..offset];
+            out += &parts.concat().replace('\n', ending);
+        }
+        out + &tail.replace('\n', ending)
+    }
+}

@@ -1,0 +1,118 @@
+//! A module's types. They come from its own declarations: glslang's debug types put every member at offset 0.
+
+use hashbrown::HashMap;
+use rspirv::spirv::{Decoration, Op};
+
+use super::module::{Instruction, Module};
+use crate::model::*;
+
+pub struct Types {
+    pub table: TypeTable,
+    ids: HashMap<u32, TypeId>,
+}
+
+impl Types {
+    pub fn of(&self, id: u32) -> TypeId {
+        self.ids.get(&id).copied().unwrap_or(TypeId::UNKNOWN)
+    }
+
+    /// The type of the variable that a value of this type points to.
+    pub fn behind(&self, id: u32) -> Option<TypeId> {
+        if let Type::Pointer(_, target) = self.table[self.of(id)] { Some(target) } else { None }
+    }
+}
+
+fn primitive(name: &str, encoding: Encoding, bits: u32) -> (Type, u64) {
+    let size = bits.div_ceil(8).clamp(1, 16);
+    let name = if size == 4 { name.into() } else { compact_str::format_compact!("{name}{bits}_t") };
+    (Type::Primitive(Primitive { name, encoding, size }), size.into())
+}
+
+pub fn read(module: &Module) -> Types {
+    let (mut member_names, mut offsets) = (HashMap::new(), HashMap::new());
+    let (mut types, mut known) = (vec![Type::Void, Type::Unknown], HashMap::<u32, (TypeId, u64)>::new());
+    for instruction @ Instruction { op, result, operands, .. } in &module.instructions {
+        let (member, get) = ((instruction.operand(0), instruction.operand(1)), |id: u32| {
+            known.get(&id).copied().unwrap_or((TypeId::UNKNOWN, 0))
+        });
+        let sequence = |length: Option<u32>, is_vector| {
+            let ((element, size), length) = (get(instruction.operand(0)), length.map(u64::from));
+            (
+                Type::Array(Box::new(Array { element, lengths: [length].into(), is_column_major: false, is_vector })),
+                size.saturating_mul(length.unwrap_or(0)),
+            )
+        };
+        let named = |fallback: &str| {
+            Some(QualifiedName::new("", module.names.get(result).map_or(fallback, Text::as_str), Language::Other))
+                .filter(|name| !name.full().is_empty())
+        };
+        let (ty, size) = match op {
+            Some(Op::MemberName) => {
+                member_names.insert(member, instruction.text_from(2));
+                continue;
+            }
+            Some(Op::MemberDecorate) if instruction.operand(2) == Decoration::Offset as u32 => {
+                offsets.insert(member, u64::from(instruction.operand(3)));
+                continue;
+            }
+            Some(Op::TypeVoid) => {
+                known.insert(*result, (TypeId::VOID, 0));
+                continue;
+            }
+            Some(Op::TypeBool) => primitive("bool", Encoding::Boolean, 32),
+            Some(Op::TypeInt) if instruction.operand(1) == 0 => {
+                primitive("uint", Encoding::Unsigned, instruction.operand(0))
+            }
+            Some(Op::TypeInt) => primitive("int", Encoding::Signed, instruction.operand(0)),
+            Some(Op::TypeFloat) => primitive("float", Encoding::Float, instruction.operand(0)),
+            Some(Op::TypeVector) => sequence(Some(instruction.operand(1)), true),
+            Some(Op::TypeMatrix) => sequence(Some(instruction.operand(1)), false),
+            Some(Op::TypeArray | Op::TypeRuntimeArray) => sequence(module.constant(instruction.operand(1)), false),
+            Some(Op::TypePointer) => (Type::Pointer(PointerKind::Plain, get(instruction.operand(1)).0), 8),
+            Some(Op::TypeImage | Op::TypeSampledImage) => {
+                (Type::Aggregate(Box::new(Aggregate { name: named("image"), ..Aggregate::default() })), 0)
+            }
+            Some(Op::TypeSampler) => {
+                (Type::Aggregate(Box::new(Aggregate { name: named("sampler"), ..Aggregate::default() })), 0)
+            }
+            Some(Op::TypeFunction) => {
+                let parameters = operands.iter().skip(1).map(|&id| get(id).0).collect();
+                (
+                    Type::Function(Signature {
+                        result: get(instruction.operand(0)).0,
+                        parameters,
+                        is_variadic: false,
+                        class: None,
+                        this: None,
+                    }),
+                    0,
+                )
+            }
+            Some(Op::TypeStruct) => {
+                let (mut next, mut size) = (0u64, 0u64);
+                let field = |(index, &id): (u32, &u32)| {
+                    let ((ty, own_size), offset) = (get(id), offsets.get(&(*result, index)).copied().unwrap_or(next));
+                    next = offset.saturating_add(own_size);
+                    size = size.max(next);
+                    let name =
+                        member_names.get(&(*result, index)).map_or_else(|| format!("_{index}"), String::clone).into();
+                    Field { name, ty, access: Access::Public, bit_offset: offset.saturating_mul(8), bit_size: None }
+                };
+                let fields = (0..).zip(*operands).map(field).collect();
+                (
+                    Type::Aggregate(Box::new(Aggregate {
+                        name: named(""),
+                        size: Some(size),
+                        fields,
+                        ..Aggregate::default()
+                    })),
+                    size,
+                )
+            }
+            _ => continue,
+        };
+        known.insert(*result, (TypeId::new(types.len()), size));
+        types.push(ty);
+    }
+    Types { table: TypeTable::new(types, 8), ids: known.into_iter().map(|(id, (ty, _))| (id, ty)).collect() }
+}

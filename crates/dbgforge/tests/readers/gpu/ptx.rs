@@ -1,0 +1,126 @@
+//! The writer and the reader of PTX, judged by ptxas.
+
+use serde_json::json;
+
+use super::{assemblers, compile_kernels, nvdisasm, stacks};
+use crate::support::{Folder, assert_has, assert_lacks};
+
+pub fn emit_inlined(folder: &Folder, options: &str) -> String {
+    folder.take("inlined.ptx inlined.json");
+    assert_eq!(folder.json(&format!("emit inlined.json --into inlined.ptx -o k.ptx {options}"))["left_out"], json!({}));
+    assert_has(&folder.run("dbgforge check k.ptx"), "0 errors, 0 warnings");
+    String::from_utf8(folder.read("k.ptx")).unwrap()
+}
+
+#[test]
+fn variables_lines_and_inlining_reach_the_cubin() {
+    let folder = Folder::new("ptx_written");
+    emit_inlined(&folder, "");
+    assert_eq!(
+        stacks(&folder, "k.ptx", &["first+3".into()]),
+        [["ones bits.toy:20", "scramble bits.toy:10", "first a.toy:3"]]
+    );
+    for ptxas in assemblers() {
+        folder.run(&format!("{ptxas} -g k.ptx -o k.cubin"));
+        let code = folder.run(&format!("{} -c -gi k.cubin", nvdisasm()));
+        assert_has(&code, "File \"/src/bits.toy\", line 20 inlined at \"/src/bits.toy\", line 10");
+        assert_has(&code, "File \"/src/bits.toy\", line 21 inlined at \"/src/a.toy\", line 32");
+        // The range of %r1 holds the multiplication, and that of %r4 the store.
+        let dwarf = folder.run("llvm-dwarfdump-22 k.cubin");
+        for (register, mnemonic) in [("0x257231", "IMAD "), ("0x257234", "STG")] {
+            let entry = dwarf.lines().find(|line| line.contains(&format!("): DW_OP_regx {register}"))).unwrap();
+            let bounds: Vec<_> =
+                entry.trim().split(['(', '[', ',', ')', ' ']).filter_map(crate::support::hex).collect();
+            let first = code
+                .split("\nfirst:")
+                .nth(1)
+                .unwrap()
+                .lines()
+                .filter_map(|line| line.trim().strip_prefix("/*")?.split_once("*/"));
+            let inside = first.take(bounds[1] as usize / 16).filter(|it| crate::support::hex(it.0) >= Some(bounds[0]));
+            assert_has(&inside.map(|it| it.1).collect::<Vec<_>>().join("\n"), mnemonic);
+        }
+        for sign in [
+            "DW_OP_constu 0x1000, DW_OP_stack_value",
+            "DW_OP_regx 0x25726431",
+            "DW_OP_plus_uconst 0x4",
+            "DW_AT_address_class (0x05)",
+        ] {
+            assert_has(&dwarf, sign);
+        }
+    }
+}
+
+#[test]
+fn directives_alone_and_old_versions() {
+    let folder = Folder::new("ptx_directives");
+    assert_lacks(&emit_inlined(&folder, "--directives-only"), ".debug_info");
+    assemblers().iter().for_each(|ptxas| _ = folder.run(&format!("{ptxas} -lineinfo k.ptx -o k.cubin")));
+    let old = String::from_utf8(folder.read("inlined.ptx")).unwrap().replace("7.8", "6.4").replace("sm_80", "sm_75");
+    folder.write("old.ptx", old);
+    for (options, sign) in [("", ".debug_loc"), ("--directives-only", ".debug_macinfo")] {
+        assert_eq!(
+            folder.json(&format!("emit inlined.json --into old.ptx -o k.ptx {options}"))["left_out"],
+            json!({"old-ptx": 3})
+        );
+        assert_has(&String::from_utf8(folder.read("k.ptx")).unwrap(), sign);
+        assemblers().iter().for_each(|ptxas| _ = folder.run(&format!("{ptxas} -g k.ptx -o k.cubin")));
+    }
+}
+
+#[test]
+fn clangs_own_survives_a_round_trip() {
+    let folder = Folder::new("ptx_round_trip");
+    for flags in ["-g -O2 --cuda-noopt-device-debug", "-g -O0"] {
+        compile_kernels(&folder, flags);
+        let original = String::from_utf8(folder.read("clang.ptx")).unwrap();
+        folder.write("bare.ptx", original.split_once(".section").unwrap().0);
+        folder.run("dbgforge dump clang.ptx --json -o model.json");
+        assert_eq!(folder.json("emit model.json --into bare.ptx -o ours.ptx")["left_out"], json!({}));
+        let ours = String::from_utf8(folder.read("ours.ptx")).unwrap();
+        assert_eq!(ours.matches(".loc").count(), original.matches(".loc").count());
+        assert_has(&folder.run("dbgforge check ours.ptx"), "0 errors");
+        assert_eq!(folder.json("diff clang.ptx ours.ptx")["stages"][0]["by"], "address");
+        folder.run("dbgforge diff clang.ptx ours.ptx clang.ptx");
+        for ptxas in assemblers() {
+            let ranges = |name: &str| {
+                folder.run(&format!("{ptxas} -g {name}.ptx -o {name}.cubin"));
+                let dwarf = folder.run(&format!("llvm-dwarfdump-22 {name}.cubin"));
+                let mut ranges: Vec<_> = dwarf
+                    .lines()
+                    .filter(|line| line.contains("): DW_OP_regx"))
+                    .map(|line| line.trim().trim_end_matches(')').to_owned())
+                    .collect();
+                ranges.sort();
+                ranges
+            };
+            let [theirs, ours] = ["clang", "ours"].map(ranges);
+            assert!(flags.ends_with("-O0") || theirs.len() > 5);
+            assert_eq!(ours, theirs);
+        }
+    }
+}
+
+#[test]
+fn as_an_editor_saves_it() {
+    let folder = Folder::new("ptx_saved");
+    let plain = emit_inlined(&folder, "");
+    let dump = folder.run("dbgforge dump k.ptx --json");
+    for name in ["k.ptx", "inlined.ptx"] {
+        folder.write(name, format!("\u{feff}{}", String::from_utf8(folder.read(name)).unwrap().replace('\n', "\r\n")));
+    }
+    assert_eq!(folder.run("dbgforge dump k.ptx --json"), dump);
+    folder.write(
+        "inlined.json",
+        String::from_utf8(folder.read("inlined.json")).unwrap().replace("bits.toy", "bïts\\\".toy"),
+    );
+    assert_has(
+        &folder.json("emit inlined.json --into inlined.ptx -o k.ptx")["warnings"].to_string(),
+        "PTX cannot spell",
+    );
+    assert_eq!(String::from_utf8(folder.read("k.ptx")).unwrap().matches("\r\n").count(), plain.lines().count());
+    folder.run(&format!("{} -g k.ptx -o k.cubin", assemblers()[0]));
+    crate::mutation::reading_survives(&folder.path("k.ptx"), 400);
+    folder.write("other.ptx", plain.replace("second", "third").split_once(".section").unwrap().0);
+    assert_has(&folder.fail("dbgforge emit inlined.json --into other.ptx -o k.ptx", 2), "lacks the symbol second");
+}
