@@ -49,6 +49,15 @@ class DebugInfo:
     """The debug information of any file that dbgforge reads."""
 
     def __new__(cls, path: _Path, *, debug_file: _Path | None = None) -> DebugInfo: ...
+    def view(
+        self,
+        *,
+        html: bool = False,
+        functions: Sequence[str] = ...,
+        path_map: Sequence[tuple[str, str]] = ...,
+        source_from: _Path | None = None,
+        disassembler: _Path | None = None,
+    ) -> str: ...
     def dump(
         self,
         *,
@@ -172,7 +181,9 @@ class Builder:
 class Model:
     @staticmethod
     def open(path: _Path) -> Model: ...
-    def attach(self, object: bytes, *, format: _Format | None = None, unwind_tables: bool = True, directives_only: bool = False) -> _Report:
+    def attach(
+        self, object: bytes, *, format: _Format | None = None, unwind_tables: bool = True, directives_only: bool = False
+    ) -> _Report:
         """The report also has the new "object", and "natvis"."""
 
     def write(self, *, format: _Format | None = None, unwind_tables: bool = True) -> _Report:

@@ -52,6 +52,7 @@ def test_jobs(tmp_path):
     [[frame]] = dwarf.lookup([dwarf.address_of(name)])
     assert frame["function"] == name and frame["file"].endswith("hello.c")
     assert dwarf.diff(dwarf)["differences"] == []
+    assert "in print, inlined at hello.c:27" in dwarf.view(functions=["greet"])
 
 
 def test_errors_are_exceptions(tmp_path):

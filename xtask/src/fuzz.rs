@@ -14,7 +14,7 @@ fn make_gpu_seeds() -> Result<()> {
     let (tools, corpus) = ("target/tools", "fuzz/corpus/gpu");
     [
         format!("{cuda} -g -O2 --cuda-noopt-device-debug -fno-verbose-asm {PROGRAMS}/kernels.cu -o {corpus}/clang"),
-        format!("cargo run -q -- emit -q {PROGRAMS}/inlined.json --into {PROGRAMS}/inlined.ptx -o {corpus}/inlined"),
+        format!("cargo run -q -- emit -q examples/kernel.json --into examples/kernel.ptx -o {corpus}/inlined"),
         format!("env {tools}/cuda-13/nvidia/cu13/bin/ptxas -arch=sm_80 -g {corpus}/inlined -o {corpus}/cubin"),
         format!(
             "clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib -g -O2 -c {PROGRAMS}/kernels.cl -o {corpus}/amd"

@@ -18,6 +18,9 @@
 // A flag for writing.
 #define DBGFORGE_OMIT_UNWIND_TABLES 1
 
+// A flag for PTX: only `.file` and `.loc` are written.
+#define DBGFORGE_DIRECTIVES_ONLY 2
+
 // Stands for a size or length that is not given.
 #define DBGFORGE_NONE 18446744073709551615ull
 
@@ -76,6 +79,9 @@ typedef struct dbgforge_range {
   uint32_t end;
 } dbgforge_range;
 
+// A `DBGFORGE_SPACE_`, or zero.
+typedef uint32_t dbgforge_address_space;
+
 // Where a value is. Leave the fields zero that its kind does not use.
 typedef struct dbgforge_location {
   dbgforge_location_kind kind;
@@ -89,6 +95,8 @@ typedef struct dbgforge_location {
   size_t piece_count;
   // For a piece, which of the value's bytes it holds.
   struct dbgforge_range bytes;
+  // For a place in a GPU's memory.
+  dbgforge_address_space space;
 } dbgforge_location;
 
 // A `DBGFORGE_STEP_`.
@@ -221,6 +229,11 @@ typedef struct dbgforge_member {
 
 #define DBGFORGE_ARM64 2
 
+// Its offsets count instructions, and its text stands in the place of an object.
+#define DBGFORGE_PTX 3
+
+#define DBGFORGE_AMDGPU 4
+
 #define DBGFORGE_WINDOWS 0
 
 #define DBGFORGE_SYSTEM_V 1
@@ -301,6 +314,17 @@ typedef struct dbgforge_member {
 
 // In each thread's copy of `symbol`.
 #define DBGFORGE_AT_THREAD_LOCAL 6
+
+#define DBGFORGE_SPACE_GLOBAL 1
+
+#define DBGFORGE_SPACE_SHARED 2
+
+// That of one thread, which PTX calls local.
+#define DBGFORGE_SPACE_PRIVATE 3
+
+#define DBGFORGE_SPACE_CONSTANT 4
+
+#define DBGFORGE_SPACE_PARAMETER 5
 
 // Pushes `reg`.
 #define DBGFORGE_STEP_PUSH 0

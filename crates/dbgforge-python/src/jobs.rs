@@ -116,6 +116,22 @@ impl DebugInfo {
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
+    #[pyo3(signature = (*, html = false, functions = vec![], path_map = vec![], source_from = None, disassembler = None))]
+    fn view(
+        this: &Bound<Self>,
+        html: bool,
+        functions: Vec<String>,
+        path_map: Vec<(String, String)>,
+        source_from: Option<PathBuf>,
+        disassembler: Option<PathBuf>,
+    ) -> PyResult<String> {
+        let (info, mut options, mut text) = (&this.get().0, dbgforge::ViewOptions::default(), Vec::new());
+        (options.html, options.functions, options.path_map) = (html, functions, path_map);
+        (options.source_from, options.disassembler) = (source_from, disassembler);
+        this.py().detach(|| info.view(&options, &mut text)).map_err(raised)?;
+        Ok(String::from_utf8_lossy(&text).into_owned())
+    }
+
     fn address_of(&self, name: &str) -> PyResult<u64> {
         self.0.address_of(name).ok_or_else(|| {
             PyValueError::new_err(format!("{name:?} names no single symbol of {}", self.0.path().display()))

@@ -8,7 +8,7 @@ const SOURCE: &str = "\
 static inline __attribute__((always_inline)) int square(int n) { return n * n; } /* </script><img src=x id=planted><!-- \x1b[2J */
 int start(int given, int other)
 {
-    int result = square(given) + 17;
+    int result = square(given) | 17;
     return result ^ other;
 }
 ";

@@ -6,7 +6,7 @@ use super::{Form, Part, seal};
 use crate::container::NewSection;
 use crate::model::{Position, Range};
 use crate::support::bytes::Put;
-use crate::target::Platform;
+use crate::target::{Architecture, Platform};
 
 pub struct List {
     form: Form,
@@ -95,7 +95,8 @@ impl Lists {
     pub fn add_unit(&mut self, unit: usize, code: &[Range]) -> Option<usize> {
         let (form, out) = (self.ranges.form, &mut self.addresses);
         // elfutils finds a unit only by the index. dsymutil makes its own.
-        if form.platform != Platform::Apple && !code.is_empty() {
+        // AMDGPU's objects are read unlinked, and llvm-symbolizer does not relocate the index.
+        if form.platform != Platform::Apple && form.architecture != Architecture::AmdGpu && !code.is_empty() {
             let (start, size) = (out.bytes.len(), form.address_size());
             out.bytes.u32(0).u16(2);
             form.put_offset(out, Part::Info, unit).u8(size as u8).u8(0).u32(0);

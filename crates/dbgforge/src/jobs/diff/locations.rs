@@ -87,6 +87,9 @@ impl<'a> Places<'a> {
             (Location::Memory(ours), Location::Memory(theirs)) => {
                 ours.shifted(offset as i64).is_some_and(|ours| is_same_address(ours, *theirs))
             }
+            (Location::InSpace(space, ours), Location::InSpace(same, theirs)) => {
+                space == same && self.is_part(&Location::Memory(*ours), offset, &Location::Memory(*theirs))
+            }
             (Location::Indirect(ours, behind), Location::Indirect(theirs, same)) => {
                 is_same_address(*ours, *theirs) && behind.wrapping_add(offset as i64) == *same
             }

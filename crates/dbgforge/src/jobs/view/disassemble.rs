@@ -113,7 +113,7 @@ impl<'a> Disassembler<'a> {
 }
 
 fn sass_section(line: &str) -> Option<&str> {
-    line.trim().strip_prefix(".section")?.trim_start().split(',').next()
+    line.trim().strip_prefix(".section")?.strip_prefix(char::is_whitespace)?.trim_start().split(',').next()
 }
 
 fn sass_instruction(line: &str) -> Option<(&str, &str)> {

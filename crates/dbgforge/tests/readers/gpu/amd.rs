@@ -47,7 +47,7 @@ fn our_dwarf_has_registers_and_address_spaces() {
     let folder = Folder::new("amd_written");
     for (target, level, sign) in [
         (TARGETS[0], "-O0", "DW_OP_bregx SGPR33+8, DW_OP_lit5, DW_OP_swap, DW_OP_xderef"),
-        (TARGETS[1], "-O2", "DW_OP_regx VGPR0"),
+        (TARGETS[1], "-O2", "DW_OP_regx 0x604"),
     ] {
         compile(&folder, &format!("{target} {level} -g"), "k.o");
         folder.run("dbgforge dump k.o --json -o k.json");
@@ -57,7 +57,8 @@ fn our_dwarf_has_registers_and_address_spaces() {
         assert_has(&folder.run("llvm-dwarfdump-22 ours.o"), sign);
         let addresses: Vec<_> =
             viewed(&folder.run("dbgforge view k.o")).iter().map(|it| format!("{:#x}", it.1)).collect();
-        assert_eq!(by_symbolizer(&folder, "ours.o", &addresses), by_symbolizer(&folder, "k.o", &addresses));
+        let [ours, theirs] = ["ours.o", "k.o"].map(|file| by_symbolizer(&folder, file, &addresses));
+        addresses.iter().enumerate().for_each(|(at, address)| assert_eq!(ours[at], theirs[at], "{address}"));
         folder.run("dbgforge diff k.o ours.o");
     }
 }

@@ -64,10 +64,11 @@ fn variables_are_in_the_machines_registers() {
     emit_inlined(&folder, "");
     folder.run(&format!("{} -g k.ptx -o k.cubin", assemblers()[0]));
     let view = viewed(&folder.run(&format!("dbgforge view k.cubin --function first --disassembler {}", nvdisasm())));
-    let (_, offset, multiplication, _) = view.iter().find(|it| it.2.starts_with("IMAD ")).unwrap();
-    let factor = multiplication.split(", ").nth(1).unwrap();
+    let (_, offset, store, _) = view.iter().find(|it| it.2.starts_with("STG")).unwrap();
+    let stored = store.split(", ").nth(1).unwrap().trim();
     let variables = folder.run(&format!("dbgforge lookup k.cubin first+{offset:#x} --variables"));
-    assert_has(&variables, &format!("bits: u32 = {factor} "));
+    assert_has(&variables, &format!("bits: u32 = {stored}"));
+    let variables = folder.run("dbgforge lookup k.cubin first+0x140 --variables");
     assert_has(&variables, "out: u32* = bytes 0..4 R..., bytes 4..8 R");
 }
 

@@ -6,8 +6,9 @@ use super::{assemblers, compile_kernels, nvdisasm, stacks};
 use crate::support::{Folder, assert_has, assert_lacks};
 
 pub fn emit_inlined(folder: &Folder, options: &str) -> String {
-    folder.take("inlined.ptx inlined.json");
-    assert_eq!(folder.json(&format!("emit inlined.json --into inlined.ptx -o k.ptx {options}"))["left_out"], json!({}));
+    folder.write("kernel.ptx", include_str!("../../../../../examples/kernel.ptx"));
+    folder.write("kernel.json", include_str!("../../../../../examples/kernel.json"));
+    assert_eq!(folder.json(&format!("emit kernel.json --into kernel.ptx -o k.ptx {options}"))["left_out"], json!({}));
     assert_has(&folder.run("dbgforge check k.ptx"), "0 errors, 0 warnings");
     String::from_utf8(folder.read("k.ptx")).unwrap()
 }
@@ -27,7 +28,7 @@ fn variables_lines_and_inlining_reach_the_cubin() {
         assert_has(&code, "File \"/src/bits.toy\", line 21 inlined at \"/src/a.toy\", line 32");
         // The range of %r1 holds the multiplication, and that of %r4 the store.
         let dwarf = folder.run("llvm-dwarfdump-22 k.cubin");
-        for (register, mnemonic) in [("0x257231", "IMAD "), ("0x257234", "STG")] {
+        for (register, mnemonic) in [("0x257231", "IMAD"), ("0x257234", "STG")] {
             let entry = dwarf.lines().find(|line| line.contains(&format!("): DW_OP_regx {register}"))).unwrap();
             let bounds: Vec<_> =
                 entry.trim().split(['(', '[', ',', ')', ' ']).filter_map(crate::support::hex).collect();
@@ -44,7 +45,7 @@ fn variables_lines_and_inlining_reach_the_cubin() {
             "DW_OP_constu 0x1000, DW_OP_stack_value",
             "DW_OP_regx 0x25726431",
             "DW_OP_plus_uconst 0x4",
-            "DW_AT_address_class (0x05)",
+            "DW_AT_address_class (5)",
         ] {
             assert_has(&dwarf, sign);
         }
@@ -56,11 +57,11 @@ fn directives_alone_and_old_versions() {
     let folder = Folder::new("ptx_directives");
     assert_lacks(&emit_inlined(&folder, "--directives-only"), ".debug_info");
     assemblers().iter().for_each(|ptxas| _ = folder.run(&format!("{ptxas} -lineinfo k.ptx -o k.cubin")));
-    let old = String::from_utf8(folder.read("inlined.ptx")).unwrap().replace("7.8", "6.4").replace("sm_80", "sm_75");
+    let old = String::from_utf8(folder.read("kernel.ptx")).unwrap().replace("7.8", "6.4").replace("sm_80", "sm_75");
     folder.write("old.ptx", old);
     for (options, sign) in [("", ".debug_loc"), ("--directives-only", ".debug_macinfo")] {
         assert_eq!(
-            folder.json(&format!("emit inlined.json --into old.ptx -o k.ptx {options}"))["left_out"],
+            folder.json(&format!("emit kernel.json --into old.ptx -o k.ptx {options}"))["left_out"],
             json!({"old-ptx": 3})
         );
         assert_has(&String::from_utf8(folder.read("k.ptx")).unwrap(), sign);
@@ -86,11 +87,19 @@ fn clangs_own_survives_a_round_trip() {
             let ranges = |name: &str| {
                 folder.run(&format!("{ptxas} -g {name}.ptx -o {name}.cubin"));
                 let dwarf = folder.run(&format!("llvm-dwarfdump-22 {name}.cubin"));
-                let mut ranges: Vec<_> = dwarf
-                    .lines()
-                    .filter(|line| line.contains("): DW_OP_regx"))
-                    .map(|line| line.trim().trim_end_matches(')').to_owned())
-                    .collect();
+                // More labels give other code, so a range is known by its kernel, its register and its first line.
+                let (mut kernel, mut ranges) = ("", Vec::new());
+                for line in dwarf.lines() {
+                    kernel = ["scale", "shift"]
+                        .into_iter()
+                        .find(|it| line.contains(&format!("(\"{it}\")")))
+                        .unwrap_or(kernel);
+                    if let Some((bounds, register)) = line.trim().split_once("): DW_OP_regx ") {
+                        let start = format!("{kernel}+{}", bounds[1..].split(',').next().unwrap());
+                        let stack = stacks(&folder, &format!("{name}.cubin"), &[start]);
+                        ranges.push((kernel.to_owned(), register.trim_end_matches(')').to_owned(), stack));
+                    }
+                }
                 ranges.sort();
                 ranges
             };
@@ -106,21 +115,18 @@ fn as_an_editor_saves_it() {
     let folder = Folder::new("ptx_saved");
     let plain = emit_inlined(&folder, "");
     let dump = folder.run("dbgforge dump k.ptx --json");
-    for name in ["k.ptx", "inlined.ptx"] {
+    for name in ["k.ptx", "kernel.ptx"] {
         folder.write(name, format!("\u{feff}{}", String::from_utf8(folder.read(name)).unwrap().replace('\n', "\r\n")));
     }
     assert_eq!(folder.run("dbgforge dump k.ptx --json"), dump);
     folder.write(
-        "inlined.json",
-        String::from_utf8(folder.read("inlined.json")).unwrap().replace("bits.toy", "bïts\\\".toy"),
+        "kernel.json",
+        String::from_utf8(folder.read("kernel.json")).unwrap().replace("bits.toy", "bïts\\\".toy"),
     );
-    assert_has(
-        &folder.json("emit inlined.json --into inlined.ptx -o k.ptx")["warnings"].to_string(),
-        "PTX cannot spell",
-    );
+    assert_has(&folder.json("emit kernel.json --into kernel.ptx -o k.ptx")["warnings"].to_string(), "PTX cannot spell");
     assert_eq!(String::from_utf8(folder.read("k.ptx")).unwrap().matches("\r\n").count(), plain.lines().count());
     folder.run(&format!("{} -g k.ptx -o k.cubin", assemblers()[0]));
     crate::mutation::reading_survives(&folder.path("k.ptx"), 400);
     folder.write("other.ptx", plain.replace("second", "third").split_once(".section").unwrap().0);
-    assert_has(&folder.fail("dbgforge emit inlined.json --into other.ptx -o k.ptx", 2), "lacks the symbol second");
+    assert_has(&folder.fail("dbgforge emit kernel.json --into other.ptx -o k.ptx", 2), "lacks the symbol second");
 }

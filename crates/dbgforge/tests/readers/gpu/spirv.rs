@@ -72,6 +72,6 @@ fn another_file_supplies_the_source() {
     let folder = Folder::new("spirv_supplied");
     compile(&folder, "-g");
     folder.write("a.c", "#line 14 \"<stdin>\"\nint f(void) { return 1; }\n");
-    folder.run("clang-22 -target amdgcn--amdpal -mcpu=gfx906 -nogpulib -g -c a.c");
+    folder.run("clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib -g -c a.c");
     assert_has(&folder.run("dbgforge view a.o --source-from a.spv"), "lit.frag:14 vec4 texel");
 }
