@@ -35,21 +35,40 @@ def _successors(block: Any) -> list[Any]:
     return [target for target in targets if isinstance(target, ir.Block)]
 
 
+def _clearings(function: Any) -> set[int]:
+    """The stores by which Numba clears a slot, when it makes it and when the variable dies.
+
+    They look like `x = 0`. But a version is assigned once, or only from other variables.
+    """
+    zeros: dict[int, list[int]] = {}
+    assigned, made = set(), set()
+    for block in function.blocks:
+        for store in (it for it in block.instructions if isinstance(it, ir.StoreInstr)):
+            value, slot = store.operands
+            if not isinstance(value, ir.Constant) or value.constant:
+                assigned.add(id(slot))
+            elif block is function.entry_basic_block:
+                made.add(id(store))
+            else:
+                zeros.setdefault(id(slot), []).append(id(store))
+    return made.union(*(stores if slot in assigned else stores[1:] for slot, stores in zeros.items()))
+
+
 class _Follower:
-    def __init__(self, versions: list[Version], metadata: Metadata, body: int) -> None:
+    def __init__(self, function: Any, versions: list[Version], metadata: Metadata, body: int) -> None:
         renamed = {_source_name(version) for version in versions if _source_name(version) != version.name}
         self.versions, self.metadata, self.body = versions, metadata, body
         self.slots = {
             id(it.slot): (_source_name(it), index) for index, it in enumerate(versions) if _source_name(it) in renamed
         }
+        self.clearings = _clearings(function) if self.slots else set()
         self.scopes: dict[frozenset[tuple[str, int]], int] = {frozenset(): body}
         self.declarations: list[tuple[int, Any]] = []
 
     def take(self, instruction: Any, state: _State) -> None:
         if isinstance(instruction, ir.StoreInstr) and id(instruction.operands[1]) in self.slots:
-            # Numba clears a slot when it makes it, and when the variable dies. A zero of the program is spelled out.
-            value, (name, index) = instruction.operands[0], self.slots[id(instruction.operands[1])]
-            if not (isinstance(value, ir.Constant) and value.constant is None):
+            name, index = self.slots[id(instruction.operands[1])]
+            if id(instruction) not in self.clearings:
                 state[name] = index
             elif state.get(name) == index:
                 state[name] = _UNKNOWN
@@ -92,7 +111,7 @@ class _Follower:
 
 
 def follow_versions(function: Any, versions: list[Version], metadata: Metadata, body: int) -> None:
-    follower = _Follower(versions, metadata, body)
+    follower = _Follower(function, versions, metadata, body)
     if not follower.slots:
         return
     states, file = follower.states_at_starts(function), versions[0].at[0]
