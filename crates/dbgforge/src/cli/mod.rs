@@ -1,6 +1,9 @@
 //! The `dbgforge` command: arguments, progress and printing. The Python package has it too.
 
 pub mod check;
+#[cfg(feature = "shader")]
+#[path = "../shader/mod.rs"]
+mod compiler;
 mod cv2pdb;
 pub mod diff;
 mod dump;
@@ -9,6 +12,8 @@ mod input;
 pub mod lookup;
 pub mod object;
 pub mod pdb;
+#[cfg(feature = "shader")]
+mod shader;
 pub mod summary;
 mod terminal;
 mod view;
@@ -50,6 +55,8 @@ enum Command {
     Check(check::Arguments),
     Diff(diff::Arguments),
     View(view::Arguments),
+    #[cfg(feature = "shader")]
+    Shader(Box<shader::Arguments>),
     Emit(emit::Arguments),
     Object(object::Arguments),
     /// Print a script that completes these commands in a shell
@@ -77,6 +84,8 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         Command::Check(arguments) => Ok(check::run(arguments)),
         Command::Diff(arguments) => diff::run(arguments),
         Command::View(arguments) => view::run(arguments),
+        #[cfg(feature = "shader")]
+        Command::Shader(arguments) => shader::run(*arguments),
         Command::Emit(arguments) => emit::run(arguments),
         Command::Object(arguments) => object::run(arguments),
         Command::Completions { shell } => Ok(print_completions(shell)),

@@ -125,3 +125,17 @@ impl fmt::Debug for DebugInfo {
         f.debug_struct("DebugInfo").field("path", &self.path).field("format", &self.format).finish_non_exhaustive()
     }
 }
+
+impl DebugInfo {
+    /// The path and text of each source file that the debug information holds. A unit's own comes before its others.
+    pub fn embedded_sources(&self) -> Vec<(String, String)> {
+        let mut sources = Vec::new();
+        for mut unit in self.source.all_units(&mut Report::default()) {
+            unit.files.sort_by_key(|file| file.path != unit.name);
+            sources.extend(
+                unit.files.iter().filter_map(|file| Some((file.path.to_string(), file.text.as_ref()?.to_string()))),
+            );
+        }
+        sources
+    }
+}

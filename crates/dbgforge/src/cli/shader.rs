@@ -1,0 +1,85 @@
+//! `dbgforge shader`.
+
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{fs, io};
+
+use dbgforge::{DebugInfo, ViewOptions};
+
+use crate::cli::compiler::{self, Failure, IR, OBJECT, OPTIMISED_IR, SPIRV, failure};
+use crate::cli::terminal::print_failure;
+
+const EXAMPLES: &str = "\
+The code is LLVM's for a default resource layout. It is made for reading, and not for loading into a driver.
+
+Examples:
+  dbgforge shader lit.frag                         source and instructions, interleaved
+  dbgforge shader lit.frag --html lit.html         side by side, in one page
+  dbgforge shader lit.spv --gpu gfx906 -o lit.o    an object with DWARF and the source text";
+
+/// Compile a shader to AMD machine code, with its source lines
+#[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Arguments {
+    /// A vertex, fragment or compute shader: SPIR-V, GLSL, or HLSL if its name ends in .hlsl
+    shader: PathBuf,
+    /// Write the object here, and show no view
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Write the view here, as one self-contained page
+    #[arg(long, value_name = "OUT")]
+    html: Option<PathBuf>,
+    /// Keep the SPIR-V, the IR and the object in this folder
+    #[arg(long, value_name = "DIR")]
+    keep_stages: Option<PathBuf>,
+    #[command(flatten)]
+    options: compiler::Options,
+}
+
+pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
+    let folder = match compile(&arguments) {
+        Ok(folder) => folder,
+        Err(Failure { message, advice }) => {
+            let mut lines = message.lines();
+            print_failure(lines.next().unwrap_or_default(), advice);
+            super::terminal::print_details(&Vec::from_iter(lines), "");
+            return Ok(ExitCode::from(super::FAILURE));
+        }
+    };
+    if arguments.output.is_some() && arguments.html.is_none() {
+        return Ok(ExitCode::SUCCESS);
+    }
+    super::view::show(
+        &DebugInfo::open(folder.path().join(OBJECT), &Default::default())?,
+        ViewOptions::default(),
+        arguments.html,
+    )
+}
+
+fn compile(Arguments { shader, output, html, keep_stages, options }: &Arguments) -> Result<tempfile::TempDir, Failure> {
+    let is_input = |path: &Path| path.canonicalize().is_ok_and(|path| shader.canonicalize().is_ok_and(|it| it == path));
+    if let Some(path) = output.iter().chain(html).find(|path| is_input(path)) {
+        return Err(failure(path.display(), "it is the input, and cannot also be an output"));
+    }
+    let folder = tempfile::tempdir().map_err(|error| failure(std::env::temp_dir().display(), error))?;
+    let compiled = compiler::compile(shader, folder.path(), options);
+    let keep =
+        |name: &str, to: &Path| replace(&folder.path().join(name), to).map_err(|error| failure(to.display(), error));
+    // After a failure too, when they help most.
+    if let Some(kept) = keep_stages {
+        fs::create_dir_all(kept).map_err(|error| failure(kept.display(), error))?;
+        let mut reached =
+            [SPIRV, IR, OPTIMISED_IR, OBJECT].into_iter().filter(|name| folder.path().join(name).exists());
+        reached.try_for_each(|name| keep(name, &kept.join(name)))?;
+    }
+    compiled?;
+    output.iter().try_for_each(|output| keep(OBJECT, output))?;
+    Ok(folder)
+}
+
+/// A failure leaves what was there.
+fn replace(from: &Path, to: &Path) -> io::Result<()> {
+    let staged = tempfile::NamedTempFile::new_in(std::path::absolute(to)?.with_file_name(""))?.into_temp_path();
+    fs::copy(from, &staged)?;
+    Ok(staged.persist(to)?)
+}

@@ -1,0 +1,223 @@
+//! The body of one function of LLVM IR, in scalars. Vectors exist only as the operands of intrinsics.
+
+use std::cell::{Cell, RefCell};
+use std::fmt::{self, Display, Write};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Bool,
+    Int,
+    Float,
+}
+
+impl Display for Kind {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(["i1", "i32", "float"][*self as usize])
+    }
+}
+
+/// It is written with its type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scalar {
+    pub kind: Kind,
+    is_constant: bool,
+    /// The constant's bits, or the register's number.
+    number: u32,
+}
+
+pub fn constant(kind: Kind, bits: u32) -> Scalar {
+    Scalar { kind, is_constant: true, number: bits }
+}
+
+pub fn int(value: u32) -> Scalar {
+    constant(Kind::Int, value)
+}
+
+pub fn float(value: f32) -> Scalar {
+    constant(Kind::Float, value.to_bits())
+}
+
+impl Scalar {
+    pub fn bits(self) -> Option<u32> {
+        self.is_constant.then_some(self.number)
+    }
+
+    /// Without its type.
+    pub fn bare(self) -> String {
+        match (self.is_constant, self.kind) {
+            (false, _) => format!("%v{}", self.number),
+            (_, Kind::Float) => format!("0x{:016X}", f64::from(f32::from_bits(self.number)).to_bits()),
+            _ => (self.number as i32).to_string(),
+        }
+    }
+}
+
+impl Display for Scalar {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{} {}", self.kind, self.bare())
+    }
+}
+
+pub fn list(values: &[Scalar]) -> String {
+    values.iter().map(Scalar::to_string).collect::<Vec<_>>().join(", ")
+}
+
+/// Its methods take `&self`, so that calls nest as the arithmetic does.
+#[derive(Default)]
+pub struct Code {
+    slots: RefCell<String>,
+    body: RefCell<String>,
+    registers: Cell<u32>,
+    /// The debug location that ends each instruction.
+    pub attachment: String,
+    /// Forbids fusing a multiplication with an addition.
+    pub is_precise: bool,
+}
+
+impl Code {
+    pub fn number(&self) -> u32 {
+        self.registers.replace(self.registers.get() + 1)
+    }
+
+    pub fn size(&self) -> usize {
+        self.body.borrow().len()
+    }
+
+    pub fn finish(self) -> String {
+        self.slots.into_inner() + &self.body.into_inner()
+    }
+
+    /// A label or a marker, which takes no location.
+    pub fn plain(&self, text: &str) {
+        self.body.borrow_mut().push_str(text);
+    }
+
+    pub fn effect(&self, instruction: impl Display) {
+        let _ = writeln!(self.body.borrow_mut(), "  {instruction}{}", self.attachment);
+    }
+
+    pub fn scalar(&self, kind: Kind, instruction: impl Display) -> Scalar {
+        let number = self.number();
+        self.effect(format_args!("%v{number} = {instruction}"));
+        Scalar { kind, is_constant: false, number }
+    }
+
+    /// A value of another type, written with it.
+    pub fn other(&self, ty: &str, instruction: impl Display) -> String {
+        format!("{ty} {}", self.scalar(Kind::Int, instruction).bare())
+    }
+
+    /// Room for scalars in the function's frame. `pointer` is the type of its address.
+    pub fn slot(&self, length: u32, pointer: &str) -> String {
+        let (number, space) = (self.number(), pointer.replace("ptr ", ", ").replace("ptr", ""));
+        let _ = writeln!(self.slots.borrow_mut(), "  %v{number} = alloca [{length} x i32], align 4{space}");
+        format!("{pointer} %v{number}")
+    }
+
+    pub fn address(&self, base: &str, offset: Scalar) -> String {
+        let ty = base.rsplit_once(' ').map_or("ptr", |parts| parts.0);
+        if offset == int(0) {
+            base.into()
+        } else {
+            self.other(ty, format!("getelementptr inbounds i8, {base}, {offset}"))
+        }
+    }
+
+    pub fn call(&self, kind: Kind, intrinsic: &str, arguments: impl Display) -> Scalar {
+        self.scalar(kind, format!("call {kind} @llvm.{intrinsic}({arguments})"))
+    }
+
+    /// A function of floats. Shaders ask for no exact rounding.
+    pub fn math(&self, name: &str, arguments: &[Scalar]) -> Scalar {
+        self.scalar(Kind::Float, format!("call afn float @llvm.{name}({})", list(arguments)))
+    }
+
+    /// Constants are folded here, since they give the lengths of arrays and the offsets of members.
+    pub fn binary(&self, name: &str, a: Scalar, b: Scalar) -> Scalar {
+        let folded = a.bits().zip(b.bits()).filter(|_| a.kind == Kind::Int).and_then(|(a, b)| match name {
+            "add" => Some(a.wrapping_add(b)),
+            "sub" => Some(a.wrapping_sub(b)),
+            "mul" => Some(a.wrapping_mul(b)),
+            "udiv" => a.checked_div(b),
+            "sdiv" => (a as i32).checked_div(b as i32).map(|it| it as u32),
+            "shl" => a.checked_shl(b),
+            "lshr" => a.checked_shr(b),
+            _ => None,
+        });
+        let flags = match name {
+            "fdiv" => " afn",
+            "fadd" | "fsub" | "fmul" if !self.is_precise => " contract",
+            _ => "",
+        };
+        match folded {
+            Some(bits) => int(bits),
+            None if name == "add" && a == int(0) => b,
+            None => self.scalar(a.kind, format!("{name}{flags} {a}, {}", b.bare())),
+        }
+    }
+
+    pub fn add(&self, a: Scalar, b: Scalar) -> Scalar {
+        self.binary(if a.kind == Kind::Float { "fadd" } else { "add" }, a, b)
+    }
+
+    pub fn sub(&self, a: Scalar, b: Scalar) -> Scalar {
+        self.binary(if a.kind == Kind::Float { "fsub" } else { "sub" }, a, b)
+    }
+
+    pub fn mul(&self, a: Scalar, b: Scalar) -> Scalar {
+        self.binary(if a.kind == Kind::Float { "fmul" } else { "mul" }, a, b)
+    }
+
+    pub fn div(&self, a: Scalar, b: Scalar) -> Scalar {
+        self.binary("fdiv", a, b)
+    }
+
+    pub fn negate(&self, a: Scalar) -> Scalar {
+        if a.kind == Kind::Float { self.scalar(a.kind, format!("fneg {a}")) } else { self.sub(int(0), a) }
+    }
+
+    pub fn compare(&self, relation: &str, a: Scalar, b: Scalar) -> Scalar {
+        let name = if a.kind == Kind::Float { "fcmp" } else { "icmp" };
+        self.scalar(Kind::Bool, format!("{name} {relation} {a}, {}", b.bare()))
+    }
+
+    pub fn select(&self, condition: Scalar, then: Scalar, otherwise: Scalar) -> Scalar {
+        self.scalar(then.kind, format!("select {condition}, {then}, {otherwise}"))
+    }
+
+    pub fn convert(&self, name: &str, value: Scalar, kind: Kind) -> Scalar {
+        self.scalar(kind, format!("{name} {value} to {kind}"))
+    }
+
+    /// The same bits. As a word, a Boolean is 0 or 1.
+    pub fn cast(&self, value: Scalar, kind: Kind) -> Scalar {
+        match (value.kind, kind) {
+            (from, to) if from == to => value,
+            (Kind::Bool, _) => self.cast(self.convert("zext", value, Kind::Int), kind),
+            (_, Kind::Bool) => self.compare("ne", self.cast(value, Kind::Int), int(0)),
+            _ => self.convert("bitcast", value, kind),
+        }
+    }
+
+    pub fn dot(&self, a: impl IntoIterator<Item = Scalar>, b: impl IntoIterator<Item = Scalar>) -> Scalar {
+        let products = a.into_iter().zip(b).map(|(a, b)| self.mul(a, b));
+        products.reduce(|sum, product| self.add(sum, product)).unwrap_or(float(0.0))
+    }
+
+    pub fn element(&self, vector: &str, kind: Kind, index: u32) -> Scalar {
+        self.scalar(kind, format!("extractelement {vector}, i32 {index}"))
+    }
+
+    /// Calls an intrinsic that returns four floats.
+    pub fn call_four(&self, intrinsic: &str, arguments: impl Display) -> [Scalar; 4] {
+        let vector = self.other("<4 x float>", format!("call <4 x float> @llvm.{intrinsic}({arguments})"));
+        [0, 1, 2, 3].map(|index| self.element(&vector, Kind::Float, index))
+    }
+
+    /// Four floats with these bits, and zeros behind them.
+    pub fn vector(&self, values: &[Scalar]) -> String {
+        values.iter().zip(0..4).fold("<4 x float> zeroinitializer".into(), |vector, (&value, index)| {
+            self.other("<4 x float>", format!("insertelement {vector}, {}, i32 {index}", self.cast(value, Kind::Float)))
+        })
+    }
+}

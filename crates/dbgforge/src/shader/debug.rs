@@ -1,0 +1,308 @@
+//! The IR's debug information. Lines and source text come from the library's reader of SPIR-V.
+
+use std::collections::HashMap;
+
+use dbgforge::DebugInfo;
+use dbgforge::codegen::llvm::{self, Emission, Scope, Variable, Writer};
+use dbgforge::codegen::*;
+use rspirv::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
+
+use super::code::Kind;
+use super::lower::Lowering;
+use super::memory::Home;
+use super::module::{Instruction, Module, Result};
+use super::sources::Sources;
+use super::types::{Shape, Types};
+
+const MAX_SCOPE_DEPTH: usize = 256;
+
+/// A function, for one call.
+struct Frame {
+    body: Scope,
+    current: Scope,
+    /// The `DebugInlinedAt` of the current scope, or 0.
+    call: u32,
+    /// By the ids of a scope, and of the call that an optimiser has inlined it at.
+    scopes: HashMap<(u32, u32), Scope>,
+    variables: HashMap<(u32, Scope), Variable>,
+    parameters: u16,
+}
+
+pub struct Debug {
+    builder: Builder,
+    writer: Writer,
+    files: HashMap<String, FileId>,
+    /// Of each instruction.
+    places: Vec<SourceLine>,
+    /// Whether the module describes its variables. Otherwise they have only names.
+    is_described: bool,
+    types: HashMap<u32, Option<TypeId>>,
+    subprograms: HashMap<u32, SubprogramId>,
+    frames: Vec<Frame>,
+}
+
+impl Debug {
+    pub fn new(info: &DebugInfo, module: &Module, sources: &Sources, options: &super::Options) -> Self {
+        let mut builder = Builder::new(Architecture::AmdGpu, Platform::SystemV, Mode::Full);
+        builder.unit(&sources.main, &sources.directory, concat!("dbgforge ", env!("CARGO_PKG_VERSION")), Language::C);
+        let mut files = HashMap::new();
+        let mut file = |path: &str| {
+            *files.entry(path.to_owned()).or_insert_with(|| {
+                let file = builder.file(path, None);
+                sources.texts.get(path).into_iter().for_each(|text| builder.file_text(file, text));
+                file
+            })
+        };
+        let nowhere = SourceLine { file: file(&sources.main), line: 0, column: 0 };
+        let found = info.lookup(&Vec::from_iter(0..module.instructions.len() as u64), &Default::default());
+        let places = found.stacks().map(|stack| {
+            let frame = stack.first()?;
+            Some(SourceLine { file: file(frame.file()?), line: frame.line()?, column: frame.column().unwrap_or(0) })
+        });
+        let places = places.map(|place| place.unwrap_or(nowhere)).collect();
+        let mut settings = llvm::Options::default();
+        (settings.uses_records, settings.is_optimized) = (true, options.optimization > 0);
+        settings.emission = if options.no_debug { Emission::Off } else { Emission::Full };
+        Self {
+            builder,
+            writer: Writer::new(&settings),
+            files,
+            places,
+            is_described: module
+                .all(Op::ExtInstImport)
+                .any(|it| it.text(0).starts_with("NonSemantic.Shader.DebugInfo")),
+            types: HashMap::new(),
+            subprograms: HashMap::new(),
+            frames: Vec::new(),
+        }
+    }
+
+    pub fn finish(&self) -> Result<String> {
+        self.writer.text(&self.builder).map_err(|error| error.to_string())
+    }
+
+    pub fn place_name(&self, instruction: usize) -> Option<String> {
+        let place = self.places.get(instruction).filter(|place| place.line != 0)?;
+        self.files.iter().find(|it| *it.1 == place.file).map(|(path, _)| format!("{path}:{}", place.line))
+    }
+
+    /// The first line from an instruction on.
+    fn place_from(&self, instruction: usize) -> SourceLine {
+        *self.places[instruction..].iter().take(64).find(|place| place.line != 0).unwrap_or(&self.places[instruction])
+    }
+
+    /// Returns the attachment for the instruction's code.
+    pub fn locate(&mut self, instruction: usize) -> String {
+        self.frames
+            .last()
+            .into_iter()
+            .for_each(|frame| self.writer.set_location(frame.current, self.places[instruction]));
+        self.writer.attachment()
+    }
+
+    fn subprogram(&mut self, module: &Module, types: &Types, function: Instruction) -> SubprogramId {
+        if let Some(&known) = self.subprograms.get(&function.result) {
+            return known;
+        }
+        let parameters = module.behind(function, Op::Label).filter(|it| it.op == Op::FunctionParameter);
+        let parameters: Vec<_> =
+            parameters.filter_map(|it| self.ty(module, types, types.pointee(it.ty).unwrap_or(it.ty))).collect();
+        let result = self.ty(module, types, function.ty).unwrap_or(TypeId::VOID);
+        let signature = self.builder.signature(result, &parameters);
+        // glslang appends the parameters' types.
+        let name = module.name((function.result, None)).split('(').next().filter(|name| !name.is_empty());
+        let name = name.map_or_else(|| format!("function{}", function.result), str::to_owned);
+        let subprogram = self.builder.subprogram(&name, signature, self.place_from(function.index));
+        *self.subprograms.entry(function.result).or_insert(subprogram)
+    }
+
+    fn push(&mut self, body: Scope) {
+        self.frames.push(Frame {
+            body,
+            current: body,
+            call: 0,
+            scopes: HashMap::new(),
+            variables: HashMap::new(),
+            parameters: 0,
+        });
+    }
+
+    pub fn begin_entry(&mut self, module: &Module, types: &Types, function: Instruction) -> String {
+        let subprogram = self.subprogram(module, types, function);
+        let (body, attachment) = self.writer.begin_function(subprogram);
+        self.push(body);
+        attachment
+    }
+
+    pub fn enter(&mut self, module: &Module, types: &Types, function: Instruction, call: usize) {
+        let (callee, caller) = (self.subprogram(module, types, function), self.frame().current);
+        let body = self.writer.inlined(caller, callee, self.places[call]);
+        self.push(body);
+    }
+
+    pub fn leave(&mut self) {
+        self.frames.pop();
+    }
+
+    fn frame(&mut self) -> &mut Frame {
+        let last = self.frames.len() - 1;
+        &mut self.frames[last]
+    }
+
+    /// As a value lies in a slot of the frame. Images and samplers have none.
+    fn ty(&mut self, module: &Module, types: &Types, id: u32) -> Option<TypeId> {
+        if let Some(&known) = self.types.get(&id) {
+            return known;
+        }
+        let ty = self.describe(module, types, id);
+        *self.types.entry(id).or_insert(ty)
+    }
+
+    fn describe(&mut self, module: &Module, types: &Types, id: u32) -> Option<TypeId> {
+        let ty = types.get(id).ok().filter(|ty| ty.scalars > 0)?;
+        Some(match ty.shape {
+            Shape::Scalar { kind: Kind::Bool, .. } => self.builder.primitive("bool", Encoding::Boolean, 4),
+            Shape::Scalar { kind: Kind::Float, .. } => self.builder.primitive("float", Encoding::Float, 4),
+            Shape::Scalar { is_signed: true, .. } => self.builder.primitive("int", Encoding::Signed, 4),
+            Shape::Scalar { .. } => self.builder.primitive("uint", Encoding::Unsigned, 4),
+            Shape::Vector(element, length) | Shape::Matrix(element, length) | Shape::Array(element, length) => {
+                let name = match (&ty.shape, types.shape(element).ok()?) {
+                    (Shape::Array(..), _) => None,
+                    (_, Shape::Vector(_, rows)) if *rows == length => Some(format!("mat{rows}")),
+                    (_, Shape::Vector(_, rows)) => Some(format!("mat{length}x{rows}")),
+                    (_, Shape::Scalar { kind, is_signed }) => {
+                        Some(format!("{}vec{length}", ["b", if *is_signed { "i" } else { "u" }, ""][*kind as usize]))
+                    }
+                    _ => None,
+                };
+                let element = self.ty(module, types, element)?;
+                let array = self.builder.array(element, Some(length.into()));
+                name.map_or(array, |name| self.builder.typedef(&name, array))
+            }
+            Shape::Struct(ref members) => {
+                let mut fields = Vec::new();
+                for (&(member, before), index) in members.iter().zip(0..) {
+                    let name = Some(module.name((id, Some(index)))).filter(|name| !name.is_empty());
+                    let field = name.zip(self.ty(module, types, member));
+                    fields.extend(field.map(|(name, ty)| Member::field(name, ty).at(4 * u64::from(before))));
+                }
+                let structure = self.builder.declare(module.name((id, None)), AggregateKind::Struct);
+                self.builder.define(structure, &fields, Some(4 * u64::from(ty.scalars)));
+                structure
+            }
+            _ => return None,
+        })
+    }
+}
+
+impl Lowering<'_> {
+    /// A variable or parameter that only `OpName` describes.
+    pub fn name_variable(&mut self, it: Instruction) {
+        let (name, at) = (self.module.name((it.result, None)), self.debug.place_from(it.index));
+        let is_global = it.op == Op::Variable && it.at(0) != rspirv::spirv::StorageClass::Function as u32;
+        let frame = self.debug.frame();
+        frame.parameters = frame.parameters.saturating_add(u16::from(it.op == Op::FunctionParameter));
+        let (scope, number) = (frame.body, if it.op == Op::Variable { 0 } else { frame.parameters });
+        // glslang calls each copy of an argument `param`.
+        if (is_global || !self.debug.is_described) && name != "param" {
+            self.mark((it.result, scope), name, at, number, it.result);
+        }
+    }
+
+    /// Says that a variable lies where `value` points, or is that scalar.
+    fn mark(&mut self, key: (u32, Scope), name: &str, at: SourceLine, parameter: u16, value: u32) {
+        let (ty, operand, is_address) = match (self.pointer(value), self.scalars(value).as_deref()) {
+            (Ok(pointer), _) => match pointer.home {
+                Home::Plain(ref slot) | Home::Output(ref slot, _) if pointer.is_whole() && !slot.contains('@') => {
+                    (pointer.ty, slot.clone(), true)
+                }
+                _ => return,
+            },
+            (_, Ok([scalar])) if scalar.kind != Kind::Bool => {
+                (self.type_of(value).unwrap_or(0), scalar.to_string(), false)
+            }
+            _ => return,
+        };
+        let debug = &mut self.debug;
+        let Some(ty) = debug.ty(self.module, &self.types, ty).filter(|_| !name.is_empty()) else { return };
+        let variable = debug.frame().variables.get(&key).copied().unwrap_or_else(|| match parameter {
+            0 => debug.writer.local(key.1, name, ty, at),
+            _ => debug.writer.parameter(key.1, name, ty, at, parameter),
+        });
+        debug.frame().variables.insert(key, variable);
+        self.code.plain(&if is_address {
+            debug.writer.declare(variable, &operand)
+        } else {
+            debug.writer.value(variable, &operand)
+        });
+    }
+
+    /// An instruction of NonSemantic.Shader.DebugInfo, by its id.
+    fn described(&self, id: u32) -> Option<(DebugOp, Instruction<'_>)> {
+        let it = self.module.definition(id).ok().filter(|it| it.op == Op::ExtInst && self.debug.is_described)?;
+        Some((DebugOp::from_u32(it.at(1))?, Instruction { operands: it.rest(2), ..it }))
+    }
+
+    fn declared_at(&self, source: u32, line: u32) -> SourceLine {
+        let path = self.described(source).map(|(_, source)| self.module.text(source.at(0)));
+        let file = path.and_then(|path| {
+            self.debug.files.iter().filter(|it| it.0.ends_with(&path)).min_by_key(|it| (it.0.len(), it.0))
+        });
+        file.map_or(self.debug.places[0], |(_, &file)| SourceLine {
+            file,
+            line: self.constant(line).unwrap_or(0),
+            column: 0,
+        })
+    }
+
+    /// `call` is the id of a `DebugInlinedAt`, or 0.
+    fn scope(&mut self, id: u32, call: u32, depth: usize) -> Scope {
+        let (body, known) = (self.debug.frame().body, self.debug.frame().scopes.get(&(id, call)).copied());
+        let operands = |id| self.described(id).map(|(op, it)| (op, [0, 1, 2, 3, 4].map(|index| it.at(index))));
+        let scope = match (operands(id), operands(call)) {
+            _ if known.is_some() || depth > MAX_SCOPE_DEPTH => return known.unwrap_or(body),
+            (Some((DebugOp::DebugLexicalBlock, [source, line, _, parent, _])), _) => {
+                let (at, parent) = (self.declared_at(source, line), self.scope(parent, call, depth + 1));
+                self.debug.writer.block(parent, at)
+            }
+            (Some((DebugOp::DebugFunction, [name, _, source, line, _])), Some((_, [call_line, caller, outer, ..]))) => {
+                let caller_source =
+                    operands(caller).map_or(0, |(op, it)| it[if op == DebugOp::DebugFunction { 2 } else { 0 }]);
+                let (at, called_at) = (self.declared_at(source, line), self.declared_at(caller_source, call_line));
+                let (parent, name, debug) =
+                    (self.scope(caller, outer, depth + 1), self.module.text(name), &mut self.debug);
+                let signature = debug.builder.signature(TypeId::VOID, &[]);
+                let callee =
+                    *debug.subprograms.entry(id).or_insert_with(|| debug.builder.subprogram(&name, signature, at));
+                debug.writer.inlined(parent, callee, called_at)
+            }
+            _ => body,
+        };
+        self.debug.frame().scopes.insert((id, call), scope);
+        scope
+    }
+
+    pub fn debug_instruction(&mut self, it: Instruction) {
+        let (first, second) = (it.at(2), it.at(3));
+        match self.described(it.result).map(|it| it.0) {
+            Some(DebugOp::DebugScope) => {
+                let scope = self.scope(first, second, 0);
+                (self.debug.frame().current, self.debug.frame().call) = (scope, second);
+            }
+            // With indexes it gives only a part, and with operations something else.
+            Some(DebugOp::DebugDeclare | DebugOp::DebugValue)
+                if it.rest(5).is_empty() && self.described(it.at(4)).is_some_and(|it| it.1.operands.is_empty()) =>
+            {
+                let Some((DebugOp::DebugLocalVariable, variable)) = self.described(first) else { return };
+                let (name, parent) = (self.module.text(variable.at(0)), variable.at(5));
+                let at = self.declared_at(variable.at(2), variable.at(3));
+                let is_in_body = self.described(parent).is_some_and(|it| it.0 == DebugOp::DebugFunction);
+                let number = self.constant(variable.at(7)).ok().filter(|_| is_in_body).unwrap_or(0) as u16;
+                let call = self.debug.frame().call;
+                let scope = self.scope(parent, call, 0);
+                self.mark((first, scope), &name, at, number, second);
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,217 @@
+//! Sampling, reading, writing and measuring images.
+
+use rspirv::spirv::{BuiltIn, Dim, Op};
+
+use super::Family;
+use super::code::{Kind, Scalar, float, int, list};
+use super::lower::Lowering;
+use super::memory::{Home, Pointer, SAMPLER, cache_policy};
+use super::module::{Instruction, Result, unsupported};
+use super::types::{Image, Shape};
+
+#[derive(Default)]
+struct Extras {
+    bias: Option<Scalar>,
+    level: Option<Scalar>,
+    gradients: Vec<Scalar>,
+    offset: Vec<Scalar>,
+    sample: Option<Scalar>,
+}
+
+impl Image {
+    fn axes(self) -> usize {
+        match self.dimension {
+            Dim::Dim1D => 1,
+            Dim::Dim3D | Dim::DimCube => 3,
+            _ => 2,
+        }
+    }
+
+    /// As intrinsics name it. Without a sampler, a cube is an array of its faces.
+    fn name(self, is_sampled: bool) -> &'static str {
+        let names = match self.dimension {
+            Dim::Dim1D => ["1d", "1darray"],
+            Dim::Dim3D => ["3d"; 2],
+            Dim::DimCube => [if is_sampled { "cube" } else { "2darray" }; 2],
+            _ if self.is_multisampled => ["2dmsaa", "2darraymsaa"],
+            _ => ["2d", "2darray"],
+        };
+        names[usize::from(self.is_array)]
+    }
+}
+
+impl Lowering<'_> {
+    fn image(&self, ty: u32) -> Result<Image> {
+        match *self.types.shape(ty)? {
+            _ if self.family == Family::Host => unsupported("an image on the host"),
+            Shape::SampledImage(image) => self.image(image),
+            Shape::Image(image) => Ok(image),
+            _ => Err(format!("%{ty} is no image")),
+        }
+    }
+
+    fn image_descriptor(&self, slot: Scalar) -> String {
+        self.load_fixed("<8 x i32>", "descriptors", slot)
+    }
+
+    /// `words` start with the mask.
+    fn extras(&self, words: &[u32]) -> Result<Extras> {
+        let (mut extras, mut ids) = (Extras::default(), words.iter().copied());
+        let mask = ids.next().unwrap_or(0);
+        let mut next = || self.scalars(ids.next().unwrap_or(0));
+        for bit in (0..32).filter(|bit| mask >> bit & 1 != 0) {
+            match bit {
+                0 => extras.bias = Some(next()?[0]),
+                1 => extras.level = Some(next()?[0]),
+                2 => extras.gradients = [next()?, next()?].concat(),
+                3 | 4 => extras.offset = next()?,
+                6 => extras.sample = Some(next()?[0]),
+                // The descriptor's format decides how a texel is extended.
+                12 | 13 => {}
+                _ => {
+                    return unsupported(format_args!("{:?}", rspirv::spirv::ImageOperands::from_bits_retain(1 << bit)));
+                }
+            }
+        }
+        Ok(extras)
+    }
+
+    pub fn image_instruction(&self, it: Instruction) -> Result<Vec<Scalar>> {
+        use Op::*;
+        let (code, slots) = (&self.code, self.scalars(it.at(0))?);
+        let image = self.image(self.type_of(it.at(0))?)?;
+        let descriptor = || self.image_descriptor(slots[0]);
+        let values = match it.op {
+            Image => return Ok(slots[..1].into()),
+            ImageSampleImplicitLod
+            | ImageSampleExplicitLod
+            | ImageSampleProjImplicitLod
+            | ImageSampleProjExplicitLod
+            | ImageQueryLod => self.sample(it, image, None, self.extras(it.rest(2))?)?,
+            ImageSampleDrefImplicitLod
+            | ImageSampleDrefExplicitLod
+            | ImageSampleProjDrefImplicitLod
+            | ImageSampleProjDrefExplicitLod
+            | ImageDrefGather => self.sample(it, image, Some(self.scalar(it.at(2))?), self.extras(it.rest(3))?)?,
+            ImageGather => self.sample(it, image, None, self.extras(it.rest(3))?)?,
+            ImageFetch | ImageRead | ImageWrite => {
+                let extras = self.extras(it.rest(if it.op == ImageWrite { 3 } else { 2 }))?;
+                let level = if extras.level.is_some() { ".mip" } else { "" };
+                let (name, place) = (image.name(false), self.texel(image, it.at(1), extras)?);
+                let policy = cache_policy(it.op != ImageFetch && self.is_image_coherent(it.at(0)));
+                let arguments = format!("i32 15, {place}, {}, i32 0, {policy}", descriptor());
+                if it.op == ImageWrite {
+                    let texel = code.vector(&self.scalars(it.at(2))?);
+                    code.effect(format!("call void @llvm.amdgcn.image.store{level}.{name}({texel}, {arguments})"));
+                    return Ok(Vec::new());
+                }
+                code.call_four(&format!("amdgcn.image.load{level}.{name}"), arguments)
+            }
+            ImageQuerySize | ImageQuerySizeLod | ImageQueryLevels => {
+                let level = if it.op == ImageQuerySizeLod { self.scalar(it.at(1))? } else { int(0) };
+                let name = format!("amdgcn.image.getresinfo.{}", image.name(true));
+                let mut sizes = code.call_four(&name, format!("i32 15, {level}, {}, i32 0, i32 0", descriptor()));
+                if it.op == ImageQueryLevels {
+                    sizes[0] = sizes[3];
+                } else if image.dimension == Dim::DimCube {
+                    sizes[2] = code.binary("udiv", code.cast(sizes[2], Kind::Int), int(6));
+                }
+                sizes
+            }
+            op => return unsupported(format_args!("Op{op:?}")),
+        };
+        Ok(values.into_iter().zip(self.types.kinds(it.ty)?).map(|(value, kind)| code.cast(value, kind)).collect())
+    }
+
+    /// An image that does not come straight from a variable is taken to be.
+    fn is_image_coherent(&self, image: u32) -> bool {
+        let source = |id| self.module.definition(id).and_then(|it| self.module.definition(it.at(0)));
+        let variable = source(image).and_then(|it| if it.op == Op::AccessChain { source(it.result) } else { Ok(it) });
+        !variable.is_ok_and(|it| it.op == Op::Variable && it.at(0) == 0 && !self.is_coherent((it.result, None)))
+    }
+
+    /// The whole-numbered coordinates, with the sample or level.
+    fn texel(&self, image: Image, coordinates: u32, extras: Extras) -> Result<String> {
+        let (mut place, code) = (self.scalars(coordinates)?, &self.code);
+        place.truncate((image.axes() + usize::from(image.is_array)).min(3));
+        place.iter_mut().zip(extras.offset).for_each(|(axis, offset)| *axis = code.add(*axis, offset));
+        for (axis, index) in place.iter_mut().zip(0..).filter(|_| image.dimension == Dim::DimSubpassData) {
+            *axis = code.add(*axis, code.convert("fptosi", self.built_in(BuiltIn::FragCoord, index)?, Kind::Int));
+        }
+        place.extend(extras.sample.filter(|_| image.is_multisampled).or(extras.level));
+        Ok(list(&place))
+    }
+
+    pub fn texel_pointer(&self, it: Instruction) -> Result<Pointer> {
+        let variable = self.pointer(it.at(0))?;
+        let (image, extras) =
+            (self.image(variable.ty)?, Extras { sample: Some(self.scalar(it.at(2))?), ..Extras::default() });
+        let place =
+            format!("{}, {}", self.texel(image, it.at(1), extras)?, self.image_descriptor(self.load(&variable)?[0]));
+        self.new_pointer(Home::Texel(image.name(false), place), self.types.pointee(it.ty)?)
+    }
+
+    fn sample(
+        &self,
+        it: Instruction,
+        image: Image,
+        mut reference: Option<Scalar>,
+        extras: Extras,
+    ) -> Result<[Scalar; 4]> {
+        let (code, given, axes) = (&self.code, self.scalars(it.at(1))?, image.axes());
+        let ([slot, sampler], true) = (&self.scalars(it.at(0))?[..], given.len() >= axes) else {
+            return Err("an image is sampled without a sampler, or with too few coordinates".into());
+        };
+        let (mut place, last) = (given[..axes].to_vec(), given.get(axes).copied().unwrap_or(float(0.0)));
+        if format!("{:?}", it.op).contains("Proj") {
+            place.iter_mut().chain(&mut reference).for_each(|value| *value = code.div(*value, last));
+        }
+        let layer = image.is_array.then(|| code.math("roundeven", &[last]));
+        if image.dimension != Dim::DimCube {
+            place.extend(layer);
+        } else if extras.gradients.is_empty() {
+            place = self.on_face(&place, layer).into();
+        } else {
+            return unsupported("sampling a cube with gradients");
+        }
+        let offset = extras
+            .offset
+            .iter()
+            .zip(0..)
+            .map(|(&offset, axis)| code.binary("shl", code.binary("and", offset, int(63)), int(8 * axis)));
+        let offset = offset.reduce(|word, field| code.binary("or", word, field));
+        let (name, mask, level) = match it.op {
+            Op::ImageQueryLod => ("getlod", 3, ""),
+            Op::ImageGather => ("gather4", 1 << (self.constant(it.at(2))? & 3), ".lz"),
+            Op::ImageDrefGather => ("gather4", 1, ".lz"),
+            _ if extras.bias.is_some() => ("sample", 15, ".b"),
+            _ if extras.level.is_some() => ("sample", 15, ".l"),
+            _ => ("sample", 15, if extras.gradients.is_empty() { "" } else { ".d" }),
+        };
+        if name == "gather4" && (extras.bias.is_some() || extras.level.is_some()) {
+            return unsupported("gathering with a bias or a level");
+        }
+        let (compares, shifts) = (reference.map_or("", |_| ".c"), offset.map_or("", |_| ".o"));
+        let before = [offset, extras.bias, reference].into_iter().flatten();
+        let address = list(&Vec::from_iter(before.chain(extras.gradients).chain(place).chain(extras.level)));
+        let sampler = self.load_fixed("<4 x i32>", "descriptors", code.add(*sampler, int(SAMPLER)));
+        Ok(code.call_four(
+            &format!("amdgcn.image.{name}{compares}{level}{shifts}.{}", image.name(true)),
+            format!("i32 {mask}, {address}, {}, {sampler}, i1 false, i32 0, i32 0", self.image_descriptor(*slot)),
+        ))
+    }
+
+    /// The hardware takes a place from 1 to 2 on a face, and the face's number plus 8 for each layer.
+    fn on_face(&self, direction: &[Scalar], layer: Option<Scalar>) -> [Scalar; 3] {
+        let code = &self.code;
+        let [s, t, major, face] =
+            ["sc", "tc", "ma", "id"].map(|part| code.call(Kind::Float, &format!("amdgcn.cube{part}"), list(direction)));
+        let scale = code.div(float(1.0), code.math("fabs", &[major]));
+        let [s, t] = [s, t].map(|axis| code.add(code.mul(axis, scale), float(1.5)));
+        [
+            s,
+            t,
+            layer.map_or(face, |layer| code.add(code.mul(code.math("maxnum", &[layer, float(0.0)]), float(8.0)), face)),
+        ]
+    }
+}
