@@ -65,11 +65,13 @@ def versions(count):
     before = count  # first
     x = x + 0.5
     after = before  # second
+    total = 0
     for index in range(count):
         x = x + index
+        total += index
         after += 1  # looping
     count = -count
-    return x + after + count  # last
+    return x + after + count + total  # last
 
 
 @njit(debug=True)

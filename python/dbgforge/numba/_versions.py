@@ -35,23 +35,28 @@ def _successors(block: Any) -> list[Any]:
     return [target for target in targets if isinstance(target, ir.Block)]
 
 
-def _clearings(function: Any) -> set[int]:
+def _clearings(function: Any, slots: dict[int, tuple[str, int]]) -> set[int]:
     """The stores by which Numba clears a slot, when it makes it and when the variable dies.
 
-    They look like `x = 0`. But a version is assigned once, or only from other variables.
+    They look like `x = 0`. But that is a version's first store, or a copy of such a zero where paths are to meet.
     """
-    zeros: dict[int, list[int]] = {}
-    assigned, made = set(), set()
+    clearings, assigned = set(), set()
     for block in function.blocks:
-        for store in (it for it in block.instructions if isinstance(it, ir.StoreInstr)):
-            value, slot = store.operands
+        stored_here, zero_names = set(), set()
+        for store in (it for it in block.instructions if isinstance(it, ir.StoreInstr) and id(it.operands[1]) in slots):
+            value, slot = store.operands[0], id(store.operands[1])
+            name = slots[slot][0]
+            is_copy = name in zero_names and slot not in stored_here
             if not isinstance(value, ir.Constant) or value.constant:
-                assigned.add(id(slot))
-            elif block is function.entry_basic_block:
-                made.add(id(store))
+                zero_names.discard(name)
+            elif block is not function.entry_basic_block and (slot not in assigned or is_copy):
+                zero_names.add(name)
             else:
-                zeros.setdefault(id(slot), []).append(id(store))
-    return made.union(*(stores if slot in assigned else stores[1:] for slot, stores in zeros.items()))
+                clearings.add(id(store))
+                continue
+            assigned.add(slot)
+            stored_here.add(slot)
+    return clearings
 
 
 class _Follower:
@@ -61,7 +66,7 @@ class _Follower:
         self.slots = {
             id(it.slot): (_source_name(it), index) for index, it in enumerate(versions) if _source_name(it) in renamed
         }
-        self.clearings = _clearings(function) if self.slots else set()
+        self.clearings = _clearings(function, self.slots)
         self.scopes: dict[frozenset[tuple[str, int]], int] = {frozenset(): body}
         self.declarations: list[tuple[int, Any]] = []
 

@@ -7,7 +7,7 @@ use std::{fs, io};
 use dbgforge::{DebugInfo, ViewOptions};
 
 use crate::cli::compiler::{self, Failure, IR, OBJECT, OPTIMISED_IR, SPIRV, failure};
-use crate::cli::terminal::print_failure;
+use crate::cli::terminal::{complain, print_details, print_failure};
 
 const EXAMPLES: &str = "\
 The code is LLVM's for a default resource layout. It is made for reading, and not for loading into a driver.
@@ -40,9 +40,9 @@ pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
     let folder = match compile(&arguments) {
         Ok(folder) => folder,
         Err(Failure { message, advice }) => {
-            let mut lines = message.lines();
+            let mut lines = message.lines().map(str::trim_end).filter(|line| !line.is_empty());
             print_failure(lines.next().unwrap_or_default(), advice);
-            super::terminal::print_details(&Vec::from_iter(lines), "");
+            print_details(&Vec::from_iter(lines), "");
             return Ok(ExitCode::from(super::FAILURE));
         }
     };
@@ -72,7 +72,9 @@ fn compile(Arguments { shader, output, html, keep_stages, options }: &Arguments)
             [SPIRV, IR, OPTIMISED_IR, OBJECT].into_iter().filter(|name| folder.path().join(name).exists());
         reached.try_for_each(|name| keep(name, &kept.join(name)))?;
     }
-    compiled?;
+    if let Some(warning) = compiled? {
+        complain(format_args!("warning: {}: {warning}", shader.display()));
+    }
     output.iter().try_for_each(|output| keep(OBJECT, output))?;
     Ok(folder)
 }

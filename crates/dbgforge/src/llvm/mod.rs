@@ -15,4 +15,5 @@ pub struct Declarations<'a> {
     pub types: &'a [Type],
     /// By type, in bytes.
     pub sizes: Vec<Option<u64>>,
+    pub architecture: crate::target::Architecture,
 }

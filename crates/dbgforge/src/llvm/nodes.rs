@@ -54,7 +54,7 @@ pub struct Flags {
 struct Writer<'a> {
     nodes: &'a [&'a Node],
     unit: &'a Unit,
-    kinds: &'a [Type],
+    declarations: &'a Declarations<'a>,
     flags: &'a Flags,
     types: Types<'a>,
     files: HashMap<Option<FileId>, Reference>,
@@ -68,7 +68,7 @@ pub fn write(nodes: &[&Node], declarations: &Declarations, flags: &Flags) -> Str
     let mut writer = Writer {
         nodes,
         unit: declarations.unit,
-        kinds: declarations.types,
+        declarations,
         flags,
         types,
         files: HashMap::new(),
@@ -180,6 +180,11 @@ impl Writer<'_> {
                 )
             }
             Node::Variable { scope, ref name, ty, at, parameter } => {
+                // WinDbg takes an x64 parameter of any other size for a pointer to its value.
+                let is_misread = self.flags.dwarf_version.is_none()
+                    && self.declarations.architecture == crate::target::Architecture::X64
+                    && !matches!(self.declarations.sizes[ty.index()], Some(1 | 2 | 4 | 8));
+                let parameter = if is_misread { 0 } else { parameter };
                 let flags =
                     if name == "this" && parameter == 1 { "DIFlagArtificial | DIFlagObjectPointer" } else { "0" };
                 let (name, scope, file, ty) =
@@ -209,7 +214,7 @@ impl Writer<'_> {
             unit.subprograms
                 .iter()
                 .map(|it| &it.name)
-                .chain(self.kinds.iter().filter_map(Type::name))
+                .chain(self.declarations.types.iter().filter_map(Type::name))
                 .any(|name| !name.scope().is_empty())
         };
         let language = unit.language.dwarf_code(has_scopes);
@@ -237,7 +242,7 @@ impl Writer<'_> {
     fn subprogram(&mut self, index: u32, subprogram: &Subprogram) -> String {
         let Subprogram { name, linkage_name, signature, declared_at, is_external } = subprogram;
         let (file, line) = (self.file(declared_at.map(|at| at.file)), declared_at.map_or(0, |at| at.line));
-        let (ty, scope, name) = match self.kinds[signature.index()] {
+        let (ty, scope, name) = match self.declarations.types[signature.index()] {
             Type::Function(_) if self.flags.has_types => {
                 (self.types.refer(*signature), self.types.scope_of(name), name.leaf())
             }

@@ -101,9 +101,12 @@ impl Symbol {
             Platform::Windows => layout.architecture == Architecture::X86,
             platform => platform == Platform::Apple,
         };
-        demangle(&self.linkage_name).unwrap_or_else(|| {
-            let undecorated = self.linkage_name.strip_prefix('_').filter(|_| is_decorated);
-            QualifiedName::new("", undecorated.unwrap_or(&self.linkage_name), Language::Other)
+        // ptxas calls a kernel's copy of a function `$KERNEL$FUNCTION`.
+        let copied = self.linkage_name.strip_prefix('$').filter(|_| layout.architecture == Architecture::Sass);
+        let name = copied.and_then(|rest| rest.split_once('$')).map_or(&*self.linkage_name, |parts| parts.1);
+        demangle(name).unwrap_or_else(|| {
+            let undecorated = name.strip_prefix('_').filter(|_| is_decorated);
+            QualifiedName::new("", undecorated.unwrap_or(name), Language::Other)
         })
     }
 }

@@ -4,6 +4,7 @@ use gimli::{DebugLine, DebugLineOffset, EndianSlice, LineInstruction, LineRow, L
 use hashbrown::HashMap;
 
 use super::rows::{Place, Row, Table};
+use super::sections::unescaped;
 use crate::container::Binary;
 use crate::model::*;
 use crate::support::bytes::until_zero;
@@ -28,7 +29,10 @@ pub fn read_lines(binary: &Binary, table: &mut Table) -> gimli::Result<()> {
         for (number, file) in (first_file + 1..).zip(header.file_names()) {
             table.paths.insert(
                 number,
-                path::join(&[&file.directory(&header).map(text).unwrap_or_default(), &text(file.path_name())]),
+                path::join(&[
+                    &unescaped(&file.directory(&header).map(text).unwrap_or_default()),
+                    &unescaped(&text(file.path_name())),
+                ]),
             );
         }
         let (mut instructions, mut state, mut inlined, mut first_row) =

@@ -91,7 +91,7 @@ impl Module<'_> {
 
     /// Each file's path, by its number.
     pub fn paths(&self) -> HashMap<u64, Text> {
-        self.files.iter().map(|(&number, (path, _))| (number, path.replace("\\\\", "\\").into())).collect()
+        self.files.iter().map(|(&number, (path, _))| (number, unescaped(path))).collect()
     }
 
     /// The file as ptxas would pass it on, but for the rows of the line table. Its code is the instructions' text, one on each line.
@@ -119,5 +119,21 @@ impl Module<'_> {
             dwarf: own.chain([("line".into(), lines.into())]).collect(),
             ..Binary::empty(layout)
         }
+    }
+}
+
+/// clang writes a byte that is not ASCII in octal, and ptxas copies that into the cubin.
+pub fn unescaped(path: &str) -> Text {
+    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
+    loop {
+        let (byte, length) = match *rest {
+            [b'\\', b'\\', ..] => (b'\\', 2),
+            [b'\\', a @ b'2'..=b'3', b @ b'0'..=b'7', c @ b'0'..=b'7', ..] => ((a & 7) << 6 | (b & 7) << 3 | c & 7, 4),
+            [byte, ..] => (byte, 1),
+            // A folder on Windows may start with three digits.
+            [] => return str::from_utf8(&bytes).unwrap_or(path).into(),
+        };
+        bytes.push(byte);
+        rest = &rest[length..];
     }
 }

@@ -65,7 +65,7 @@ pub fn list(values: &[Scalar]) -> String {
 /// Its methods take `&self`, so that calls nest as the arithmetic does.
 #[derive(Default)]
 pub struct Code {
-    slots: RefCell<String>,
+    start: [RefCell<String>; 2],
     body: RefCell<String>,
     registers: Cell<u32>,
     /// The debug location that ends each instruction.
@@ -84,7 +84,7 @@ impl Code {
     }
 
     pub fn finish(self) -> String {
-        self.slots.into_inner() + &self.body.into_inner()
+        self.start.into_iter().chain([self.body]).map(RefCell::into_inner).collect()
     }
 
     /// A label or a marker, which takes no location.
@@ -110,8 +110,16 @@ impl Code {
     /// Room for scalars in the function's frame. `pointer` is the type of its address.
     pub fn slot(&self, length: u32, pointer: &str) -> String {
         let (number, space) = (self.number(), pointer.replace("ptr ", ", ").replace("ptr", ""));
-        let _ = writeln!(self.slots.borrow_mut(), "  %v{number} = alloca [{length} x i32], align 4{space}");
+        let _ = writeln!(self.start[0].borrow_mut(), "  %v{number} = alloca [{length} x i32], align 4{space}");
         format!("{pointer} %v{number}")
+    }
+
+    /// Puts what `make` computes, from the arguments alone, in the first or second part of the function's start.
+    pub fn at_start(&self, part: usize, make: impl FnOnce() -> Scalar) -> Scalar {
+        self.body.swap(&self.start[part]);
+        let value = make();
+        self.body.swap(&self.start[part]);
+        value
     }
 
     pub fn address(&self, base: &str, offset: Scalar) -> String {

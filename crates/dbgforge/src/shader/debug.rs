@@ -109,8 +109,13 @@ impl Debug {
             parameters.filter_map(|it| self.ty(module, types, types.pointee(it.ty).unwrap_or(it.ty))).collect();
         let result = self.ty(module, types, function.ty).unwrap_or(TypeId::VOID);
         let signature = self.builder.signature(result, &parameters);
-        // glslang appends the parameters' types.
-        let name = module.name((function.result, None)).split('(').next().filter(|name| !name.is_empty());
+        // glslang appends the parameters' types, and puts `@` before an entry point of HLSL.
+        let name = module
+            .name((function.result, None))
+            .trim_start_matches('@')
+            .split('(')
+            .next()
+            .filter(|name| !name.is_empty());
         let name = name.map_or_else(|| format!("function{}", function.result), str::to_owned);
         let subprogram = self.builder.subprogram(&name, signature, self.place_from(function.index));
         *self.subprograms.entry(function.result).or_insert(subprogram)
@@ -213,7 +218,9 @@ impl Lowering<'_> {
     fn mark(&mut self, key: (u32, Scope), name: &str, at: SourceLine, parameter: u16, value: u32) {
         let (ty, operand, is_address) = match (self.pointer(value), self.scalars(value).as_deref()) {
             (Ok(pointer), _) => match pointer.home {
-                Home::Plain(ref slot) | Home::Output(ref slot, _) if pointer.is_whole() && !slot.contains('@') => {
+                Home::Plain(ref slot) | Home::Output(ref slot, _)
+                    if pointer.offset.bits() == Some(0) && !slot.contains('@') =>
+                {
                     (pointer.ty, slot.clone(), true)
                 }
                 _ => return,

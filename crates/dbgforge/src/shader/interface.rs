@@ -159,6 +159,8 @@ impl Lowering<'_> {
             if port.is_linear { "linear_" } else { "" },
             port.sampling.unwrap_or("centre")
         );
+        // It needs whole quads, which cost nothing at the start. LLVM 22 crashes if a variable's marker follows it.
+        let corners = || code.at_start(0, || call("lds.param.load", attribute.clone()));
         let weight = |index| code.element(&weights, Kind::Float, index);
         match (self.family == Family::Rdna3, port.is_flat) {
             (false, true) => call("interp.mov", format!("i32 2, {attribute}")),
@@ -166,11 +168,15 @@ impl Lowering<'_> {
                 let half = call("interp.p1", format!("{}, {attribute}", weight(0)));
                 call("interp.p2", format!("{half}, {}, {attribute}", weight(1)))
             }
-            (true, true) => call("wqm", from_quad(code, call("lds.param.load", attribute), 0).to_string()),
-            (true, false) => {
-                let corners = call("lds.param.load", attribute);
-                let half = call("interp.inreg.p10", list(&[corners, weight(0), corners]));
-                call("interp.inreg.p2", list(&[corners, weight(1), half]))
+            (true, is_flat) => {
+                let corners = corners();
+                code.at_start(1, || {
+                    if is_flat {
+                        return call("wqm", from_quad(code, corners, 0).to_string());
+                    }
+                    let half = call("interp.inreg.p10", list(&[corners, weight(0), corners]));
+                    call("interp.inreg.p2", list(&[corners, weight(1), half]))
+                })
             }
         }
     }

@@ -1,9 +1,9 @@
-//! Variables, the resource layout, loads, stores, atomics and barriers.
+//! Variables, the resource layout, loads and stores.
 
 use std::fmt::Write;
 use std::ops::Range;
 
-use rspirv::spirv::{Decoration, Op, Scope, StorageClass};
+use rspirv::spirv::{Decoration, Op, StorageClass};
 
 use super::Family;
 use super::code::{Kind, Scalar, int, list};
@@ -40,12 +40,19 @@ pub enum Home {
 pub struct Pointer {
     pub home: Home,
     pub ty: u32,
-    offset: Scalar,
+    pub offset: Scalar,
     /// In a block's matrix, the bytes from column to column and from row to row.
     strides: [u32; 2],
     /// The variable's scalars that it may lead to.
     reach: Range<u32>,
     is_coherent: bool,
+}
+
+impl Pointer {
+    /// Its accesses pass the caches.
+    pub fn coherent(self) -> Self {
+        Self { is_coherent: true, ..self }
+    }
 }
 
 impl Lowering<'_> {
@@ -197,13 +204,13 @@ impl Lowering<'_> {
         self.code.other(ty, format!("load {ty}, {address}, align 4, !invariant.load !{{}}"))
     }
 
-    fn buffer(&self, slot: Scalar) -> String {
+    pub fn buffer(&self, slot: Scalar) -> String {
         let ty = if self.family == Family::Host { "ptr" } else { "<4 x i32>" };
         self.load_fixed(ty, "descriptors", self.code.add(slot, int(BUFFER)))
     }
 
     /// For what plain instructions reach.
-    fn address(&self, pointer: &Pointer) -> Option<String> {
+    pub fn address(&self, pointer: &Pointer) -> Option<String> {
         let base = match &pointer.home {
             Home::Plain(base) | Home::Output(base, _) => base.clone(),
             Home::PushConstants => format!("ptr addrspace({}) %push", if self.family == Family::Host { 0 } else { 4 }),
@@ -273,22 +280,7 @@ impl Lowering<'_> {
             Op::Store => self.store(&self.accessed(it, 2)?, &self.scalars(it.at(1))?)?,
             Op::CopyMemory => self.store(&self.accessed(it, 2)?, &self.load(&self.pointer(it.at(1))?)?)?,
             Op::ArrayLength => result.push(self.array_length(it)?),
-            Op::MemoryBarrier => self.fence(it.at(0), it.at(1), "acq_rel")?,
-            Op::ControlBarrier => {
-                if self.constant(it.at(0))? != Scope::Workgroup as u32 {
-                    return unsupported("a barrier that is not the workgroup's");
-                }
-                self.fence(it.at(1), it.at(2), "release")?;
-                let name = if self.family == Family::Host { "workgroup_barrier" } else { "llvm.amdgcn.s.barrier" };
-                self.code.effect(format!("call void @{name}()"));
-                self.fence(it.at(1), it.at(2), "acquire")?;
-            }
-            op if format!("{op:?}").starts_with("Atomic") => {
-                self.fence(it.at(1), it.at(2), "release")?;
-                result = self.atomic(it)?;
-                self.fence(it.at(1), it.at(2), "acquire")?;
-            }
-            _ => return Ok(None),
+            _ => return self.synchronise(it),
         }
         Ok(Some(result))
     }
@@ -309,67 +301,6 @@ impl Lowering<'_> {
         let stride = code.sub(self.step(&array, int(1))?.offset, array.offset);
         Ok(code.binary("udiv", code.call(Kind::Int, "usub.sat", list(&[size, array.offset])), stride))
     }
-
-    fn sync_scope(&self, scope: u32) -> Result<&'static str> {
-        Ok(match Scope::from_u32(self.constant(scope)?) {
-            _ if self.family == Family::Host => "",
-            Some(Scope::Workgroup | Scope::Subgroup | Scope::Invocation) => "syncscope(\"workgroup\") ",
-            _ => "syncscope(\"agent\") ",
-        })
-    }
-
-    fn fence(&self, scope: u32, semantics: u32, order: &str) -> Result<()> {
-        const ANY_ORDER: u32 = 0x1e;
-        if self.constant(semantics)? & ANY_ORDER != 0 {
-            self.code.effect(format!("fence {}{order}", self.sync_scope(scope)?));
-        }
-        Ok(())
-    }
-
-    fn atomic(&mut self, it: Instruction) -> Result<Vec<Scalar>> {
-        let pointer = Pointer { is_coherent: true, ..self.pointer(it.at(0))? };
-        // As LLVM names it, and as AMD does.
-        let (name, amd_name) = match it.op {
-            Op::AtomicLoad => return self.load(&pointer),
-            Op::AtomicStore => return self.store(&pointer, &self.scalars(it.at(3))?).map(|()| Vec::new()),
-            Op::AtomicExchange => ("xchg", "swap"),
-            Op::AtomicCompareExchange => ("", "cmpswap"),
-            Op::AtomicIAdd | Op::AtomicIIncrement => ("add", "add"),
-            Op::AtomicISub | Op::AtomicIDecrement => ("sub", "sub"),
-            Op::AtomicSMin => ("min", "smin"),
-            Op::AtomicSMax => ("max", "smax"),
-            Op::AtomicUMin => ("umin", "umin"),
-            Op::AtomicUMax => ("umax", "umax"),
-            Op::AtomicAnd => ("and", "and"),
-            Op::AtomicOr => ("or", "or"),
-            Op::AtomicXor => ("xor", "xor"),
-            op => return unsupported(format_args!("Op{op:?}")),
-        };
-        let (code, order) = (&self.code, format!("{}monotonic", self.sync_scope(it.at(1))?));
-        let values = match it.op {
-            Op::AtomicIIncrement | Op::AtomicIDecrement => vec![int(1)],
-            Op::AtomicCompareExchange => vec![self.scalar(it.at(4))?, self.scalar(it.at(5))?],
-            _ => vec![self.scalar(it.at(3))?],
-        };
-        let (kind, all) = (values[0].kind, list(&values));
-        Ok(vec![match (self.address(&pointer), &pointer.home, &values[..]) {
-            (Some(address), _, [new, expected]) => {
-                let both = code.other("{i32, i1}", format!("cmpxchg {address}, {expected}, {new} {order} monotonic"));
-                code.scalar(kind, format!("extractvalue {both}, 0"))
-            }
-            (Some(address), ..) => code.scalar(kind, format!("atomicrmw {name} {address}, {all} {order}")),
-            (_, &Home::Buffer { slot, .. }, _) => {
-                let arguments = format!("{all}, {}, {}, i32 0, i32 0", self.buffer(slot), pointer.offset);
-                code.call(kind, &format!("amdgcn.raw.buffer.atomic.{amd_name}"), arguments)
-            }
-            (_, Home::Texel(dimension, place), _) => code.call(
-                kind,
-                &format!("amdgcn.image.atomic.{amd_name}.{dimension}"),
-                format!("{all}, {place}, i32 0, i32 0"),
-            ),
-            _ => return Err("an atomic leads to what cannot be written".into()),
-        }])
-    }
 }
 
 fn volatile(pointer: &Pointer) -> &'static str {
@@ -382,11 +313,4 @@ fn policy(pointer: &Pointer) -> Scalar {
 
 pub fn cache_policy(is_coherent: bool) -> Scalar {
     int(if is_coherent { VOLATILE } else { 0 })
-}
-
-impl Pointer {
-    /// Whether it leads to the start of its variable.
-    pub fn is_whole(&self) -> bool {
-        self.offset == int(0)
-    }
 }

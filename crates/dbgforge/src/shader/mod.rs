@@ -3,6 +3,7 @@
 //! It is built with the command and not with the library, so it can use only the public API.
 
 mod arithmetic;
+mod atomics;
 mod code;
 mod debug;
 mod images;
@@ -120,8 +121,8 @@ struct Job<'a> {
     options: &'a Options,
 }
 
-/// Leaves each stage that it reaches in `folder`.
-pub fn compile(shader: &Path, folder: &Path, options: &Options) -> Result<(), Failure> {
+/// Leaves each stage that it reaches in `folder`. Returns a warning, if there is one.
+pub fn compile(shader: &Path, folder: &Path, options: &Options) -> Result<Option<&'static str>, Failure> {
     let job = Job { shader, folder, options };
     let bytes = fs::read(shader).map_err(|error| job.fail(error))?;
     let directory = std::path::absolute(shader).map_err(|error| job.fail(error))?.with_file_name("");
@@ -204,29 +205,52 @@ impl Job<'_> {
         })
     }
 
-    fn run_llvm(&self) -> Result<(), Failure> {
+    fn run_llvm(&self) -> Result<Option<&'static str>, Failure> {
         let Options { gpu, optimization, .. } = self.options;
         let target = match gpu.family {
             Family::Host => vec!["-mtriple=".to_owned(), "-relocation-model=pic".into()],
             _ => vec!["-mtriple=amdgcn--amdpal".into(), format!("-mcpu={}", gpu.name)],
         };
-        // Passes that move or merge instructions lose their lines, so the default level has none of those.
-        let passes =
-            ["verify", "function(sroa,instsimplify,early-cse,adce)", "default<O2>"][usize::from(*optimization)];
+        // Passes that move or merge instructions lose their lines, so the default level has few of those.
+        let passes = ["verify", "function(sroa,instsimplify,early-cse,adce,simplifycfg,loop-rotate)", "default<O2>"]
+            [usize::from(*optimization)];
         self.run(&OPT, &self.options.opt, |command| {
             command.args(&target).arg(format!("-passes={passes}")).args(["-S", IR, "-o", OPTIMISED_IR]);
         })?;
-        self.run(&LLC, &self.options.llc, |command| {
-            command.args(&target).arg(format!("-O{optimization}")).args(["-filetype=obj", OPTIMISED_IR, "-o", OBJECT]);
-            // Otherwise an instruction without a line gets that of the one before it.
-            command.arg("-use-unknown-locations=Enable");
-            if *optimization < 2 {
-                command.args([
-                    "-disable-machine-licm",
-                    "-amdgpu-enable-delay-alu=0",
-                    "-amdgpu-atomic-optimizer-strategy=None",
+        let run_llc = || {
+            self.run(&LLC, &self.options.llc, |command| {
+                command.args(&target).arg(format!("-O{optimization}")).args([
+                    "-filetype=obj",
+                    OPTIMISED_IR,
+                    "-o",
+                    OBJECT,
                 ]);
-            }
-        })
+                // Otherwise an instruction without a line gets that of the one before it.
+                command.arg("-use-unknown-locations=Enable");
+                // The scheduler mixes the instructions of different lines.
+                command.arg("-enable-misched=0");
+                if *optimization < 2 {
+                    command.args([
+                        "-disable-lsr",
+                        "-disable-branch-fold",
+                        "-disable-block-placement",
+                        "-disable-machine-sink",
+                    ]);
+                    command.args([
+                        "-disable-machine-licm",
+                        "-amdgpu-enable-delay-alu=0",
+                        "-amdgpu-atomic-optimizer-strategy=None",
+                    ]);
+                }
+            })
+        };
+        let Err(first) = run_llc() else { return Ok(None) };
+        // LLVM 22 crashes where it changes to or from whole quads at a variable's marker.
+        let ir = fs::read_to_string(self.folder.join(OPTIMISED_IR)).map_err(|error| self.fail(error))?;
+        let without =
+            String::from_iter(ir.split_inclusive('\n').filter(|line| !line.trim_start().starts_with("#dbg_")));
+        self.write(OPTIMISED_IR, without.as_bytes())?;
+        run_llc().map_err(|_| first)?;
+        Ok(Some("llc failed on the places of variables, so they are left out"))
     }
 }

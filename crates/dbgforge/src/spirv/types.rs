@@ -28,20 +28,36 @@ fn primitive(name: &str, encoding: Encoding, bits: u32) -> (Type, u64) {
     (Type::Primitive(Primitive { name, encoding, size }), size.into())
 }
 
+/// The model's arrays have no gaps, so an element that is followed by one becomes the `value` of a larger structure.
+fn spaced(types: &mut Vec<Type>, (ty, size): (TypeId, u64), stride: Option<u64>) -> (TypeId, u64) {
+    let Some(stride) = stride.filter(|&stride| stride > size) else { return (ty, size) };
+    let field = Field { name: "value".into(), ty, access: Access::Public, bit_offset: 0, bit_size: None };
+    types.push(Type::Aggregate(Box::new(Aggregate {
+        size: Some(stride),
+        fields: [field].into(),
+        ..Aggregate::default()
+    })));
+    (TypeId::new(types.len() - 1), stride)
+}
+
+fn array((element, size): (TypeId, u64), length: Option<u32>, is_vector: bool) -> (Type, u64) {
+    let length = length.map(u64::from);
+    let array = Array { element, lengths: [length].into(), is_column_major: false, is_vector };
+    (Type::Array(Box::new(array)), size.saturating_mul(length.unwrap_or(0)))
+}
+
 pub fn read(module: &Module) -> Types {
+    let (mut array_strides, mut matrix_strides, mut row_major) =
+        (HashMap::new(), HashMap::new(), hashbrown::HashSet::new());
+    // For a matrix, and for an array of them, the id of a column's type, and the number of columns if it is no array.
+    let mut matrices = HashMap::<u32, (u32, Option<u32>)>::new();
     let (mut member_names, mut offsets) = (HashMap::new(), HashMap::new());
     let (mut types, mut known) = (vec![Type::Void, Type::Unknown], HashMap::<u32, (TypeId, u64)>::new());
     for instruction @ Instruction { op, result, operands, .. } in &module.instructions {
         let (member, get) = ((instruction.operand(0), instruction.operand(1)), |id: u32| {
             known.get(&id).copied().unwrap_or((TypeId::UNKNOWN, 0))
         });
-        let sequence = |length: Option<u32>, is_vector| {
-            let ((element, size), length) = (get(instruction.operand(0)), length.map(u64::from));
-            (
-                Type::Array(Box::new(Array { element, lengths: [length].into(), is_column_major: false, is_vector })),
-                size.saturating_mul(length.unwrap_or(0)),
-            )
-        };
+        let element = get(instruction.operand(0));
         let named = |fallback: &str| {
             Some(QualifiedName::new("", module.names.get(result).map_or(fallback, Text::as_str), Language::Other))
                 .filter(|name| !name.full().is_empty())
@@ -55,6 +71,18 @@ pub fn read(module: &Module) -> Types {
                 offsets.insert(member, u64::from(instruction.operand(3)));
                 continue;
             }
+            Some(Op::MemberDecorate) if instruction.operand(2) == Decoration::MatrixStride as u32 => {
+                matrix_strides.insert(member, u64::from(instruction.operand(3)));
+                continue;
+            }
+            Some(Op::MemberDecorate) if instruction.operand(2) == Decoration::RowMajor as u32 => {
+                row_major.insert(member);
+                continue;
+            }
+            Some(Op::Decorate) if member.1 == Decoration::ArrayStride as u32 => {
+                array_strides.insert(member.0, u64::from(instruction.operand(2)));
+                continue;
+            }
             Some(Op::TypeVoid) => {
                 known.insert(*result, (TypeId::VOID, 0));
                 continue;
@@ -65,9 +93,15 @@ pub fn read(module: &Module) -> Types {
             }
             Some(Op::TypeInt) => primitive("int", Encoding::Signed, instruction.operand(0)),
             Some(Op::TypeFloat) => primitive("float", Encoding::Float, instruction.operand(0)),
-            Some(Op::TypeVector) => sequence(Some(instruction.operand(1)), true),
-            Some(Op::TypeMatrix) => sequence(Some(instruction.operand(1)), false),
-            Some(Op::TypeArray | Op::TypeRuntimeArray) => sequence(module.constant(instruction.operand(1)), false),
+            Some(Op::TypeVector) => array(element, Some(instruction.operand(1)), true),
+            Some(Op::TypeMatrix) => {
+                matrices.insert(*result, (member.0, Some(member.1)));
+                array(element, Some(member.1), false)
+            }
+            Some(Op::TypeArray | Op::TypeRuntimeArray) => {
+                matrices.extend(matrices.get(&member.0).map(|matrix| (*result, (matrix.0, None))));
+                array(spaced(&mut types, element, array_strides.get(result).copied()), module.constant(member.1), false)
+            }
             Some(Op::TypePointer) => (Type::Pointer(PointerKind::Plain, get(instruction.operand(1)).0), 8),
             Some(Op::TypeImage | Op::TypeSampledImage) => {
                 (Type::Aggregate(Box::new(Aggregate { name: named("image"), ..Aggregate::default() })), 0)
@@ -91,7 +125,21 @@ pub fn read(module: &Module) -> Types {
             Some(Op::TypeStruct) => {
                 let (mut next, mut size) = (0u64, 0u64);
                 let field = |(index, &id): (u32, &u32)| {
-                    let ((ty, own_size), offset) = (get(id), offsets.get(&(*result, index)).copied().unwrap_or(next));
+                    let (key, (mut ty, mut own_size)) = ((*result, index), get(id));
+                    match (matrices.get(&id), matrix_strides.get(&key)) {
+                        (Some(&(column, columns)), Some(&stride)) if row_major.contains(&key) => {
+                            let rows = module.definition(column).map_or(0, |it| it.operand(1));
+                            (ty, own_size) = (TypeId::UNKNOWN, columns.map_or(own_size, |_| stride * u64::from(rows)));
+                        }
+                        (Some(&(column, columns @ Some(_))), Some(&stride)) => {
+                            let (matrix, size) = array(spaced(&mut types, get(column), Some(stride)), columns, false);
+                            (ty, own_size) = (TypeId::new(types.len()), size);
+                            types.push(matrix);
+                        }
+                        (Some(&(column, _)), Some(&stride)) if stride != get(column).1 => ty = TypeId::UNKNOWN,
+                        _ => {}
+                    }
+                    let offset = offsets.get(&key).copied().unwrap_or(next);
                     next = offset.saturating_add(own_size);
                     size = size.max(next);
                     let name =

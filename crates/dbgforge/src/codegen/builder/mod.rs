@@ -248,7 +248,8 @@ impl Builder {
     /// What has been said so far, apart from code, or the faults in it.
     pub(super) fn declarations(&self) -> Result<Declarations<'_>, &[String]> {
         let sizes = (0..self.types.len()).map(|index| self.size_of(TypeId::new(index))).collect();
-        let declarations = Declarations { unit: &self.unit, types: &self.types, sizes };
+        let declarations =
+            Declarations { unit: &self.unit, types: &self.types, sizes, architecture: self.architecture() };
         if self.faults.is_empty() { Ok(declarations) } else { Err(&self.faults) }
     }
 

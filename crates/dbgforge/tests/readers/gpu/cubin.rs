@@ -87,3 +87,16 @@ fn diff_names_what_ptxas_loses() {
         "{differences}"
     );
 }
+
+#[test]
+fn an_accent_in_the_path_and_a_kernels_own_copy_of_a_function() {
+    let folder = Folder::new("cubin_names");
+    let helper = "__attribute__((device, noinline)) int helper(int n) { return n * n; }";
+    folder.write("é/kernels.cu", format!("{helper}\n__attribute__((global)) void k(int *p) {{ *p = helper(*p); }}\n"));
+    folder.run(&format!("{} -O2 -gline-directives-only -o k.ptx", super::CUDA.replace("kernels.cu", "é/kernels.cu")));
+    folder.run(&format!("{} -lineinfo k.ptx -o k.cubin", assemblers()[0]));
+    for file in ["k.ptx", "k.cubin"] {
+        let view = folder.run(&format!("dbgforge view {file} --function helper --disassembler {}", nvdisasm()));
+        assert_has(&view, &format!("kernels.cu:1 {helper}"));
+    }
+}

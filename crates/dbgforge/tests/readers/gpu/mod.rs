@@ -3,6 +3,7 @@
 mod amd;
 mod cubin;
 mod ptx;
+mod shader;
 mod spirv;
 
 use serde_json::Value;

@@ -75,3 +75,18 @@ fn another_file_supplies_the_source() {
     folder.run("clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib -g -c a.c");
     assert_has(&folder.run("dbgforge view a.o --source-from a.spv"), "lit.frag:14 vec4 texel");
 }
+
+#[test]
+fn strides_of_arrays_and_matrices() {
+    let folder = Folder::new("spirv_strides");
+    let block = "uniform U { float k[3]; mat2 m; layout(row_major) mat2x3 r; } u;";
+    folder.write(
+        "a.vert",
+        format!("#version 450\nlayout(binding = 0) {block}\nvoid main() {{ gl_PointSize = u.k[1]; }}\n"),
+    );
+    folder.run(&format!("{} -V -g a.vert -o a.spv", khronos("glslang")));
+    let types = folder.json("dump a.spv")["types"].clone();
+    let field = |index: usize| &types[types["U"]["fields"][index]["type"].as_str().unwrap()];
+    assert_eq!([0, 1].map(|index| types[field(index)["of"].as_str().unwrap()]["size"].clone()), [16, 16]);
+    assert_eq!((&types["U"]["fields"][2]["type"], &types["U"]["size"]), (&"unknown".into(), &128.into()));
+}
