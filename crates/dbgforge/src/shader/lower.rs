@@ -59,7 +59,9 @@ pub fn lower(
 ) -> std::result::Result<String, (Option<String>, String)> {
     let mut entries =
         module.all(Op::EntryPoint).filter(|it| options.entry.as_ref().is_none_or(|name| *name == it.text(2)));
-    let entry = *entries.next().ok_or((None, "it has no such entry point".to_owned()))?;
+    let entry = *entries
+        .next()
+        .ok_or((None, format!("it has no entry point {}", options.entry.as_deref().unwrap_or("at all"))))?;
     if entries.next().is_some() {
         return Err((None, "it has several entry points; choose one with --entry".into()));
     }
@@ -182,7 +184,7 @@ impl<'a> Lowering<'a> {
         }
         match self.interface.group.into_iter().fold(1, u32::saturating_mul) {
             1..=1024 => Ok(()),
-            size => unsupported(format_args!("a workgroup of {size}")),
+            size => unsupported(format_args!("a workgroup of {size} invocations, and not 1 to 1024,")),
         }
     }
 

@@ -171,7 +171,10 @@ impl Job<'_> {
                 .args(["--auto-map-bindings", "--auto-map-locations", "--quiet", "-gVS", "-o"])
                 .arg(Path::new("..").join(SPIRV));
             match endings[0].as_str() {
-                "hlsl" => command.args(["-D", "-Od", "-e", options.entry.as_deref().unwrap_or("main")]),
+                // The registers b0, t0, u0 and s0 are different bindings.
+                "hlsl" => command
+                    .args("-D -Od --hlsl-iomap --stb 1000 --suavb 2000 --ssb 3000 -e".split(' '))
+                    .arg(options.entry.as_deref().unwrap_or("main")),
                 _ => command.arg("-P#extension GL_GOOGLE_include_directive : enable\n"),
             };
             for folder in

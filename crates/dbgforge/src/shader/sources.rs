@@ -28,16 +28,26 @@ pub fn name_source_strings(text: &str, name: &str) -> String {
 }
 
 /// Puts each line of the texts into the file and at the number that `#line` gives it.
-/// Where two lines claim one place, neither is shown.
+/// Where two lines claim one place, neither is shown. A `#line` that only the preprocessor can judge leaves its file blank.
 pub fn renumber(texts: Vec<(String, String)>) -> HashMap<String, String> {
     let mut files = HashMap::<String, Vec<Option<&str>>>::new();
     for (path, text) in &texts {
-        let (mut file, mut number) = (path.clone(), 1);
+        let (mut file, mut number, mut conditions) = (path.clone(), 1, 0usize);
         for line in text.lines() {
             if (1..MAX_LINE).contains(&number) {
                 let lines = files.entry(file.clone()).or_default();
                 lines.resize(lines.len().max(number), None);
                 lines[number - 1] = Some(if lines[number - 1].is_none_or(|known| known == line) { line } else { "" });
+            }
+            match line.trim().strip_prefix('#').map(str::trim_start) {
+                Some(words) if words.starts_with("if") => conditions += 1,
+                Some(words) if words.starts_with("endif") => conditions = conditions.saturating_sub(1),
+                Some(words) if words.starts_with("line") && (conditions > 0 || directive(line).is_none()) => {
+                    // The lines that follow may have any number, so no text so far can be trusted.
+                    files.insert(file, vec![None]);
+                    break;
+                }
+                _ => {}
             }
             let (next, name) = directive(line).unwrap_or((number.saturating_add(1), ""));
             let name = name.strip_prefix('"').and_then(|name| name.split('"').next());

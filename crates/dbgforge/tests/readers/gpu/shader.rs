@@ -138,6 +138,18 @@ fn source_strings_and_files_as_editors_save_them() {
     assert_has(&plain, "a.vert#2:40 gl_Position = a * a;");
     folder.write("é/a.vert", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     assert_eq!(folder.run(&shader("é/a.vert")), plain);
+    folder.write("é/a.vert", text.replace("#line 40 2", "#define BACK 2\n#line BACK"));
+    assert!(folder.run(&shader("é/a.vert")).contains("  a.vert:2\n"));
+}
+
+#[test]
+fn registers_of_hlsl_are_apart() {
+    let folder = Folder::new("shader_registers");
+    let resources = "StructuredBuffer<float> i : register(t0); RWStructuredBuffer<float> o : register(u0);";
+    let body = "[numthreads(1, 1, 1)] void main() { o[0] = i[0] * k; }";
+    folder.write("a.comp.hlsl", format!("cbuffer C : register(b0) {{ float k; }};\n{resources}\n{body}\n"));
+    let view = folder.run(&shader("a.comp.hlsl"));
+    ["0x30", "0x70", "0xb0"].iter().for_each(|offset| assert_has(&view, &format!("s_load_b128...{offset}")));
 }
 
 #[test]
