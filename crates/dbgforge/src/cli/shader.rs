@@ -57,9 +57,11 @@ pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
 }
 
 fn compile(Arguments { shader, output, html, keep_stages, options }: &Arguments) -> Result<tempfile::TempDir, Failure> {
-    let is_input = |path: &Path| path.canonicalize().is_ok_and(|path| shader.canonicalize().is_ok_and(|it| it == path));
-    if let Some(path) = output.iter().chain(html).find(|path| is_input(path)) {
-        return Err(failure(path.display(), "it is the input, and cannot also be an output"));
+    let named = Vec::from_iter([shader].into_iter().chain(output).chain(html).map(|path| (path, real_path(path))));
+    if let Some((_, (path, _))) =
+        named.iter().enumerate().find(|(index, it)| named[..*index].iter().any(|other| other.1 == it.1))
+    {
+        return Err(failure(path.display(), "it is named twice, and would be overwritten"));
     }
     let folder = tempfile::tempdir().map_err(|error| failure(std::env::temp_dir().display(), error))?;
     let compiled = compiler::compile(shader, folder.path(), options);
@@ -79,9 +81,17 @@ fn compile(Arguments { shader, output, html, keep_stages, options }: &Arguments)
     Ok(folder)
 }
 
+fn real_path(path: &Path) -> PathBuf {
+    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
+}
+
 /// A failure leaves what was there.
 fn replace(from: &Path, to: &Path) -> io::Result<()> {
-    let staged = tempfile::NamedTempFile::new_in(std::path::absolute(to)?.with_file_name(""))?.into_temp_path();
+    let to = real_path(to);
+    if to.exists() && !to.is_file() {
+        return Err(io::Error::other("it exists and is not a regular file"));
+    }
+    let staged = tempfile::NamedTempFile::new_in(to.with_file_name(""))?.into_temp_path();
     fs::copy(from, &staged)?;
     Ok(staged.persist(to)?)
 }

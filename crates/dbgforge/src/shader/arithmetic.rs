@@ -2,8 +2,8 @@
 
 use rspirv::spirv::Op;
 
+use super::Stage;
 use super::code::{Code, Kind, Scalar, constant, float, int};
-use super::interface::Stage;
 use super::lower::Lowering;
 use super::module::{Instruction, Result, unsupported};
 

@@ -107,11 +107,11 @@ impl Code {
         format!("{ty} {}", self.scalar(Kind::Int, instruction).bare())
     }
 
-    /// Room for scalars in the function's frame. `pointer` is the type of its address.
-    pub fn slot(&self, length: u32, pointer: &str) -> String {
-        let (number, space) = (self.number(), pointer.replace("ptr ", ", ").replace("ptr", ""));
-        let _ = writeln!(self.start[0].borrow_mut(), "  %v{number} = alloca [{length} x i32], align 4{space}");
-        format!("{pointer} %v{number}")
+    /// Room for scalars in the function's frame, which is in that address space.
+    pub fn slot(&self, length: u32, space: u32) -> String {
+        let (number, space) = (self.number(), format!("addrspace({space})"));
+        let _ = writeln!(self.start[0].borrow_mut(), "  %v{number} = alloca [{length} x i32], align 4, {space}");
+        format!("ptr {space} %v{number}")
     }
 
     /// Puts what `make` computes, from the arguments alone, in the first or second part of the function's start.

@@ -39,6 +39,8 @@ pub struct Debug {
     types: HashMap<u32, Option<TypeId>>,
     subprograms: HashMap<u32, SubprogramId>,
     frames: Vec<Frame>,
+    /// The entry point of HLSL, if glslang has wrapped it in another function.
+    wrapped: Option<u32>,
 }
 
 impl Debug {
@@ -74,6 +76,7 @@ impl Debug {
             types: HashMap::new(),
             subprograms: HashMap::new(),
             frames: Vec::new(),
+            wrapped: None,
         }
     }
 
@@ -81,9 +84,9 @@ impl Debug {
         self.writer.text(&self.builder).map_err(|error| error.to_string())
     }
 
-    pub fn place_name(&self, instruction: usize) -> Option<String> {
+    pub fn file_and_line(&self, instruction: usize) -> Option<(String, u32)> {
         let place = self.places.get(instruction).filter(|place| place.line != 0)?;
-        self.files.iter().find(|it| *it.1 == place.file).map(|(path, _)| format!("{path}:{}", place.line))
+        self.files.iter().find(|it| *it.1 == place.file).map(|(path, _)| (path.clone(), place.line))
     }
 
     /// The first line from an instruction on.
@@ -100,10 +103,7 @@ impl Debug {
         self.writer.attachment()
     }
 
-    fn subprogram(&mut self, module: &Module, types: &Types, function: Instruction) -> SubprogramId {
-        if let Some(&known) = self.subprograms.get(&function.result) {
-            return known;
-        }
+    fn subprogram(&mut self, module: &Module, types: &Types, function: Instruction, at: SourceLine) -> SubprogramId {
         let parameters = module.behind(function, Op::Label).filter(|it| it.op == Op::FunctionParameter);
         let parameters: Vec<_> =
             parameters.filter_map(|it| self.ty(module, types, types.pointee(it.ty).unwrap_or(it.ty))).collect();
@@ -117,7 +117,7 @@ impl Debug {
             .next()
             .filter(|name| !name.is_empty());
         let name = name.map_or_else(|| format!("function{}", function.result), str::to_owned);
-        let subprogram = self.builder.subprogram(&name, signature, self.place_from(function.index));
+        let subprogram = self.builder.subprogram(&name, signature, at);
         *self.subprograms.entry(function.result).or_insert(subprogram)
     }
 
@@ -130,19 +130,6 @@ impl Debug {
             variables: HashMap::new(),
             parameters: 0,
         });
-    }
-
-    pub fn begin_entry(&mut self, module: &Module, types: &Types, function: Instruction) -> String {
-        let subprogram = self.subprogram(module, types, function);
-        let (body, attachment) = self.writer.begin_function(subprogram);
-        self.push(body);
-        attachment
-    }
-
-    pub fn enter(&mut self, module: &Module, types: &Types, function: Instruction, call: usize) {
-        let (callee, caller) = (self.subprogram(module, types, function), self.frame().current);
-        let body = self.writer.inlined(caller, callee, self.places[call]);
-        self.push(body);
     }
 
     pub fn leave(&mut self) {
@@ -200,7 +187,58 @@ impl Debug {
     }
 }
 
-impl Lowering<'_> {
+impl<'a> Lowering<'a> {
+    /// Where a function is declared.
+    fn heading_line(&self, function: Instruction) -> SourceLine {
+        let definition =
+            self.module.behind(function, Op::FunctionEnd).find_map(|it| match self.described(it.result)? {
+                (DebugOp::DebugFunctionDefinition, definition) => self.described(definition.at(0)),
+                _ => None,
+            });
+        let declared = definition.map(|(_, it)| self.declared_at(it.at(2), it.at(3))).filter(|at| at.line != 0);
+        declared.unwrap_or_else(|| self.debug.place_from(function.index))
+    }
+
+    fn subprogram(&mut self, function: Instruction) -> SubprogramId {
+        self.debug.subprograms.get(&function.result).copied().unwrap_or_else(|| {
+            let at = self.heading_line(function);
+            self.debug.subprogram(self.module, &self.types, function, at)
+        })
+    }
+
+    /// glslang's wrapper reads and writes what the heading of HLSL's entry point declares, so it gets that line.
+    fn unwrap_entry(&mut self, wrapper: Instruction) -> Option<Instruction<'a>> {
+        let module = self.module;
+        let body = || module.behind(wrapper, Op::FunctionEnd);
+        let call = body().find(|it| it.op == Op::FunctionCall && module.name((it.at(0), None)).starts_with('@'))?;
+        let entry = module.definition(call.at(0)).ok()?;
+        let heading = self.heading_line(entry);
+        for it in body() {
+            if self.debug.places[it.index].line == 0 {
+                self.debug.places[it.index] = heading;
+            }
+        }
+        self.debug.wrapped = Some(entry.result);
+        Some(entry)
+    }
+
+    /// Returns the attachment for the function's heading.
+    pub fn begin_entry(&mut self, function: Instruction) -> String {
+        let function = self.unwrap_entry(function).unwrap_or(function);
+        let subprogram = self.subprogram(function);
+        let (body, attachment) = self.debug.writer.begin_function(subprogram);
+        self.debug.push(body);
+        attachment
+    }
+
+    /// `call` is the index of the instruction.
+    pub fn enter(&mut self, function: Instruction, call: usize) {
+        let (callee, debug) = (self.subprogram(function), &mut self.debug);
+        let (caller, is_entry) = (debug.frame().current, debug.wrapped == Some(function.result));
+        let body = if is_entry { caller } else { debug.writer.inlined(caller, callee, debug.places[call]) };
+        debug.push(body);
+    }
+
     /// A variable or parameter that only `OpName` describes.
     pub fn name_variable(&mut self, it: Instruction) {
         let (name, at) = (self.module.name((it.result, None)), self.debug.place_from(it.index));

@@ -5,12 +5,12 @@ use std::ops::Range;
 
 use rspirv::spirv::{BuiltIn, Decoration};
 
-use super::Family;
 use super::arithmetic::{extract_bits, from_quad};
 use super::code::{Kind, Scalar, float, int, list};
 use super::lower::Lowering;
 use super::module::{Result, Subject, unsupported};
 use super::types::Shape;
+use super::{Family, Stage};
 
 /// The targets of exports. Colours start at 0.
 const DEPTH: u32 = 8;
@@ -19,13 +19,6 @@ const POSITIONS: u32 = 12;
 const ATTRIBUTES: u32 = 32;
 /// The rasteriser is to put `gl_PointCoord` behind all the user's attributes.
 const POINT_COORDINATE: u32 = 31;
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Stage {
-    Vertex,
-    Fragment,
-    Compute,
-}
 
 /// Where one scalar of an input or output is.
 #[derive(Clone, Copy, Default)]

@@ -8,11 +8,11 @@ use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::code::{Code, Kind, Scalar, constant, int};
 use super::debug::Debug;
-use super::interface::{Interface, Stage};
+use super::interface::Interface;
 use super::memory::Pointer;
 use super::module::{Instruction, Module, Result, unsupported};
 use super::types::Types;
-use super::{Family, Options};
+use super::{Family, Options, Stage};
 
 const MAX_CALL_DEPTH: usize = 64;
 /// In bytes of IR, with each instruction of SPIR-V counted as at least 16.
@@ -51,29 +51,13 @@ pub struct Lowering<'a> {
     current: usize,
 }
 
-/// An error has the instruction's place, as far as it is known.
+/// An error has the instruction's file and line, if they are known.
 pub fn lower(
     module: &Module,
     options: &Options,
     debug: Debug,
-) -> std::result::Result<String, (Option<String>, String)> {
-    let mut entries =
-        module.all(Op::EntryPoint).filter(|it| options.entry.as_ref().is_none_or(|name| *name == it.text(2)));
-    let entry = *entries
-        .next()
-        .ok_or((None, format!("it has no entry point {}", options.entry.as_deref().unwrap_or("at all"))))?;
-    if entries.next().is_some() {
-        return Err((None, "it has several entry points; choose one with --entry".into()));
-    }
-    let stage = match ExecutionModel::from_u32(entry.at(0)) {
-        Some(ExecutionModel::GLCompute) => Ok(Stage::Compute),
-        _ if options.gpu.family == Family::Host => Err("only compute shaders run on the host".into()),
-        Some(ExecutionModel::Vertex) => Ok(Stage::Vertex),
-        Some(ExecutionModel::Fragment) => Ok(Stage::Fragment),
-        other => {
-            unsupported(format_args!("the stage {}", other.map_or(entry.at(0).to_string(), |it| format!("{it:?}"))))
-        }
-    };
+) -> std::result::Result<String, (Option<(String, u32)>, String)> {
+    let (entry, stage) = choose_entry(module, options).map_err(|cause| (None, cause))?;
     let mut lowering = Lowering {
         module,
         options,
@@ -81,16 +65,44 @@ pub fn lower(
         types: Types::default(),
         code: Code::default(),
         debug,
-        interface: Interface::new(stage.map_err(|cause| (None, cause))?),
+        interface: Interface::new(stage),
         globals: String::new(),
         values: HashMap::new(),
         depth: 0,
         steps: 0,
         current: 0,
     };
-    let heading = lowering.entry_point(entry).map_err(|cause| (lowering.debug.place_name(lowering.current), cause))?;
+    let heading =
+        lowering.entry_point(entry).map_err(|cause| (lowering.debug.file_and_line(lowering.current), cause))?;
     let metadata = lowering.debug.finish().map_err(|cause| (None, cause))?;
     Ok(format!("{}\n{heading} {{\n{}}}\n\n{metadata}", lowering.globals, lowering.code.finish()))
+}
+
+fn choose_entry<'a>(module: &Module<'a>, options: &Options) -> Result<(Instruction<'a>, Stage)> {
+    let stage_of = |entry: &Instruction| match ExecutionModel::from_u32(entry.at(0)) {
+        Some(ExecutionModel::Vertex) => Ok(Stage::Vertex),
+        Some(ExecutionModel::Fragment) => Ok(Stage::Fragment),
+        Some(ExecutionModel::GLCompute) => Ok(Stage::Compute),
+        Some(other) => unsupported(format_args!("the stage {other:?}")),
+        None => unsupported(format_args!("the stage {}", entry.at(0))),
+    };
+    let is_chosen = |entry: &&Instruction| {
+        options.entry.as_ref().is_none_or(|name| *name == entry.text(2))
+            && options.stage.is_none_or(|stage| stage_of(entry) == Ok(stage))
+    };
+    let all = || {
+        let describe = |it: &Instruction| format!("{} ({})", it.text(2), stage_of(it).map_or("other", Stage::name));
+        Vec::from_iter(module.all(Op::EntryPoint).take(20).map(describe)).join(", ")
+    };
+    match Vec::from_iter(module.all(Op::EntryPoint).filter(is_chosen))[..] {
+        [entry] if options.gpu.family == Family::Host && stage_of(entry)? != Stage::Compute => {
+            Err("only compute shaders run on the host".into())
+        }
+        [entry] => Ok((*entry, stage_of(entry)?)),
+        [] if module.all(Op::EntryPoint).next().is_none() => Err("it has no entry point".into()),
+        [] => Err(format!("it has no such entry point, only {}", all())),
+        _ => Err(format!("choose one of its entry points with --entry or --stage: {}", all())),
+    }
 }
 
 impl<'a> Lowering<'a> {
@@ -151,7 +163,7 @@ impl<'a> Lowering<'a> {
             return Err(format!("no specialisation constant has the id {id}"));
         }
         self.read_modes(function.result)?;
-        let attachment = self.debug.begin_entry(module, &self.types, function);
+        let attachment = self.begin_entry(function);
         self.declare_globals(variables)?;
         self.call(function, &[])?;
         self.export()?;
@@ -271,10 +283,14 @@ impl<'a> Lowering<'a> {
                 self.code.effect(format!("br {}, {}, {}", self.scalar(it.at(0))?, label(it.at(1)), label(it.at(2))));
             }
             Op::Switch => {
-                let cases =
-                    it.rest(2).as_chunks().0.iter().map(|&[value, to]| format!(" {}, {}", int(value), label(to)));
-                let cases = String::from_iter(cases);
-                self.code.effect(format!("switch {}, {} [{cases} ]", self.scalar(it.at(0))?, label(it.at(1))));
+                // LLVM gives no line to the comparisons that it makes of a switch, and makes one of plain comparisons.
+                for &[value, to] in it.rest(2).as_chunks().0 {
+                    let (code, next) = (&self.code, self.code.number());
+                    let is_case = code.compare("eq", code.binary("xor", self.scalar(it.at(0))?, int(value)), int(0));
+                    code.effect(format!("br {is_case}, {}, label %case{next}", label(to)));
+                    code.plain(&format!("case{next}:\n"));
+                }
+                self.code.effect(format!("br {}", label(it.at(1))));
             }
             Op::Return | Op::ReturnValue => {
                 if let Some(result) = &call.result {
@@ -292,7 +308,7 @@ impl<'a> Lowering<'a> {
             Op::Phi => self.define(it.result, Ok(Value::Scalars(self.load(&call.phis[&it.result])?))),
             Op::FunctionCall => {
                 let callee = self.module.definition(it.at(0))?;
-                self.debug.enter(self.module, &self.types, callee, it.index);
+                self.enter(callee, it.index);
                 let result = self.call(callee, it.rest(1))?;
                 self.debug.leave();
                 self.define(it.result, Ok(Value::Scalars(result)));

@@ -19,6 +19,13 @@ const SLOTS_OF_RUNTIME_ARRAY: u32 = 1024;
 /// What makes a buffer's access pass the caches.
 const VOLATILE: u32 = 1 << 31;
 
+/// As LLVM numbers them for AMDGPU.
+enum Space {
+    Shared = 3,
+    Constant = 4,
+    Frame = 5,
+}
+
 #[derive(Clone, PartialEq)]
 pub enum Home {
     /// At an address, with its scalars side by side.
@@ -61,8 +68,13 @@ impl Lowering<'_> {
         Ok(Pointer { home, ty, offset: int(0), strides: [4, 4], reach, is_coherent: false })
     }
 
+    /// The host has only one.
+    fn address_space(&self, space: Space) -> u32 {
+        if self.family == Family::Host { 0 } else { space as u32 }
+    }
+
     fn frame_slot(&self, scalars: u32) -> String {
-        self.code.slot(scalars, if self.family == Family::Host { "ptr" } else { "ptr addrspace(5)" })
+        self.code.slot(scalars, self.address_space(Space::Frame))
     }
 
     pub fn new_slot(&self, ty: u32) -> Result<Pointer> {
@@ -118,7 +130,7 @@ impl Lowering<'_> {
             StorageClass::Input => self.new_pointer(Home::Input(it.result), ty),
             StorageClass::PushConstant => self.new_pointer(Home::PushConstants, ty),
             StorageClass::Workgroup if it.at(1) == 0 && !self.module.has((ty, None), Decoration::Block) => {
-                let (space, size) = (if self.family == Family::Host { 0 } else { 3 }, self.types.get(ty)?.scalars);
+                let (space, size) = (self.address_space(Space::Shared), self.types.get(ty)?.scalars);
                 let name = format!("@shared{}", it.result);
                 let _ = writeln!(
                     self.globals,
@@ -199,7 +211,7 @@ impl Lowering<'_> {
 
     /// What does not change while the shader runs, from a table that the function takes.
     pub fn load_fixed(&self, ty: &str, table: &str, offset: Scalar) -> String {
-        let space = if self.family == Family::Host { 0 } else { 4 };
+        let space = self.address_space(Space::Constant);
         let address = self.code.address(&format!("ptr addrspace({space}) %{table}"), offset);
         self.code.other(ty, format!("load {ty}, {address}, align 4, !invariant.load !{{}}"))
     }
@@ -213,7 +225,7 @@ impl Lowering<'_> {
     pub fn address(&self, pointer: &Pointer) -> Option<String> {
         let base = match &pointer.home {
             Home::Plain(base) | Home::Output(base, _) => base.clone(),
-            Home::PushConstants => format!("ptr addrspace({}) %push", if self.family == Family::Host { 0 } else { 4 }),
+            Home::PushConstants => format!("ptr addrspace({}) %push", self.address_space(Space::Constant)),
             Home::Buffer { slot, .. } if self.family == Family::Host => self.buffer(*slot),
             _ => return None,
         };
@@ -244,7 +256,7 @@ impl Lowering<'_> {
                 (_, &Home::Buffer { slot, .. }) => code.call(
                     word,
                     "amdgcn.raw.buffer.load",
-                    format!("{}, {offset}, i32 0, {}", self.buffer(slot), policy(&leaf)),
+                    format!("{}, {offset}, i32 0, {}", self.buffer(slot), cache_policy(leaf.is_coherent)),
                 ),
                 (_, Home::Descriptors(_)) => offset,
                 _ => return unsupported("a load from a texel's pointer"),
@@ -263,7 +275,8 @@ impl Lowering<'_> {
             self.code.effect(match (self.address(&leaf), &leaf.home) {
                 (Some(address), _) => format!("store {}{value}, {address}, align 4", volatile(&leaf)),
                 (_, &Home::Buffer { slot, is_uniform: false }) => {
-                    let place = format!("{}, {}, i32 0, {}", self.buffer(slot), leaf.offset, policy(&leaf));
+                    let place =
+                        format!("{}, {}, i32 0, {}", self.buffer(slot), leaf.offset, cache_policy(leaf.is_coherent));
                     format!("call void @llvm.amdgcn.raw.buffer.store({value}, {place})")
                 }
                 _ => return Err("a store leads to what cannot be written".into()),
@@ -305,10 +318,6 @@ impl Lowering<'_> {
 
 fn volatile(pointer: &Pointer) -> &'static str {
     if pointer.is_coherent { "volatile " } else { "" }
-}
-
-fn policy(pointer: &Pointer) -> Scalar {
-    cache_policy(pointer.is_coherent)
 }
 
 pub fn cache_policy(is_coherent: bool) -> Scalar {

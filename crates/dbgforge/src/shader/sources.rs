@@ -10,18 +10,31 @@ pub struct Sources {
     pub texts: HashMap<String, String>,
 }
 
+/// What follows the name, if the line is such a directive.
+pub fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
+    Some(line.trim().strip_prefix('#')?.trim_start().strip_prefix(name)?.trim_start())
+}
+
 /// The number and the rest of a `#line` directive.
-fn directive(line: &str) -> Option<(usize, &str)> {
-    let words = line.trim().strip_prefix('#')?.trim_start().strip_prefix("line")?.split("//").next()?.trim();
-    let (number, rest) = words.split_once([' ', '\t']).unwrap_or((words, ""));
-    Some((number.parse().ok()?, rest.trim()))
+fn line_directive(line: &str) -> Option<(usize, &str)> {
+    let words = directive(line, "line")?;
+    let (number, rest) = leading_number(words)?;
+    let rest = rest.trim_start();
+    // Anything else is the rest of an expression, or a macro.
+    let is_plain = ["\"", "//", "/*"].iter().any(|start| rest.starts_with(start));
+    (is_plain || rest.is_empty() || leading_number(rest).is_some()).then_some((number, rest))
+}
+
+fn leading_number(text: &str) -> Option<(usize, &str)> {
+    let (digits, rest) = text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
+    Some((digits.parse().ok()?, rest))
 }
 
 /// glslang forgets the number of a source string, so each becomes a file: `NAME#NUMBER`.
 pub fn name_source_strings(text: &str, name: &str) -> String {
-    let named = |line: &str| match directive(line).map(|(number, rest)| (number, rest.parse::<u32>())) {
-        Some((number, Ok(0))) => format!("#line {number} \"{name}\"\n"),
-        Some((number, Ok(string))) => format!("#line {number} \"{name}#{string}\"\n"),
+    let named = |line: &str| match line_directive(line).map(|(number, rest)| (number, leading_number(rest))) {
+        Some((number, Some((0, rest)))) => format!("#line {number} \"{name}\"{rest}\n"),
+        Some((number, Some((string, rest)))) => format!("#line {number} \"{name}#{string}\"{rest}\n"),
         _ => format!("{line}\n"),
     };
     text.lines().map(named).collect()
@@ -39,17 +52,16 @@ pub fn renumber(texts: Vec<(String, String)>) -> HashMap<String, String> {
                 lines.resize(lines.len().max(number), None);
                 lines[number - 1] = Some(if lines[number - 1].is_none_or(|known| known == line) { line } else { "" });
             }
-            match line.trim().strip_prefix('#').map(str::trim_start) {
-                Some(words) if words.starts_with("if") => conditions += 1,
-                Some(words) if words.starts_with("endif") => conditions = conditions.saturating_sub(1),
-                Some(words) if words.starts_with("line") && (conditions > 0 || directive(line).is_none()) => {
-                    // The lines that follow may have any number, so no text so far can be trusted.
-                    files.insert(file, vec![None]);
-                    break;
-                }
-                _ => {}
+            if directive(line, "if").is_some() {
+                conditions += 1;
+            } else if directive(line, "endif").is_some() {
+                conditions = conditions.saturating_sub(1);
+            } else if directive(line, "line").is_some() && (conditions > 0 || line_directive(line).is_none()) {
+                // The lines that follow may have any number, so no text so far can be trusted.
+                files.insert(file, vec![None]);
+                break;
             }
-            let (next, name) = directive(line).unwrap_or((number.saturating_add(1), ""));
+            let (next, name) = line_directive(line).unwrap_or((number.saturating_add(1), ""));
             let name = name.strip_prefix('"').and_then(|name| name.split('"').next());
             (file, number) = (name.map_or(file, str::to_owned), next);
         }

@@ -130,6 +130,19 @@ pub fn read(module: &Module) -> Types {
                         (Some(&(column, columns)), Some(&stride)) if row_major.contains(&key) => {
                             let rows = module.definition(column).map_or(0, |it| it.operand(1));
                             (ty, own_size) = (TypeId::UNKNOWN, columns.map_or(own_size, |_| stride * u64::from(rows)));
+                            let (element, size) = get(module.definition(column).map_or(0, |it| it.operand(0)));
+                            // The first index chooses a column, so it is the one that varies fastest.
+                            if let Some(columns) = columns.filter(|&count| size.saturating_mul(count.into()) == stride)
+                            {
+                                let lengths = [columns, rows].into_iter().map(|length| Some(length.into())).collect();
+                                ty = TypeId::new(types.len());
+                                types.push(Type::Array(Box::new(Array {
+                                    element,
+                                    lengths,
+                                    is_column_major: true,
+                                    is_vector: false,
+                                })));
+                            }
                         }
                         (Some(&(column, columns @ Some(_))), Some(&stride)) => {
                             let (matrix, size) = array(spaced(&mut types, get(column), Some(stride)), columns, false);

@@ -16,7 +16,7 @@ pub use self::dwarf::DwarfFiles;
 pub use self::find::{check_same_build, identity_difference, image_places, parse_image};
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_bytes};
-use crate::model::{Anchors, Notation, Position, RangeSet, Source, Text};
+use crate::model::{Anchors, File, Notation, Position, RangeSet, Source, Text};
 use crate::unwind::Code;
 use crate::{Report, Result};
 
@@ -110,6 +110,21 @@ impl DebugInfo {
         &self.report
     }
 
+    /// The path and text of each source file that the debug information holds. A unit's own comes before its others.
+    pub fn embedded_sources(&self) -> Vec<(String, String)> {
+        self.files().iter().filter_map(|file| Some((file.path.to_string(), file.text.as_ref()?.to_string()))).collect()
+    }
+
+    /// Those of all units. A unit's own comes before its others.
+    pub(super) fn files(&self) -> Vec<File> {
+        let mut files = Vec::new();
+        for mut unit in self.source.all_units(&mut Report::default()) {
+            unit.files.sort_by_key(|file| file.path != unit.name);
+            files.append(&mut unit.files);
+        }
+        files
+    }
+
     pub(super) fn notation(&self) -> Notation<'_> {
         let layout = self.source.layout();
         Notation { layout, anchors: self.anchors.get_or_init(|| Anchors::new(layout, self.source.symbols())) }
@@ -123,19 +138,5 @@ impl DebugInfo {
 impl fmt::Debug for DebugInfo {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("DebugInfo").field("path", &self.path).field("format", &self.format).finish_non_exhaustive()
-    }
-}
-
-impl DebugInfo {
-    /// The path and text of each source file that the debug information holds. A unit's own comes before its others.
-    pub fn embedded_sources(&self) -> Vec<(String, String)> {
-        let mut sources = Vec::new();
-        for mut unit in self.source.all_units(&mut Report::default()) {
-            unit.files.sort_by_key(|file| file.path != unit.name);
-            sources.extend(
-                unit.files.iter().filter_map(|file| Some((file.path.to_string(), file.text.as_ref()?.to_string()))),
-            );
-        }
-        sources
     }
 }

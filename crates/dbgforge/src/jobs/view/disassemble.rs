@@ -116,14 +116,16 @@ fn sass_section(line: &str) -> Option<&str> {
     line.trim().strip_prefix(".section")?.strip_prefix(char::is_whitespace)?.trim_start().split(',').next()
 }
 
-fn sass_instruction(line: &str) -> Option<(&str, &str)> {
+fn sass_instruction(line: &str) -> Option<(&str, String)> {
     let (address, text) = line.trim().strip_prefix("/*")?.split_once("*/")?;
-    Some((address, text.trim().trim_end_matches(';')))
+    Some((address, text.trim().trim_end_matches(';').into()))
 }
 
-fn amd_instruction(line: &str) -> Option<(&str, &str)> {
+fn amd_instruction(line: &str) -> Option<(&str, String)> {
     let (text, comment) = line.split_once("// ")?;
-    Some((comment.split_once(':')?.0, text))
+    // A branch's operand is a distance in words, and the comment ends with its target.
+    let target = comment.find('<').map_or("", |start| &comment[start..]);
+    Some((comment.split_once(':')?.0, format!("{text} {target}")))
 }
 
 /// Reads a tool's listing, whose addresses count from each section's start unless the file is linked.
@@ -131,7 +133,7 @@ fn by_sections(
     info: &DebugInfo,
     text: &str,
     section: fn(&str) -> Option<&str>,
-    instruction: fn(&str) -> Option<(&str, &str)>,
+    instruction: fn(&str) -> Option<(&str, String)>,
 ) -> Listing {
     let (layout, mut starts) = (info.source.layout(), HashMap::<&str, Vec<Position>>::new());
     layout.sections.iter().rev().for_each(|it| {

@@ -44,13 +44,8 @@ fn has_checksum(bytes: &[u8], md5: [u8; 16]) -> bool {
 
 impl<'a> Sources<'a> {
     pub fn new(options: &'a ViewOptions) -> Result<Self> {
-        let mut supplied = Vec::new();
-        if let Some(other) = &options.source_from {
-            for mut unit in DebugInfo::open(other, &Default::default())?.source.all_units(&mut Report::default()) {
-                unit.files.sort_by_key(|file| file.path != unit.name);
-                supplied.append(&mut unit.files);
-            }
-        }
+        let other = options.source_from.as_ref().map(|path| DebugInfo::open(path, &Default::default())).transpose()?;
+        let supplied = other.map(|info| info.files()).unwrap_or_default();
         Ok(Self { path_map: PathMap::new(&options.path_map), supplied, files: IndexMap::new() })
     }
 

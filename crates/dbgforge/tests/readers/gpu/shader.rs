@@ -6,8 +6,8 @@ use super::{khronos, viewed};
 use crate::support::{Folder, assert_has, succeed};
 
 const GPUS: [&str; 3] = ["gfx906", "gfx1030", "gfx1100"];
-const SHADERS: [&str; 6] =
-    ["lit.frag", "images.frag", "moved.vert.hlsl", "arithmetic.comp", "flow.comp", "layouts.comp"];
+const SHADERS: [&str; 7] =
+    ["lit.frag", "images.frag", "skinned.vert", "moved.vert.hlsl", "arithmetic.comp", "flow.comp", "layouts.comp"];
 
 fn with_shaders(name: &str) -> Folder {
     let folder = Folder::new(name);
@@ -53,10 +53,10 @@ fn three_files_and_their_text() {
         }
         let before: BTreeSet<_> =
             viewed(&folder.run("dbgforge view kept/shader.spv")).into_iter().map(|it| it.3).collect();
-        let differences = folder.json("diff kept/shader.spv a.o")["stages"][0]["differences"].to_string();
-        for lost in before.difference(&lines).filter(|&line| line != "(no line)") {
-            assert!(differences.contains(lost.split(':').nth(1).unwrap()), "{lost} in {differences}");
-        }
+        let differences = folder.json("diff kept/shader.spv a.o")["stages"][0]["differences"].clone();
+        let lost = differences.as_array().unwrap().iter().filter(|it| it["kind"] == "line");
+        let lost: BTreeSet<_> = lost.map(|it| it["name"].as_str().unwrap().rsplit('/').next().unwrap()).collect();
+        assert_eq!(lost, before.difference(&lines).map(String::as_str).filter(|&line| line != "(no line)").collect());
         assert!(!lines.contains("lit.frag:17"));
     }
     ["lit.frag", "lighting.glsl"].iter().for_each(|name| std::fs::remove_file(folder.path(name)).unwrap());
@@ -65,6 +65,10 @@ fn three_files_and_their_text() {
         assert_has(&view, "lighting.glsl:3 float share");
         assert_has(&view, "in attenuate, inlined at lit.frag:21");
     }
+    let instructions = viewed(&folder.run("dbgforge view a.o"));
+    let (_, from, branch, _) = instructions.iter().find(|it| it.2.starts_with("s_cbranch")).unwrap();
+    let words: u64 = branch.split(' ').nth(1).unwrap().parse().unwrap();
+    assert_has(branch, &format!("<main+{:#x}>", from + 4 + 4 * words));
     let root = viewed(&folder.run("dbgforge view a.o")).into_iter().find(|it| it.2.starts_with("v_sqrt")).unwrap();
     let variables = folder.run(&format!("dbgforge lookup a.o {:#x} --variables", root.1 + 4));
     assert_has(&variables, &format!("away: float = w32{}", root.2.split([' ', ',']).nth(1).unwrap()));
@@ -84,8 +88,7 @@ fn most_code_has_lines_and_none_depends_on_them() {
         let view = viewed(&folder.run("dbgforge view a.o"));
         let placed = view.iter().filter(|it| it.3 != "(no line)").count();
         println!("{name} on {gpu}: {placed} of {}", view.len());
-        // LLVM gives no line to the code where lanes meet again, and glslang none to HLSL's inputs and outputs.
-        assert!(100 * placed >= view.len() * if name == "flow.comp" || name.ends_with("hlsl") { 70 } else { 80 });
+        assert!(100 * placed >= 80 * view.len());
     }
 }
 
@@ -143,6 +146,65 @@ fn source_strings_and_files_as_editors_save_them() {
 }
 
 #[test]
+fn includes_have_source_strings_too_and_are_sought_nearest_first() {
+    let folder = Folder::new("shader_includes");
+    let body = "layout(location = 0) in vec4 a;\nvoid main() { gl_Position = twice(squared(a)); }\n";
+    folder.write("src/a.vert", format!("#version 450\n#include \"lib/é b.glsl\" /* one\ntwo */\n{body}"));
+    let outer = "#include \"inner.glsl\"\n#include \"inner.glsl\"\nvec4 twice(vec4 x) { return x + x; }\n";
+    let inner = "#ifndef INNER\n#define INNER\nvec4 squared(vec4 x) { return x * x; }\n#endif\n";
+    folder.write("src/lib/é b.glsl", outer);
+    folder.write("src/lib/inner.glsl", inner);
+    ["far/lib/é b.glsl", "far/inner.glsl"].iter().for_each(|name| folder.write(name, "#error too far\n"));
+    let plain = folder.run(&shader("src/a.vert -I far"));
+    assert_has(&plain, "inner.glsl:3 vec4 squared");
+    folder.write("src/lib/inner.glsl", format!("\u{feff}{}", inner.replace('\n', "\r\n")));
+    assert_eq!(folder.run(&shader("src/a.vert -I far")), plain);
+    folder.write("src/lib/é b.glsl", outer.replace("vec4 twice", "#line 30 4 // made\nvec4 twice"));
+    let view = folder.run(&shader("src/a.vert -I far"));
+    assert_has(&view, "é b.glsl#4:30 vec4 twice");
+    assert_has(&view, "in twice, inlined at a.vert:5");
+}
+
+#[test]
+fn inputs_and_outputs_of_hlsl_have_the_line_of_its_heading() {
+    let view = with_shaders("shader_heading").run(&shader("moved.vert.hlsl"));
+    assert!(!view.contains("inlined"));
+    for (mnemonic, line) in [("buffer_load_format", 5), ("v_mul_f32", 7), ("v_cvt_f32_u32", 8), ("exp pos0", 5)] {
+        let found = viewed(&view).into_iter().find(|it| it.2.contains(mnemonic)).unwrap();
+        assert_eq!(found.3, format!("moved.vert.hlsl:{line}"));
+    }
+}
+
+#[test]
+fn the_stage_chooses_an_entry_point() {
+    let folder = Folder::new("shader_entries");
+    folder.write("a.vert", "#version 450\nvoid main() { gl_Position = vec4(1); }\n");
+    folder.write("a.frag", "#version 450\nlayout(location = 0) out vec4 c;\nvoid main() { c = vec4(1); }\n");
+    ["vert", "frag"].iter().for_each(|it| _ = folder.run(&format!("{} -V -g a.{it} -o {it}.spv", khronos("glslang"))));
+    folder.run(&format!("{} vert.spv frag.spv -o both.spv", khronos("spirv-link")));
+    assert_has(&folder.fail("dbgforge shader both.spv", 2), "--entry or --stage: main (vert), main (frag)");
+    assert_has(&folder.run("dbgforge shader both.spv --stage vert"), "exp pos0");
+    assert_has(&folder.run("dbgforge shader both.spv --stage frag"), "exp mrt0");
+    assert_has(&folder.fail("dbgforge shader vert.spv --stage frag", 2), "no such entry point, only main (vert)");
+}
+
+#[test]
+fn only_the_variable_that_llc_fails_on_is_lost() {
+    let folder = with_shaders("shader_crash");
+    let node = r#"$(sed -n 's/ = !DILocalVariable(name: "away".*//p' optimised.ll)"#;
+    folder.write("llc", format!("#!/bin/sh\n! grep -q \"#dbg_.*, {node}, \" optimised.ll && exec llc-22 \"$@\"\n"));
+    folder.run("chmod +x llc");
+    let output = folder.command(&shader("lit.frag --llc ./llc -o a.o")).output().unwrap();
+    assert_has(&String::from_utf8_lossy(&output.stderr), "warning: lit.frag: llc fails on the places of 1 of");
+    let variables = folder.run("llvm-dwarfdump-22 a.o");
+    let has_place = |name: &str| {
+        let mut entries = variables.split("\n\n");
+        entries.any(|entry| entry.contains(&format!("(\"{name}\")")) && entry.contains("DW_AT_location"))
+    };
+    assert_eq!(["away", "light", "colour"].map(has_place), [false, true, true]);
+}
+
+#[test]
 fn registers_of_hlsl_are_apart() {
     let folder = Folder::new("shader_registers");
     let resources = "StructuredBuffer<float> i : register(t0); RWStructuredBuffer<float> o : register(u0);";
@@ -156,8 +218,8 @@ fn registers_of_hlsl_are_apart() {
 fn what_cannot_be_compiled() {
     let folder = with_shaders("shader_refused");
     for (statement, message) in [
-        ("n = subgroupAdd(n);", "at a.comp:5: OpGroupNonUniformIAdd is not supported"),
-        ("n = uint(double(n) * 0.1lf);", "at a.comp:5: OpTypeFloat of 64 bits is not supported"),
+        ("n = subgroupAdd(n);", "error: a.comp:5: OpGroupNonUniformIAdd is not supported"),
+        ("n = uint(double(n) * 0.1lf);", "error: a.comp:5: OpTypeFloat of 64 bits is not supported"),
         ("n = nothing;", "a.comp:5...'nothing' : undeclared identifier"),
     ] {
         let start = "#version 450\n#extension GL_KHR_shader_subgroup_arithmetic : require\nlayout(binding = 0) buffer B { uint n; };";
@@ -167,7 +229,9 @@ fn what_cannot_be_compiled() {
     }
     assert_has(&folder.fail("dbgforge shader lit.frag --glslang none", 2), "Install glslang");
     assert_has(&folder.fail(&shader("lit.frag --llc none"), 2), "Install LLVM");
-    assert_has(&folder.fail(&shader("lit.frag -o lit.frag"), 2), "cannot also be an output");
+    assert_has(&folder.fail(&shader("lit.frag -o lit.frag"), 2), "is named twice");
+    assert_has(&folder.fail(&shader("lit.frag -o a --html ./a"), 2), "is named twice");
+    assert_has(&folder.fail(&shader("lit.frag -o shaders"), 2), "not a regular file");
 }
 
 #[test]

@@ -79,7 +79,7 @@ fn another_file_supplies_the_source() {
 #[test]
 fn strides_of_arrays_and_matrices() {
     let folder = Folder::new("spirv_strides");
-    let block = "uniform U { float k[3]; mat2 m; layout(row_major) mat2x3 r; } u;";
+    let block = "uniform U { float k[3]; mat2 m; layout(row_major) mat2x3 r; layout(row_major) mat4x2 s; } u;";
     folder.write(
         "a.vert",
         format!("#version 450\nlayout(binding = 0) {block}\nvoid main() {{ gl_PointSize = u.k[1]; }}\n"),
@@ -88,5 +88,6 @@ fn strides_of_arrays_and_matrices() {
     let types = folder.json("dump a.spv")["types"].clone();
     let field = |index: usize| &types[types["U"]["fields"][index]["type"].as_str().unwrap()];
     assert_eq!([0, 1].map(|index| types[field(index)["of"].as_str().unwrap()]["size"].clone()), [16, 16]);
-    assert_eq!((&types["U"]["fields"][2]["type"], &types["U"]["size"]), (&"unknown".into(), &128.into()));
+    assert_eq!((&types["U"]["fields"][2]["type"], &types["U"]["size"]), (&"unknown".into(), &160.into()));
+    assert_has(&folder.run("dbgforge dump a.spv --type U"), "+128 s: float[4][2] by columns");
 }

@@ -1,0 +1,90 @@
+//! Runs `opt` and `llc`, with the options that keep lines.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::fs;
+
+use super::tools::Tool;
+use super::{Failure, Family, IR, Job, OBJECT, OPTIMISED_IR, Options};
+
+const LLC: Tool = Tool { name: "llc", advice: "Install LLVM 22, as with `apt install llvm-22`, or pass --llc." };
+const OPT: Tool = Tool { name: "opt", advice: "Install LLVM 22, as with `apt install llvm-22`, or pass --opt." };
+
+/// How often `llc` is run to find the variables that it fails on.
+const MAX_TRIALS: usize = 24;
+
+/// For each level. Passes that move or merge instructions lose their lines, so the default has few of those.
+const PASSES: [&str; 3] =
+    ["verify", "function(sroa,instsimplify,early-cse,adce,simplifycfg,loop-rotate)", "default<O2>"];
+const AT_EVERY_LEVEL: [&str; 3] = [
+    // Otherwise an instruction without a line gets that of the one before it.
+    "-use-unknown-locations=Enable",
+    // The schedulers mix the instructions of different lines, and in another order if variables are marked.
+    "-enable-misched=0",
+    "-enable-post-misched=0",
+];
+/// These passes, too, move or merge instructions, or add some without a line.
+const BELOW_LEVEL_2: [&str; 7] = [
+    "-disable-lsr",
+    "-enable-tail-merge=0",
+    "-disable-block-placement",
+    "-disable-machine-sink",
+    "-disable-machine-licm",
+    "-amdgpu-enable-delay-alu=0",
+    "-amdgpu-atomic-optimizer-strategy=None",
+];
+
+impl Job<'_> {
+    /// Returns a warning, if there is one.
+    pub fn run_llvm(&self) -> Result<Option<String>, Failure> {
+        let Options { gpu, optimization, .. } = self.options;
+        let target = match gpu.family {
+            Family::Host => ["-mtriple=".to_owned(), "-relocation-model=pic".into()],
+            _ => ["-mtriple=amdgcn--amdpal".into(), format!("-mcpu={}", gpu.name)],
+        };
+        let passes = format!("-passes={}", PASSES[usize::from(*optimization)]);
+        self.run(&OPT, &self.options.opt, |command| {
+            command.args(&target).args([&passes, "-S", IR, "-o", OPTIMISED_IR]);
+        })?;
+        let run_llc = || {
+            self.run(&LLC, &self.options.llc, |command| {
+                command.args(&target).arg(format!("-O{optimization}")).args(AT_EVERY_LEVEL);
+                command.args(if *optimization < 2 { &BELOW_LEVEL_2[..] } else { &[] });
+                command.args(["-filetype=obj", OPTIMISED_IR, "-o", OBJECT]);
+            })
+        };
+        let Err(first) = run_llc() else { return Ok(None) };
+        // LLVM 22 crashes where it changes to or from whole quads at a variable's marker.
+        let ir = fs::read_to_string(self.folder.join(OPTIMISED_IR)).map_err(|error| self.fail(error))?;
+        let compile_with = |kept: &BTreeSet<&str>| {
+            let lines = ir.split_inclusive('\n').filter(|line| marked(line).is_none_or(|it| kept.contains(it)));
+            self.write(OPTIMISED_IR, String::from_iter(lines).as_bytes()).and_then(|()| run_llc())
+        };
+        compile_with(&BTreeSet::new()).map_err(|_| first)?;
+        let all = Vec::from_iter(BTreeSet::from_iter(ir.lines().filter_map(marked)));
+        let kept = harmless(&all, |kept| compile_with(kept).is_ok());
+        compile_with(&kept)?;
+        let lost = all.len() - kept.len();
+        Ok(Some(format!("llc fails on the places of {lost} of {} variables, so those are left out", all.len())))
+    }
+}
+
+/// The variable's node, if the line of IR is a marker.
+fn marked(line: &str) -> Option<&str> {
+    line.trim_start().strip_prefix("#dbg_")?.split_once(", !DIExpression")?.0.rsplit(' ').next()
+}
+
+/// Variables that are accepted together. They are found by halving, since all of them are not.
+fn harmless<'a>(all: &[&'a str], accepts: impl Fn(&BTreeSet<&'a str>) -> bool) -> BTreeSet<&'a str> {
+    let halves = |group: &'_ [&'a str]| Vec::from_iter(group.chunks(group.len().div_ceil(2).max(1)).map(<[_]>::to_vec));
+    let (mut kept, mut groups) = (BTreeSet::new(), VecDeque::from(halves(all)));
+    for _ in 0..MAX_TRIALS {
+        let Some(group) = groups.pop_front() else { break };
+        let more = kept.iter().chain(&group).copied().collect();
+        if accepts(&more) {
+            kept = more;
+        } else if group.len() > 1 {
+            groups.extend(halves(&group));
+        }
+    }
+    kept
+}
