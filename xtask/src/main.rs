@@ -54,7 +54,11 @@ fn test() -> Result<()> {
     c_api::check_header()?;
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --locked --workspace --all-targets --test readers -- -D warnings"))?;
-    run(&mut cargo("clippy --locked --package dbgforge --no-default-features -- -D warnings"))?;
+    for features in ["", "--features jobs"] {
+        run(&mut cargo(&format!(
+            "clippy --locked --package dbgforge --no-default-features {features} -- -D warnings"
+        )))?;
+    }
     run(&mut cargo("test --locked --package dbgforge"))?;
     run(&mut cargo("test --locked --package dbgforge --test readers"))?;
     python::test()

@@ -23,7 +23,11 @@
 //! }
 //! # Ok::<(), dbgforge::Error>(())
 //! ```
+//!
+//! All but [`codegen`] is behind the default feature `jobs`.
 #![warn(missing_docs)]
+// The readers' parts of the model and the containers stay, unused.
+#![cfg_attr(not(feature = "jobs"), allow(dead_code, unused_imports, clippy::enum_variant_names))]
 
 mod abi;
 pub mod codegen;
@@ -33,29 +37,41 @@ mod difference;
 mod dwarf;
 mod error;
 mod finding;
+#[cfg(feature = "jobs")]
 mod jobs;
 mod json;
 mod llvm;
 mod model;
+#[cfg(feature = "jobs")]
 mod pdb;
 mod ptx;
 mod report;
+mod rules;
+#[cfg(feature = "jobs")]
 mod spirv;
 mod support;
 mod target;
 mod unwind;
 
-pub use difference::{Difference, Item};
 pub use error::{Error, ErrorKind, Result};
-pub use finding::{Finding, Rule, Severity};
-pub use jobs::check::{CheckOutcome, Coverage, check};
-pub use jobs::diff::DiffOutcome;
-pub use jobs::dump::DumpOptions;
-pub use jobs::input::{DebugInfo, Format, OpenOptions};
-pub use jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome};
-pub use jobs::object::{ObjectOptions, ObjectOutcome, UnwindNote, repair_object};
-pub use jobs::pdb::{PdbOptions, PdbOutcome, Progress, write_pdb};
 #[cfg(feature = "view")]
 pub use jobs::view::ViewOptions;
 pub use report::{Omission, Report};
-pub use unwind::Shortfall;
+#[cfg(not(feature = "jobs"))]
+use {
+    difference::Item,
+    finding::{Finding, Rule, Severity},
+};
+#[cfg(feature = "jobs")]
+pub use {
+    difference::{Difference, Item},
+    finding::{Finding, Rule, Severity},
+    jobs::check::{CheckOutcome, Coverage, check},
+    jobs::diff::DiffOutcome,
+    jobs::dump::DumpOptions,
+    jobs::input::{DebugInfo, Format, OpenOptions},
+    jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome},
+    jobs::object::{ObjectOptions, ObjectOutcome, UnwindNote, repair_object},
+    jobs::pdb::{PdbOptions, PdbOutcome, Progress, write_pdb},
+    unwind::Shortfall,
+};

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use dbgforge::{CheckOutcome, Finding, OpenOptions, Severity};
+use dbgforge::{CheckOutcome, Finding, Format, OpenOptions, Severity};
 use serde_json::{Value, json};
 
 use crate::cli::input::omissions_json;
@@ -71,9 +71,10 @@ fn count(outcome: &CheckOutcome, severity: Severity) -> u64 {
 }
 
 /// Rounded down, so that only all is 100%.
-fn share(part: u64, whole: u64) -> String {
+fn share(part: u64, whole: u64, format: Format) -> String {
     let tenths = (u128::from(part) * 1000).checked_div(whole.into()).unwrap_or(0);
-    format!("{}.{}% of {} bytes", tenths / 10, tenths % 10, grouped(whole))
+    let unit = if matches!(format, Format::Ptx | Format::SpirV) { "instructions" } else { "bytes" };
+    format!("{}.{}% of {} {unit}", tenths / 10, tenths % 10, grouped(whole))
 }
 
 fn print(outcome: &CheckOutcome, shows_all: bool) {
@@ -91,10 +92,10 @@ fn print(outcome: &CheckOutcome, shows_all: bool) {
     report.omissions().for_each(|(reason, count)| say(format_args!("  not checked: {reason}: {}", grouped(count))));
     let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| count(outcome, severity));
     say(format_args!("  {}, {}", counted(errors, "error"), counted(warnings, "warning")));
-    say(format_args!("  code with lines: {}", share(coverage.code_with_lines, coverage.code)));
+    say(format_args!("  code with lines: {}", share(coverage.code_with_lines, coverage.code, outcome.format())));
     say(format_args!(
         "  variables' scopes with a location: {}",
-        share(coverage.scopes_with_locations, coverage.scopes)
+        share(coverage.scopes_with_locations, coverage.scopes, outcome.format())
     ));
 }
 

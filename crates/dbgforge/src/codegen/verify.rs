@@ -6,8 +6,8 @@
 //! - No name holds a zero byte, which would end it in every format.
 
 use super::Model;
-use crate::jobs::check::{check_types, too_narrow};
 use crate::model::*;
+use crate::rules::{check_types, too_narrow};
 use crate::{Report, Result};
 
 /// `faults` are those that are known already.

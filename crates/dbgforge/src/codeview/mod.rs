@@ -1,5 +1,6 @@
 //! CodeView: the records of types, symbols and lines that a PDB holds.
 
+#[cfg(feature = "jobs")]
 pub mod read;
 pub mod record;
 mod registers;

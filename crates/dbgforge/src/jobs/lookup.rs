@@ -117,7 +117,7 @@ impl DebugInfo {
     }
 
     /// The address of a symbol or section, with an optional offset: `main` or `main+0x1c`. A symbol
-    /// also goes by its source name, unless that is overloaded.
+    /// also goes by its source name, unless that is overloaded. In an object, no offset leads into another section.
     pub fn address_of(&self, name: &str) -> Option<u64> {
         let (name, offset) = split_offset(name);
         let by_source_name = || {
@@ -135,7 +135,10 @@ impl DebugInfo {
             .anchors
             .position_of(name)
             .or_else(|| *self.source_names.get_or_init(by_source_name).get(name)?)?;
-        Some(position.plus(offset).0.wrapping_sub(self.origin()))
+        let (layout, target) = (self.source.layout(), position.plus(offset));
+        // An object's sections have no distance from each other.
+        let sections = layout.locate(position).zip(layout.locate(target)).filter(|_| !layout.is_linked);
+        sections.is_none_or(|(from, to)| from.0 == to.0).then(|| target.0.wrapping_sub(self.origin()))
     }
 
     /// Many addresses in one call are much faster than a call for each: every unit is read once.

@@ -29,6 +29,7 @@ mod expression;
 mod frame;
 mod layout;
 mod location;
+#[cfg(feature = "jobs")]
 pub mod merge;
 mod name;
 mod notation;

@@ -1,6 +1,6 @@
 //! The table of types that all units share.
 
-use rayon::prelude::*;
+use crate::support::parallel;
 
 use super::{Aggregate, Constant, Encoding, Primitive, Signature, Type, TypeId};
 
@@ -49,21 +49,13 @@ impl TypeTable {
             let facts = Facts { size: u64::MAX, bare: TypeId::new(index), kind: Kind::Signature };
             (facts, if is_signature { Visit::Signature } else { Visit::New })
         };
-        // A small table must not start the pool's threads in a compiler's process.
-        let is_large = types.len() > CHUNK;
-        let (facts, mut visits): (Vec<_>, Vec<_>) = match is_large {
-            true => types.par_iter().enumerate().with_min_len(CHUNK).map(first_facts).unzip(),
-            false => types.iter().enumerate().map(first_facts).unzip(),
-        };
-        let takes_signature = |ty: &Type| match ty {
+        let (facts, mut visits): (Vec<_>, Vec<_>) = parallel::map(&types, CHUNK, first_facts);
+        let takes_signature = |(_, ty): (usize, &Type)| match ty {
             Type::Function(signature) => signature.operands().any(|id| visits[id.index()] == Visit::Signature),
             _ => false,
         };
-        let higher: Vec<_> = match is_large {
-            true => types.par_iter().with_min_len(CHUNK).positions(takes_signature).collect(),
-            false => (0..types.len()).filter(|&index| takes_signature(&types[index])).collect(),
-        };
-        higher.into_iter().for_each(|index| visits[index] = Visit::New);
+        let is_higher: Vec<_> = parallel::map(&types, CHUNK, takes_signature);
+        visits.iter_mut().zip(is_higher).filter(|it| it.1).for_each(|(visit, _)| *visit = Visit::New);
         let lone = visits.iter().filter(|&&visit| visit == Visit::Signature).count();
         let (order, lone_signatures) = (Vec::with_capacity(visits.len() - lone), Vec::with_capacity(lone));
         let mut table = Self { types, facts, order, lone_signatures, declared: Vec::new(), pointer_size };

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 use indexmap::IndexSet;
 
 use super::Module;
-use super::module::Body;
+use super::module::{Body, is_name_character};
 use crate::container::{NewSection, Target};
 use crate::model::*;
+use crate::target::Architecture;
 use crate::{Omission, Report, dwarf};
 
 struct Writer<'a> {
@@ -149,6 +150,20 @@ impl<'a> Writer<'a> {
         text
     }
 
+    /// ptxas takes any name for a register, so nothing else would tell of a mistyped one.
+    fn note_unused_registers(&mut self, function: &Function, body: &Body) {
+        let words = body.instructions.iter().flat_map(|it| it.words.split(|it| it == '.' || !is_name_character(it)));
+        let used: HashSet<_> = words.collect();
+        for variable in function.scopes.iter().flat_map(|scope| &scope.variables) {
+            let registers = variable.locations.iter().flat_map(|it| it.1.parts()).filter_map(Location::register);
+            let mut names = registers.map(|register| Architecture::Ptx.register_name(register));
+            if let Some(unused) = names.find(|name| !used.contains(name.as_str())) {
+                self.report
+                    .warn(format!("{} is in {unused}, which no instruction of {} names", variable.name, body.name));
+            }
+        }
+    }
+
     /// A function that has directives keeps them, and gets no more.
     fn add_lines(
         &mut self,
@@ -163,6 +178,7 @@ impl<'a> Writer<'a> {
             .filter(|body| start.since(body.start) + code.len() <= body.instructions.len() as u64);
         let body = body
             .ok_or_else(|| format!("function {name} is in no function of the PTX, or has more instructions than it"))?;
+        self.note_unused_registers(function, body);
         if body.has_lines || function.lines.is_empty() {
             return Ok(());
         }

@@ -1,7 +1,10 @@
 //! Runs `opt` and `llc`, with the options that keep lines.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::fmt::Display;
 use std::fs;
+
+use object::{Object, ObjectSection, SectionKind};
 
 use super::tools::Tool;
 use super::{Failure, Family, IR, Job, OBJECT, OPTIMISED_IR, Options};
@@ -9,7 +12,7 @@ use super::{Failure, Family, IR, Job, OBJECT, OPTIMISED_IR, Options};
 const LLC: Tool = Tool { name: "llc", advice: "Install LLVM 22, as with `apt install llvm-22`, or pass --llc." };
 const OPT: Tool = Tool { name: "opt", advice: "Install LLVM 22, as with `apt install llvm-22`, or pass --opt." };
 
-/// How often `llc` is run to find the variables that it fails on.
+/// How often `llc` is run to find the variables that upset it.
 const MAX_TRIALS: usize = 24;
 
 /// For each level. Passes that move or merge instructions lose their lines, so the default has few of those.
@@ -45,26 +48,36 @@ impl Job<'_> {
         self.run(&OPT, &self.options.opt, |command| {
             command.args(&target).args([&passes, "-S", IR, "-o", OPTIMISED_IR]);
         })?;
-        let run_llc = || {
-            self.run(&LLC, &self.options.llc, |command| {
-                command.args(&target).arg(format!("-O{optimization}")).args(AT_EVERY_LEVEL);
-                command.args(if *optimization < 2 { &BELOW_LEVEL_2[..] } else { &[] });
-                command.args(["-filetype=obj", OPTIMISED_IR, "-o", OBJECT]);
-            })
-        };
-        let Err(first) = run_llc() else { return Ok(None) };
-        // LLVM 22 crashes where it changes to or from whole quads at a variable's marker.
         let ir = fs::read_to_string(self.folder.join(OPTIMISED_IR)).map_err(|error| self.fail(error))?;
-        let compile_with = |kept: &BTreeSet<&str>| {
+        let code_with = |kept: &BTreeSet<&str>| {
             let lines = ir.split_inclusive('\n').filter(|line| marked(line).is_none_or(|it| kept.contains(it)));
-            self.write(OPTIMISED_IR, String::from_iter(lines).as_bytes()).and_then(|()| run_llc())
+            self.write(OPTIMISED_IR, String::from_iter(lines).as_bytes()).and_then(|()| self.run_llc(&target))
         };
-        compile_with(&BTreeSet::new()).map_err(|_| first)?;
-        let all = Vec::from_iter(BTreeSet::from_iter(ir.lines().filter_map(marked)));
-        let kept = harmless(&all, |kept| compile_with(kept).is_ok());
-        compile_with(&kept)?;
-        let lost = all.len() - kept.len();
-        Ok(Some(format!("llc fails on the places of {lost} of {} variables, so those are left out", all.len())))
+        // LLVM 22 may order copies differently around a variable's marker, and crashes at one where whole quads end.
+        let (plain, all) = (code_with(&BTreeSet::new())?, BTreeSet::from_iter(ir.lines().filter_map(marked)));
+        let is_harmless = |kept: &BTreeSet<&str>| code_with(kept).is_ok_and(|code| code == plain);
+        if all.is_empty() || is_harmless(&all) {
+            return Ok(None);
+        }
+        let kept = accepted(&Vec::from_iter(all.iter().copied()), is_harmless);
+        code_with(&kept)?;
+        let (lost, all) = (all.len() - kept.len(), all.len());
+        Ok(Some(format!("left out the places of {lost} of {all} variables, with which llc fails or makes other code")))
+    }
+
+    /// Returns the machine code.
+    fn run_llc(&self, target: &[String]) -> Result<Vec<u8>, Failure> {
+        let level = self.options.optimization;
+        self.run(&LLC, &self.options.llc, |command| {
+            command.args(target).arg(format!("-O{level}")).args(AT_EVERY_LEVEL);
+            command.args(if level < 2 { &BELOW_LEVEL_2[..] } else { &[] });
+            command.args(["-filetype=obj", OPTIMISED_IR, "-o", OBJECT]);
+        })?;
+        let no_object = |cause: &dyn Display| self.fail(format_args!("llc wrote no object: {cause}"));
+        let bytes = fs::read(self.folder.join(OBJECT)).map_err(|error| no_object(&error))?;
+        let object = object::File::parse(&*bytes).map_err(|error| no_object(&error))?;
+        let code = object.sections().filter(|section| section.kind() == SectionKind::Text);
+        Ok(code.flat_map(|section| section.data().unwrap_or_default()).copied().collect())
     }
 }
 
@@ -74,7 +87,7 @@ fn marked(line: &str) -> Option<&str> {
 }
 
 /// Variables that are accepted together. They are found by halving, since all of them are not.
-fn harmless<'a>(all: &[&'a str], accepts: impl Fn(&BTreeSet<&'a str>) -> bool) -> BTreeSet<&'a str> {
+fn accepted<'a>(all: &[&'a str], accepts: impl Fn(&BTreeSet<&'a str>) -> bool) -> BTreeSet<&'a str> {
     let halves = |group: &'_ [&'a str]| Vec::from_iter(group.chunks(group.len().div_ceil(2).max(1)).map(<[_]>::to_vec));
     let (mut kept, mut groups) = (BTreeSet::new(), VecDeque::from(halves(all)));
     for _ in 0..MAX_TRIALS {

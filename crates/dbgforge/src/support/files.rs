@@ -119,11 +119,17 @@ impl Staged {
     pub fn new(path: &Path) -> Result<Self> {
         let target = real_path(path);
         let create = || {
-            if fs::metadata(&target).is_ok_and(|existing| !existing.is_file()) {
+            let existing = fs::metadata(&target).ok();
+            if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
                 return Err(io::Error::other("it exists and is not a regular file"));
             }
             // Made as any new file is: tempfile's own mode would hide the output from other users.
-            tempfile::Builder::new().prefix(".dbgforge-").make_in(folder_of(&target), |path| File::create_new(path))
+            let file = tempfile::Builder::new()
+                .prefix(".dbgforge-")
+                .make_in(folder_of(&target), |path| File::create_new(path))?;
+            // A file system without permissions may refuse.
+            existing.into_iter().for_each(|existing| _ = file.as_file().set_permissions(existing.permissions()));
+            Ok(file)
         };
         let file = create().map_err(|error| Error::writing(path, error))?;
         Ok(Self { path: path.to_owned(), target, file })

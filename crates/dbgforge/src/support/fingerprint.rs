@@ -1,6 +1,5 @@
 //! A 128-bit hash that stands for the content it was made from.
 
-use rayon::prelude::*;
 use twox_hash::XxHash3_128;
 
 /// Equal content gives equal fingerprints on every host; unequal content is taken to differ.
@@ -57,7 +56,9 @@ impl Fingerprint {
 
     /// Of a whole file. The parts have a fixed size, so that the number of threads makes no difference.
     pub fn of_large(bytes: &[u8]) -> Self {
-        bytes.par_chunks(1 << 20).map(Self::of).collect::<Vec<_>>().into_iter().fold(Self::ZERO, Self::join)
+        let prints: Vec<_> =
+            super::parallel::map(&Vec::from_iter(bytes.chunks(1 << 20)), 1, |(_, part)| Self::of(part));
+        prints.into_iter().fold(Self::ZERO, Self::join)
     }
 
     /// A hash for a table that [`Self::shard`] chose.

@@ -5,6 +5,8 @@ pub mod bytes;
 pub mod fields;
 pub mod files;
 pub mod fingerprint;
+pub mod parallel;
+#[cfg(feature = "jobs")]
 pub mod pipeline;
 pub mod text;
 #[cfg(feature = "view")]

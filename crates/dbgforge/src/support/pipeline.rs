@@ -94,14 +94,6 @@ fn work<T, E, C: FnMut(T) -> Result<(), E>>(
     }
 }
 
-/// Runs `job` without starting the global pool, whose threads would stay in a compiler's process, and be lost in its forks.
-pub fn on_one_thread<T: Send>(job: impl FnOnce() -> T + Send) -> T {
-    match rayon::ThreadPoolBuilder::new().num_threads(1).build() {
-        Ok(pool) => pool.install(job),
-        Err(_) => job(),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::in_order;

@@ -113,6 +113,8 @@ fn permissions_and_links_survive() {
     folder.write("ordinary", b"");
     assert_eq!((mode("app.exe"), mode("link.pdb")), (0o550, mode("ordinary")));
     assert!(folder.path("link.exe").is_symlink() && holds(&folder.read("app.exe"), "link.pdb"));
+    std::fs::set_permissions(folder.path("ordinary"), std::fs::Permissions::from_mode(0o600)).unwrap();
+    assert_eq!((run(&folder, "dump app.exe -o ordinary").0, mode("ordinary")), (0, 0o600));
 }
 
 #[test]

@@ -40,7 +40,16 @@ fn edited(edit: impl FnOnce(&mut Value)) -> String {
 
 #[test]
 fn a_model_of_version_1_opens_whole() {
-    assert_eq!(run(&with_model(VERSION_1), "dump a.json --lines", 0), include_str!("../models/version-1.txt"));
+    const OF_A_GPU: &str = include_str!("../models/version-1-gpu.json");
+    for (model, tree) in [
+        (VERSION_1, include_str!("../models/version-1.txt")),
+        (include_str!("../models/version-1-compiler.json"), include_str!("../models/version-1-compiler.txt")),
+        (OF_A_GPU, include_str!("../models/version-1-gpu.txt")),
+    ] {
+        assert_eq!(run(&with_model(model), "dump a.json --lines", 0), tree);
+    }
+    let info = DebugInfo::open(with_model(OF_A_GPU).path("a.json"), &Default::default()).unwrap();
+    assert_eq!(info.embedded_sources(), [("/src/k.cl".into(), "kernel void k() {\n}\n".into())]);
 }
 
 #[test]

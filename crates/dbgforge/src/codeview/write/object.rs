@@ -16,7 +16,7 @@ use crate::model::{Function, Position, UnitSoFar, Whole, overlapping};
 use crate::support::bytes::{Put, set_u16, set_u32, u32_at};
 use crate::support::fields::Fields;
 use crate::support::fingerprint::Fingerprint;
-use crate::support::pipeline::on_one_thread;
+use crate::support::parallel::on_one_thread;
 use crate::target::Architecture;
 use crate::unwind::Code;
 use crate::{Omission, Report};

@@ -1,8 +1,6 @@
 //! Writes the type table in stages, so that every record refers only to earlier ones: enums and
 //! forward references, derived types, the remaining signatures, then the definitions of aggregates.
 
-use rayon::prelude::*;
-
 use super::derived;
 use super::fields::Definitions;
 use super::primitives::simple;
@@ -13,7 +11,7 @@ use crate::model::{AggregateKind, Range, Type, TypeId, TypeTable};
 use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
-use crate::support::pipeline::in_order;
+use crate::support::parallel::{self, in_order};
 use crate::{Item, Omission, Report};
 
 /// The index of each of the model's types.
@@ -61,7 +59,7 @@ pub fn write_types<E: Send>(
     let first_derived = stream.next + aggregates.len() as u32;
     aggregates.iter().zip(stream.next..).for_each(|(tag, index)| indexes.reference[tag.id.index()] = index);
     let declare = |tag: &Tag, run: &mut Run| Some((tag.id, run.records.add_tag(tag, 0, None)));
-    let (derived, declared) = rayon::join(
+    let (derived, declared) = parallel::join(
         || derived::write(types, &mut indexes, first_derived),
         || stream.add_each(aggregates, 1024, declare),
     );
@@ -182,7 +180,7 @@ fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
     let (mut ids, aggregates): (Vec<_>, Vec<_>) =
         tagged.map(|(id, _)| id).partition(|&id| types.aggregate(id).is_none());
     ids.extend(aggregates);
-    let describe = |(index, id): (usize, TypeId)| {
+    let describe = |(index, &id): (usize, &TypeId)| {
         let kind = match types.aggregate(id).map(|aggregate| aggregate.kind) {
             Some(AggregateKind::Struct) => leaf::STRUCTURE,
             Some(AggregateKind::Class) => leaf::CLASS,
@@ -196,9 +194,8 @@ fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
         let tag = Tag { kind, name: spelling.type_name(id, types), id, number, is_namesake: false };
         (tag, (print, types.size(id).is_none(), id, index as u32))
     };
-    let (mut tags, mut keys): (Vec<_>, Vec<_>) =
-        ids.into_par_iter().enumerate().with_min_len(256).map(describe).unzip();
-    keys.par_sort_unstable();
+    let (mut tags, mut keys): (Vec<_>, Vec<_>) = parallel::map(&ids, 256, describe);
+    parallel::sort(&mut keys);
     for pair in keys.windows(2).filter(|pair| pair[0].0 != Fingerprint::ZERO && pair[0].0 == pair[1].0) {
         let tag = &mut tags[pair[1].3 as usize];
         (tag.is_namesake, tag.number) = (true, spelling.number(tag.id));

@@ -1,14 +1,14 @@
 //! An image as a [`Binary`].
 
 use bytes::Bytes;
-use rayon::prelude::*;
 
 use super::{Directory, Image};
 use crate::container::binary::{Binary, SectionFilter};
-use crate::container::coff::SectionHeader;
+use crate::container::coff::{Section, SectionHeader};
 use crate::container::inflate::without_gnu_compression;
 use crate::model::{Position, Range};
 use crate::support::bytes::u32_at;
+use crate::support::parallel;
 use crate::target::Architecture;
 
 /// The code of each entry of `.pdata`. On ARM64 only its start is read.
@@ -31,8 +31,9 @@ impl Image<'_> {
     /// `file` holds the bytes that the image was parsed from.
     pub fn to_binary(&self, file: &Bytes, is_used: SectionFilter) -> Result<Binary, String> {
         let mut binary = Binary::empty(self.layout());
-        let used = self.coff.sections.par_iter().filter(|section| section.debug_name().is_some_and(is_used));
-        let load = |section: &crate::container::coff::Section| {
+        let used =
+            Vec::from_iter(self.coff.sections.iter().filter(|section| section.debug_name().is_some_and(is_used)));
+        let load = |(_, section): (usize, &&Section)| {
             let inflated = without_gnu_compression(&section.name, section.data)?;
             let data = inflated.map_or_else(|| file.slice_ref(section.data), Bytes::from);
             Ok((section.debug_name().unwrap_or_default().into(), data))
@@ -43,7 +44,8 @@ impl Image<'_> {
             symbols.dedup();
             symbols
         };
-        let (dwarf, symbols) = rayon::join(|| used.map(load).collect::<Result<_, String>>(), sorted_symbols);
+        let (dwarf, symbols) =
+            parallel::join(|| parallel::map::<_, _, Result<_, String>>(&used, 1, load), sorted_symbols);
         (binary.dwarf, binary.symbols) = (dwarf?, symbols);
         let is_code = SectionHeader::CODE | SectionHeader::EXECUTE;
         let code = self.program_sections().filter(|code| code.header.flags & is_code != 0 && !code.data.is_empty());

@@ -3,7 +3,8 @@
 use super::Coverage;
 use crate::jobs::input::DebugInfo;
 use crate::model::*;
-use crate::target::{Architecture, Platform};
+use crate::rules::too_narrow;
+use crate::target::Platform;
 use crate::{Report, Rule};
 
 /// Also returns the code that the unit describes.
@@ -18,7 +19,7 @@ pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Covera
         coverage.code += ranges.bytes();
         coverage.code_with_lines += lines.iter().map(|&(row, _)| ranges.bytes_within(row)).sum::<u64>();
         if lines.is_empty() {
-            report.find(Rule::NoLines, place(), format_args!("none of its {} bytes has a line", ranges.bytes()));
+            report.find(Rule::NoLines, place(), "none of its code has a line");
         }
         if ranges.iter().any(|part| lacks_unwind_entry(info, part)) {
             report.find(Rule::NoUnwindEntry, place(), NEEDS_ENTRY);
@@ -69,25 +70,6 @@ fn lacks_unwind_entry(info: &DebugInfo, code: Range) -> bool {
     info.unwound
         .as_ref()
         .is_some_and(|unwound| unwound.within(code).next().is_none() && info.code.needs_unwinding(code))
-}
-
-pub fn too_narrow(
-    architecture: Architecture,
-    types: &TypeTable,
-    variable: &Variable,
-    location: &Location,
-) -> Option<String> {
-    let width = u64::from(architecture.pointer_size());
-    let check = |location: &Location, size: u64| match *location {
-        Location::Register(register) if architecture.is_general(register) && !architecture.is_gpu() && size > width => {
-            Some(format!("has {size} bytes in {}, which holds {width},", architecture.register_name(register)))
-        }
-        _ => None,
-    };
-    match location {
-        Location::Pieces(pieces) => pieces.iter().find_map(|piece| check(&piece.location, piece.size.into())),
-        _ => check(location, types.size(variable.ty)?),
-    }
 }
 
 /// Reports the code that only symbols name, and returns its size. What lies before a gap's first symbol is padding.

@@ -1,7 +1,6 @@
 //! `dbgforge check`: what a debugger will refuse, show wrongly or miss.
 
 mod code;
-mod types;
 
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
@@ -9,11 +8,10 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 use hashbrown::HashSet;
 
-pub use self::code::too_narrow;
-pub use self::types::check as check_types;
 use super::input::{DebugInfo, Format, Identity, OpenOptions, open_bytes};
 use crate::container::archive::{Archive, is_archive, member_path};
 use crate::container::object::is_object;
+use crate::rules::check_types;
 use crate::support::files;
 use crate::support::pipeline::in_order;
 use crate::{Error, ErrorKind, Finding, Report, Result, Rule, Severity};

@@ -79,6 +79,9 @@ fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
             unsupported("is an archive", "Only `check` and `object` take one. Take its objects out with `ar x`.")
         }
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => unsupported("holds several programs", "Take one out with `lipo -thin`."),
+        [0x50, 0xed, 0x55, 0xba, ..] => {
+            unsupported("is a CUDA fat binary", "Take its cubins out with `cuobjdump -xelf all`.")
+        }
         [0x07, 0x23, 0x02, 0x03, ..] => unsupported("is big-endian SPIR-V", "Write it anew with `spirv-opt`."),
         [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] => unsupported("is text in UTF-16", "Save it as UTF-8."),
         [b'B', b'S', b'J', b'B', ..] => Error::new(ErrorKind::Unsupported, path, "is a portable PDB, for .NET"),

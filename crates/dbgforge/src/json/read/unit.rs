@@ -7,6 +7,7 @@ use super::values::{ROOM, Symbols, bytes_of};
 use super::{Result, calls, within};
 use crate::json::schema;
 use crate::model::*;
+use crate::target::Architecture;
 use crate::{Omission, Report, Rule};
 
 struct UnitReader<'r, 'a> {
@@ -135,7 +136,14 @@ impl<'r> UnitReader<'r, '_> {
     fn position(&mut self, position: &schema::Position) -> Result<Position> {
         match position {
             schema::Position::Offset(offset) => Symbols::after(self.entry, *offset),
-            schema::Position::Symbol(text) => self.symbols.symbolic(text),
+            schema::Position::Symbol(text) => {
+                let (position, is_ptx) =
+                    (self.symbols.symbolic(text)?, self.symbols.layout.architecture == Architecture::Ptx);
+                match is_ptx && position.0.abs_diff(self.entry.0) >= ROOM {
+                    true => Err(format!("{text} is no label of it in the PTX, which only `emit` is given")),
+                    false => Ok(position),
+                }
+            }
         }
     }
 

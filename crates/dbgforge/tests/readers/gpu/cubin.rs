@@ -39,6 +39,10 @@ fn compare(folder: &Folder) {
         assert_eq!(shown.3, places.first().map_or("(no line)", String::as_str));
     }
     assert_has(&folder.run("dbgforge check k.cubin"), "0 errors");
+    let info = dbgforge::DebugInfo::open(folder.path("k.cubin"), &Default::default()).unwrap();
+    let mut kernels = [&expected[0].0, &expected.last().unwrap().0].map(|name| (info.address_of(name).unwrap(), name));
+    kernels.sort();
+    assert_eq!(info.address_of(&format!("{}+{}", kernels[0].1, kernels[1].0 - kernels[0].0)), None);
 }
 
 #[test]
@@ -55,6 +59,8 @@ fn lines_and_inlining_of_each_kernel() {
         compare(&folder);
     }
     crate::mutation::reading_survives(&folder.path("k.cubin"), 400);
+    folder.write("k.fatbin", [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0]);
+    assert_has(&folder.fail("dbgforge dump k.fatbin", 2), "is a CUDA fat binary");
     assert_has(&folder.fail("dbgforge view k.cubin --disassembler none", 2), "pip install nvidia-cuda-nvdisasm");
 }
 

@@ -130,3 +130,19 @@ fn as_an_editor_saves_it() {
     folder.write("other.ptx", plain.replace("second", "third").split_once(".section").unwrap().0);
     assert_has(&folder.fail("dbgforge emit kernel.json --into other.ptx -o k.ptx", 2), "lacks the symbol second");
 }
+
+#[test]
+fn mistyped_labels_and_registers_are_named() {
+    let folder = Folder::new("ptx_mistyped");
+    emit_inlined(&folder, "");
+    let (model, emit) =
+        (String::from_utf8(folder.read("kernel.json")).unwrap(), "emit a.json --into kernel.ptx -o k.ptx");
+    folder.write("a.json", &model);
+    assert_eq!(folder.json(emit)["warnings"], json!([]));
+    assert_has(&folder.run("dbgforge check k.ptx"), "code with lines: 100.0% of 13 instructions");
+    assert_has(&folder.fail("dbgforge dump a.json", 2), "function first: $L__call is no label...only `emit`");
+    folder.write("a.json", model.replace("%r4", "%r40"));
+    assert_eq!(folder.json(emit)["warnings"], json!(["bits is in %r40, which no instruction of first names"]));
+    folder.write("a.json", model.replace("$L__back", "$L__bak"));
+    assert_has(&folder.fail(&format!("dbgforge {emit}"), 2), "function first: $L__bak is no label");
+}

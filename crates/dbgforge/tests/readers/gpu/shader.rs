@@ -7,7 +7,7 @@ use crate::support::{Folder, assert_has, succeed};
 
 const GPUS: [&str; 3] = ["gfx906", "gfx1030", "gfx1100"];
 const SHADERS: [&str; 7] =
-    ["lit.frag", "images.frag", "skinned.vert", "moved.vert.hlsl", "arithmetic.comp", "flow.comp", "layouts.comp"];
+    ["lit.frag", "images.frag", "placed.vert", "moved.vert.hlsl", "arithmetic.comp", "flow.comp", "layouts.comp"];
 
 fn with_shaders(name: &str) -> Folder {
     let folder = Folder::new(name);
@@ -79,7 +79,8 @@ fn most_code_has_lines_and_none_depends_on_them() {
     let folder = with_shaders("shader_lines");
     for (name, gpu) in SHADERS.into_iter().flat_map(|name| GPUS.map(|gpu| (name, gpu))) {
         let [plain, described] = ["--no-debug", ""].map(|flag| {
-            folder.run(&shader(&format!("{name} --gpu {gpu} -o a.o {flag}")));
+            let output = folder.command(&shader(&format!("{name} --gpu {gpu} -o a.o {flag}"))).output().unwrap();
+            assert_eq!(String::from_utf8_lossy(&output.stderr), "");
             folder.run("llvm-objdump-22 -s -j .text a.o")
         });
         assert!(plain == described, "{name} on {gpu}");
@@ -189,19 +190,27 @@ fn the_stage_chooses_an_entry_point() {
 }
 
 #[test]
-fn only_the_variable_that_llc_fails_on_is_lost() {
-    let folder = with_shaders("shader_crash");
-    let node = r#"$(sed -n 's/ = !DILocalVariable(name: "away".*//p' optimised.ll)"#;
-    folder.write("llc", format!("#!/bin/sh\n! grep -q \"#dbg_.*, {node}, \" optimised.ll && exec llc-22 \"$@\"\n"));
+fn only_the_variables_that_upset_llc_are_lost() {
+    let folder = with_shaders("shader_upset");
+    let script = r#"#!/bin/sh
+marks() { grep -q "dbg_.*, $(sed -n "s/ = !DILocalVariable(name: \"$1\".*//p" optimised.ll), " optimised.ll; }
+marks away && exit 1
+marks light && exec llc-22 "$@" -mattr=+wavefrontsize64
+exec llc-22 "$@"
+"#;
+    folder.write("llc", script);
     folder.run("chmod +x llc");
+    folder.run(&shader("lit.frag -o a.o --no-debug"));
+    let plain = folder.run("llvm-objdump-22 -s -j .text a.o");
     let output = folder.command(&shader("lit.frag --llc ./llc -o a.o")).output().unwrap();
-    assert_has(&String::from_utf8_lossy(&output.stderr), "warning: lit.frag: llc fails on the places of 1 of");
+    assert_has(&String::from_utf8_lossy(&output.stderr), "warning: lit.frag: left out the places of 2 of");
+    assert_eq!(folder.run("llvm-objdump-22 -s -j .text a.o"), plain);
     let variables = folder.run("llvm-dwarfdump-22 a.o");
     let has_place = |name: &str| {
         let mut entries = variables.split("\n\n");
         entries.any(|entry| entry.contains(&format!("(\"{name}\")")) && entry.contains("DW_AT_location"))
     };
-    assert_eq!(["away", "light", "colour"].map(has_place), [false, true, true]);
+    assert_eq!(["away", "light", "colour"].map(has_place), [false, false, true]);
 }
 
 #[test]
