@@ -195,7 +195,7 @@ const IN_MODEL: &[Fault<Value>] = &[
             json!({"pieces": [{"offset": 4, "size": 8, "location": {"register": "rax"}}]});
     }),
     (Rule::FileName, "\"<stdin>\"", |model| model["units"][0]["name"] = "<stdin>".into()),
-    (Rule::NoLines, "none of its 48 bytes", |model| function(model)["lines"] = json!([])),
+    (Rule::NoLines, "none of its code", |model| function(model)["lines"] = json!([])),
 ];
 
 fn function(model: &mut Value) -> &mut Value {
