@@ -91,7 +91,8 @@ fn replace(from: &Path, to: &Path) -> io::Result<()> {
     if to.exists() && !to.is_file() {
         return Err(io::Error::other("it exists and is not a regular file"));
     }
-    let staged = tempfile::NamedTempFile::new_in(to.with_file_name(""))?.into_temp_path();
+    // The error would name the temporary file.
+    let staged = tempfile::NamedTempFile::new_in(to.with_file_name("")).map_err(|error| error.kind())?.into_temp_path();
     fs::copy(from, &staged)?;
     Ok(staged.persist(to)?)
 }

@@ -50,6 +50,11 @@ impl Lowering<'_> {
                 let name = if it.op == Op::Any { "or" } else { "and" };
                 Vec::from_iter(operand(0)?.into_iter().reduce(|a, b| code.binary(name, a, b)))
             }
+            Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended => {
+                let pairs = operand(0)?.into_iter().zip(operand(1)?);
+                let (low, high): (Vec<_>, Vec<_>) = pairs.map(|(a, b)| in_two_words(code, it.op, a, b)).unzip();
+                [low, high].concat()
+            }
             Op::Dot => vec![code.dot(operand(0)?, operand(1)?)],
             Op::OuterProduct => multiply(code, &operand(0)?, &operand(1)?, 1),
             Op::VectorTimesMatrix => multiply(code, &operand(0)?, &operand(1)?, operand(0)?.len()),
@@ -134,6 +139,25 @@ impl Lowering<'_> {
             }
             _ => return unsupported(format_args!("Op{op:?}")),
         })
+    }
+}
+
+/// The low word of the result, and the carry, the borrow or the high word.
+fn in_two_words(code: &Code, op: Op, a: Scalar, b: Scalar) -> (Scalar, Scalar) {
+    let is_below = |a, b| code.cast(code.compare("ult", a, b), Kind::Int);
+    match op {
+        Op::IAddCarry => {
+            let sum = code.add(a, b);
+            (sum, is_below(sum, a))
+        }
+        Op::ISubBorrow => (code.sub(a, b), is_below(a, b)),
+        _ => {
+            let widen = if op == Op::SMulExtended { "sext" } else { "zext" };
+            let [wide_a, wide_b] = [a, b].map(|it| code.scalar(Kind::Int, format!("{widen} {it} to i64")).bare());
+            let product = code.other("i64", format!("mul i64 {wide_a}, {wide_b}"));
+            let high = code.other("i64", format!("lshr {product}, 32"));
+            (code.mul(a, b), code.scalar(Kind::Int, format!("trunc {high} to i32")))
+        }
     }
 }
 

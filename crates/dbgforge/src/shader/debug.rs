@@ -11,7 +11,7 @@ use super::code::Kind;
 use super::lower::Lowering;
 use super::memory::Home;
 use super::module::{Instruction, Module, Result};
-use super::sources::Sources;
+use super::sources::{Sources, renumber};
 use super::types::{Shape, Types};
 
 const MAX_SCOPE_DEPTH: usize = 256;
@@ -31,7 +31,10 @@ struct Frame {
 pub struct Debug {
     builder: Builder,
     writer: Writer,
-    files: HashMap<String, FileId>,
+    /// As messages name them.
+    paths: HashMap<FileId, String>,
+    /// By the id of each `DebugSource`.
+    files: HashMap<u32, FileId>,
     /// Of each instruction.
     places: Vec<SourceLine>,
     /// Whether the module describes its variables. Otherwise they have only names.
@@ -47,13 +50,12 @@ impl Debug {
     pub fn new(info: &DebugInfo, module: &Module, sources: &Sources, options: &super::Options) -> Self {
         let mut builder = Builder::new(Architecture::AmdGpu, Platform::SystemV, Mode::Full);
         builder.unit(&sources.main, &sources.directory, concat!("dbgforge ", env!("CARGO_PKG_VERSION")), Language::C);
-        let mut files = HashMap::new();
+        let mut paths = HashMap::new();
+        // The builder knows which spellings are of one path.
         let mut file = |path: &str| {
-            *files.entry(path.to_owned()).or_insert_with(|| {
-                let file = builder.file(path, None);
-                sources.texts.get(path).into_iter().for_each(|text| builder.file_text(file, text));
-                file
-            })
+            let file = builder.file(path, None);
+            paths.entry(file).or_insert_with(|| path.to_owned());
+            file
         };
         let nowhere = SourceLine { file: file(&sources.main), line: 0, column: 0 };
         let found = info.lookup(&Vec::from_iter(0..module.instructions.len() as u64), &Default::default());
@@ -62,12 +64,17 @@ impl Debug {
             Some(SourceLine { file: file(frame.file()?), line: frame.line()?, column: frame.column().unwrap_or(0) })
         });
         let places = places.map(|place| place.unwrap_or(nowhere)).collect();
+        let described = module.all(Op::ExtInst).filter(|it| it.at(1) == DebugOp::DebugSource as u32);
+        let described = described.filter(|it| module.text(it.at(0)).contains("DebugInfo"));
+        let files = described.map(|it| (it.result, file(&module.text(it.at(2))))).collect();
+        renumber(&sources.texts, file).into_iter().for_each(|(file, text)| builder.file_text(file, &text));
         let mut settings = llvm::Options::default();
         (settings.uses_records, settings.is_optimized) = (true, options.optimization > 0);
         settings.emission = if options.no_debug { Emission::Off } else { Emission::Full };
         Self {
             builder,
             writer: Writer::new(&settings),
+            paths,
             files,
             places,
             is_described: module
@@ -86,7 +93,7 @@ impl Debug {
 
     pub fn file_and_line(&self, instruction: usize) -> Option<(String, u32)> {
         let place = self.places.get(instruction).filter(|place| place.line != 0)?;
-        self.files.iter().find(|it| *it.1 == place.file).map(|(path, _)| (path.clone(), place.line))
+        Some((self.paths.get(&place.file)?.clone(), place.line))
     }
 
     /// The first line from an instruction on.
@@ -289,11 +296,7 @@ impl<'a> Lowering<'a> {
     }
 
     fn declared_at(&self, source: u32, line: u32) -> SourceLine {
-        let path = self.described(source).map(|(_, source)| self.module.text(source.at(0)));
-        let file = path.and_then(|path| {
-            self.debug.files.iter().filter(|it| it.0.ends_with(&path)).min_by_key(|it| (it.0.len(), it.0))
-        });
-        file.map_or(self.debug.places[0], |(_, &file)| SourceLine {
+        self.debug.files.get(&source).map_or(self.debug.places[0], |&file| SourceLine {
             file,
             line: self.constant(line).unwrap_or(0),
             column: 0,

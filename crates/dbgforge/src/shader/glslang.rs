@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::sources::{directive, name_source_strings};
+use super::sources::{directive, line_bias, name_source_strings};
 use super::tools::{Tool, operand};
 use super::{Failure, Job, SPIRV, Stage, failure};
 
@@ -82,10 +82,12 @@ impl Job<'_> {
         let named = endings.iter().find_map(|ending| <Stage as clap::ValueEnum>::from_str(ending, false).ok());
         let stage = options.stage.or(named).ok_or_else(|| Failure {
             advice: Some("Vertex, fragment and compute shaders are supported. Pass --stage vert, frag or comp."),
-            ..self.fail("it is no SPIR-V, and its name gives no stage")
+            ..self.fail("it is no SPIR-V, and its name has none of .vert, .frag and .comp")
         })?;
-        let text =
-            str::from_utf8(bytes).map_err(|error| self.fail(format_args!("it is no SPIR-V, and no UTF-8: {error}")))?;
+        if bytes.contains(&0) {
+            return Err(self.fail("it is no SPIR-V, and no text in UTF-8"));
+        }
+        let text = String::from_utf8_lossy(bytes);
         let given = options.includes.iter().filter_map(|folder| std::path::absolute(folder).ok());
         let folders = Vec::from_iter([directory.into()].into_iter().chain(given));
         let main =
@@ -102,8 +104,13 @@ impl Job<'_> {
                     .arg(options.entry.as_deref().unwrap_or("main")),
                 _ => command.arg("-P#extension GL_GOOGLE_include_directive : enable\n"),
             };
+            command.args(options.macros.iter().map(|definition| format!("-D{definition}")));
             command.args(folders.iter().map(|folder| format!("-I{}", folder.components().as_path().display())));
             command.arg(if name.starts_with('-') { operand(Path::new(&*name)) } else { PathBuf::from(&*name) });
+        })
+        .map_err(|failure| match failure.message.contains("Entry point not found") {
+            true => Failure { advice: Some("Name the entry point with --entry."), ..failure },
+            false => failure,
         })?;
         Ok(texts)
     }
@@ -116,8 +123,9 @@ impl Job<'_> {
             return self.write(folder.join(&main.name), main.prepared().as_bytes()).map(|()| Vec::new());
         }
         self.write(folder.join(&main.name), main.copy().as_bytes())?;
+        let first = 1 - line_bias(&main.prepared());
         for (index, file) in files.iter().enumerate().skip(1) {
-            let copy = format!("#line 1 \"{}\"\n{}", file.name, file.copy());
+            let copy = format!("#line {first} \"{}\"\n{}", file.name, file.copy());
             self.write(folder.join(format!("{index}.copy")), copy.as_bytes())?;
         }
         Ok(files.iter().map(|file| (file.name.clone(), file.prepared())).collect())

@@ -6,6 +6,7 @@ use std::fs;
 
 use object::{Object, ObjectSection, SectionKind};
 
+use super::markers::{end_stale_places, marked};
 use super::tools::Tool;
 use super::{Failure, Family, IR, Job, OBJECT, OPTIMISED_IR, Options};
 
@@ -18,12 +19,14 @@ const MAX_TRIALS: usize = 24;
 /// For each level. Passes that move or merge instructions lose their lines, so the default has few of those.
 const PASSES: [&str; 3] =
     ["verify", "function(sroa,instsimplify,early-cse,adce,simplifycfg,loop-rotate)", "default<O2>"];
-const AT_EVERY_LEVEL: [&str; 3] = [
+const AT_EVERY_LEVEL: [&str; 4] = [
     // Otherwise an instruction without a line gets that of the one before it.
     "-use-unknown-locations=Enable",
     // The schedulers mix the instructions of different lines, and in another order if variables are marked.
     "-enable-misched=0",
     "-enable-post-misched=0",
+    // They bundle loads and stores. All of a bundle get the first one's line, and the markers inside it are lost.
+    "-opt-disable=si-post-ra-bundler,si-insert-hard-clauses",
 ];
 /// These passes, too, move or merge instructions, or add some without a line.
 const BELOW_LEVEL_2: [&str; 7] = [
@@ -49,6 +52,7 @@ impl Job<'_> {
             command.args(&target).args([&passes, "-S", IR, "-o", OPTIMISED_IR]);
         })?;
         let ir = fs::read_to_string(self.folder.join(OPTIMISED_IR)).map_err(|error| self.fail(error))?;
+        let ir = end_stale_places(&ir);
         let code_with = |kept: &BTreeSet<&str>| {
             let lines = ir.split_inclusive('\n').filter(|line| marked(line).is_none_or(|it| kept.contains(it)));
             self.write(OPTIMISED_IR, String::from_iter(lines).as_bytes()).and_then(|()| self.run_llc(&target))
@@ -79,11 +83,6 @@ impl Job<'_> {
         let code = object.sections().filter(|section| section.kind() == SectionKind::Text);
         Ok(code.flat_map(|section| section.data().unwrap_or_default()).copied().collect())
     }
-}
-
-/// The variable's node, if the line of IR is a marker.
-fn marked(line: &str) -> Option<&str> {
-    line.trim_start().strip_prefix("#dbg_")?.split_once(", !DIExpression")?.0.rsplit(' ').next()
 }
 
 /// Variables that are accepted together. They are found by halving, since all of them are not.

@@ -141,7 +141,9 @@ impl<'a> Lowering<'a> {
 
     /// Returns the function's heading.
     fn entry_point(&mut self, entry: Instruction) -> Result<String> {
-        let (module, function) = (self.module, self.module.definition(entry.at(1))?);
+        let module = self.module;
+        let function =
+            module.definition(entry.at(1)).map_err(|_| "its entry point has no code, as if it were cut short")?;
         let mut variables = Vec::new();
         for &it in module.instructions.iter().take_while(|it| it.op != Op::Function) {
             match it.op {

@@ -11,6 +11,7 @@ mod images;
 mod interface;
 mod llvm;
 mod lower;
+mod markers;
 mod memory;
 mod module;
 mod sources;
@@ -99,13 +100,16 @@ pub struct Options {
     /// Seek includes here too. It may be repeated
     #[arg(short = 'I', value_name = "DIR")]
     includes: Vec<PathBuf>,
+    /// Define a macro. It may be repeated
+    #[arg(short = 'D', value_name = "NAME[=VALUE]", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    macros: Vec<String>,
     /// Set a specialisation constant. It may be repeated
     #[arg(long = "constant", value_name = "ID=VALUE", value_parser = parse_constant)]
     constants: Vec<(u32, String)>,
-    /// 0 keeps variables in memory; 2 optimises fully, and loses more lines
+    /// 0 keeps variables in memory, where a GPU's have no place; 2 optimises fully, and loses more lines
     #[arg(short = 'O', value_name = "LEVEL", default_value = "1", value_parser = clap::value_parser!(u8).range(..=2))]
     optimization: u8,
-    /// Leave out all debug information
+    /// Leave all debug information out of the object
     #[arg(long, requires = "output")]
     no_debug: bool,
     /// [default: from the path]
@@ -181,7 +185,7 @@ impl Job<'_> {
         let sources = Sources {
             main: texts.first().map_or(name, |first| first.0.clone()),
             directory: directory.map_or(String::new(), |it| it.components().as_path().to_string_lossy().into_owned()),
-            texts: sources::renumber(texts),
+            texts,
         };
         let debug = debug::Debug::new(&info, &module, &sources, self.options);
         lower::lower(&module, self.options, debug).map_err(|(place, cause)| match place {

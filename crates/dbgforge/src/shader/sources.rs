@@ -2,12 +2,15 @@
 
 use std::collections::HashMap;
 
+use dbgforge::codegen::FileId;
+
 const MAX_LINE: usize = 1 << 20;
 
 pub struct Sources {
     pub main: String,
     pub directory: String,
-    pub texts: HashMap<String, String>,
+    /// Paths and texts as they were compiled, the main file first.
+    pub texts: Vec<(String, String)>,
 }
 
 /// What follows the name, if the line is such a directive.
@@ -30,6 +33,26 @@ fn leading_number(text: &str) -> Option<(usize, &str)> {
     Some((digits.parse().ok()?, rest))
 }
 
+/// What the line behind a `#line` adds to its number: 1 before GLSL 3.30.
+pub fn line_bias(main: &str) -> usize {
+    let version = judged_lines(main).find_map(|(_, code)| leading_number(directive(code, "version")?));
+    usize::from(version.is_some_and(|version| version.0 < 300))
+}
+
+/// Each line, and again unless it begins inside a comment.
+fn judged_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.lines().scan(false, |is_in_comment, line| {
+        let (code, mut rest) = (if *is_in_comment { "" } else { line }, line);
+        while let Some((before, behind)) = rest.split_once(if *is_in_comment { "*/" } else { "/*" }) {
+            if !*is_in_comment && (before.contains("//") || before.ends_with('/')) {
+                break;
+            }
+            (*is_in_comment, rest) = (!*is_in_comment, behind);
+        }
+        Some((line, code))
+    })
+}
+
 /// glslang forgets the number of a source string, so each becomes a file: `NAME#NUMBER`.
 pub fn name_source_strings(text: &str, name: &str) -> String {
     let named = |line: &str| match line_directive(line).map(|(number, rest)| (number, leading_number(rest))) {
@@ -42,30 +65,32 @@ pub fn name_source_strings(text: &str, name: &str) -> String {
 
 /// Puts each line of the texts into the file and at the number that `#line` gives it.
 /// Where two lines claim one place, neither is shown. A `#line` that only the preprocessor can judge leaves its file blank.
-pub fn renumber(texts: Vec<(String, String)>) -> HashMap<String, String> {
-    let mut files = HashMap::<String, Vec<Option<&str>>>::new();
-    for (path, text) in &texts {
-        let (mut file, mut number, mut conditions) = (path.clone(), 1, 0usize);
-        for line in text.lines() {
+pub fn renumber(texts: &[(String, String)], mut file_at: impl FnMut(&str) -> FileId) -> HashMap<FileId, String> {
+    let mut files = HashMap::<FileId, Vec<Option<&str>>>::new();
+    let bias = texts.first().map_or(0, |main| line_bias(&main.1));
+    for (path, text) in texts {
+        let (mut file, mut number, mut conditions) = (file_at(path), 1, 0usize);
+        for (line, code) in judged_lines(text) {
             if (1..MAX_LINE).contains(&number) {
-                let lines = files.entry(file.clone()).or_default();
+                let lines = files.entry(file).or_default();
                 lines.resize(lines.len().max(number), None);
                 lines[number - 1] = Some(if lines[number - 1].is_none_or(|known| known == line) { line } else { "" });
             }
-            if directive(line, "if").is_some() {
+            if directive(code, "if").is_some() {
                 conditions += 1;
-            } else if directive(line, "endif").is_some() {
+            } else if directive(code, "endif").is_some() {
                 conditions = conditions.saturating_sub(1);
-            } else if directive(line, "line").is_some() && (conditions > 0 || line_directive(line).is_none()) {
+            } else if directive(code, "line").is_some() && (conditions > 0 || line_directive(code).is_none()) {
                 // The lines that follow may have any number, so no text so far can be trusted.
                 files.insert(file, vec![None]);
                 break;
             }
-            let (next, name) = line_directive(line).unwrap_or((number.saturating_add(1), ""));
+            let (next, name) =
+                line_directive(code).map_or((number.saturating_add(1), ""), |it| (it.0.saturating_add(bias), it.1));
             let name = name.strip_prefix('"').and_then(|name| name.split('"').next());
-            (file, number) = (name.map_or(file, str::to_owned), next);
+            (file, number) = (name.map_or(file, &mut file_at), next);
         }
     }
     let join = |lines: Vec<Option<&str>>| lines.into_iter().flat_map(|line| [line.unwrap_or(""), "\n"]).collect();
-    files.into_iter().map(|(path, lines)| (path, join(lines))).collect()
+    files.into_iter().map(|(file, lines)| (file, join(lines))).collect()
 }

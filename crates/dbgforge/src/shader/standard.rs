@@ -227,6 +227,9 @@ fn component(code: &Code, function: Function, [a, b, c, _]: [Scalar; 4]) -> Resu
             let t = clamp(code, code.div(code.sub(c, a), code.sub(b, a)), zero, one);
             code.mul(code.mul(t, t), code.sub(float(3.0), code.add(t, t)))
         }
+        // glslang makes these two of HLSL, though SPIR-V has them for other types only.
+        Fma if a.kind == Kind::Int => code.add(code.mul(a, b), c),
+        Ldexp if b.kind == Kind::Float => code.mul(a, of("exp2", b)),
         Fma => code.math("fma", &[a, b, c]),
         Ldexp => code.math("ldexp", &[a, b]),
         FindILsb => highest(code.binary("and", a, code.negate(a))),

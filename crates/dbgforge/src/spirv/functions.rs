@@ -132,9 +132,10 @@ impl Reader<'_> {
         }
     }
 
-    /// glslang's names go on with the parameters' types.
+    /// glslang's names go on with the parameters' types, and that of HLSL's entry point starts with `@`.
     fn add_subprogram(&mut self, name: &str, declared_at: Option<SourceLine>) -> SubprogramId {
-        let name = QualifiedName::parse(name.split('(').next().unwrap_or(name), Language::Other);
+        let name =
+            QualifiedName::parse(name.trim_start_matches('@').split('(').next().unwrap_or(name), Language::Other);
         self.unit.subprograms.push(Subprogram { declared_at, ..Subprogram::named(name) });
         SubprogramId::new(self.unit.subprograms.len() - 1)
     }

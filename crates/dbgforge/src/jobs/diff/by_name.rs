@@ -11,6 +11,7 @@ use super::{Agreement, Comparison, Keys, Shapes, Side};
 use crate::model::*;
 use crate::support::fingerprint::Fingerprint;
 use crate::support::pipeline::in_order;
+use crate::target::Architecture;
 use crate::{Difference, Item, Report};
 
 /// Keeps the facts about a name apart from each other.
@@ -23,6 +24,8 @@ enum Fact {
     Site,
     Located,
     Typed,
+    /// The name of a local, in any function.
+    Local,
 }
 
 impl Fact {
@@ -126,6 +129,7 @@ impl Summary {
             for (owner, variable, is_located) in locals_of(function) {
                 let key = own.templates[owner.index()].join(keys.plain(&variable.name));
                 summary.locals.entry(key).or_insert(variable.ty);
+                facts.insert(Fact::Local.about(keys.plain(&variable.name)));
                 facts.insert(Fact::Typed.about(key).join(side.referent(variable.ty).0));
                 facts.extend(is_located.then(|| Fact::Located.about(key)));
             }
@@ -164,7 +168,10 @@ pub fn compare(comparison: &Comparison, unit: &Unit, out: &mut Vec<Difference>) 
 fn compare_global(comparison: &Comparison, global: &Global) -> Option<Difference> {
     let (Comparison { earlier, later, summary, keys, .. }, name) = (comparison, global.name.full());
     let Some(namesakes) = summary.globals.get(&keys.of(&global.name)) else {
-        return Some(Difference::lost(Item::Variable, name, ""));
+        // Each invocation of a shader has its own, so compilers make it a local.
+        let is_local =
+            earlier.source.layout().architecture == Architecture::SpirV && summary.has(Fact::Local, keys.plain(name));
+        return (!is_local).then(|| Difference::lost(Item::Variable, name, ""));
     };
     let is_placed = |(ty, location): &&(TypeId, Location)| {
         Places::new(comparison, [global.ty, *ty]).agree(&global.location, location, None)

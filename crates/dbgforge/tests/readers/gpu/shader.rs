@@ -58,6 +58,7 @@ fn three_files_and_their_text() {
         let lost: BTreeSet<_> = lost.map(|it| it["name"].as_str().unwrap().rsplit('/').next().unwrap()).collect();
         assert_eq!(lost, before.difference(&lines).map(String::as_str).filter(|&line| line != "(no line)").collect());
         assert!(!lines.contains("lit.frag:17"));
+        assert!(!differences.as_array().unwrap().iter().any(|it| it["kind"] == "variable" && it["name"] == "colour"));
     }
     ["lit.frag", "lighting.glsl"].iter().for_each(|name| std::fs::remove_file(folder.path(name)).unwrap());
     for view in ["dbgforge view a.o", "dbgforge shader kept/shader.spv"].map(|command| folder.run(command)) {
@@ -90,6 +91,25 @@ fn most_code_has_lines_and_none_depends_on_them() {
         let placed = view.iter().filter(|it| it.3 != "(no line)").count();
         println!("{name} on {gpu}: {placed} of {}", view.len());
         assert!(100 * placed >= 80 * view.len());
+    }
+}
+
+#[test]
+fn no_variable_keeps_an_old_value() {
+    let folder = Folder::new("shader_stale");
+    folder.take("shaders/stale.comp");
+    for gpu in GPUS {
+        folder.run(&shader(&format!("shaders/stale.comp --gpu {gpu} -o a.o")));
+        let view = viewed(&folder.run("dbgforge view a.o"));
+        let variables_at = |line: u32| {
+            let address = view.iter().rfind(|it| it.3 == format!("stale.comp:{line}")).unwrap().1;
+            folder.run(&format!("dbgforge lookup a.o {address:#x} --variables"))
+        };
+        assert_has(&variables_at(9), "moved: int = constant 2");
+        assert_has(&variables_at(15), "chosen: int = constant 3");
+        for (line, name) in [(11, "moved"), (12, "moved"), (17, "chosen")] {
+            assert_has(&variables_at(line), &format!("{name}: int...not available"));
+        }
     }
 }
 
@@ -144,6 +164,53 @@ fn source_strings_and_files_as_editors_save_them() {
     assert_eq!(folder.run(&shader("é/a.vert")), plain);
     folder.write("é/a.vert", text.replace("#line 40 2", "#define BACK 2\n#line BACK"));
     assert!(folder.run(&shader("é/a.vert")).contains("  a.vert:2\n"));
+}
+
+#[test]
+fn text_and_headings_follow_every_line_directive() {
+    let folder = Folder::new("shader_directives");
+    for (version, directive, file, line) in [
+        (450, "#line 30 \"./x/../w.glsl\"", "w.glsl", 30),
+        (450, "#line 30 \"C:\\\\g/w.glsl\"", "w.glsl", 30),
+        (150, "#line 30", "a.frag", 31),
+        (450, "/* // */ /*\n#line 900\n*/ // /*", "a.frag", 6),
+    ] {
+        let body = "void main() {\n  c = sqrt(v);\n}\n";
+        folder.write("a.frag", format!("#version {version}\nin vec4 v; out vec4 c;\n{directive}\n{body}"));
+        folder.run(&shader("a.frag -o a.o"));
+        assert_has(&folder.run("dbgforge view a.o"), &format!("{file}:{} c = sqrt(v);", line + 1));
+        assert_has(&folder.run("llvm-dwarfdump-22 a.o"), &format!("DW_AT_decl_line ({line})"));
+    }
+}
+
+#[test]
+fn macros_and_comments_in_another_encoding() {
+    let folder = Folder::new("shader_macros");
+    folder.write("a.frag", b"#version 450\n// gr\xf6\xdfe\nin float v; out float c;\nvoid main() { c = F(v); }\n");
+    assert_has(&folder.run(&shader("a.frag -D F=sqrt")), "v_sqrt_f32");
+    assert_has(&folder.run(&shader("a.frag -DF=cos")), "v_cos_f32");
+    folder.write("a.frag", b"\xff\xfe#\0v\0");
+    assert_has(&folder.fail(&shader("a.frag"), 2), "no text in UTF-8");
+}
+
+#[test]
+fn hlsl_s_own_overloads() {
+    let folder = Folder::new("shader_overloads");
+    ["host.c", "buffers.h"].iter().for_each(|name| _ = folder.take(&format!("shaders/{name}")));
+    let text = "RWStructuredBuffer<float> a : register(u0), b : register(u1), floats : register(u2);
+        RWStructuredBuffer<uint> integers : register(u3);
+        [numthreads(4, 2, 1)] void run(uint i : SV_GroupIndex) {
+            floats[i] = ldexp(3.0 + i, 1.0 - i); integers[i] = mad(i, i + 2, 5u);
+        }";
+    folder.write("a.comp.hlsl", text);
+    assert_has(&folder.fail(&shader("a.comp.hlsl"), 2), "with --entry");
+    folder.run(&shader("a.comp.hlsl --entry run --gpu host -o a.o --keep-stages kept"));
+    folder.run("gcc -Dshader_main=shader_run shaders/host.c a.o -lm -pthread -o host");
+    let results = folder.run("./host");
+    let (float, integer) = results.lines().nth(3).unwrap().split_once(' ').unwrap();
+    assert_eq!((float.parse(), integer), (Ok(1.5), "20"));
+    let differences = folder.json("diff kept/shader.spv a.o")["stages"][0]["differences"].clone();
+    assert!(differences.as_array().unwrap().iter().all(|it| it["kind"] != "function"));
 }
 
 #[test]

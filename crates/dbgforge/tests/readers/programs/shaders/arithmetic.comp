@@ -30,6 +30,9 @@ void main()
     put(~u & v ^ u | 64); put(sign(i)); put(min(i, j)); put(max(u, v)); put(clamp(i, -500, 300)); put(clamp(v, 4, 9));
     put(bitCount(u)); put(bitfieldReverse(u)); put(findLSB(v & 6)); put(findMSB(v & 6)); put(findMSB(i));
     put(bitfieldExtract(u, 3, int(v % 9))); put(bitfieldExtract(i, 2, 7)); put(bitfieldInsert(u, v, 4, int(self)));
+    uint over; int high, low;
+    put(uaddCarry(u, u * v, over)); put(over); put(usubBorrow(u, u * v, over)); put(over);
+    umulExtended(u, ~v, over, u); put(over); imulExtended(i << 16, j << 20 | 5, high, low); put(high); put(low); u = floatBitsToUint(x);
     put(float(i)); put(float(v)); put(uintBitsToFloat(u ^ 0x80000000u));
     put(packUnorm4x8(a)); put(packSnorm4x8(a)); put(packUnorm2x16(a.xy)); put(packSnorm2x16(a.xy));
     put(unpackUnorm4x8(u)); put(unpackSnorm4x8(u)); put(vec4(unpackUnorm2x16(u), unpackSnorm2x16(u)));
