@@ -98,7 +98,9 @@ impl Lowering<'_> {
                 let extras = self.extras(it.rest(if it.op == ImageWrite { 3 } else { 2 }))?;
                 let level = if extras.level.is_some() { ".mip" } else { "" };
                 let (name, place) = (image.name(false), self.texel(image, it.at(1), extras)?);
-                let policy = cache_policy(it.op != ImageFetch && self.is_image_coherent(it.at(0)));
+                let is_coherent = it.op != ImageFetch && self.is_image_coherent(it.at(0));
+                self.keep_apart(is_coherent);
+                let policy = cache_policy(is_coherent);
                 let arguments = format!("i32 15, {place}, {}, i32 0, {policy}", descriptor());
                 if it.op == ImageWrite {
                     let texel = code.vector(&self.scalars(it.at(2))?);

@@ -1,6 +1,12 @@
-//! The markers in optimised IR that say where variables are.
+//! The markers in the IR that say where variables are.
+//!
+//! LLVM moves, drops and reorders them. That does no harm to a variable with one value, but shows one that changes with an
+//! earlier or a later value. So its markers are kept only where LLVM holds them in place, and are endings elsewhere.
 
-use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+
+/// Blocks times changing parts of variables. Past it, those have no places.
+const MAX_RESTATEMENTS: usize = 1 << 20;
 
 /// The variable's node, if the line is a marker.
 pub fn marked(line: &str) -> Option<&str> {
@@ -9,115 +15,128 @@ pub fn marked(line: &str) -> Option<&str> {
 
 /// The values and blocks that a line names, without their `%`.
 fn names(line: &str) -> impl Iterator<Item = &str> {
-    line.split('%').skip(1).filter_map(|rest| rest.split([' ', ',', ')', ']', '\n']).next())
+    line.split('%').skip(1).filter_map(|rest| rest.split([' ', ',', ')', ']']).next())
 }
 
-fn is_phi(line: &str) -> bool {
-    line.starts_with("  %") && line.contains(" = phi ")
+/// Whether the line stands before the code of its block.
+fn is_heading(line: &str) -> bool {
+    !line.starts_with("  ") || line.contains(" = phi ")
 }
 
-fn label(block: &str) -> &str {
-    block.split_once(':').map_or("", |parts| parts.0)
-}
-
-/// A marker that takes all places from the same part of the same variable.
+/// A marker that takes the place from the same part of the same variable. It also stands for that part.
 fn ending(marker: &str) -> Option<String> {
     let (expression, location) = marker.trim_start().strip_prefix("#dbg_value")?.rsplit_once("), ")?;
     let part = expression.find("DW_OP_LLVM_fragment").map_or("", |start| &expression[start..]);
     Some(format!("    #dbg_value(i32 poison, {}, !DIExpression({part}), {location}", marked(marker)?))
 }
 
-/// Adds endings where `llc` would let a variable keep a place that no longer holds its value.
-pub fn end_stale_places(ir: &str) -> String {
-    let blocks = Vec::from_iter(ir.split("\n\n"));
-    let mut for_phis = HashMap::<_, Vec<_>>::new();
-    for edge in ir.lines().filter(|line| is_phi(line)).flat_map(|phi| phi.split('[').skip(1)) {
-        if let [value, block] = Vec::from_iter(names(edge))[..] {
-            for_phis.entry(block).or_default().push(value);
-        }
-    }
-    let mended = |(block, [first, last]): (&&str, [BTreeSet<String>; 2])| {
-        let mut lines = Vec::from_iter(block.split('\n'));
-        let (start, end) = (1 + lines.iter().rposition(|line| is_phi(line)).unwrap_or(0), lines.len() - 1);
-        lines.splice(end..end, last.iter().map(String::as_str));
-        lines.splice(start..start, first.iter().map(String::as_str));
-        end_before_moved_values(&lines, for_phis.get(label(block)).into_iter().flatten().copied().collect())
-    };
-    Vec::from_iter(blocks.iter().zip(endings_at_joins(&blocks)).map(mended)).join("\n\n")
+/// The parts of variables that have more than one value.
+fn changing(ir: &str) -> HashSet<String> {
+    let mut first = HashMap::new();
+    let markers = ir.lines().filter_map(|line| Some((ending(line)?, line)));
+    markers.filter(|(part, line)| first.entry(part.clone()).or_insert(*line) != line).map(|it| it.0).collect()
 }
 
-/// For each block's start and end, the endings of the variables on which the ways to a join disagree.
-/// A GPU runs both sides of a short branch in a row, and `llc` then takes what one side assigns to hold for all lanes.
-fn endings_at_joins(blocks: &[&str]) -> Vec<[BTreeSet<String>; 2]> {
-    const DISPUTED: &str = "";
-    let index_of: HashMap<_, _> = blocks.iter().map(|block| label(block)).zip(0..).collect();
-    let targets = |block: &str| -> Vec<usize> {
-        let operands =
-            block.lines().filter(|line| line.starts_with("  ")).flat_map(|line| line.split("label ").skip(1));
-        operands.filter_map(|rest| index_of.get(names(rest).next()?).copied()).collect()
+pub fn without_changing(ir: &str) -> String {
+    let changing = changing(ir);
+    ir.lines()
+        .filter(|line| ending(line).is_none_or(|part| !changing.contains(&part)))
+        .flat_map(|line| [line, "\n"])
+        .collect()
+}
+
+/// The indexes of the blocks that each block leads to.
+fn targets(blocks: &[&str]) -> Vec<Vec<usize>> {
+    let index_of: HashMap<_, _> = blocks.iter().map(|block| block.split(':').next()).zip(0..).collect();
+    let of_block = |block: &&str| {
+        let labels = block.lines().filter(|line| !is_heading(line)).flat_map(|line| line.split("label ").skip(1));
+        labels.filter_map(|rest| index_of.get(&Some(names(rest).next()?)).copied()).collect()
     };
-    let targets = Vec::from_iter(blocks.iter().map(|block| targets(block)));
-    // The last marker of each part of a variable, by its ending.
-    let own: Vec<HashMap<_, _>> =
-        blocks.iter().map(|block| block.lines().filter_map(|it| Some((ending(it)?, it))).collect()).collect();
-    let mut markers = HashMap::<&String, VecDeque<(usize, &str)>>::new();
-    for (index, own) in own.iter().enumerate() {
-        own.iter().for_each(|(part, marker)| markers.entry(part).or_default().push_back((index, marker)));
+    blocks.iter().map(of_block).collect()
+}
+
+/// Has each block say what holds at its start, while the blocks are still those of the source. Then none depends on the one
+/// before it, which `opt` may remove, and which on a GPU may have run for other lanes.
+pub fn restate_in_each_block(ir: &str) -> String {
+    let (blocks, changing) = (Vec::from_iter(ir.split("\n\n")), changing(ir));
+    if blocks.len().saturating_mul(changing.len()) > MAX_RESTATEMENTS {
+        return without_changing(ir);
     }
-    let mut sources = vec![Vec::new(); blocks.len()];
-    for (index, targets) in targets.iter().enumerate() {
-        targets.iter().for_each(|&target| sources[target].push(index));
+    // For each part, the last marker of each block that has one.
+    let mut assignments = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (index, line) in blocks.iter().enumerate().flat_map(|(index, block)| block.lines().map(move |it| (index, it))) {
+        if let Some(part) = ending(line).and_then(|part| changing.get(&part)) {
+            assignments.entry(part.as_str()).or_default().insert(index, line);
+        }
     }
-    let mut endings = vec![<[BTreeSet<String>; 2]>::default(); blocks.len()];
-    for (part, mut pending) in markers.into_iter().filter(|it| it.1.len() > 1) {
-        let (mut leaving, mut entering) = (HashMap::new(), HashMap::new());
+    let (targets, mut entering) = (targets(&blocks), vec![BTreeMap::new(); blocks.len()]);
+    for (part, own) in assignments {
+        let mut pending = VecDeque::from_iter(own.clone());
         while let Some((block, marker)) = pending.pop_front() {
-            leaving.insert(block, marker);
             for &target in &targets[block] {
-                let known = entering.get(&target).copied();
-                let joined = if known.is_none_or(|known| known == marker) { marker } else { DISPUTED };
-                if entering.insert(target, joined) != Some(joined) && !own[target].contains_key(part) {
+                let joined =
+                    if entering[target].get(part).is_none_or(|&known| known == marker) { marker } else { part };
+                if entering[target].insert(part, joined) != Some(joined) && !own.contains_key(&target) {
                     pending.push_back((target, joined));
                 }
             }
         }
-        for &join in entering.keys() {
-            let ways = || sources[join].iter().filter_map(|source| leaving.get(source));
-            if ways().min() != ways().max() {
-                endings[join][0].insert(part.clone());
-                let sides = sources[join].iter().filter(|&&source| targets[source].len() == 1);
-                sides.for_each(|&side| _ = endings[side][1].insert(part.clone()));
-            }
-        }
     }
-    endings
+    let restated = |(block, markers): (&&str, BTreeMap<_, _>)| {
+        let mut lines = Vec::from_iter(block.split('\n'));
+        let start = lines.iter().take_while(|line| is_heading(line)).count();
+        lines.splice(start..start, markers.into_values());
+        lines.join("\n")
+    };
+    Vec::from_iter(blocks.iter().zip(entering).map(restated)).join("\n\n")
 }
 
-/// `llc` moves a value to the block that uses it, and lets the variable's old place stand until this block ends.
-/// `pinned` are the values that the block must have. It grows as the block is read from its end.
-fn end_before_moved_values<'a>(lines: &[&'a str], mut pinned: HashSet<&'a str>) -> String {
-    let is_instruction = |line: &str| line.starts_with("  ") && marked(line).is_none();
-    for line in lines.iter().rev().filter(|line| is_instruction(line)) {
-        let result = names(line).next().filter(|_| line.starts_with("  %"));
-        if is_phi(line) {
-            pinned.extend(result);
-        } else if result.is_none_or(|result| pinned.contains(result)) {
-            pinned.extend(names(line));
-        }
-    }
-    let mut mended = Vec::new();
+/// `llc` holds a marker in place at the start of a block, and behind the instruction that computes its value.
+pub fn keep_those_held_in_place(ir: &str) -> String {
+    let changing = changing(ir);
+    let joined = ir.lines().filter_map(|line| line.split_once(" = phi ")).flat_map(|phi| names(phi.1)).collect();
+    Vec::from_iter(ir.split("\n\n").map(|block| keep_in_block(block, &changing, &joined))).join("\n\n")
+}
+
+/// `joined` are the operands of phis. Where one is no longer used, its register may hold the phi.
+fn keep_in_block(block: &str, changing: &HashSet<String>, joined: &HashSet<&str>) -> String {
+    let lines = Vec::from_iter(block.split('\n'));
+    let used: HashSet<_> = lines
+        .iter()
+        .filter(|line| marked(line).is_none())
+        .flat_map(|line| names(line.split_once(" = phi ").map_or(line, |phi| phi.0)))
+        .collect();
+    let (mut kept, mut fresh, mut current) = (Vec::new(), HashSet::new(), BTreeMap::<&str, &str>::new());
     for run in lines.chunk_by(|_, next| marked(next).is_some()) {
-        let (first, mut seen) = (run[0], HashSet::new());
-        let mut last: Vec<_> =
-            run[1..].iter().rev().filter(|it| ending(it).is_none_or(|ending| seen.insert(ending))).collect();
-        last.reverse();
-        let at_risk = last.iter().filter(|marker| names(marker).any(|value| !pinned.contains(value)));
-        // Behind the instruction, `llc` would put an ending after the marker that it is to stand before.
-        let is_behind = !is_instruction(first) || is_phi(first);
-        mended.extend(is_behind.then(|| first.to_owned()));
-        mended.extend(at_risk.filter_map(|marker| ending(marker)));
-        mended.extend((!is_behind).then(|| first.to_owned()));
-        mended.extend(last.iter().map(|marker| marker.to_string()));
+        let (line, mut last, mut behind) = (run[0], BTreeMap::new(), Vec::new());
+        if line.starts_with("  %") {
+            fresh.extend(names(line).next());
+        } else {
+            fresh.clear();
+        }
+        // The code where lanes meet again may follow, and has no markers.
+        if line.starts_with("  br ") {
+            kept.extend(current.iter().filter(|(part, marker)| part != marker).map(|it| *it.0));
+        }
+        for &marker in &run[1..] {
+            match ending(marker).and_then(|part| changing.get(&part)) {
+                Some(part) => _ = last.insert(part.as_str(), marker),
+                None => behind.push(marker),
+            }
+        }
+        for (part, marker) in last {
+            let before = current.insert(part, marker);
+            if is_heading(line) || before.is_none() {
+                let is_safe = names(marker).all(|value| used.contains(value) || !joined.contains(value));
+                behind.push(if is_safe { marker } else { part });
+            } else if before != Some(marker) {
+                // Behind the instruction, `llc` would put the ending after the marker.
+                kept.push(part);
+                let is_fresh = matches!(Vec::from_iter(names(marker))[..], [value] if fresh.contains(value));
+                behind.extend(is_fresh.then_some(marker));
+            }
+        }
+        kept.extend([line].into_iter().chain(behind));
     }
-    mended.join("\n")
+    kept.join("\n")
 }

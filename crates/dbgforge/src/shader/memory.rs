@@ -246,6 +246,7 @@ impl Lowering<'_> {
             }
             return self.load(&Pointer { home: Home::Plain(copy), ..pointer.clone() });
         }
+        self.keep_apart(pointer.is_coherent);
         let load = |(leaf, kind): (Pointer, Kind)| {
             let (word, offset) = (if kind == Kind::Bool { Kind::Int } else { kind }, leaf.offset);
             let value = match (self.address(&leaf), &leaf.home) {
@@ -270,6 +271,7 @@ impl Lowering<'_> {
         if let Home::Output(slot, variable) = &pointer.home {
             self.note_output(*variable, slot, pointer.reach.clone())?;
         }
+        self.keep_apart(pointer.is_coherent);
         for (leaf, &value) in self.leaves(pointer)?.into_iter().zip(values) {
             let value = if value.kind == Kind::Bool { self.code.cast(value, Kind::Int) } else { value };
             self.code.effect(match (self.address(&leaf), &leaf.home) {
@@ -283,6 +285,13 @@ impl Lowering<'_> {
             });
         }
         Ok(())
+    }
+
+    /// `opt` does not know that an intrinsic's access is volatile, and would merge it with the last. This fence makes no code.
+    pub fn keep_apart(&self, is_coherent: bool) {
+        if is_coherent {
+            self.code.effect("fence syncscope(\"singlethread\") acq_rel");
+        }
     }
 
     /// Nothing, if the instruction is none of memory.
