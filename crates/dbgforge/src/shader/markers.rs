@@ -106,6 +106,8 @@ fn keep_in_block(block: &str, changing: &HashSet<String>, joined: &HashSet<&str>
         .filter(|line| marked(line).is_none())
         .flat_map(|line| names(line.split_once(" = phi ").map_or(line, |phi| phi.0)))
         .collect();
+    // A part's only marker in the block has no other to be out of order with.
+    let finals: HashMap<_, _> = lines.iter().filter_map(|&line| Some((ending(line)?, line))).collect();
     let (mut kept, mut fresh, mut current) = (Vec::new(), HashSet::new(), BTreeMap::<&str, &str>::new());
     for run in lines.chunk_by(|_, next| marked(next).is_some()) {
         let (line, mut last, mut behind) = (run[0], BTreeMap::new(), Vec::new());
@@ -126,12 +128,12 @@ fn keep_in_block(block: &str, changing: &HashSet<String>, joined: &HashSet<&str>
         }
         for (part, marker) in last {
             let before = current.insert(part, marker);
-            if is_heading(line) || before.is_none() {
+            if is_heading(line) || (before.is_none() && finals.get(part) == Some(&marker)) {
                 let is_safe = names(marker).all(|value| used.contains(value) || !joined.contains(value));
                 behind.push(if is_safe { marker } else { part });
             } else if before != Some(marker) {
                 // Behind the instruction, `llc` would put the ending after the marker.
-                kept.push(part);
+                kept.extend(before.map(|_| part));
                 let is_fresh = matches!(Vec::from_iter(names(marker))[..], [value] if fresh.contains(value));
                 behind.extend(is_fresh.then_some(marker));
             }

@@ -103,7 +103,7 @@ fn no_variable_has_the_value_of_another_moment_or_lane() {
         layout(push_constant) uniform P { uint u; };\nvoid main() { uint x = gl_LocalInvocationID.x;";
     // What `a` may be at the store in the middle, where STORED is the register that is stored.
     for (before, stored, behind, right) in [
-        ("uint a = 2;", "x", "a = x * x; o[9] = a;", &["constant 2"][..]),
+        ("uint a = 2;", "x", "if (u > 0) { a = x * x; o[9] = a; }", &["constant 2"][..]),
         ("uint a = 2; o[0] = x; a = x * x;", "a", "for (uint i = 0; i < u; i++) o[i] = a;", &["STORED"]),
         ("uint a = 2; if ((x & 2) != 0) { a = 45; for (uint i = 0; i < u; i++)", "x + i", "}", &["constant 45"]),
         ("uint a = x + 9; for (uint i = 0; i < (x & 3); i++) a = i;", "a", "", &["STORED"]),
