@@ -127,9 +127,10 @@ impl Summary {
             facts.extend(lines_of(function).map(|at| Fact::Line.about(own.line(at))));
             facts.extend(function.calls().flat_map(|(callee, call)| [own.site(callee, call), own.site(callee, None)]));
             for (owner, variable, is_located) in locals_of(function) {
-                let key = own.templates[owner.index()].join(keys.plain(&variable.name));
+                let name = keys.plain(&variable.name);
+                let key = own.templates[owner.index()].join(name);
                 summary.locals.entry(key).or_insert(variable.ty);
-                facts.insert(Fact::Local.about(keys.plain(&variable.name)));
+                facts.insert(Fact::Local.about(name));
                 facts.insert(Fact::Typed.about(key).join(side.referent(variable.ty).0));
                 facts.extend(is_located.then(|| Fact::Located.about(key)));
             }

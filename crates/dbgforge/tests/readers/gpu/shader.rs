@@ -83,7 +83,8 @@ fn most_code_has_lines_and_none_depends_on_them() {
             let output = folder.command(&shader(&format!("{name} --gpu {gpu} -o a.o {flag}"))).output().unwrap();
             // LLVM 22 crashes at one variable of images.frag.
             let warnings = String::from_utf8_lossy(&output.stderr);
-            assert!(output.status.success() && (warnings.is_empty() || name == "images.frag"), "{warnings}");
+            let is_known = |line: &str| line.starts_with("warning: images.frag: left out the places of 1 of 2 ");
+            assert!(output.status.success() && warnings.lines().all(is_known), "{warnings}");
             folder.run("llvm-objdump-22 -s -j .text a.o")
         });
         assert!(plain == described, "{name} on {gpu}");
