@@ -27,7 +27,8 @@ __all__ = [
 def run_command(arguments: Sequence[str]) -> int: ...
 def write_pdb(image: _Path, **given: object) -> _Report:
     """Takes output, pdb_name, image_out, strip, debug_out, keep_image, debug_file, publics_only, natvis, path_map,
-    source_link, store, page_size, dot_replacement, verify, strict and threads."""
+    source_link, store, page_size, dot_replacement, verify, strict, replace_pdb, discard_unread, ignored_attributes
+    and threads."""
 
 def repair_object(
     input: _Path, output: _Path, *, keep_dwarf: bool = False, natvis_out: _Path | None = None

@@ -26,6 +26,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "python3-jsonschema",
     "python3-pip",
     "python3-venv",
+    "strace",
     "time",
     "unzip",
     "wine",
@@ -67,6 +68,14 @@ pub fn install() -> Result<()> {
         })?;
     }
     once("spirv", |folder| run(conda(&folder.join("env")).args(["glslang=16", "spirv-tools"])))?;
+    once("gcc-15", |folder| run(conda(&folder.join("env")).arg("gxx_impl_win-64=15.2.0")))?;
+    once("symbolic", |folder| run(command("python3 -m pip install --quiet symbolic==13.9.0 --target").arg(folder)))?;
+    // Cargo builds the standard library for Windows from these, which must be of the installed compiler's version.
+    once("rust-src", |folder| {
+        let version = output(&mut command("rustc --version"));
+        let version = version.split(' ').nth(1).ok_or("rustc gives no version")?;
+        run(conda(&folder.join("env")).args(["--no-deps", &format!("rust-src={version}")]))
+    })?;
     once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
     // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
     once("rust", |folder| {

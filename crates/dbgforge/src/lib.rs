@@ -57,6 +57,7 @@ pub use error::{Error, ErrorKind, Result};
 #[cfg(feature = "view")]
 pub use jobs::view::ViewOptions;
 pub use report::{Omission, Report};
+pub use support::staging::abandon_outputs;
 #[cfg(not(feature = "jobs"))]
 use {
     difference::Item,

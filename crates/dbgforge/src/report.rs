@@ -201,12 +201,24 @@ impl Report {
         self.find(Rule::Damaged, place, cause);
     }
 
+    /// The place and cause of each part of the input that is damaged or missing.
+    pub(crate) fn unread_input(&self) -> Vec<String> {
+        let unread = self.findings.iter().filter(|finding| matches!(finding.rule, Rule::Damaged | Rule::MissingUnit));
+        unread.map(|finding| format!("{}: {}", finding.place, finding.cause)).collect()
+    }
+
     pub(crate) fn end_phase(&mut self, name: &'static str) {
         self.laps.push((name, Instant::now()));
     }
 
     pub(crate) fn warn(&mut self, warning: String) {
         self.warnings.push(warning);
+    }
+
+    /// Many units may meet one fault of a header.
+    pub(crate) fn drop_repeated_warnings(&mut self) {
+        let mut seen = hashbrown::HashSet::new();
+        self.warnings.retain(|warning| seen.insert(Fingerprint::of(warning.as_bytes())));
     }
 
     /// Says in each warning which member of an archive it is about.

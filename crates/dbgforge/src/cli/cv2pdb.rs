@@ -43,6 +43,9 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
         }
         Err(error) => {
             print_error(&error);
+            if error.advice().is_some_and(|advice| advice.contains(" --")) {
+                complain("  Those are options of `dbgforge pdb`.");
+            }
             ExitCode::FAILURE
         }
     }

@@ -14,6 +14,7 @@ pub mod object;
 pub mod pdb;
 #[cfg(feature = "shader")]
 mod shader;
+mod signals;
 pub mod summary;
 mod terminal;
 mod view;
@@ -68,6 +69,12 @@ enum Command {
 
 /// `arguments` start with the name of the program.
 pub fn run(arguments: &[OsString]) -> ExitCode {
+    signals::clean_up_on_interrupt();
+    let status = run_command(arguments);
+    terminal::take_output_error().map_or(status, |error| terminal::output_failure(&error))
+}
+
+fn run_command(arguments: &[OsString]) -> ExitCode {
     let program = arguments.first().and_then(|program| Path::new(program).file_stem()).unwrap_or_default();
     // cv2pdb's options are not in a form that clap reads.
     if program.eq_ignore_ascii_case("cv2pdb") || program.eq_ignore_ascii_case("cv2pdb64") {

@@ -69,6 +69,15 @@ pub struct Arguments {
     /// Fail if a unit is damaged, instead of leaving it out
     #[arg(long)]
     strict: bool,
+    /// Replace a matching PDB even if it knows more than the new one
+    #[arg(long)]
+    replace_pdb: bool,
+    /// Let --strip remove the only copy of DWARF that could not be read
+    #[arg(long, requires = "strip")]
+    discard_unread: bool,
+    /// Pass over a DWARF attribute that dbgforge does not understand, as the report names it; may be repeated
+    #[arg(long, value_name = "NAME")]
+    ignore_attribute: Vec<String>,
     /// Print how long each phase took, on standard error
     #[arg(long)]
     time: bool,
@@ -127,6 +136,9 @@ impl Arguments {
         options.store = self.store.clone();
         options.verify = self.verify;
         options.strict = self.strict;
+        options.replace_pdb = self.replace_pdb;
+        options.discard_unread = self.discard_unread;
+        options.ignored_attributes = self.ignore_attribute.clone();
         options.threads = self.jobs;
         options
     }

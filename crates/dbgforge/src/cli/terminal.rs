@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
+use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use dbgforge::{Error, Progress, Report};
@@ -10,9 +11,19 @@ use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use crate::cli::text::inert;
 
-/// A closed pipe is the reader's choice, and no reason to stop converting.
+static OUTPUT_ERROR: Mutex<Option<io::Error>> = Mutex::new(None);
+
+/// A failure does not stop the work, and fails the command at its end. A closed pipe is the reader's choice.
 pub fn say(line: impl Display) {
-    let _ = writeln!(io::stdout(), "{}", inert(&line.to_string()));
+    if let Err(error) = writeln!(io::stdout(), "{}", inert(&line.to_string()))
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        *OUTPUT_ERROR.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
+    }
+}
+
+pub fn take_output_error() -> Option<io::Error> {
+    OUTPUT_ERROR.lock().unwrap_or_else(PoisonError::into_inner).take()
 }
 
 pub fn say_json(value: &serde_json::Value) {

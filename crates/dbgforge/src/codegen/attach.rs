@@ -15,6 +15,7 @@ use crate::container::{Binary, Place, Target, append};
 use crate::model::{Address, Function, Global, Location, Position, Range, RangeSet};
 use crate::support::files::{self, real_path};
 use crate::unwind::{CallFrames, Code};
+use crate::support::staging;
 use crate::{Error, ErrorKind, Report, Result, ptx};
 
 /// What [`Model::attach`] gives.
@@ -56,7 +57,7 @@ pub fn emit(
     };
     let Attached { object: bytes, natvis, report } = attach(files::map(object)?)?;
     let natvis = options.natvis_out.as_deref().map(|path| (path, natvis.as_bytes()));
-    files::write_with_side_file((output, &bytes), natvis, &[model, object]).map(|()| report)
+    staging::write_with_side_file((output, &bytes), natvis, &[model, object]).map(|()| report)
 }
 
 /// A model's anchors, as an object has them.

@@ -14,6 +14,8 @@ pub const MAX_RANGE_LENGTH: u64 = 0xf000;
 pub const FIRST_INDEX: u32 = 0x1000;
 /// Starts a module's symbols, and an object's sections.
 pub const SIGNATURE: u32 = 4;
+/// Starts the producer's name in the linker's module of our PDBs. The version follows.
+pub const OWN_PRODUCER: &str = "dbgforge ";
 /// Starts the unique names that we give to types.
 pub const OWN_UNIQUE_PREFIX: &str = ".?AU_";
 

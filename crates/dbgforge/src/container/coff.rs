@@ -77,11 +77,20 @@ pub struct Section<'a> {
 }
 
 impl Section<'_> {
-    /// The name of a section of debug information without its prefix: `info` for `.zdebug_info`.
+    /// What follows `.debug_` or `.zdebug_` in the name.
+    pub fn debug_suffix(&self) -> Option<&str> {
+        self.name.strip_prefix(".debug_").or_else(|| self.name.strip_prefix(".zdebug_"))
+    }
+
+    /// The name of a section of DWARF without its prefix: `info` for `.zdebug_info`. A program may read any
+    /// other section with that prefix, as it does `.debug_gdb_scripts`, which lld shortens to `.debug_g`.
     pub fn debug_name(&self) -> Option<&str> {
-        let name = self.name.strip_prefix(".debug_").or_else(|| self.name.strip_prefix(".zdebug_"));
-        // Rust's start-up code reads this one, so it is part of the program.
-        name.filter(|&name| name != "gdb_scripts")
+        const DWARF_SECTIONS: &str = "abbrev addr aranges cu_index frame gnu_pubnames gnu_pubtypes info line \
+            line_str loc loclists macinfo macro names pubnames pubtypes ranges rnglists str str_offsets sup tu_index \
+            types funcnames typenames varnames weaknames sfnames srcinfo";
+        let name = self.debug_suffix()?;
+        let stem = name.strip_suffix(".dwo").unwrap_or(name);
+        DWARF_SECTIONS.split(' ').any(|known| known == stem).then_some(name)
     }
 }
 

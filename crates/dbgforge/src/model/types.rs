@@ -16,7 +16,7 @@ impl TypeId {
     pub const UNKNOWN: TypeId = TypeId::new(1);
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum Type {
     Void,
     Unknown,
@@ -36,7 +36,7 @@ pub enum Type {
     Aggregate(Box<Aggregate>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Primitive {
     pub name: Text,
     pub encoding: Encoding,
@@ -84,7 +84,7 @@ pub enum Qualifier {
     Other,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Typedef {
     pub name: QualifiedName,
     pub target: TypeId,
@@ -92,7 +92,7 @@ pub struct Typedef {
     pub is_global: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Array {
     pub element: TypeId,
     /// In source order. `None` is a length that is known only at run time, or never.
@@ -103,7 +103,7 @@ pub struct Array {
     pub is_vector: bool,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Signature {
     pub result: TypeId,
     /// Without `this`.
@@ -123,7 +123,7 @@ impl Signature {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Enum {
     pub name: Option<QualifiedName>,
     pub size: u32,
@@ -155,7 +155,7 @@ pub enum Access {
     Public,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Aggregate {
     pub name: Option<QualifiedName>,
     pub kind: AggregateKind,
@@ -182,7 +182,7 @@ impl Aggregate {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Base {
     pub ty: TypeId,
     pub access: Access,
@@ -192,7 +192,7 @@ pub struct Base {
     pub table_offset: Option<u32>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Field {
     /// Empty for an anonymous structure or union.
     pub name: Text,
@@ -215,21 +215,21 @@ impl Field {
 }
 
 /// The overlapping alternatives of a tagged union.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Variants {
     /// Says which alternative is live. It may lie inside one of them, in values that one cannot have.
     pub tag: Option<Field>,
     pub alternatives: Vec<Alternative>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Alternative {
     /// `None` for the alternative that is live when the tag has no other's value.
     pub tag_value: Option<Constant>,
     pub fields: Vec<Field>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct StaticMember {
     pub name: Text,
     pub ty: TypeId,
@@ -237,7 +237,7 @@ pub struct StaticMember {
     pub value: Option<Constant>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Method {
     pub name: Text,
     pub signature: TypeId,
@@ -279,6 +279,28 @@ impl Type {
                 .chain(aggregate.nested.iter().copied())
                 .collect(),
         }
+    }
+
+    /// Replaces every type that this one names.
+    pub fn map_references(&mut self, map: impl Fn(TypeId) -> TypeId) {
+        let replace = |id: &mut TypeId| *id = map(*id);
+        let Type::Aggregate(aggregate) = self else {
+            let mut index = 0;
+            while let Some(operand) = self.operand_mut(index) {
+                replace(operand);
+                index += 1;
+            }
+            return;
+        };
+        let overlapping = aggregate.variants.iter_mut().flat_map(|variants| {
+            let alternatives = variants.alternatives.iter_mut().flat_map(|alternative| &mut alternative.fields);
+            variants.tag.iter_mut().chain(alternatives)
+        });
+        aggregate.fields.iter_mut().chain(overlapping).for_each(|field| replace(&mut field.ty));
+        aggregate.bases.iter_mut().for_each(|base| replace(&mut base.ty));
+        aggregate.statics.iter_mut().for_each(|member| replace(&mut member.ty));
+        aggregate.methods.iter_mut().for_each(|method| replace(&mut method.signature));
+        aggregate.nested.iter_mut().for_each(replace);
     }
 
     /// The `index`th of the types that this one is derived from. An aggregate is derived from none.

@@ -13,5 +13,5 @@ mod type_stream;
 mod writer;
 
 pub use msf::{PAGE_SIZES, is_too_large};
-pub use read::{Reader, is_pdb, read_ages, read_identity};
+pub use read::{Reader, is_pdb, is_written_by_dbgforge, read_ages, read_attachments, read_identity};
 pub use writer::{Contents, PdbWriter};

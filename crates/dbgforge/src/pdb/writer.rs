@@ -14,7 +14,7 @@ use crate::codeview::strings::Strings;
 use crate::codeview::write::{FrameData, Module, Shared, Spelling, linker_module, put_public};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
-use crate::model::{Layout, Position, Symbol};
+use crate::model::{Layout, Position, Range, RangeSet, Symbol, overlapping};
 
 /// All that a PDB holds beside its types and modules.
 pub struct Contents<'a> {
@@ -91,7 +91,9 @@ impl<W: Write + Seek> PdbWriter<W> {
     }
 
     pub fn finish(mut self, contents: &Contents, report: &mut Report) -> io::Result<()> {
-        self.add_module(linker_module(contents.layout.architecture))?;
+        let mut linker = linker_module(contents.layout.architecture);
+        linker.code = self.code_of_publics(contents);
+        self.add_module(linker)?;
         report.publics = contents.publics.len() as u64;
         self.globals.report_disputed(report);
         let mut publics = Vec::new();
@@ -127,6 +129,16 @@ impl<W: Write + Seek> PdbWriter<W> {
         named.push(("/names".to_owned(), self.msf.add(&[&names::stream(&self.names)])?));
         self.msf.set(info::STREAM, &[&info_stream(contents.identity, &named)])?;
         self.msf.finish()
+    }
+
+    /// The code that only publics name. pdb-addr2line looks no further for an address that no module has.
+    fn code_of_publics(&self, contents: &Contents) -> Vec<Range> {
+        let described: RangeSet = self.modules.iter().flat_map(|module| module.code.iter().copied()).collect();
+        let from_first_public = |gap: Range| {
+            let first = overlapping(contents.publics, gap, |public| Range::byte(public.position)).first()?;
+            Some(Range::new(first.position, gap.end))
+        };
+        contents.layout.code_ranges().flat_map(|section| described.gaps(section)).filter_map(from_first_public).collect()
     }
 
     fn write_frame_data(&mut self, frames: &[FrameData]) -> io::Result<u16> {

@@ -1,4 +1,4 @@
-//! Reading inputs, and writing outputs so that a failure leaves what was there.
+//! Reading inputs, and the names of files.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -8,9 +8,8 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 use memmap2::Mmap;
-use tempfile::NamedTempFile;
 
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, Result};
 
 pub fn map(path: &Path) -> Result<Bytes> {
     Mapping::open(path).map(|mapping| mapping.bytes())
@@ -108,55 +107,7 @@ pub fn real_path(path: &Path) -> PathBuf {
     fs::canonicalize(path).ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
 }
 
-/// An output that takes its name only when it is committed.
-pub struct Staged {
-    path: PathBuf,
-    target: PathBuf,
-    file: NamedTempFile,
-}
-
-impl Staged {
-    pub fn new(path: &Path) -> Result<Self> {
-        let target = real_path(path);
-        let create = || {
-            let existing = fs::metadata(&target).ok();
-            if existing.as_ref().is_some_and(|existing| !existing.is_file()) {
-                return Err(io::Error::other("it exists and is not a regular file"));
-            }
-            // Made as any new file is: tempfile's own mode would hide the output from other users.
-            let file = tempfile::Builder::new()
-                .prefix(".dbgforge-")
-                .make_in(folder_of(&target), |path| File::create_new(path))?;
-            // A file system without permissions may refuse.
-            existing.into_iter().for_each(|existing| _ = file.as_file().set_permissions(existing.permissions()));
-            Ok(file)
-        };
-        let file = create().map_err(|error| Error::writing(path, error))?;
-        Ok(Self { path: path.to_owned(), target, file })
-    }
-
-    /// Runs `write` on the file, and names the output in its error.
-    pub fn write<T>(&self, write: impl FnOnce(&File) -> io::Result<T>) -> Result<T> {
-        write(self.file.as_file()).map_err(|error| Error::writing(&self.path, error))
-    }
-
-    pub fn temporary_path(&self) -> &Path {
-        self.file.path()
-    }
-
-    pub fn commit(self) -> Result<()> {
-        self.file.persist(&self.target).map(drop).map_err(|failure| Error::writing(&self.path, failure.error))
-    }
-}
-
-/// Writes an output, and a second one that may replace neither it nor an input. Both are written before either is renamed.
-pub fn write_with_side_file(main: (&Path, &[u8]), side: Option<(&Path, &[u8])>, inputs: &[&Path]) -> Result<()> {
-    let is_taken = |side: &&Path| inputs.iter().chain([&main.0]).any(|other| real_path(other) == real_path(side));
-    if let Some(path) = side.map(|side| side.0).filter(is_taken) {
-        return Err(Error::new(ErrorKind::Refused, path, "is named twice, and would be overwritten"));
-    }
-    let stage = |(path, bytes): (&Path, &[u8])| {
-        Staged::new(path).and_then(|staged| staged.write(|mut file| file.write_all(bytes)).map(|()| staged))
-    };
-    side.into_iter().chain([main]).map(stage).collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Staged::commit)
+/// The file itself if `path` is a symbolic link, else `path` as it was given.
+pub fn through_link(path: &Path) -> PathBuf {
+    if path.is_symlink() { real_path(path) } else { path.to_owned() }
 }

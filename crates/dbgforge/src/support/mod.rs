@@ -8,6 +8,7 @@ pub mod fingerprint;
 pub mod parallel;
 #[cfg(feature = "jobs")]
 pub mod pipeline;
+pub mod staging;
 pub mod text;
 #[cfg(feature = "view")]
 pub mod tools;

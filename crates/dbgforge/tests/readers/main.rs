@@ -17,5 +17,6 @@ mod reading;
 mod rules;
 mod sessions;
 mod shipping;
+mod stacks;
 mod support;
 mod view;

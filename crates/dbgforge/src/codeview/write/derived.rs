@@ -33,6 +33,9 @@ pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRe
         qualifiers: vec![0; types.len()],
         signatures: Signatures::default(),
     };
+    let arguments = writer.add(leaf::ARGUMENT_LIST, |out| out.u32(1).u32(simple::NONE));
+    writer.indexes.unknown_signature =
+        writer.add(leaf::PROCEDURE, |out| out.u32(simple::NONE).u16(0).u16(1).u32(arguments));
     for &id in types.derivation_order() {
         if let Some(index) = writer.derive(id) {
             writer.indexes.reference[id.index()] = index;
@@ -192,12 +195,22 @@ impl Signatures {
         let result = indexes.reference[signature.result.index()];
         let this = signature.this.and_then(|this| indexes.reference(this)).unwrap_or(simple::NONE);
         let class = types.class_of(signature).and_then(|class| indexes.reference(class));
-        records.next_has_local(if class.is_some() { 20 } else { 12 });
-        match class {
-            Some(class) => records.add(leaf::MEMBER_FUNCTION, |out| {
-                out.u32(result).u32(class).u32(this).u16(0).u16(count as u16).u32(list.0).u32(0)
-            }),
-            None => records.add(leaf::PROCEDURE, |out| out.u32(result).u16(0).u16(count as u16).u32(list.0)),
+        // The twin of a method's record is found by its place: see `TypeIndexes::for_function_id`.
+        if class.is_none() || named_class(signature, types).is_none() {
+            records.next_has_local(12);
+            let procedure = records.add(leaf::PROCEDURE, |out| out.u32(result).u16(0).u16(count as u16).u32(list.0));
+            if class.is_none() {
+                return procedure;
+            }
         }
+        records.next_has_local(20);
+        records.add(leaf::MEMBER_FUNCTION, |out| {
+            out.u32(result).u32(class.unwrap_or(simple::NONE)).u32(this).u16(0).u16(count as u16).u32(list.0).u32(0)
+        })
     }
+}
+
+/// The class of a method, if readers can make the method's name of it.
+pub fn named_class(signature: &Signature, types: &TypeTable) -> Option<TypeId> {
+    signature.class.filter(|&class| types.aggregate(class).is_some() && types[class].name().is_some())
 }

@@ -1,8 +1,8 @@
 //! Lines: a procedure's table, and an inline site's annotations.
 
-use super::module::ModuleWriter;
+use super::module::{Inlinee, ModuleWriter};
 use crate::codeview::record::subsection;
-use crate::model::{Position, Range, SourceLine};
+use crate::model::{FileId, Position, Range, SourceLine};
 use crate::support::bytes::Put;
 
 /// Lines have 24 bits, and two values above this one are marks for stepping.
@@ -16,19 +16,32 @@ pub fn extend(lines: &mut Vec<(Range, SourceLine)>, range: Range, line: SourceLi
     }
 }
 
-/// llvm-symbolizer misreads several files in one subsection, so each run of a file gets its own.
-pub fn write_table(writer: &mut ModuleWriter, lines: &[(Range, SourceLine)]) {
-    const STATEMENT: u32 = 1 << 31;
-    for run in lines.chunk_by(|a, b| a.1.file == b.1.file && a.0.end == b.0.start) {
-        let (start, end) = (run[0].0.start, run[run.len() - 1].0.end);
-        let (address, file) = (writer.context.address(start), writer.file_offset(run[0].1.file));
-        writer.out.add_subsection(subsection::LINES, |module| {
-            let out = address.put(&mut module.subsections).u16(0).u32(end.since(start) as u32);
-            out.u32(file).u32(run.len() as u32).u32(12 + 8 * run.len() as u32);
-            run.iter()
-                .fold(out, |out, (range, line)| out.u32(range.start.since(start) as u32).u32(line.line | STATEMENT));
-        });
+/// Adds code that has no line. Line 0 ends the row before, which readers would otherwise stretch over it.
+pub fn extend_without_line(lines: &mut Vec<(Range, SourceLine)>, range: Range, file: FileId) {
+    if !range.is_empty() {
+        extend(lines, range, SourceLine { file, line: 0, column: 0 });
     }
+}
+
+/// Writes the one subsection of a procedure, with a block for each run of a file. Sentry and pdb-addr2line read no
+/// second one, and give a procedure without any the lines of the one before it. `lines` cover `code`, or are empty.
+pub fn write_table(writer: &mut ModuleWriter, code: Range, lines: &[(Range, SourceLine)]) {
+    const STATEMENT: u32 = 1 << 31;
+    let is_object = writer.context.positions.is_some();
+    if lines.is_empty() && is_object {
+        return;
+    }
+    let address = writer.context.address(code.start);
+    let ModuleWriter { out, file_offsets, .. } = writer;
+    out.add_subsection(subsection::LINES, |module| {
+        let out = address.put(&mut module.subsections).u16(0).u32(code.len() as u32);
+        for run in lines.chunk_by(|a, b| file_offsets[a.1.file.index()] == file_offsets[b.1.file.index()]) {
+            out.u32(file_offsets[run[0].1.file.index()]).u32(run.len() as u32).u32(12 + 8 * run.len() as u32);
+            for (range, line) in run {
+                out.u32(range.start.since(code.start) as u32).u32(line.line | STATEMENT);
+            }
+        }
+    });
 }
 
 /// The most that one row of annotations takes.
@@ -39,7 +52,7 @@ pub fn put_annotations(
     writer: &mut ModuleWriter,
     lines: &[(Range, SourceLine)],
     procedure: Position,
-    first_line: (u32, u32),
+    inlinee: Inlinee,
     out: &mut Vec<u8>,
 ) {
     const CODE_OFFSET: u32 = 3;
@@ -47,7 +60,7 @@ pub fn put_annotations(
     const FILE: u32 = 5;
     const LINE_OFFSET: u32 = 6;
     const CODE_AND_LINE_OFFSET: u32 = 11;
-    let (mut position, mut current) = (procedure, first_line);
+    let (mut position, mut current) = (procedure, inlinee.first_line);
     let mut put = |operation: u32, operand: u32| {
         out.u8(operation as u8);
         match operand {
@@ -58,7 +71,7 @@ pub fn put_annotations(
     };
     for (index, &(range, line)) in lines.iter().enumerate() {
         if writer.file_offset(line.file) != current.0 {
-            put(FILE, writer.nonzero_file_offset(line.file));
+            put(FILE, writer.change_file(inlinee, line.file));
         }
         let lines_moved = line.line.abs_diff(current.1) << 1 | u32::from(line.line < current.1);
         let bytes_moved = range.start.since(position) as u32;

@@ -1,15 +1,17 @@
 //! One unit as a module: its symbols, then its subsections of lines.
 
+use std::collections::BTreeSet;
+
 use hashbrown::{HashMap, HashSet};
 
 use super::Context;
 use super::adapt::adapt;
-use super::derived::pointer_attributes;
+use super::derived::{named_class, pointer_attributes};
 use super::globals::put_fixed;
 use super::placement::Placements;
 use super::primitives::simple;
 use super::procedure::{Buffers, write_function};
-use crate::codeview::record::{PutField, SIGNATURE, leaf, put_symbol, put_type, subsection, symbol};
+use crate::codeview::record::{OWN_PRODUCER, PutField, SIGNATURE, leaf, put_symbol, put_type, subsection, symbol};
 use crate::model::*;
 use crate::support::bytes::{Put, set_u32};
 use crate::support::fingerprint::Fingerprint;
@@ -83,7 +85,7 @@ impl Module {
 
 pub fn linker_module(architecture: Architecture) -> Module {
     const LINKER: u32 = 7;
-    Module::start("* Linker *", LINKER, concat!("dbgforge ", env!("CARGO_PKG_VERSION")), architecture)
+    Module::start("* Linker *", LINKER, &[OWN_PRODUCER, env!("CARGO_PKG_VERSION")].concat(), architecture)
 }
 
 /// An inlined function: its item of [`Module::shared`], and the line that its sites count from.
@@ -107,14 +109,16 @@ pub struct ModuleWriter<'a> {
     /// The entries among the checksums: each one's item of [`Module::shared`], and its MD5.
     entries: Vec<(u32, Option<[u8; 16]>)>,
     entries_size: u32,
+    entry_offsets: HashMap<Text, u32>,
     /// For each file of the current unit, the offset of its entry.
-    file_offsets: Vec<u32>,
-    first_file_again: Option<u32>,
+    pub(super) file_offsets: Vec<u32>,
     items: HashMap<Fingerprint, u32>,
     /// Of the current unit.
     by_subprogram: Vec<Option<Inlinee>>,
     /// The file's offset and the line, indexed as `out.shared` is.
     first_lines: Vec<Option<(u32, u32)>>,
+    /// Each inlinee's item, with the offset of each file that its sites change to.
+    extra_files: BTreeSet<(u32, u32)>,
 }
 
 impl<'a> ModuleWriter<'a> {
@@ -129,11 +133,12 @@ impl<'a> ModuleWriter<'a> {
             is_in_unit: false,
             entries: Vec::new(),
             entries_size: 0,
+            entry_offsets: HashMap::new(),
             file_offsets: Vec::new(),
-            first_file_again: None,
             items: HashMap::new(),
             by_subprogram: Vec::new(),
             first_lines: Vec::new(),
+            extra_files: BTreeSet::new(),
         }
     }
 
@@ -157,8 +162,7 @@ impl<'a> ModuleWriter<'a> {
     pub fn add_function(&mut self, unit: UnitSoFar, mut function: Function) {
         self.enter_unit(unit.head);
         for file in &unit.files[self.file_offsets.len()..] {
-            self.out.shared.push(Shared::Path((self.context.path_of)(&file.path)));
-            let offset = self.add_entry(self.out.shared.len() as u32 - 1, file.md5);
+            let offset = self.entry_of(file);
             self.file_offsets.push(offset);
         }
         self.by_subprogram.resize(unit.subprograms.len(), None);
@@ -199,16 +203,22 @@ impl<'a> ModuleWriter<'a> {
         (Some(self.out).filter(|module| !module.symbols.is_empty()), self.report)
     }
 
-    fn add_entry(&mut self, item: u32, md5: Option<[u8; 16]>) -> u32 {
-        let offset = self.entries_size;
-        self.entries.push((item, md5));
-        self.entries_size += if md5.is_some() { 24 } else { 8 };
-        offset
+    /// The offset of a file's entry. DWARF may list a file twice, and DIA would then mix up the module's files.
+    fn entry_of(&mut self, file: &File) -> u32 {
+        *self.entry_offsets.entry((self.context.path_of)(&file.path)).or_insert_with_key(|path| {
+            let offset = self.entries_size;
+            self.entries.push((self.out.shared.len() as u32, file.md5));
+            self.out.shared.push(Shared::Path(path.clone()));
+            self.entries_size += if file.md5.is_some() { 24 } else { 8 };
+            offset
+        })
     }
 
     fn write_files(&mut self) {
         const MD5: u8 = 1;
         if self.entries.is_empty() {
+            // Only empty tables of lines are there, which readers take for damage without a list of files.
+            self.out.subsections.clear();
             return;
         }
         self.out.add_subsection(subsection::FILE_CHECKSUMS, |out| {
@@ -226,22 +236,24 @@ impl<'a> ModuleWriter<'a> {
         self.file_offsets[file.index()]
     }
 
-    /// llvm-symbolizer takes a change to the file at offset zero for none, so that file gets a second entry.
-    pub(super) fn nonzero_file_offset(&mut self, file: FileId) -> u32 {
-        if self.file_offset(file) == 0 && self.first_file_again.is_none() {
-            self.first_file_again = Some(self.add_entry(self.entries[0].0, self.entries[0].1));
-        }
-        self.first_file_again.filter(|_| self.file_offset(file) == 0).unwrap_or(self.file_offset(file))
+    /// The operand of an annotation that changes to `file` in a site of `inlinee`.
+    pub(super) fn change_file(&mut self, inlinee: Inlinee, file: FileId) -> u32 {
+        self.extra_files.insert((inlinee.item, self.file_offset(file)));
+        self.file_offset(file)
     }
 
+    /// DIA and WinDbg lose a site that changes to a file which is not listed here, and its later siblings too.
     fn write_inlinees(&mut self) {
+        const CV_INLINEE_SOURCE_LINE_SIGNATURE_EX: u32 = 1;
         if self.first_lines.is_empty() {
             return;
         }
         self.out.add_subsection(subsection::INLINEE_LINES, |out| {
-            out.subsections.u32(0);
+            out.subsections.u32(CV_INLINEE_SOURCE_LINE_SIGNATURE_EX);
             for (item, (file, line)) in (0..).zip(&self.first_lines).filter_map(|(item, line)| Some((item, (*line)?))) {
-                out.put_in_subsection(item).u32(file).u32(line);
+                let extra_files = self.extra_files.range((item, 0)..(item + 1, 0)).map(|&(_, file)| file);
+                let entry = out.put_in_subsection(item).u32(file).u32(line).u32(extra_files.clone().count() as u32);
+                extra_files.fold(entry, Put::u32);
             }
         });
     }
@@ -275,16 +287,16 @@ impl<'a> ModuleWriter<'a> {
     pub(super) fn function_id(&mut self, subprogram: &Subprogram, cold_name: Option<&str>) -> u32 {
         let Context { types, indexes, spelling, .. } = *self.context;
         let (name, signature) = (&subprogram.name, self.signature_of(subprogram));
-        let class = types.signature(subprogram.signature).and_then(|signature| signature.class);
-        match (
-            class.filter(|&class| types[class].name().is_some()).and_then(|class| indexes.reference(class)),
-            cold_name,
-        ) {
+        let class = types.signature(subprogram.signature).and_then(|signature| named_class(signature, types));
+        match (class.and_then(|class| indexes.reference(class)), cold_name) {
             (_, Some(name)) => self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(name)),
             (Some(class), _) => self.share(leaf::METHOD_ID, |out| {
                 out.u32(class).u32(signature).name(&spelling.of(name.leaf(), name.language))
             }),
-            (None, _) => self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(&spelling.qualified(name))),
+            (None, _) => {
+                let signature = indexes.for_function_id(subprogram.signature, types);
+                self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(&spelling.qualified(name)))
+            }
         }
     }
 

@@ -9,7 +9,7 @@ use super::locals::{hides_another, write_variables};
 use super::module::ModuleWriter;
 use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol, symbol};
 use crate::model::{
-    Function, Position, Range, ScopeId, ScopeKind, SourceLine, Subprogram, clipped, make_disjoint, overlapping,
+    FileId, Function, Position, Range, ScopeId, ScopeKind, SourceLine, Subprogram, clipped, make_disjoint, overlapping,
 };
 use crate::support::bytes::{Put, set_u32};
 use crate::{Item, Omission, Report};
@@ -138,6 +138,8 @@ impl FunctionWriter<'_, '_> {
     fn write_part(&mut self, part: Range) {
         self.part = part;
         self.collect_lines(BODY, part);
+        let has_calls = !overlapping(&self.children[BODY.index()].calls, part, |call| call.0).is_empty();
+        self.fill_gaps(BODY, part, has_calls);
         let next_part = self.function.ranges().within(Range::new(part.end, Range::ALL.end)).next();
         let behind = Range::new(part.end, next_part.map_or(Range::ALL.end, |next| next.start));
         let mut end = part.end;
@@ -149,7 +151,7 @@ impl FunctionWriter<'_, '_> {
             end = row.end;
         }
         self.writer.out.code.push(Range::new(part.start, end));
-        lines::write_table(self.writer, &self.lines);
+        lines::write_table(self.writer, Range::new(part.start, end), &self.lines);
         let procedure = self.put_procedure();
         self.enter(BODY, part, procedure, symbol::END);
         while let Some(step) = self.steps.pop() {
@@ -195,13 +197,13 @@ impl FunctionWriter<'_, '_> {
     }
 
     fn open(&mut self, scope: ScopeId, window: Range, parent: usize) {
-        let ScopeKind::Inlined { callee, call } = self.function.scopes[scope.index()].kind else {
+        let ScopeKind::Inlined { callee, .. } = self.function.scopes[scope.index()].kind else {
             let block = put_block(self.writer, window, parent);
             return self.enter(scope, window, block, symbol::END);
         };
         self.collect_lines(scope, window);
         let subprogram = &self.subprograms[callee.index()];
-        self.fill_gaps(scope, window, || subprogram.declared_at.or(call).filter(|at| at.line <= MAX_LINE));
+        self.fill_gaps(scope, window, true);
         let Some(&(_, some_line)) = self.lines.first() else {
             return self.writer.report.omit_from(Omission::SiteWithoutLine, Item::InlineSite, "", window);
         };
@@ -214,7 +216,7 @@ impl FunctionWriter<'_, '_> {
         }
         let inlinee = self.writer.inlinee(callee, subprogram, some_line);
         self.annotations.clear();
-        lines::put_annotations(self.writer, &self.lines, self.part.start, inlinee.first_line, &mut self.annotations);
+        lines::put_annotations(self.writer, &self.lines, self.part.start, inlinee, &mut self.annotations);
         let site = put_symbol(&mut self.writer.out.symbols, symbol::INLINE_SITE, |out| {
             out.u32(parent as u32).u32(0).u32(0).bytes(&self.annotations)
         });
@@ -284,24 +286,37 @@ impl FunctionWriter<'_, '_> {
         }
     }
 
-    /// A site exists only where it has a line, so its code without one keeps the line before.
-    fn fill_gaps(&mut self, frame: ScopeId, window: Range, fallback: impl FnOnce() -> Option<SourceLine>) {
+    /// Gives line 0 to a frame's code that has none: a site exists only where it and its caller have rows.
+    /// A frame without any line gets such rows only if it `needs_rows`.
+    fn fill_gaps(&mut self, frame: ScopeId, window: Range, needs_rows: bool) {
         let ranges = &self.function.scopes[frame.index()].ranges;
         if self.lines.iter().map(|(range, _)| range.len()).sum::<u64>() == ranges.bytes_within(window) {
             return;
         }
         let known = std::mem::take(&mut self.lines);
-        let Some(mut current) = known.first().map(|row| row.1).or_else(fallback) else { return };
+        let mut file = match known.first() {
+            Some((_, line)) => line.file,
+            None if needs_rows && !self.writer.file_offsets.is_empty() => self.declared_file(frame),
+            None => return,
+        };
         for range in ranges.within(window) {
             let mut start = range.start;
             for &(row, line) in overlapping(&known, range, |row| row.0) {
-                if start < row.start {
-                    lines::extend(&mut self.lines, Range::new(start, row.start), current);
-                }
-                (start, current) = (row.start, line);
+                lines::extend_without_line(&mut self.lines, Range::new(start, row.start), file);
+                lines::extend(&mut self.lines, row, line);
+                (start, file) = (row.end, line.file);
             }
-            lines::extend(&mut self.lines, Range::new(start, range.end), current);
+            lines::extend_without_line(&mut self.lines, Range::new(start, range.end), file);
         }
+    }
+
+    /// The file of a frame's function, or else the unit's first.
+    fn declared_file(&self, frame: ScopeId) -> FileId {
+        let owner = match self.function.scopes[frame.index()].kind {
+            ScopeKind::Inlined { callee, .. } => callee,
+            _ => self.function.subprogram,
+        };
+        self.subprograms[owner.index()].declared_at.map_or(FileId::default(), |at| at.file)
     }
 }
 

@@ -19,6 +19,8 @@ pub struct TypeIndexes {
     /// For use in other types: an aggregate's is its forward reference.
     pub(super) reference: Vec<u32>,
     definition: Vec<u32>,
+    /// An `LF_PROCEDURE` that says nothing of its result and parameters.
+    pub(super) unknown_signature: u32,
 }
 
 impl TypeIndexes {
@@ -26,6 +28,16 @@ impl TypeIndexes {
     #[inline]
     pub(super) fn reference(&self, id: TypeId) -> Option<u32> {
         Some(self.reference[id.index()]).filter(|&index| index != simple::UNTRANSLATED)
+    }
+
+    /// Sentry drops an inlined call whose `LF_FUNC_ID` has any type but an `LF_PROCEDURE`. So the method of
+    /// a lambda, whose class has no name for an `LF_MFUNC_ID`, has such a twin just before its own record.
+    pub(super) fn for_function_id(&self, id: TypeId, types: &TypeTable) -> u32 {
+        match types.signature(id).zip(self.reference(id)) {
+            Some((signature, index)) if types.class_of(signature).is_some() => index - 1,
+            Some((_, index)) => index,
+            None => self.unknown_signature,
+        }
     }
 
     /// For use in symbols, which need no detour through a forward reference.
@@ -49,7 +61,7 @@ pub fn write_types<E: Send>(
 ) -> Result<TypeIndexes, E> {
     let mut stream = Stream { sink, next: FIRST_INDEX, report };
     let mut indexes =
-        TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: vec![0; types.len()] };
+        TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: vec![0; types.len()], unknown_signature: 0 };
     let tags = tags(types, spelling);
     let (enums, aggregates) = tags.split_at(tags.partition_point(|tag| tag.kind == leaf::ENUM));
 

@@ -1,4 +1,4 @@
-//! Names a PDB in an image and strips it. No code or data changes its address.
+//! Names a PDB in an image and strips it. No code or data changes its address, and no overlay its offset.
 
 use std::ops::Range;
 
@@ -27,6 +27,8 @@ pub struct Edit<'a> {
 pub struct Edited<'a> {
     file: Spliced<'a>,
     pub sections: Vec<SectionHeader>,
+    /// How many zeros take the place of what was removed, so that an overlay does not move.
+    pub filler: usize,
     /// An image without a checksum gets none.
     checksum_offset: Option<usize>,
 }
@@ -68,6 +70,9 @@ struct Editor<'a> {
     section_alignment: u32,
     /// Where the original's sections end.
     sections_end: usize,
+    /// Where the data starts that was appended to the image, such as a zip or an installer's payload.
+    overlay: Option<usize>,
+    filler: usize,
 }
 
 impl Edit<'_> {
@@ -114,7 +119,23 @@ impl<'a> Editor<'a> {
         let sections =
             all.iter().map(|section| Section { name: &section.name, header: section.header.clone(), added: None });
         let file = Spliced::new(image.file);
-        Ok(Self { image, file, sections: sections.collect(), file_alignment, section_alignment, sections_end })
+        let sections = sections.collect();
+        let mut editor =
+            Self { image, file, sections, file_alignment, section_alignment, sections_end, overlay: None, filler: 0 };
+        let rest = &image.file[editor.contents_end()..];
+        let is_padding = rest.len() < file_alignment as usize && rest.iter().all(|&byte| byte == 0);
+        editor.overlay = (!is_padding).then_some(editor.contents_end());
+        Ok(editor)
+    }
+
+    /// The original's symbol table, if it follows the sections.
+    fn trailing_symbols(&self) -> Option<Range<usize>> {
+        self.image.coff.symbol_table.clone().filter(|symbols| symbols.start >= self.sections_end)
+    }
+
+    /// Where the original's sections and symbols end.
+    fn contents_end(&self) -> usize {
+        self.trailing_symbols().map_or(self.sections_end, |symbols| symbols.end)
     }
 
     fn remove_descriptions(&mut self, with_link: bool) -> Result<(), String> {
@@ -200,8 +221,12 @@ impl<'a> Editor<'a> {
     }
 
     fn make_room(&mut self, size: usize) -> Result<Placement, String> {
-        let candidates = HOSTS.iter().filter_map(|&name| self.sections.iter().position(|section| section.name == name));
-        let Some(section) = candidates.into_iter().find(|&section| self.has_room(section, size)) else {
+        let hosts = HOSTS.iter().filter_map(|&name| self.sections.iter().position(|section| section.name == name));
+        let would_move_overlay = |&section: &usize| {
+            let header = &self.sections[section].header;
+            self.overlay.is_some() && header.virtual_size.next_multiple_of(4) as usize + size > header.file_size as usize
+        };
+        let Some(section) = hosts.filter(|&section| self.has_room(section, size)).min_by_key(would_move_overlay) else {
             self.close_holes();
             self.add_section(".buildid", vec![0; size], 0)?;
             return Ok(Placement { section: self.sections.len() - 1, offset: 0 });
@@ -293,9 +318,7 @@ impl<'a> Editor<'a> {
     /// Lays out what follows the original's sections, and gives every section its file offset.
     /// Returns the offset of the symbol table, or zero.
     fn lay_out(&mut self, strip: bool) -> Result<usize, String> {
-        let (original, alignment) = (self.image.file, self.file_alignment as usize);
-        let symbols = self.image.coff.symbol_table.clone();
-        let trailing = symbols.clone().filter(|symbols| symbols.start >= self.sections_end);
+        let alignment = self.file_alignment as usize;
         let mut end = self.file.moved(self.sections_end);
         let mut tail = Vec::new();
         for section in &mut self.sections {
@@ -308,30 +331,61 @@ impl<'a> Editor<'a> {
                 section.header.file_offset = self.file.moved(section.header.file_offset as usize) as u32;
             }
         }
-        let names = if strip { self.section_names() } else { Vec::new() };
-        tail.bytes(&names);
+        let mut names = if strip { self.section_names() } else { Vec::new() };
+        if strip && let Some(symbols) = self.trailing_symbols() {
+            // An earlier strip may have left zeros before them.
+            let is_filler = self.image.file[self.sections_end..symbols.start].iter().all(|&byte| byte == 0);
+            self.file.replace(if is_filler { self.sections_end } else { symbols.start }..symbols.end, Vec::new())?;
+        }
+        let mut names_offset = end;
+        if let Some(overlay) = self.overlay {
+            names_offset = self.fill_up_to_overlay(overlay, end, &mut tail, &mut names)?;
+        } else {
+            tail.bytes(&names);
+        }
         self.file.replace(self.sections_end..self.sections_end, tail)?;
-        if let Some(trailing) = trailing.clone().filter(|_| strip) {
-            self.file.replace(trailing, Vec::new())?;
+        if self.overlay.is_none() {
+            // Windows 11's dbghelp refuses a file that ends unaligned.
+            let padding = self.contents_end()..self.image.file.len();
+            let length = self.file.len() - padding.len();
+            self.file.replace(padding, vec![0; length.next_multiple_of(alignment) - length])?;
         }
-        // Windows 11's dbghelp refuses a file that ends unaligned. An overlay's owner may seek it
-        // from the end, so nothing goes behind one.
-        let rest = trailing.map_or(self.sections_end, |trailing| trailing.end)..original.len();
-        if rest.len() < alignment && original[rest.clone()].iter().all(|&byte| byte == 0) {
-            let length = self.file.len() - rest.len();
-            self.file.replace(rest, vec![0; length.next_multiple_of(alignment) - length])?;
-        }
-        Ok(match symbols {
-            _ if strip => {
-                if names.is_empty() {
-                    0
-                } else {
-                    end
-                }
-            }
-            Some(symbols) => self.file.moved(symbols.start),
-            None => 0,
+        Ok(match &self.image.coff.symbol_table {
+            _ if !names.is_empty() => names_offset,
+            Some(symbols) if !strip => self.file.moved(symbols.start),
+            _ => 0,
         })
+    }
+
+    /// An overlay's owner finds it by its offset, from the file's end, or behind the last section or the string table.
+    /// To keep all of these, it adds zeros and `names` to `tail`, which ends at `end`. Returns the offset of `names`.
+    fn fill_up_to_overlay(
+        &mut self,
+        overlay: usize,
+        end: usize,
+        tail: &mut Vec<u8>,
+        names: &mut Vec<u8>,
+    ) -> Result<usize, String> {
+        const EMPTY_STRING_TABLE: [u8; 4] = 4u32.to_le_bytes();
+        let Some(room) = overlay.checked_sub(self.file.moved(overlay) + tail.len() + names.len()) else {
+            return Err(format!(
+                "it would have to grow, and so move the data that is appended to it at byte {overlay}; \
+                 convert it before appending"
+            ));
+        };
+        self.filler = room;
+        if self.trailing_symbols().is_some() {
+            if names.is_empty() && room >= EMPTY_STRING_TABLE.len() {
+                *names = EMPTY_STRING_TABLE.into();
+                self.filler -= names.len();
+            }
+        } else if let Some(last) = self.sections.iter_mut().max_by_key(|section| section.header.file_range().end) {
+            last.header.virtual_size = last.header.size();
+            last.header.file_size = (overlay - last.header.file_offset as usize) as u32;
+        }
+        tail.resize(tail.len() + self.filler, 0);
+        tail.bytes(names);
+        Ok(end + self.filler)
     }
 
     fn finish(
@@ -380,6 +434,7 @@ impl<'a> Editor<'a> {
         Ok(Edited {
             file: self.file,
             sections: self.sections.into_iter().map(|section| section.header).collect(),
+            filler: self.filler,
             checksum_offset,
         })
     }

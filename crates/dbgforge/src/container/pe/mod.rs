@@ -171,7 +171,9 @@ impl<'a> Image<'a> {
     fn is_description(&self, section: &Section) -> bool {
         // Go's linker wraps the symbol table in a section.
         let holds_symbols = |table: &std::ops::Range<usize>| section.header.file_range().contains(&table.start);
+        let is_loaded = (1..self.size_in_memory()).contains(&section.header.rva);
         section.debug_name().is_some()
+            || (section.debug_suffix().is_some() && !is_loaded)
             || (section.name == ".symtab" && self.coff.symbol_table.as_ref().is_some_and(holds_symbols))
     }
 

@@ -51,10 +51,18 @@ pub const TYPES: &str = ".debug_types";
 
 /// Adds the headers of a section's units to `headers`.
 pub fn read<'a>(section: &'static str, data: &'a [u8], headers: &mut Vec<Header<'a>>, damages: &mut Vec<Damage>) {
-    let content_end = data.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
+    let content_end = data.len() - trailing_zeros(data);
     let (mut start, mut previous) = (0, None);
     while start < content_end {
         start = after_padding(data, start);
+        let zeros = data[start..].iter().take_while(|&&byte| byte == 0).count();
+        if zeros > MAX_PADDING {
+            damages.push(zeroed(section, start, zeros));
+            // A unit's length may start with zeros too.
+            let after = start + zeros - 3;
+            start = (after..content_end).find(|&at| starts_unit(data, at, content_end)).unwrap_or(content_end);
+            continue;
+        }
         let mut cursor = Cursor::new(section, data, start as u64);
         let header = match cursor.unit() {
             // Linkers pad between the parts of a section.
@@ -83,6 +91,20 @@ pub fn read<'a>(section: &'static str, data: &'a [u8], headers: &mut Vec<Header<
             }
         }
     }
+    if data.len().saturating_sub(start) > MAX_PADDING {
+        damages.push(zeroed(section, start, data.len() - start));
+    }
+}
+
+/// Producers and linkers align units with fewer zeros than this. More stand where data was lost.
+pub const MAX_PADDING: usize = 16;
+
+pub fn trailing_zeros(data: &[u8]) -> usize {
+    data.iter().rev().take_while(|&&byte| byte == 0).count()
+}
+
+pub fn zeroed(section: &str, offset: usize, count: usize) -> Damage {
+    Damage::new(section, offset as u64, format_args!("{count} bytes are zero where data should be"))
 }
 
 /// Chance gives one likely header, and hardly two in a row.

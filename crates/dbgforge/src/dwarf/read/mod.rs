@@ -4,6 +4,7 @@
 //! each. After that [`Reader::unit`] reads any unit on demand, from any thread.
 
 mod abbrev;
+mod base;
 mod computed;
 mod cursor;
 mod entry;
@@ -33,6 +34,7 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
+pub use self::base::image_base;
 use self::cursor::Damage;
 use self::index::Index;
 use self::ownership::Owned;

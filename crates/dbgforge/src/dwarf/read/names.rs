@@ -10,7 +10,7 @@ use bstr::ByteSlice;
 
 use super::abbrev::Attr;
 use super::cursor::Result;
-use super::entry::{Entry, EntryRef};
+use super::entry::{Entry, EntryRef, Walk};
 use super::outline::Outline;
 use super::units::Dwarf;
 use crate::model::{ANONYMOUS_NAMESPACE, Language, MAX_SCOPE_DEPTH, QualifiedName, demangle, text_of};
@@ -20,6 +20,8 @@ use crate::support::fingerprint::Fingerprint;
 const MAX_SOURCES: usize = 8;
 /// Longer than any format can hold; it keeps nested long names from multiplying.
 const MAX_SCOPE_LENGTH: usize = 1 << 16;
+
+const LAMBDA: &str = "<lambda>";
 
 /// An entry together with the entries that it is an instance or a definition of.
 pub struct Described<'a> {
@@ -104,7 +106,8 @@ impl<'a> Names<'a> {
             }
             let described = self.describe_type(&entry)?;
             next = self.enclosing(described.first_declaration.at());
-            unnamed.push((entry.at(), entry.tag(), described.name));
+            let name = described.name.or_else(|| is_closure(&entry).then_some(LAMBDA.as_bytes()));
+            unnamed.push((entry.at(), entry.tag(), name));
         }
         for (at, tag, name) in unnamed.into_iter().rev() {
             self.scopes.push(self.scopes[outer].nested(at, tag, name));
@@ -140,6 +143,19 @@ impl<'a> Names<'a> {
         let from_scopes = || described.name.map(|name| scope.qualify(name, language));
         Ok(if lost_its_scope { from_linkage_name() } else { from_scopes().or_else(from_linkage_name) })
     }
+}
+
+/// Whether a class without a name is a C++ lambda's.
+fn is_closure(class: &Entry) -> bool {
+    let mut members = Walk::below(class);
+    while let Ok(Some(member)) = members.next_child()
+        && super::shape::is_aggregate(class.tag())
+    {
+        if member.string(Attr::Name).is_some_and(|name| name.starts_with(b"operator()")) {
+            return true;
+        }
+    }
+    false
 }
 
 impl ScopeName {

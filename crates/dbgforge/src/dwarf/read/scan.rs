@@ -5,6 +5,7 @@ use gimli::constants::*;
 use super::abbrev::Attr;
 use super::cursor::{Damage, Result};
 use super::entry::{Entry, Value, Walk, is_transparent};
+use super::headers::MAX_PADDING;
 use super::outline::{NamedScope, Outline};
 use super::units::{Dwarf, Unit};
 use super::{graph, lines, lists, shape};
@@ -128,7 +129,8 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
         }
     }
     let end = walk.end()?;
-    let has_surplus = unit.bytes_from(end).iter().any(|&byte| byte != 0);
+    let rest = unit.bytes_from(end);
+    let has_surplus = rest.len() > MAX_PADDING || rest.iter().any(|&byte| byte != 0);
     scanner.scan.surplus = has_surplus.then(|| unit.damage(end, "the unit's entries end before it does"));
     stack.push(parent);
     stack.into_iter().rev().for_each(|open| scanner.close(open, unit.end()));
@@ -377,8 +379,11 @@ impl Scanner<'_> {
         let outline = &mut self.scan.outline;
         for &(node, _) in self.scan.graph.named.iter().filter(|(_, naming)| *naming == Naming::Unnamed) {
             let offset = outline.types.get(node);
-            let first = self.typedefs.get(self.typedefs.partition_point(|pair| pair.0 < offset));
-            outline.named_by_typedef.extend(first.filter(|pair| pair.0 == offset));
+            let later = self.typedefs[self.typedefs.partition_point(|pair| pair.0 < offset)..].iter();
+            // A typedef in another scope, as `remove_reference<T>::type` is for a lambda, only uses the type.
+            let is_beside = |pair: &(u32, u32)| outline.enclosing(pair.1) == outline.enclosing(offset);
+            let naming = later.copied().take_while(|pair| pair.0 == offset).find(is_beside);
+            outline.named_by_typedef.extend(naming);
         }
     }
 }

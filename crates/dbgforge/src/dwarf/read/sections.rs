@@ -2,6 +2,8 @@
 
 use bytes::Bytes;
 
+use super::cursor::Damage;
+use super::headers::{MAX_PADDING, trailing_zeros, zeroed};
 use crate::container::Binary;
 
 #[derive(Default)]
@@ -32,6 +34,21 @@ impl Sections {
     /// Whether the reader uses the section `.debug_NAME`.
     pub fn uses(name: &str) -> bool {
         name == "frame" || Self::default().add(name, Bytes::new())
+    }
+
+    /// Zeros read as empty names and tables, so their loss would not show otherwise. Lists and addresses may rightly
+    /// end in zeros, where the linker dropped code.
+    pub(super) fn zeroed_ends(&self) -> impl Iterator<Item = Damage> {
+        let sections = [
+            (".debug_abbrev", &self.abbrev),
+            (".debug_line", &self.line),
+            (".debug_line_str", &self.line_str),
+            (".debug_str", &self.str),
+        ];
+        sections.into_iter().filter_map(|(name, data)| {
+            let zeros = trailing_zeros(data);
+            (zeros > MAX_PADDING).then(|| zeroed(name, data.len() - zeros, zeros))
+        })
     }
 
     /// Takes the section `.debug_NAME`, if the reader uses it.

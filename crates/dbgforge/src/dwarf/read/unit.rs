@@ -94,6 +94,11 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
         };
         each(UnitSoFar { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, function);
     }
+    for File { path, .. } in &unit.lines.files.used {
+        if path.contains(char::REPLACEMENT_CHARACTER) {
+            unit.report.warn(format!("a source path is not UTF-8, and is given as {path}, where no file will be found"));
+        }
+    }
     Ok((Unit { files: unit.lines.files.used, subprograms: unit.subprograms, ..head }, unit.report))
 }
 

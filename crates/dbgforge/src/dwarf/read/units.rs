@@ -49,6 +49,7 @@ pub fn open<'a>(sections: &'a Sections, is_split: bool, damages: &mut Vec<Damage
     let mut headers = Vec::new();
     headers::read(INFO, &sections.info, &mut headers, damages);
     headers::read(TYPES, &sections.types, &mut headers, damages);
+    damages.extend(sections.zeroed_ends());
     let mut keys: Vec<_> = headers.iter().map(|header| (header.abbrev_offset, header.encoding)).collect();
     keys.sort_unstable();
     keys.dedup();
@@ -64,6 +65,17 @@ pub fn open<'a>(sections: &'a Sections, is_split: bool, damages: &mut Vec<Damage
         Unit::new(sections, header, table.clone()?, is_split)
     };
     headers.into_iter().filter_map(|header| open_unit(header).map_err(|damage| damages.push(damage)).ok()).collect()
+}
+
+/// About `count` units from all over the file, each opened when it is asked for.
+pub fn open_sample(sections: &Sections, count: usize) -> impl Iterator<Item = Unit<'_>> {
+    let mut headers = Vec::new();
+    headers::read(INFO, &sections.info, &mut headers, &mut Vec::new());
+    let step = headers.len().div_ceil(count).max(1);
+    headers.into_iter().step_by(step).filter_map(|header| {
+        let table = Cursor::new(".debug_abbrev", &sections.abbrev, header.abbrev_offset);
+        Unit::new(sections, header, Arc::new(Abbrevs::parse(table, header.encoding).ok()?), false).ok()
+    })
 }
 
 impl<'a> Unit<'a> {

@@ -11,7 +11,7 @@ use self::filter::Filter;
 use self::tree::Tree;
 use super::input::DebugInfo;
 use crate::model::{TypeId, Unit};
-use crate::support::files::{Staged, real_path};
+use crate::support::staging::Staged;
 use crate::support::pipeline::in_order;
 use crate::{Error, ErrorKind, Report, Result, json};
 
@@ -88,7 +88,7 @@ impl DebugInfo {
     /// Writes the dump to a file, which takes its name only when it is complete.
     pub fn dump_to_file(&self, options: &DumpOptions, path: impl AsRef<Path>) -> Result<Report> {
         let path = path.as_ref();
-        if [&self.path, &self.debug_path].iter().any(|input| real_path(input) == real_path(path)) {
+        if self.is_input(path) {
             return Err(Error::new(ErrorKind::Refused, path, "is an input, and cannot also be an output"));
         }
         let staged = Staged::new(path)?;

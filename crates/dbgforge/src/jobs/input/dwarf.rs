@@ -6,15 +6,19 @@ use std::sync::OnceLock;
 use rayon::prelude::*;
 
 use crate::container::{Binary, object};
-use crate::dwarf::read::{Detail, Opened, Program, Reader, Sections, SplitFile};
+use crate::dwarf::read::{Detail, Opened, Program, Reader, Sections, SplitFile, image_base};
 use crate::model::path::file_name;
-use crate::model::{Layout, Range, Source, Symbol, TypeTable, Unit};
+use crate::model::{Layout, Position, Range, Source, Symbol, TypeTable, Unit};
+use crate::target::Platform;
 use crate::unwind::{CallFrames, Code};
 use crate::{Error, ErrorKind, Report, Result};
 
 /// All that a reader of DWARF borrows.
 pub struct DwarfFiles {
+    /// At the base that the DWARF assumes.
     pub binary: Binary,
+    /// At the base that the image has now.
+    layout: Layout,
     pub frames: CallFrames,
     pub code: Code,
     sections: Sections,
@@ -24,7 +28,38 @@ pub struct DwarfFiles {
 impl DwarfFiles {
     pub fn new(binary: Binary) -> Self {
         let (frames, code, sections) = (CallFrames::new(&binary), Code::of(&binary), Sections::of(&binary));
-        Self { binary, frames, code, sections, split: OnceLock::new() }
+        Self { layout: binary.layout.clone(), binary, frames, code, sections, split: OnceLock::new() }
+    }
+
+    /// As [`Self::new`], for a binary that may be a Windows image which was rebased after linking.
+    pub fn of_image(binary: Binary, path: &Path) -> Result<Self> {
+        let files = Self::new(binary);
+        if !files.layout.is_linked || files.layout.platform != Platform::Windows {
+            return Ok(files);
+        }
+        let Some(base) = image_base(&files.sections, &files.layout, &files.function_starts()) else {
+            let error = Error::new(ErrorKind::Mismatch, path, "has DWARF whose addresses do not fit the image's code");
+            return Err(error.advise("If the image was rebased or packed, use the file that the linker wrote."));
+        };
+        if base == files.layout.base {
+            return Ok(files);
+        }
+        let Self { mut binary, layout, .. } = files;
+        binary.layout.base = base;
+        for (_, address) in &mut binary.exception_frames {
+            *address = address.wrapping_sub(layout.base).wrapping_add(base);
+        }
+        Ok(Self { layout, ..Self::new(binary) })
+    }
+
+    /// Those that the image tells of without its DWARF; sorted.
+    fn function_starts(&self) -> Vec<Position> {
+        let symbols = self.binary.symbols.iter().filter(|symbol| symbol.is_code).map(|symbol| symbol.position);
+        let unwound = self.binary.unwind_table.iter().flatten().copied().chain(self.frames.loaded_extents());
+        let mut starts: Vec<_> = symbols.chain(unwound.map(|range| range.start)).collect();
+        starts.sort();
+        starts.dedup();
+        starts
     }
 
     /// `on_progress` hears the share of this work that is done.
@@ -78,7 +113,7 @@ self_cell::self_cell!(
 
 impl Source for OwnedReader {
     fn layout(&self) -> &Layout {
-        self.borrow_dependent().layout()
+        &self.borrow_owner().layout
     }
 
     fn symbols(&self) -> &[Symbol] {

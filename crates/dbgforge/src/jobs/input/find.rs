@@ -29,8 +29,17 @@ fn beside(image: &Path, name: &str) -> PathBuf {
     if exact.exists() { exact } else { in_other_case().unwrap_or(exact) }
 }
 
+/// The path of an image as it was given and, if that is a symbolic link, the file's own.
+fn own_paths(image: &Path) -> impl Iterator<Item = PathBuf> {
+    [image.to_owned()].into_iter().chain(image.is_symlink().then(|| real_path(image)))
+}
+
 /// Where the PDB that an image records may be, best first.
 pub fn pdb_places(image: &Path, recorded: &str) -> Vec<PathBuf> {
+    own_paths(image).flat_map(|image| pdb_places_from(&image, recorded)).collect()
+}
+
+fn pdb_places_from(image: &Path, recorded: &str) -> Vec<PathBuf> {
     match recorded {
         _ if file_name(recorded).is_empty() => vec![image.with_extension("pdb")],
         // A share would have Windows log on to whatever host the file names.
@@ -45,13 +54,19 @@ pub fn image_places(pdb: &Path) -> impl Iterator<Item = PathBuf> {
     Image::EXTENSIONS.iter().map(move |extension| pdb.with_extension(extension)).filter(|image| image.is_file())
 }
 
+/// Where near an image the file of its `.gnu_debuglink` may be.
+pub fn linked_file_places(image: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
+    own_paths(image).flat_map(move |image| [beside(&image, name), image.with_file_name(".debug").join(name)])
+}
+
 /// Where the DWARF that was split from an image may be, best first.
 pub fn debug_file_places(image: &Path, binary: &Binary) -> Vec<PathBuf> {
     let mut places = Vec::new();
     if let Some(name) = binary.link.as_ref().map(|link| file_name(&link.name)) {
+        places.extend(linked_file_places(image, name));
         let real = real_path(image);
         let in_system = Path::new(SYSTEM_DEBUG_FILES).join(real.strip_prefix("/").unwrap_or(&real));
-        places.extend([beside(image, name), image.with_file_name(".debug").join(name), in_system.with_file_name(name)]);
+        places.push(in_system.with_file_name(name));
     }
     match (binary.layout.platform, binary.build_id.as_deref()) {
         (Platform::SystemV, Some([first, rest @ ..])) => {

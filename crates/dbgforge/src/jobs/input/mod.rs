@@ -1,5 +1,6 @@
 //! Opens the debug information of any file, for the jobs that only read.
 
+mod combined;
 mod dwarf;
 mod find;
 mod index;
@@ -13,10 +14,11 @@ use std::sync::OnceLock;
 use hashbrown::HashMap;
 
 pub use self::dwarf::DwarfFiles;
-pub use self::find::{check_same_build, identity_difference, image_places, parse_image};
+pub use self::find::{check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places};
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_bytes};
 use crate::model::{Anchors, File, Notation, Position, RangeSet, Source, Text};
+use crate::support::files::real_path;
 use crate::unwind::Code;
 use crate::{Report, Result};
 
@@ -113,6 +115,11 @@ impl DebugInfo {
     /// The path and text of each source file that the debug information holds. A unit's own comes before its others.
     pub fn embedded_sources(&self) -> Vec<(String, String)> {
         self.files().iter().filter_map(|file| Some((file.path.to_string(), file.text.as_ref()?.to_string()))).collect()
+    }
+
+    /// Whether `path` is one of the files that are read.
+    pub(super) fn is_input(&self, path: &Path) -> bool {
+        [&self.path, &self.debug_path].into_iter().chain(&self.other_pdb).any(|input| real_path(input) == real_path(path))
     }
 
     /// Those of all units. A unit's own comes before its others.

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
+use super::combined::combine;
 use super::dwarf::{DwarfFiles, OwnedReader};
 use super::find::{self, parse_image};
 use super::{DebugInfo, Format, OpenOptions, nvidia};
@@ -103,6 +104,16 @@ fn first_usable<T>(places: &[PathBuf], mut load: impl FnMut(&Path) -> Result<T>)
     Some(results.next()?.or_else(|error| results.find_map(Result::ok).ok_or(error)))
 }
 
+/// Adds what another tool's PDB has beside the image's DWARF. Ours was made from that DWARF.
+fn with_linker_s_pdb(mut info: DebugInfo, file: &Path) -> DebugInfo {
+    let Some(bytes) = files::map(file).ok().filter(|bytes| !pdb::is_written_by_dbgforge(bytes)) else { return info };
+    match pdb::Reader::new(bytes, info.base(), &mut info.report).map_err(about(file)) {
+        Ok(reader) => info.source = combine(info.source, Box::new(reader)),
+        Err(error) => info.report.warn(error.to_string()),
+    }
+    info
+}
+
 impl Opening<'_> {
     fn finish(self, debug_path: &Path, format: Format, source: Box<dyn Source>, binary: Option<&Binary>) -> DebugInfo {
         // x86 on Windows has no table, and falls back on the frame pointer.
@@ -145,8 +156,8 @@ impl Opening<'_> {
             return Err(Error::new(ErrorKind::NoDebugInformation, debug_path, "has no DWARF debug information"));
         }
         let (path, report) = (self.path, &mut self.report);
-        let reader =
-            OwnedReader::new(DwarfFiles::new(binary.clone()), |files| files.read(path, Detail::Full, |_| (), report));
+        let files = DwarfFiles::of_image(binary.clone(), debug_path)?;
+        let reader = OwnedReader::new(files, |files| files.read(path, Detail::Full, |_| (), report));
         if reader.unit_count() == 0 && self.identity == Identity::Required {
             return Err(Error::damaged(debug_path, self.report.warnings().next().unwrap_or("its DWARF has no unit")));
         }
@@ -205,7 +216,13 @@ impl Opening<'_> {
         let places = find::debug_file_places(path, &binary);
         let linked = places.iter().find(|file| file.is_file());
         if image.has_dwarf() && self.options.debug_file.is_none() {
-            return Ok(DebugInfo { other_pdb: pdb.or(stale_pdb).cloned(), ..self.dwarf(path, binary)? });
+            // `check` takes the two apart.
+            let is_combined = self.identity == Identity::Required;
+            let info = DebugInfo { other_pdb: pdb.or(stale_pdb).cloned(), ..self.dwarf(path, binary)? };
+            return Ok(match pdb {
+                Some(pdb) if is_combined => with_linker_s_pdb(info, pdb),
+                _ => info,
+            });
         }
         let wanted = || pdbs.iter().filter(|_| is_named).chain(&places).cloned().collect::<Vec<_>>();
         let file = self.options.debug_file.as_ref().or(pdb).or(linked).or(stale_pdb);

@@ -36,9 +36,7 @@ fn convert(path: &Path, binary: &Binary, comdat_of: ComdatOf, report: &mut Repor
     let units = reader.all_units(report);
     let whole = Whole { layout: &binary.layout, types: reader.types(), units: &units, comdat_of };
     let (sections, natvis) = write_object(whole, &files.code, report);
-    let lost_unit =
-        report.omissions().any(|(reason, _)| matches!(reason, Omission::DamagedUnit | Omission::MissingSplitUnit));
-    let is_whole = !units.is_empty() && !lost_unit;
+    let is_whole = !units.is_empty() && report.unread_input().is_empty();
     Converted { sections, code: whole.functions().flat_map(Function::code).collect(), natvis, is_whole }
 }
 

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use crate::codeview::write::natvis_file;
 use crate::container::archive::{Archive, is_archive, member_path};
 use crate::container::object;
-use crate::support::files;
+use crate::support::{files, staging};
 use crate::unwind::Shortfall;
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -92,7 +92,7 @@ pub fn repair_object(
     // A second run finds no DWARF, and must not empty what the first one wrote.
     let side = options.natvis_out.as_deref().filter(|path| outcome.report.units > 0 || !path.exists());
     let side = side.map(|path| (path, natvis.as_bytes()));
-    files::write_with_side_file((output.as_ref(), &bytes), side, &[input]).map(|()| outcome)
+    staging::write_with_side_file((output.as_ref(), &bytes), side, &[input]).map(|()| outcome)
 }
 
 fn repair_file(path: &Path, bytes: &Bytes, options: &ObjectOptions, outcome: &mut ObjectOutcome) -> Result<Vec<u8>> {

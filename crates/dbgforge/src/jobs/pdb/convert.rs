@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::symbols::{publics, undescribed_functions, undescribed_main};
+use super::symbols::{publics, missing_debug_flag, undescribed_functions};
 use super::write::{Plan, SCAN_SHARE};
 use super::{Attachments, DebugSource, Job, PdbOptions, verify};
 use crate::codeview::write::{FrameData, frame_data};
@@ -13,7 +13,8 @@ use crate::container::pe::Image;
 use crate::dwarf::read::{Detail, Program, Sections};
 use crate::jobs::input::{DwarfFiles, parse_image};
 use crate::model::{Range, Section};
-use crate::support::files::{Mapping, Staged};
+use crate::support::files::Mapping;
+use crate::support::staging::Staged;
 use crate::target::Architecture;
 use crate::{Error, ErrorKind, Omission, Report, Result};
 
@@ -57,12 +58,14 @@ impl Conversion<'_> {
             binary.join(load(path, &parse_image(path, mapping.as_ref())?, mapping)?);
             input = mapping;
         }
-        let (path, files) = (self.source.path().unwrap_or(self.job.path), DwarfFiles::new(binary));
+        let path = self.source.path().unwrap_or(self.job.path);
+        let files = DwarfFiles::of_image(binary, path)?;
         let pace = Pace { options, input, released: AtomicUsize::new(0) };
         let mut report = Report::default();
+        let exports = image.exports(&files.binary.layout);
         let (reader, publics) = rayon::join(
             || files.read(self.job.path, Detail::Plain, |share| pace.tell(SCAN_SHARE * share), &mut report),
-            || publics(&files.binary.symbols, image.exports(&files.binary.layout)),
+            || publics(&files.binary.symbols, &exports),
         );
         if options.publics_only && publics.is_empty() {
             return Err(Error::new(ErrorKind::NoDebugInformation, path, "has neither symbols nor exports"));
@@ -85,19 +88,20 @@ impl Conversion<'_> {
             on_progress: &|share| pace.tell(share),
         };
         report.absorb(pdb.write(|file| plan.write(file))?);
+        let unread = report.unread_input();
         if report.units == 0 && !options.publics_only {
-            let first =
-                report.findings.iter().map(|finding| format!("{}: {}", finding.place(), finding.cause())).next();
-            return Err(Error::damaged(path, first.as_deref().unwrap_or("its DWARF has no unit")));
+            return Err(Error::damaged(path, unread.first().map_or("its DWARF has no unit", String::as_str)));
         }
-        if let Some(warning) = undescribed_main(reader.program, &reader.described).filter(|_| !options.publics_only) {
+        if options.strict && !unread.is_empty() {
+            let error = Error::new(ErrorKind::Malformed, path, "has debug information that is damaged or missing");
+            return Err(error.with_details(unread).advise("Without --strict, the rest is converted."));
+        }
+        if !options.publics_only
+            && let Some(warning) = missing_debug_flag(reader.program, &exports, &reader.described)
+        {
             report.warn(warning);
         }
-        if options.strict && !report.findings.is_empty() {
-            let faults = report.findings.iter().map(|finding| format!("{}: {}", finding.place(), finding.cause()));
-            let error = Error::new(ErrorKind::Malformed, path, "has debug information that is damaged or missing");
-            return Err(error.with_details(faults.collect()).advise("Without --strict, the rest is converted."));
-        }
+        report.drop_repeated_warnings();
         let faults = options.verify.then(|| verify::contents(&reader, pdb.temporary_path(), options, &mut report));
         if options.verify {
             report.end_phase("verify");

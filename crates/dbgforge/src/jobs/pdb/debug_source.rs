@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::PdbOptions;
 use crate::container::pe::Image;
-use crate::jobs::input::{check_same_build, parse_image};
+use crate::jobs::input::{check_same_build, linked_file_places, parse_image};
 use crate::model::path::file_name;
 use crate::pdb::read_identity;
 use crate::support::files::{self, Mapping, folder_of, real_path};
@@ -42,11 +42,9 @@ impl DebugSource {
             return Ok(if options.publics_only { Self::SymbolsOnly } else { Self::Own });
         }
         let link = image.debug_link().map(|link| link.name);
-        let linked =
-            link.iter().flat_map(|name| ["", ".debug"].map(|folder| path.with_file_name(folder).join(file_name(name))));
-        if let Some(file) = linked
-            .into_iter()
-            .find(|file| !options.publics_only && file.is_file() && real_path(file) != real_path(path))
+        let mut linked = link.iter().flat_map(|name| linked_file_places(path, file_name(name)));
+        if !options.publics_only
+            && let Some(file) = linked.find(|file| file.is_file() && real_path(file) != real_path(path))
         {
             return Self::open(&file, path, image, options);
         }
@@ -63,7 +61,7 @@ impl DebugSource {
                 "has old CodeView debug information, as from Digital Mars or Delphi, which dbgforge does not handle";
             return Err(Error::new(ErrorKind::Unsupported, path, cause).advise("dbgforge converts only DWARF."));
         }
-        let advice = match (link, record.filter(|record| !record.name.is_empty())) {
+        let advice = match (&link, record.filter(|record| !record.name.is_empty())) {
             (Some(link), _) => format!(
                 "It links to {link}, which is not in {}. Pass --debug-file, or build with -g.",
                 folder_of(path).display()

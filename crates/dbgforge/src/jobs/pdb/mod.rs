@@ -3,10 +3,12 @@
 mod attachments;
 mod convert;
 mod debug_source;
+mod existing;
 mod options;
 mod outputs;
 #[cfg(test)]
 mod round_trip;
+mod store;
 mod symbols;
 mod verify;
 mod write;
@@ -19,11 +21,13 @@ use self::attachments::Attachments;
 use self::convert::Conversion;
 use self::debug_source::DebugSource;
 pub use self::options::{PdbOptions, PdbOutcome, Progress};
+use self::store::Store;
 use super::input::parse_image;
 use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
 use crate::container::{DebugLink, Spliced};
 use crate::model::path::file_name;
-use crate::support::files::{self, FileVersion, Mapping, Staged, bare_name};
+use crate::support::files::{self, FileVersion, Mapping, bare_name, real_path};
+use crate::support::staging::{Staged, commit_all};
 use crate::support::fingerprint::Fingerprint;
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -44,7 +48,7 @@ pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOut
         }?;
         let _turn = files::lock(path);
         if FileVersion::of(path) == version {
-            outputs.into_iter().try_for_each(Staged::commit)?;
+            commit_all(outputs, &[path])?;
             outcome.report.end_phase("finish");
             return Ok(outcome);
         }
@@ -85,9 +89,10 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
         || image.coff.sections.iter().map(|section| section.header.clone()).collect(),
         |edited| edited.sections.clone(),
     );
-    let image_path = options.image_out.as_deref().unwrap_or(path);
+    let image_path = &options.image_path(path);
     let edited = edited.filter(|edited| !edited.is_unchanged() || options.image_out.is_some());
-    outputs::check_replaceable(&pdb_path, [path, image_path], job.record.identity)?;
+    existing::check_replaceable(&pdb_path, [path, image_path], job.record.identity)?;
+    let filler = edited.as_ref().map_or(0, |edited| edited.filler);
     let was_current = matches!(source, DebugSource::Converted);
     let pdb = (!was_current).then(|| Staged::new(&pdb_path)).transpose()?;
 
@@ -100,6 +105,15 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let ((mut report, mut faults), new_image): ((Report, _), _) = (report?, new_image?);
     let pdb_source = pdb.as_ref().map_or(pdb_path.as_path(), Staged::temporary_path);
     let image_source = new_image.as_ref().map_or(path, Staged::temporary_path);
+    job.check_unread_dwarf_is_kept(&source, &report)?;
+    if !was_current && !options.replace_pdb {
+        existing::check_nothing_is_lost(&pdb_path, pdb_source, path, job.record.identity)?;
+        if new_image.is_some()
+            && let Some(warning) = existing::displaced_pdb(path, &image, &pdb_path, pdb_source)?
+        {
+            report.warn(warning);
+        }
+    }
     if options.verify {
         faults.extend(verify::pairing(image_source, image_path, pdb_source, was_current)?);
         verify::conclude(path, faults)?;
@@ -108,11 +122,18 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
         report.warn("its DWARF is gone, so no path map, natvis or Source Link was applied to its PDB".to_owned());
     }
 
+    if filler > 0 {
+        report.warn(format!(
+            "the data that is appended to it must not move, so {filler} zero bytes replace what was stripped; \
+             for a smaller file, strip before appending"
+        ));
+    }
+
     let key = job.record.identity.key();
     let mut stored = Vec::new();
-    if let Some(store) = &options.store {
-        stored.push(outputs::store(store, file_name(&job.record.name), &key, pdb_source)?);
-        stored.push(outputs::store_image(store, image_path, image_source)?);
+    if let Some(store) = options.store.as_deref().map(Store) {
+        stored.extend(store.add_pdb(file_name(&job.record.name), &key, pdb_source, options.replace_pdb, &mut report)?);
+        stored.extend(store.add_image(image_path, image_source, &mut report)?);
     }
     let load_advice = options.keep_image.then(|| load_advice(path, &image, &pdb_path)).flatten();
     let image = new_image.as_ref().map(|_| image_path.to_owned());
@@ -152,6 +173,24 @@ impl<'a> Job<'a> {
     fn cannot_edit(&self, cause: String) -> Error {
         Error::new(ErrorKind::Unsupported, self.path, format_args!("cannot be edited: {cause}"))
             .advise("Pass --keep-image to write only the PDB.")
+    }
+
+    /// What was not read is in no PDB, so a strip may remove it only if another file has it.
+    fn check_unread_dwarf_is_kept(&self, source: &DebugSource, report: &Report) -> Result<()> {
+        let options = self.options;
+        let removes_only_copy = options.strip
+            && matches!(source, DebugSource::Own)
+            && options.debug_out.is_none()
+            && real_path(&options.image_path(self.path)) == real_path(self.path);
+        let unread = report.unread_input();
+        if !removes_only_copy || options.discard_unread || unread.is_empty() {
+            return Ok(());
+        }
+        let cause = "has DWARF that cannot be read, and stripping would remove its only copy";
+        Err(Error::new(ErrorKind::Refused, self.path, cause).with_details(unread).advise(
+            "Nothing was written. Save the DWARF with --debug-out, write the stripped image elsewhere with \
+             --image-out, or pass --discard-unread.",
+        ))
     }
 
     fn edit(&self, link: Option<DebugLink>) -> Result<Option<Edited<'a>>> {

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::Report;
+use crate::support::files::through_link;
 
 /// How to make a PDB. The default writes `app.pdb` beside `app.exe` and names it in the image.
 #[derive(Clone, Debug, Default)]
@@ -45,6 +46,13 @@ pub struct PdbOptions {
     pub verify: bool,
     /// Fails if a unit or type is damaged, or a `.dwo` file is missing. By default the rest is converted, with a warning.
     pub strict: bool,
+    /// Replaces a PDB that matches the image, beside it or in the store, even if it knows more than the new one.
+    pub replace_pdb: bool,
+    /// Lets `strip` remove the only copy of DWARF that could not be read.
+    pub discard_unread: bool,
+    /// DWARF attributes to pass over, as the report's warnings name them: `DW_AT_endianity` or `0x3e10`.
+    /// By default, an attribute that dbgforge does not understand makes its type, member or variable absent.
+    pub ignored_attributes: Vec<String>,
     /// How many threads work. By default each core gets one.
     pub threads: Option<NonZeroUsize>,
     /// Hears how far the job is.
@@ -54,7 +62,12 @@ pub struct PdbOptions {
 impl PdbOptions {
     /// Where these options put the PDB of `image`.
     pub fn pdb_path(&self, image: impl AsRef<Path>) -> PathBuf {
-        self.output.clone().unwrap_or_else(|| self.image_out.as_deref().unwrap_or(image.as_ref()).with_extension("pdb"))
+        self.output.clone().unwrap_or_else(|| self.image_path(image.as_ref()).with_extension("pdb"))
+    }
+
+    /// The image that the PDB is for. An edit goes through a symbolic link, and the PDB must follow it.
+    pub(super) fn image_path(&self, input: &Path) -> PathBuf {
+        if self.keep_image { input.to_owned() } else { through_link(self.image_out.as_deref().unwrap_or(input)) }
     }
 
     pub(super) fn tell(&self, share: f64) {

@@ -1,14 +1,10 @@
-//! Where the job's outputs go.
+//! Whether the job's options and the names of its outputs fit together.
 
-use std::fs::{self, File};
-use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::PdbOptions;
-use crate::container::pe::{Image, PdbIdentity};
-use crate::jobs::input::{image_places, parse_image};
-use crate::pdb::{PAGE_SIZES, read_identity};
-use crate::support::files::{self, Staged, bare_name, real_path};
+use crate::pdb::PAGE_SIZES;
+use crate::support::files::real_path;
 use crate::{Error, ErrorKind, Result};
 
 /// Refuses options that contradict each other, and outputs that would replace an input or each other.
@@ -54,46 +50,3 @@ pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbO
     Ok(())
 }
 
-/// Refuses to replace what is not this image's PDB: a file of another kind, or the PDB that `a.dll`
-/// still needs when `a.exe` is converted.
-pub fn check_replaceable(pdb: &Path, ours: [&Path; 2], identity: PdbIdentity) -> Result<()> {
-    let Some(bytes) = files::map(pdb).ok().filter(|bytes| !bytes.is_empty()) else { return Ok(()) };
-    let Some(existing) = read_identity(&bytes) else {
-        let is_meant = pdb.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("pdb"));
-        return if is_meant { Ok(()) } else { Err(Error::new(ErrorKind::Refused, pdb, "exists and is not a PDB")) };
-    };
-    if existing == identity {
-        return Ok(());
-    }
-    let owns_it = |other: &PathBuf| {
-        let record = || Image::parse(&files::map(other).ok()?).ok()?.pdb_record();
-        ours.iter().all(|own| real_path(own) != real_path(other))
-            && record().is_some_and(|record| record.identity == existing)
-    };
-    match image_places(pdb).find(owns_it) {
-        Some(owner) => {
-            let error = Error::new(ErrorKind::Refused, pdb, format_args!("is the PDB of {}", owner.display()));
-            Err(error.advise("Give this image's PDB another name with -o."))
-        }
-        None => Ok(()),
-    }
-}
-
-/// Copies `source` to where a symbol server has it: `NAME/KEY/NAME`.
-pub fn store(store: &Path, name: &str, key: &str, source: &Path) -> Result<Staged> {
-    if matches!(name, "" | "." | "..") || name.contains(':') {
-        return Err(Error::new(ErrorKind::Refused, store, format_args!("cannot hold a file named \"{name}\"")));
-    }
-    let folder = store.join(name).join(key);
-    fs::create_dir_all(&folder).map_err(|error| Error::writing(&folder, error))?;
-    let staged = Staged::new(&folder.join(name))?;
-    staged.write(|mut out| io::copy(&mut File::open(source)?, &mut out))?;
-    Ok(staged)
-}
-
-/// Debuggers fetch the image too, when they open a minidump.
-pub fn store_image(folder: &Path, path: &Path, source: &Path) -> Result<Staged> {
-    let bytes = files::map(source)?;
-    let image = parse_image(path, &bytes)?;
-    store(folder, &bare_name(path), &format!("{:08X}{:x}", image.time_stamp(), image.size_in_memory()), source)
-}

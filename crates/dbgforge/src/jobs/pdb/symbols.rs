@@ -8,7 +8,7 @@ use crate::target::Architecture;
 const MAX_ALIASES: usize = 64;
 
 /// The sorted symbols together with the exports; sorted.
-pub fn publics(symbols: &[Symbol], exports: Vec<Symbol>) -> Vec<Symbol> {
+pub fn publics(symbols: &[Symbol], exports: &[Symbol]) -> Vec<Symbol> {
     // On x86 a symbol is its export with an underscore in front.
     let is_known = |export: &Symbol| {
         let same_place = &symbols[symbols.partition_point(|symbol| symbol.position < export.position)..];
@@ -19,7 +19,7 @@ pub fn publics(symbols: &[Symbol], exports: Vec<Symbol>) -> Vec<Symbol> {
             .map(|symbol| &symbol.linkage_name);
         names.any(|name| *name == export.linkage_name || name.strip_prefix('_') == Some(export.linkage_name.as_str()))
     };
-    let mut publics: Vec<_> = exports.into_iter().filter(|export| !is_known(export)).collect();
+    let mut publics: Vec<_> = exports.iter().filter(|export| !is_known(export)).cloned().collect();
     publics.extend_from_slice(symbols);
     publics.sort();
     publics
@@ -42,17 +42,26 @@ pub fn undescribed_functions(Program { layout, symbols, .. }: Program, described
     Some(unit).filter(|unit| !unit.functions.is_empty())
 }
 
-/// MinGW's start-up code brings DWARF of its own, which hides that the program was built without.
-pub fn undescribed_main(Program { layout, symbols, .. }: Program, described: &RangeSet) -> Option<String> {
-    let prefix = if layout.architecture == Architecture::X86 { "_" } else { "" };
-    let is_main = |symbol: &&Symbol| {
-        matches!(symbol.linkage_name.strip_prefix(prefix), Some("main" | "wmain" | "WinMain" | "WinMain@16"))
+/// MinGW's start-up code brings DWARF of its own, which hides that the program or library was built without.
+pub fn missing_debug_flag(program: Program, exports: &[Symbol], described: &RangeSet) -> Option<String> {
+    const ENTRIES: [&str; 5] = ["main", "wmain", "WinMain", "wWinMain", "DllMain"];
+    let warning = |symbol: &Symbol| format!("{} has no debug information; was it compiled with -g?", symbol.linkage_name);
+    let is_entry = |symbol: &&Symbol| {
+        let name = match program.layout.architecture {
+            Architecture::X86 => symbol.linkage_name.strip_prefix('_').and_then(|name| name.split('@').next()),
+            _ => Some(symbol.linkage_name.as_str()),
+        };
+        name.is_some_and(|name| ENTRIES.contains(&name))
     };
-    let main = symbols
-        .iter()
-        .filter(is_main)
-        .find(|main| !described.covers(Range::new(main.position, main.position.plus(1))))?;
-    // rustc generates `main` and describes nothing of it.
-    let is_rust = symbols.iter().any(|symbol| symbol.linkage_name.contains("lang_start"));
-    (!is_rust).then(|| format!("{} has no debug information; was it compiled with -g?", main.linkage_name))
+    let entries: Vec<_> = program.symbols.iter().filter(is_entry).collect();
+    if let Some(entry) = entries.iter().find(|entry| !described.contains(entry.position)) {
+        // rustc generates `main` and describes nothing of it.
+        let is_rust = program.symbols.iter().any(|symbol| symbol.linkage_name.contains("lang_start"));
+        return (!is_rust).then(|| warning(entry));
+    }
+    // A library gets the runtime's `DllMain` unless it has its own, so its exports must tell.
+    let is_program = entries.iter().any(|entry| !entry.linkage_name.contains("DllMain"));
+    let mut exported = exports.iter().filter(|export| export.is_code);
+    let first = exported.clone().next()?;
+    (!is_program && !exported.any(|export| described.contains(export.position))).then(|| warning(first))
 }

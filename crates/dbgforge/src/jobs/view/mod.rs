@@ -15,7 +15,8 @@ use self::sources::Sources;
 use super::dump::filter::Filter;
 use super::input::DebugInfo;
 use crate::model::*;
-use crate::support::files::{Staged, real_path};
+use crate::support::files::real_path;
+use crate::support::staging::Staged;
 use crate::{DumpOptions, Error, ErrorKind, Report, Result};
 
 /// What to show, and where its source is.
@@ -174,11 +175,7 @@ impl DebugInfo {
     /// Writes the same to a file, which takes its name only when it is complete.
     pub fn view_to_file(&self, options: &ViewOptions, path: impl AsRef<Path>) -> Result<Report> {
         let (path, mut viewer) = (path.as_ref(), self.viewer(options)?);
-        if [&self.path, &self.debug_path]
-            .into_iter()
-            .chain(&options.source_from)
-            .any(|input| real_path(input) == real_path(path))
-        {
+        if self.is_input(path) || options.source_from.as_deref().map(real_path) == Some(real_path(path)) {
             return Err(Error::new(ErrorKind::Refused, path, "is an input, and cannot also be an output"));
         }
         let staged = Staged::new(path)?;

@@ -14,7 +14,7 @@ use crate::codeview::read::{
     Context, Module, RecordTable, Types, frame_rules, global_of, position_of, read_module, split_subsections,
     typedef_of,
 };
-use crate::codeview::record::{Record, SIGNATURE, records, symbol};
+use crate::codeview::record::{OWN_PRODUCER, Record, SIGNATURE, records, symbol};
 use crate::container::coff::{SECTION_HEADER_SIZE, SectionHeader, architecture_of};
 use crate::container::pe::PdbIdentity;
 use crate::model::{Language, Layout, Range, Source, Symbol, Text, TypeTable, Unit};
@@ -33,6 +33,31 @@ pub fn read_identity(file: &Bytes) -> Option<PdbIdentity> {
 /// As [`Reader::identity`], without reading the rest.
 pub fn read_ages(file: &Bytes) -> Option<(PdbIdentity, u32)> {
     Some((read_identity(file)?, Dbi::parse(&Streams::parse(file.clone()).ok()?.get(DBI)?)?.age))
+}
+
+/// Whether dbgforge wrote the PDB. Every release names itself in the last module, the linker's.
+pub fn is_written_by_dbgforge(file: &Bytes) -> bool {
+    let producer = || {
+        let streams = Streams::parse(file.clone()).ok()?;
+        let symbols = streams.get(Dbi::parse(&streams.get(DBI)?)?.modules.last()?.stream)?;
+        let compiler = records(symbols.get(4..)?).take(2).find(|record| record.kind() == symbol::COMPILER)?;
+        compiler.fields().skip(22)?.text()
+    };
+    producer().is_some_and(|producer| producer.starts_with(OWN_PRODUCER))
+}
+
+/// The names and contents of the streams that tools add to a PDB: natvis, sources, and ways to find sources.
+pub fn read_attachments(file: &Bytes) -> Option<Vec<(Text, Bytes)>> {
+    const OF_THE_FORMAT: [&str; 5] = ["/names", "/LinkInfo", "/TMCache", "/UDTSRCLINEUNDONE", "/src/headerblock"];
+    let streams = Streams::parse(file.clone()).ok()?;
+    let mut attachments = Vec::new();
+    for named in Info::parse(&streams.get(INFO)?)?.named {
+        let name = Text::from_utf8_lossy(&named.name);
+        if !OF_THE_FORMAT.contains(&name.as_str()) {
+            attachments.push((name, streams.get(named.stream).unwrap_or_default()));
+        }
+    }
+    Some(attachments)
 }
 
 pub struct Reader {

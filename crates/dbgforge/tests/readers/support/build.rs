@@ -8,6 +8,7 @@ use super::{Folder, sources, succeed, tool};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Compiler {
     Gcc,
+    Gcc15,
     Clang,
     Gcc32,
     Clang32,
@@ -21,7 +22,7 @@ impl Compiler {
     }
 
     pub fn family(self) -> &'static str {
-        if matches!(self, Self::Gcc | Self::Gcc32) { "gcc" } else { "clang" }
+        if matches!(self, Self::Gcc | Self::Gcc15 | Self::Gcc32) { "gcc" } else { "clang" }
     }
 
     fn target(self) -> &'static str {
@@ -38,6 +39,10 @@ impl Compiler {
     /// The words that start a compilation.
     pub fn driver(self, is_cpp: bool) -> String {
         let target = self.target();
+        if self == Self::Gcc15 {
+            let program = tool("gcc-15/env/bin").join(format!("{target}-{}", if is_cpp { "g++" } else { "gcc" }));
+            return format!("{} -static", program.display());
+        }
         if self.family() == "gcc" {
             return format!("{target}-{}-win32 -static", if is_cpp { "g++" } else { "gcc" });
         }
@@ -99,6 +104,24 @@ pub fn rustc(folder: &Folder, arguments: &str) {
             .args("--target x86_64-pc-windows-gnu -g -A warnings -o app.exe".split(' '))
             .args(arguments.split_whitespace()),
     );
+}
+
+/// Builds `app.exe` from `source` with the installed Rust. `dependencies` are lines for its manifest, and `flags` go
+/// to rustc. The standard library is built once, optimised and with debug information.
+pub fn current_rustc(folder: &Folder, source: &str, dependencies: &str, flags: &str) {
+    let name = folder.0.file_name().unwrap().to_string_lossy().into_owned();
+    let manifest = format!(
+        "[package]\nname = '{name}'\nedition = '2021'\n[[bin]]\nname = '{name}'\npath = '{source}'\n\
+         [profile.release]\ndebug = true\n[workspace]\n[dependencies]\n{dependencies}"
+    );
+    folder.write("Cargo.toml", manifest);
+    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-for-windows");
+    let mut cargo = Command::new(env!("CARGO"));
+    cargo.current_dir(&folder.0).env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", &target);
+    cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", tool("rust-src/env/lib/rustlib/src/rust/library"));
+    cargo.args("rustc --quiet --release -Zbuild-std --target x86_64-pc-windows-gnu -- -A warnings".split(' '));
+    succeed(cargo.args(flags.split_whitespace()));
+    std::fs::copy(target.join(format!("x86_64-pc-windows-gnu/release/{name}.exe")), folder.path("app.exe")).unwrap();
 }
 
 pub fn rust_std_dll() -> PathBuf {

@@ -41,6 +41,7 @@ fn prepare() {
         let drivers = [
             ("engine.c", "-o engine.exe"),
             ("names.c", "-ldbghelp -o names.exe"),
+            ("stacks.c", "-municode -luuid -o stacks.exe"),
             ("dia.c", "-municode -luuid -o dia.exe"),
             ("bcryptprimitives.c", "-shared -ladvapi32 -o prefix/drive_c/windows/system32/bcryptprimitives.dll"),
         ];
@@ -107,4 +108,10 @@ pub fn dia(folder: &Folder, dll: &Path, image: &str, rvas: &[u64]) -> Vec<String
     let (dll, rvas) = (format!("Z:{}", dll.display()), rvas.iter().map(u64::to_string).collect::<Vec<_>>());
     let arguments: Vec<&str> = [&*dll, image].into_iter().chain(rvas.iter().map(String::as_str)).collect();
     replies(&run(folder, home().join("dia.exe"), &arguments).1, rvas.len())
+}
+
+/// The current DIA's answers for the RVAs in the file `addresses`, as `stacks.c` describes them.
+pub fn dia_stacks(folder: &Folder, image: &str, addresses: &str) -> String {
+    let dll = format!("Z:{}", tool("dia/msdia140.dll").display());
+    run(folder, home().join("stacks.exe"), &[&dll, image, addresses]).1
 }

@@ -1,0 +1,20 @@
+//! Ends the command at Ctrl-C or SIGTERM without leaving a temporary file.
+
+/// If the handler cannot be set, the signals end the command as they would any other.
+#[cfg(unix)]
+pub fn clean_up_on_interrupt() {
+    use signal_hook::consts::{SIGINT, SIGTERM};
+    let _ = std::thread::Builder::new().spawn(|| {
+        let Ok(mut signals) = signal_hook::iterator::Signals::new([SIGINT, SIGTERM]) else { return };
+        for signal in signals.forever() {
+            // A shell stops its loop only if the command dies of the signal.
+            dbgforge::abandon_outputs(|| _ = signal_hook::low_level::emulate_default_handler(signal));
+        }
+    });
+}
+
+#[cfg(windows)]
+pub fn clean_up_on_interrupt() {
+    const STATUS_CONTROL_C_EXIT: u32 = 0xc000_013a;
+    let _ = ctrlc::set_handler(|| dbgforge::abandon_outputs(|| std::process::exit(STATUS_CONTROL_C_EXIT as i32)));
+}

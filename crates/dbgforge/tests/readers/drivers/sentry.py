@@ -1,0 +1,14 @@
+"""Asks Sentry's symbolic for the stack at each hexadecimal RVA of a file, and answers as stacks.c does.
+
+python3 sentry.py PDB ADDRESSES
+"""
+
+import sys
+from pathlib import Path
+
+from symbolic.debuginfo import Archive
+
+cache = next(iter(Archive.open(sys.argv[1]).iter_objects())).make_symcache()
+for address in Path(sys.argv[2]).read_text().split():
+    frames = cache.lookup(int(address, 16))
+    print("".join(f"{frame.symbol}\t{frame.full_path or ''}\t{frame.line}\t" for frame in frames))

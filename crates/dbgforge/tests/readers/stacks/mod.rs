@@ -1,0 +1,165 @@
+//! At each call, every reader gives the stack from the PDB that llvm-symbolizer gives from the DWARF.
+
+mod judges;
+
+use std::path::Path;
+
+use self::judges::{Frame, Judge, Stack};
+use crate::support::build::Compiler::{Clang, Gcc, Gcc15, Gcc32};
+use crate::support::build::{Compiler, WINE_IMAGES, current_rustc, go_build, rust_std_dll};
+use crate::support::{Folder, hex};
+
+const SAMPLES: usize = 20_000;
+const JUDGES: [Judge; 4] = [Judge::Dia, Judge::Sentry, Judge::PdbAddr2line, Judge::Llvm];
+
+/// The RVA of each call instruction, or of a sample of them.
+fn calls(folder: &Folder, image: &str) -> Vec<u64> {
+    let headers = folder.run(&format!("llvm-readobj-22 --file-headers {image}"));
+    let base = headers.lines().find_map(|line| hex(line.trim().strip_prefix("ImageBase: ")?)).unwrap();
+    let listing = folder.run(&format!("llvm-objdump-22 -d --no-show-raw-insn {image}"));
+    let calls = listing.lines().filter(|line| line.contains("\tcall"));
+    let mut calls: Vec<_> = calls.filter_map(|line| Some(hex(line.split_once(':')?.0.trim())? - base)).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut calls);
+    calls.truncate(SAMPLES);
+    calls.sort_unstable();
+    calls
+}
+
+/// The words of a name, without template arguments and parameters, whose spelling differs between the formats.
+fn words(name: &str) -> Vec<&str> {
+    let name = name.strip_suffix(" const").unwrap_or(name);
+    let (mut depth, mut start, mut words) = (0usize, 0, Vec::new());
+    for (at, character) in name.char_indices().chain([(name.len(), ' ')]) {
+        if at < start || character.is_alphanumeric() {
+            continue;
+        }
+        if depth == 0 && start < at {
+            words.push(&name[start..at]);
+        }
+        start = at + character.len_utf8();
+        match character {
+            // The type of a conversion is respelled too.
+            ' ' if depth == 0 && name[..at].ends_with("operator") => break,
+            '<' | '>' | '-' if name[..at].ends_with("operator") => {
+                start += name[start..].chars().take(2).take_while(|sign| "<>=".contains(*sign)).count();
+            }
+            // Go's `package.(*Type).Method`.
+            '(' if name[..at].ends_with('.') => {}
+            '<' | '[' | '(' => depth += 1,
+            '>' | ']' | ')' if !name[..at].ends_with('-') => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+    }
+    words
+}
+
+/// The DWARF's name has no scopes.
+fn is_named(shown: &Frame, truth: &Frame) -> bool {
+    let (shown, truth) = (words(&shown.function), words(&truth.function));
+    shown.ends_with(&truth) || shown.strip_suffix(&["cold"]).is_some_and(|shown| shown.ends_with(&truth))
+}
+
+/// How many stacks in 10,000 have the DWARF's depth, and its lines too, and its names too.
+fn agreement(judge: Judge, folder: &Folder, image: &str, truth: &[(u64, Stack)]) -> [usize; 3] {
+    let shown = judge.stacks(folder, image, &Vec::from_iter(truth.iter().map(|(rva, _)| *rva)));
+    let (mut counts, mut printed) = ([0; 3], 0);
+    for ((rva, truth), shown) in truth.iter().zip(shown) {
+        let has_depth = shown.len() == truth.len();
+        let has_lines = has_depth && shown.iter().zip(truth).all(|(a, b)| (&a.file, a.line) == (&b.file, b.line));
+        let has_names = has_lines && shown.iter().zip(truth).all(|(shown, truth)| is_named(shown, truth));
+        counts.iter_mut().zip([has_depth, has_lines, has_names]).for_each(|(count, is)| *count += usize::from(is));
+        if !has_names && printed < 3 {
+            println!("  {judge:?} at {rva:#x}\n    DWARF {truth:?}\n    PDB   {shown:?}");
+            printed += 1;
+        }
+    }
+    println!("{judge:?}: of {} calls, depth {}, lines {}, names {}", truth.len(), counts[0], counts[1], counts[2]);
+    counts.map(|count| 10_000 * count / truth.len())
+}
+
+/// The DWARF's stack at each call of `image` that lies in a function. Jump tables behind one may look like calls.
+fn truth(folder: &Folder, image: &str) -> Vec<(u64, Stack)> {
+    let rvas = calls(folder, image);
+    let stacks = rvas.iter().copied().zip(Judge::Llvm.stacks(folder, image, &rvas));
+    stacks.filter(|(_, stack)| stack.last().is_some_and(|outermost| !outermost.function.is_empty())).collect()
+}
+
+/// Converts `app.exe`, and holds each of [`JUDGES`] to its threshold, in 10,000 calls. llvm-symbolizer's is for lines alone.
+fn agrees(folder: &Folder, at_least_calls: usize, thresholds: [usize; 4]) {
+    folder.convert("app.exe --strip --image-out out.exe");
+    let truth = truth(folder, "app.exe");
+    assert!(truth.len() >= at_least_calls, "only {} calls have lines", truth.len());
+    println!("{}", folder.0.display());
+    let measured = JUDGES.map(|judge| agreement(judge, folder, "out.exe", &truth)[if judge == Judge::Llvm { 1 } else { 2 }]);
+    assert!(measured.iter().zip(thresholds).all(|(&measured, least)| measured >= least), "{measured:?}");
+}
+
+fn with_image(name: &str, image: &Path) -> Folder {
+    let folder = Folder::new(name);
+    folder.write("app.exe", std::fs::read(image).unwrap());
+    folder
+}
+
+fn built(name: &str, compiler: Compiler, source: &str, flags: &str) -> Folder {
+    let folder = Folder::new(name);
+    folder.take(source);
+    compiler.build(&folder, &format!("{source} {flags}"));
+    folder
+}
+
+#[test]
+fn libstdcxx() {
+    agrees(&with_image("stacks-libstdcxx", &Gcc.runtime("libstdc++-6.dll")), 10_000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn libstdcxx_x86() {
+    agrees(&with_image("stacks-libstdcxx-x86", &Gcc32.runtime("libstdc++-6.dll")), 10_000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn mshtml() {
+    agrees(&with_image("stacks-mshtml", &Path::new(WINE_IMAGES).join("mshtml.dll")), 10_000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn cpp_from_clang() {
+    agrees(&built("stacks-clang", Clang, "templates.cpp", "-O2"), 1000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn cpp_from_gcc_15() {
+    agrees(&built("stacks-gcc-15", Gcc15, "templates.cpp", "-O2"), 1000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn link_time_gcc() {
+    agrees(&built("stacks-lto-gcc", Gcc, "templates.cpp", "-O2 -flto"), 1000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn link_time_clang() {
+    agrees(&built("stacks-lto-clang", Clang, "templates.cpp", "-O2 -flto"), 1000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn rust_std() {
+    agrees(&with_image("stacks-rust-std", &rust_std_dll()), 5000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn current_rust_with_dependencies() {
+    let folder = Folder::new("stacks-rust");
+    folder.take("dependent.rs");
+    current_rustc(&folder, "dependent.rs", "regex = '1'\nserde_json = '1'", "");
+    agrees(&folder, 10_000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn go() {
+    let folder = Folder::new("stacks-go");
+    folder.take("language.go");
+    // llvm-symbolizer reads no compressed DWARF in a Windows image.
+    go_build(&folder, &["-ldflags=-compressdwarf=false", "language.go"]);
+    agrees(&folder, 5000, [9990, 9990, 9990, 9000]);
+}
