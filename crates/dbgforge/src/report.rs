@@ -1,5 +1,6 @@
 //! What a job wrote, and what it left out and why.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Instant;
 
@@ -40,6 +41,7 @@ reasons! {
     FoldedFunction "folded-function" "functions whose code another function describes",
     UnplacedGlobal "unplaced-global" "globals with no address: dropped, optimised out or in emulated TLS",
     ConflictingConstant "conflicting-constant" "constants whose name has another value in another unit",
+    ShadowedGlobal "shadowed-global" "globals whose name means something else in another unit, and could be shown in its place",
     ComputedLocation "computed-location" "locations that compute the value",
     EntryValue "entry-value" "locations that need an overwritten register's value at entry",
     StaleLocation "stale-location" "variables over code where a call or a write may have changed their register",
@@ -50,6 +52,7 @@ reasons! {
     IndirectLocation "indirect-location" "locations behind a pointer that cannot be shown as a reference",
     ConstantLocation "constant-location" "constant values that the debugger cannot show",
     UnsupportedType "unsupported-type" "variables and members of a type that the format cannot express",
+    UnknownAttribute "unknown-attribute" "types, members and variables with an attribute that dbgforge does not understand",
     ComputedMember "computed-member" "members whose place is computed at run time",
     VirtualBase "virtual-base" "virtual bases that are found in a way that the format lacks",
     AmbiguousDeclaration "ambiguous-declaration" "declared types that several definitions could complete",
@@ -77,6 +80,16 @@ pub(crate) fn ledger_key_of_type(id: TypeId) -> Fingerprint {
     Fingerprint::ZERO.with(id.index() as u64)
 }
 
+/// A count for each reason.
+#[derive(Clone, Debug)]
+struct Counts([u64; Omission::ALL.len()]);
+
+impl Default for Counts {
+    fn default() -> Self {
+        Self([0; Omission::ALL.len()])
+    }
+}
+
 /// Counts of what a job wrote and left out.
 #[derive(Clone, Debug, Default)]
 pub struct Report {
@@ -88,7 +101,8 @@ pub struct Report {
     pub(crate) publics: u64,
     pub(crate) location_bytes_read: u64,
     pub(crate) location_bytes_written: u64,
-    omitted: [u64; Omission::ALL.len()],
+    omitted: Counts,
+    unknown_attributes: BTreeMap<String, u64>,
     warnings: Vec<String>,
     /// The phases of the job, each with its end.
     pub(crate) laps: Vec<(&'static str, Instant)>,
@@ -141,7 +155,12 @@ impl Report {
 
     /// What was left out: each reason that applied, with its count.
     pub fn omissions(&self) -> impl Iterator<Item = (Omission, u64)> + '_ {
-        Omission::ALL.iter().copied().zip(self.omitted).filter(|&(_, count)| count > 0)
+        Omission::ALL.iter().copied().zip(self.omitted.0).filter(|&(_, count)| count > 0)
+    }
+
+    /// The DWARF attributes behind [`Omission::UnknownAttribute`], each with its count.
+    pub fn unknown_attributes(&self) -> impl Iterator<Item = (&str, u64)> {
+        self.unknown_attributes.iter().map(|(name, &count)| (name.as_str(), count))
     }
 
     /// Faults in the input that did not stop the job. They may quote the input's text.
@@ -154,7 +173,12 @@ impl Report {
     }
 
     pub(crate) fn omit_many(&mut self, reason: Omission, count: u64) {
-        self.omitted[reason as usize] += count;
+        self.omitted.0[reason as usize] += count;
+    }
+
+    pub(crate) fn omit_for_attribute(&mut self, attribute: String) {
+        self.omit(Omission::UnknownAttribute);
+        *self.unknown_attributes.entry(attribute).or_default() += 1;
     }
 
     /// Counts an omission, and notes what it is about.
@@ -238,8 +262,11 @@ impl Report {
         self.publics += other.publics;
         self.location_bytes_read += other.location_bytes_read;
         self.location_bytes_written += other.location_bytes_written;
-        for (total, count) in self.omitted.iter_mut().zip(other.omitted) {
+        for (total, count) in self.omitted.0.iter_mut().zip(other.omitted.0) {
             *total += count;
+        }
+        for (attribute, count) in other.unknown_attributes {
+            *self.unknown_attributes.entry(attribute).or_default() += count;
         }
         self.warnings.extend(other.warnings);
         self.findings.extend(other.findings);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dbgforge::{DebugInfo, OpenOptions, Report};
+use dbgforge::{DebugInfo, Omission, OpenOptions, Report};
 use serde_json::{Map, Value};
 
 use crate::cli::terminal::{complain, grouped, print_warnings};
@@ -28,9 +28,19 @@ impl Input {
 /// Says on standard error what of a file did not reach the model.
 pub fn print_unread(file: &Path, report: &Report) {
     print_warnings(file.display(), report);
-    for (reason, count) in report.omissions() {
-        complain(format_args!("note: {}: left out {reason}: {}", file.display(), grouped(count)));
-    }
+    omission_lines(report).for_each(|line| complain(format_args!("note: {}: {line}", file.display())));
+}
+
+/// A line for each reason that something was left out for.
+pub fn omission_lines(report: &Report) -> impl Iterator<Item = String> {
+    report.omissions().map(|(reason, count)| {
+        let mut line = format!("left out {reason}: {}", grouped(count));
+        if reason == Omission::UnknownAttribute {
+            let names: Vec<_> = report.unknown_attributes().map(|(name, _)| name).collect();
+            line += &format!(" ({})", names.join(", "));
+        }
+        line
+    })
 }
 
 pub fn omissions_json(report: &Report) -> Map<String, Value> {

@@ -5,8 +5,8 @@ use std::fmt::Display;
 use dbgforge::Report;
 use serde_json::{Value, json};
 
-use crate::cli::input::omissions_json;
-use crate::cli::terminal::{counted, grouped, say};
+use crate::cli::input::{omission_lines, omissions_json};
+use crate::cli::terminal::{counted, say};
 
 #[derive(clap::Args)]
 pub struct Style {
@@ -28,7 +28,7 @@ pub fn print(file: impl Display, report: &Report, more: impl IntoIterator<Item =
     ];
     let counts: Vec<_> = counts.into_iter().chain(more).map(|(count, noun)| counted(count, noun)).collect();
     say(format_args!("{file}: {}", counts.join(", ")));
-    report.omissions().for_each(|(reason, count)| say(format_args!("  left out {reason}: {}", grouped(count))));
+    omission_lines(report).for_each(|line| say(format_args!("  {line}")));
 }
 
 /// The fields of `head`, then the report's.
@@ -42,6 +42,7 @@ pub fn to_json(mut head: Value, report: &Report) -> Value {
     ];
     counts.into_iter().for_each(|(name, count)| head[name] = count.into());
     head["left_out"] = omissions_json(report).into();
+    head["unknown_attributes"] = report.unknown_attributes().collect();
     head["warnings"] = json!(report.warnings().collect::<Vec<_>>());
     head
 }

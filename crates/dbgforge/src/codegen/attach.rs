@@ -14,8 +14,8 @@ use crate::container::object::{self, Named, ObjectNames};
 use crate::container::{Binary, Place, Target, append};
 use crate::model::{Address, Function, Global, Location, Position, Range, RangeSet};
 use crate::support::files::{self, real_path};
-use crate::unwind::{CallFrames, Code};
 use crate::support::staging;
+use crate::unwind::{CallFrames, Code};
 use crate::{Error, ErrorKind, Report, Result, ptx};
 
 /// What [`Model::attach`] gives.

@@ -1,6 +1,6 @@
 //! The framing that all records share, and the kinds of record.
 
-use crate::model::Constant;
+use crate::model::{CallingConvention, Constant};
 use crate::support::bytes::{Put, set_u16, u16_at};
 use crate::support::fields::Fields;
 
@@ -16,6 +16,8 @@ pub const FIRST_INDEX: u32 = 0x1000;
 pub const SIGNATURE: u32 = 4;
 /// Starts the producer's name in the linker's module of our PDBs. The version follows.
 pub const OWN_PRODUCER: &str = "dbgforge ";
+/// Names the structure, never defined, that stands in a signature for a type which CodeView cannot express.
+pub const UNKNOWN_TYPE_NAME: &str = "__unknown_type";
 /// Starts the unique names that we give to types.
 pub const OWN_UNIQUE_PREFIX: &str = ".?AU_";
 
@@ -66,6 +68,8 @@ pub mod leaf {
 
 pub mod symbol {
     pub const END: u16 = 0x0006;
+    /// As `CONSTANT`, with a length before its name.
+    pub const S_CONSTANT_ST: u16 = 0x1002;
     pub const FRAME: u16 = 0x1012;
     pub const OBJECT_NAME: u16 = 0x1101;
     pub const THUNK: u16 = 0x1102;
@@ -107,6 +111,15 @@ pub mod symbol {
     /// The object's name, the linker's environment, sections and exports, and lists that repeat the inline sites.
     pub const OF_NO_USE_TO_DEBUGGING: [u16; 6] = [OBJECT_NAME, 0x1136, 0x1137, 0x1138, 0x113d, 0x1168];
 }
+
+/// The values of `CV_call_e`.
+pub const CALLING_CONVENTIONS: [(CallingConvention, u8); 5] = [
+    (CallingConvention::C, 0x00),
+    (CallingConvention::Fastcall, 0x04),
+    (CallingConvention::Stdcall, 0x07),
+    (CallingConvention::Thiscall, 0x0b),
+    (CallingConvention::Vectorcall, 0x18),
+];
 
 /// Properties of a class, union or enum.
 pub mod property {
@@ -232,6 +245,10 @@ impl<'a> Record<'a> {
         matches!(self.kind(), LOCAL_PROCEDURE | GLOBAL_PROCEDURE | LOCAL_PROCEDURE_WITH_ID | GLOBAL_PROCEDURE_WITH_ID)
     }
 
+    pub fn is_constant(self) -> bool {
+        matches!(self.kind(), symbol::CONSTANT | symbol::S_CONSTANT_ST)
+    }
+
     /// Whether it is a symbol that a later one ends.
     pub fn opens_scope(self) -> bool {
         use symbol::*;
@@ -247,6 +264,10 @@ impl<'a> Record<'a> {
         match self.kind() {
             TYPE_NAME => fields.skip(4)?.c_string(),
             CONSTANT => fields.skip(4)?.number().and_then(|_| fields.c_string()),
+            S_CONSTANT_ST => {
+                let length = fields.skip(4)?.number().and_then(|_| fields.u8())?;
+                fields.bytes(length.into())
+            }
             LOCAL_DATA..=PUBLIC
             | LOCAL_THREAD_DATA
             | GLOBAL_THREAD_DATA

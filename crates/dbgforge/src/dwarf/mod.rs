@@ -5,3 +5,20 @@
 #[cfg(feature = "jobs")]
 pub mod read;
 pub mod write;
+
+use gimli::constants::*;
+
+use crate::model::CallingConvention;
+
+/// clang's codes for the conventions of x86.
+const CALLING_CONVENTIONS: [(CallingConvention, DwCc); 4] = [
+    (CallingConvention::Stdcall, DwCc(0xb1)),
+    (CallingConvention::Fastcall, DwCc(0xb3)),
+    (CallingConvention::Thiscall, DwCc(0xb5)),
+    (CallingConvention::Vectorcall, DwCc(0xc0)),
+];
+
+/// The value of `DW_AT_calling_convention`, unless the convention is the default.
+fn convention_code(convention: CallingConvention) -> Option<u64> {
+    CALLING_CONVENTIONS.iter().find(|known| known.0 == convention).map(|known| known.1.0.into())
+}

@@ -56,6 +56,7 @@ words! {
     Platform = crate::target::Platform { Windows, SystemV, Apple }
     Language = crate::model::Language { C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly, Other }
     Aggregates = crate::abi::Aggregates { BySize, ByMembers, Aarch64, OnStack, ByReference }
+    CallingConvention = crate::model::CallingConvention { C, Stdcall, Fastcall, Thiscall, Vectorcall }
     Access = crate::model::Access { Private, Protected, Public }
     Encoding = crate::model::Encoding {
         Boolean, Signed, Unsigned, SignedCharacter, UnsignedCharacter, Unicode, Float, ExtendedFloat, Complex, ExtendedComplex
@@ -437,6 +438,8 @@ objects! {
         variadic: bool,
         class: Option<String>,
         this: Option<String>,
+        /// On x86; by default `c`. It only labels the type, and places no argument.
+        calling_convention: Option<CallingConvention>,
     }
     Enum {
         size: u32;

@@ -69,7 +69,14 @@ impl TypeTable {
             }
             Type::String(length) => out.push(text(&format!("string({length})"))),
             Type::Function(signature) => {
-                out.extend([Token::Type(signature.result), text("(")]);
+                let opening = match signature.convention {
+                    CallingConvention::C => "(",
+                    CallingConvention::Stdcall => " __stdcall(",
+                    CallingConvention::Fastcall => " __fastcall(",
+                    CallingConvention::Thiscall => " __thiscall(",
+                    CallingConvention::Vectorcall => " __vectorcall(",
+                };
+                out.extend([Token::Type(signature.result), text(opening)]);
                 let parameters = signature.parameters.iter().map(|&parameter| Token::Type(parameter));
                 for (index, parameter) in parameters.chain(signature.is_variadic.then(|| text("..."))).enumerate() {
                     out.extend((index > 0).then(|| text(", ")).into_iter().chain([parameter]));

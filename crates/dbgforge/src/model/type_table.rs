@@ -156,6 +156,11 @@ impl TypeTable {
         self.facts[id.index()].kind == Kind::Signature
     }
 
+    /// Whether it is an array whose length is known only at run time, or never.
+    pub fn is_unsized_array(&self, id: TypeId) -> bool {
+        self.size(id).is_none() && matches!(self.bare(id), Type::Array(_))
+    }
+
     pub fn pointer_size(&self) -> u8 {
         self.pointer_size
     }

@@ -111,6 +111,19 @@ pub struct Signature {
     pub is_variadic: bool,
     pub class: Option<TypeId>,
     pub this: Option<TypeId>,
+    pub convention: CallingConvention,
+}
+
+/// The conventions that x86 tells apart.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum CallingConvention {
+    /// The platform's own: `__cdecl` on x86.
+    #[default]
+    C,
+    Stdcall,
+    Fastcall,
+    Thiscall,
+    Vectorcall,
 }
 
 impl Signature {
@@ -170,6 +183,8 @@ pub struct Aggregate {
     pub methods: Vec<Method>,
     /// Named types and typedefs that are declared inside.
     pub nested: Vec<TypeId>,
+    /// What a standard container holds, if it keeps that in memory which no member gives a type.
+    pub element: Option<TypeId>,
 }
 
 impl Aggregate {
@@ -300,7 +315,7 @@ impl Type {
         aggregate.bases.iter_mut().for_each(|base| replace(&mut base.ty));
         aggregate.statics.iter_mut().for_each(|member| replace(&mut member.ty));
         aggregate.methods.iter_mut().for_each(|method| replace(&mut method.signature));
-        aggregate.nested.iter_mut().for_each(replace);
+        aggregate.nested.iter_mut().chain(&mut aggregate.element).for_each(replace);
     }
 
     /// The `index`th of the types that this one is derived from. An aggregate is derived from none.

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::{
-    Address, FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Step, Text, TypeId, clipped,
-    overlapping,
+    Address, FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Step, Symbol, Text, TypeId,
+    clipped, overlapping,
 };
 
 id!(
@@ -37,6 +37,8 @@ pub struct Unit {
     pub subprograms: Vec<Subprogram>,
     pub functions: Vec<Function>,
     pub globals: Vec<Global>,
+    /// The statics that have no location. Their names still hide those of other units.
+    pub unplaced_statics: Vec<QualifiedName>,
 }
 
 /// A unit that is being read. Its files and subprograms only grow.
@@ -254,6 +256,37 @@ pub struct Global {
     pub ty: TypeId,
     pub is_external: bool,
     pub location: Location,
+}
+
+/// The names of a program's globals, without their scopes.
+#[derive(Default)]
+pub struct GlobalNames(HashMap<Text, bool>);
+
+impl FromIterator<(Text, bool)> for GlobalNames {
+    /// Each name comes with whether it is that of an external variable outside all namespaces.
+    fn from_iter<I: IntoIterator<Item = (Text, bool)>>(names: I) -> Self {
+        let mut all = Self::default();
+        names.into_iter().for_each(|(name, is_external)| *all.0.entry(name).or_default() |= is_external);
+        all
+    }
+}
+
+impl GlobalNames {
+    /// Adds the names of C's functions, which are their symbols'.
+    pub fn with_symbols(mut self, symbols: &[Symbol]) -> Self {
+        for symbol in symbols.iter().filter(|symbol| symbol.is_code && !symbol.linkage_name.starts_with("_Z")) {
+            self.0.entry(symbol.linkage_name.clone()).or_default();
+        }
+        self
+    }
+
+    pub fn contains(&self, name: &str) -> bool {
+        self.0.contains_key(name)
+    }
+
+    pub fn has_external_variable(&self, name: &str) -> bool {
+        self.0.get(name) == Some(&true)
+    }
 }
 
 pub const STICKS_OUT: &str = "a block or inlined call reaches past the scope around it";

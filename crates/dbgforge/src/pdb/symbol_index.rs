@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::hash::name_hash;
 use crate::codeview::read::placed_records;
 use crate::codeview::record::{Record, records, symbol};
+use crate::codeview::write::WeakStatic;
 use crate::model::Range;
 use crate::support::bytes::{Put, set_u16, u16_at, u32_at};
 use crate::support::fingerprint::Fingerprint;
@@ -24,9 +25,19 @@ pub struct Globals {
     seen: HashSet<Fingerprint>,
     /// Each constant's value by its name; `None` once units disagree.
     constants: HashMap<Fingerprint, Option<Fingerprint>>,
+    /// The names of the weak statics, each with whether it is a constant in all their units.
+    weak_statics: HashMap<Fingerprint, bool>,
+    /// The names of the data that is not external.
+    static_data: HashSet<Fingerprint>,
 }
 
 impl Globals {
+    pub fn add_weak_statics(&mut self, statics: &[WeakStatic]) {
+        for weak in statics {
+            *self.weak_statics.entry(Fingerprint::of(weak.name.as_bytes())).or_insert(true) &= weak.is_constant;
+        }
+    }
+
     /// Adds the symbols of the module numbered `module`, from 1.
     pub fn add(&mut self, symbols: &[u8], module: u16) {
         for record in records(symbols) {
@@ -34,9 +45,12 @@ impl Globals {
             if matches!(record.kind(), symbol::PROCEDURE_REFERENCE | symbol::LOCAL_PROCEDURE_REFERENCE) {
                 set_u16(self.records.bytes(record.0), start + 12, module);
             } else if self.seen.insert(Fingerprint::of(record.0))
-                && (record.kind() != symbol::CONSTANT || self.is_new_constant(record))
+                && (!record.is_constant() || self.is_new_constant(record))
             {
                 self.records.bytes(record.0);
+                if matches!(record.kind(), symbol::LOCAL_DATA | symbol::LOCAL_THREAD_DATA) {
+                    self.static_data.insert(Fingerprint::of(record.symbol_name()));
+                }
             }
         }
     }
@@ -49,20 +63,35 @@ impl Globals {
     }
 
     /// Debuggers would show one unit's value in all units, so such a name is better not found.
-    fn is_disputed(&self, record: Record) -> bool {
-        record.kind() == symbol::CONSTANT && self.constants.get(&Fingerprint::of(record.symbol_name())) == Some(&None)
+    fn dispute(&self, record: Record) -> Option<Omission> {
+        let name = || Fingerprint::of(record.symbol_name());
+        match record.kind() {
+            _ if record.is_constant() && self.constants.get(&name()) == Some(&None) => {
+                Some(Omission::ConflictingConstant)
+            }
+            _ if record.is_constant() => {
+                let is_constant_everywhere = *self.weak_statics.get(&name())? && !self.static_data.contains(&name());
+                (!is_constant_everywhere).then_some(Omission::ShadowedGlobal)
+            }
+            // It stays in its module.
+            symbol::LOCAL_DATA | symbol::LOCAL_THREAD_DATA => {
+                self.weak_statics.contains_key(&name()).then_some(Omission::ShadowedGlobal)
+            }
+            _ => None,
+        }
     }
 
     pub fn report_disputed(&self, report: &mut Report) {
-        for record in records(&self.records).filter(|&record| self.is_disputed(record)) {
-            let name = String::from_utf8_lossy(record.symbol_name());
-            report.omit_from(Omission::ConflictingConstant, Item::Variable, &name, Range::ALL);
+        for record in records(&self.records) {
+            if let Some(reason) = self.dispute(record) {
+                report.omit_from(reason, Item::Variable, &String::from_utf8_lossy(record.symbol_name()), Range::ALL);
+            }
         }
     }
 
     /// The globals' stream, for records that start at offset `first` of theirs.
     pub fn to_stream(&self, first: usize) -> Vec<u8> {
-        hash_table(with_offsets(&self.records, first).filter(|&(_, record)| !self.is_disputed(record)).collect())
+        hash_table(with_offsets(&self.records, first).filter(|&(_, record)| self.dispute(record).is_none()).collect())
     }
 }
 
@@ -126,6 +155,11 @@ fn hash_table(symbols: Vec<(u32, Record)>) -> Vec<u8> {
         }
     }
     let mut out = Vec::new();
+    // LLVM takes an empty table with a map of buckets for damage.
+    if entries.is_empty() {
+        out.u32(u32::MAX).u32(VERSION).u32(0).u32(0);
+        return out;
+    }
     out.u32(u32::MAX).u32(VERSION).u32(8 * entries.len() as u32).u32(4 * (used.len() + starts.len()) as u32);
     entries.iter().fold(&mut out, |out, &(.., offset)| out.u32(offset + 1).u32(1));
     used.into_iter().chain(starts).fold(&mut out, Put::u32);

@@ -39,6 +39,7 @@ pub struct PdbWriter<W: Write> {
     ids: TypeStream,
     globals: Globals,
     modules: Vec<ModuleInfo>,
+    parameter_sizes: Vec<(Range, u32)>,
 }
 
 impl<W: Write + Seek> PdbWriter<W> {
@@ -50,6 +51,7 @@ impl<W: Write + Seek> PdbWriter<W> {
             ids: TypeStream::new(),
             globals: Globals::default(),
             modules: Vec::new(),
+            parameter_sizes: Vec::new(),
         })
     }
 
@@ -86,6 +88,8 @@ impl<W: Write + Seek> PdbWriter<W> {
             files,
             code: module.code,
         });
+        self.parameter_sizes.append(&mut module.parameter_sizes);
+        self.globals.add_weak_statics(&module.weak_statics);
         self.globals.add(&module.globals, self.modules.len() as u16);
         Ok(())
     }
@@ -138,7 +142,12 @@ impl<W: Write + Seek> PdbWriter<W> {
             let first = overlapping(contents.publics, gap, |public| Range::byte(public.position)).first()?;
             Some(Range::new(first.position, gap.end))
         };
-        contents.layout.code_ranges().flat_map(|section| described.gaps(section)).filter_map(from_first_public).collect()
+        contents
+            .layout
+            .code_ranges()
+            .flat_map(|section| described.gaps(section))
+            .filter_map(from_first_public)
+            .collect()
     }
 
     fn write_frame_data(&mut self, frames: &[FrameData]) -> io::Result<u16> {
@@ -146,8 +155,9 @@ impl<W: Write + Seek> PdbWriter<W> {
             return Ok(NO_STREAM);
         }
         let mut out = Vec::new();
+        self.parameter_sizes.sort_unstable();
         for frame in frames {
-            frame.put(&mut out, Position(0), self.names.intern(&frame.program));
+            frame.put(&mut out, Position(0), self.names.intern(&frame.program), &self.parameter_sizes);
         }
         self.msf.add(&[&out])
     }

@@ -118,6 +118,7 @@ pub fn read(module: &Module) -> Types {
                         is_variadic: false,
                         class: None,
                         this: None,
+                        convention: CallingConvention::C,
                     }),
                     0,
                 )

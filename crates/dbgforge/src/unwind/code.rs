@@ -85,6 +85,12 @@ impl Code {
         Range::new(range.start, end.unwrap_or(range.end).min(range.end))
     }
 
+    /// How many bytes of arguments x86 code removes from the stack when it returns.
+    pub fn popped_bytes(&self, range: Range) -> u32 {
+        let first_return = self.instructions(range).find(|instruction| instruction.mnemonic() == Mnemonic::Ret);
+        first_return.filter(|instruction| instruction.op_count() == 1).map_or(0, |pop| pop.immediate16().into())
+    }
+
     pub fn has_push(&self, range: Range) -> bool {
         self.instructions(range).any(|instruction| instruction.mnemonic() == Mnemonic::Push)
     }

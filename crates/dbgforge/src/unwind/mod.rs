@@ -7,6 +7,7 @@ mod copies;
 mod eh_frame;
 mod entry_values;
 mod recover;
+mod settled;
 mod steps;
 mod windows;
 
@@ -16,5 +17,6 @@ pub use code::Code;
 pub use eh_frame::EhFrame;
 pub use entry_values::EntryValues;
 pub use recover::{FunctionStart, Landmarks, Shortfall, recover};
+pub use settled::settled_depth;
 pub use steps::{prologue, rules_of_steps};
 pub use windows::WindowsTables;

@@ -1,12 +1,9 @@
-//! llvm-symbolizer gives the same stack of files and lines from the PDB as from the DWARF.
+//! The stacks of files and lines that llvm-symbolizer gives at instructions.
 
 use std::fs::File;
-use std::path::Path;
 
 use serde_json::Value;
 
-use crate::support::build::Compiler::{Gcc, Gcc32};
-use crate::support::build::{WINE_IMAGES, go_build, rust_std_dll};
 use crate::support::{Folder, hex, succeed};
 
 const SAMPLES: usize = 10_000;
@@ -46,47 +43,4 @@ pub fn compare(folder: &Folder, truth: &str, converted: &str, at_least: usize) {
     println!("{}: {} of {} differ", folder.0.display(), different.len(), pairs.len());
     assert!(pairs.len() >= at_least, "only {} instructions have lines", pairs.len());
     assert!(different.len() * 200 <= pairs.len(), "{:x?}", &different[..different.len().min(8)]);
-}
-
-fn agrees(name: &str, image: &Path) {
-    let folder = Folder::new(name);
-    folder.write("dwarf.dll", std::fs::read(image).unwrap());
-    folder.convert("dwarf.dll --strip --image-out stripped.dll");
-    compare(&folder, "dwarf.dll", "stripped.dll", SAMPLES / 2);
-}
-
-#[test]
-fn libstdcxx() {
-    agrees("agree-libstdcxx", &Gcc.runtime("libstdc++-6.dll"));
-}
-
-#[test]
-fn libstdcxx_x86() {
-    agrees("agree-libstdcxx-x86", &Gcc32.runtime("libstdc++-6.dll"));
-}
-
-#[test]
-fn libgfortran() {
-    agrees("agree-libgfortran", &Gcc.runtime("libgfortran-5.dll"));
-}
-
-#[test]
-fn mshtml() {
-    agrees("agree-mshtml", &Path::new(WINE_IMAGES).join("mshtml.dll"));
-}
-
-#[test]
-fn rust_std() {
-    agrees("agree-rust", &rust_std_dll());
-}
-
-#[test]
-fn go() {
-    let folder = Folder::new("agree-go");
-    folder.take("language.go");
-    go_build(&folder, &["language.go"]);
-    folder.convert("app.exe --strip --image-out stripped.exe");
-    // llvm-symbolizer reads no compressed DWARF in a Windows image.
-    go_build(&folder, &["-ldflags=-compressdwarf=false", "language.go"]);
-    compare(&folder, "app.exe", "stripped.exe", SAMPLES / 2);
 }

@@ -4,6 +4,7 @@
 mod agreement;
 mod arm64;
 mod corpus;
+mod every_type;
 mod faults;
 mod generators;
 mod gpu;
@@ -11,6 +12,7 @@ mod images;
 mod limits;
 #[path = "../support/mutation.rs"]
 mod mutation;
+mod nothing_lost;
 mod objects;
 mod optimized;
 mod reading;
@@ -20,3 +22,4 @@ mod shipping;
 mod stacks;
 mod support;
 mod view;
+mod wrong_values;

@@ -97,7 +97,7 @@ fn an_overlay_survives() {
     for arguments in ["pdb app.exe", "pdb app.exe --strip", "pdb app.exe --strip --debug-out app.debug"] {
         let folder = Folder::with(&[&sample()[..], overlay].concat());
         assert_eq!(run(&folder, arguments).0, 0);
-        assert!(folder.read("app.exe").ends_with(overlay), "{arguments}");
+        assert_eq!(folder.read("app.exe")[sample().len()..], *overlay, "{arguments}");
     }
 }
 
@@ -111,10 +111,35 @@ fn permissions_and_links_survive() {
     assert_eq!(run(&folder, "pdb link.exe").0, 0);
     let mode = |name| folder.path(name).metadata().unwrap().permissions().mode() & 0o777;
     folder.write("ordinary", b"");
-    assert_eq!((mode("app.exe"), mode("link.pdb")), (0o550, mode("ordinary")));
-    assert!(folder.path("link.exe").is_symlink() && holds(&folder.read("app.exe"), "link.pdb"));
+    assert_eq!((mode("app.exe"), mode("app.pdb")), (0o550, mode("ordinary")));
+    assert!(folder.path("link.exe").is_symlink() && holds(&folder.read("app.exe"), "app.pdb"));
     std::fs::set_permissions(folder.path("ordinary"), std::fs::Permissions::from_mode(0o600)).unwrap();
     assert_eq!((run(&folder, "dump app.exe -o ordinary").0, mode("ordinary")), (0, 0o600));
+}
+
+#[cfg(unix)]
+#[test]
+fn the_pdb_goes_beside_the_image_that_a_link_leads_to() {
+    let (real, links) = (Folder::with(&sample()), Folder(tempfile::tempdir().unwrap()));
+    std::os::unix::fs::symlink(real.path("app.exe"), links.path("link.exe")).unwrap();
+    for _ in 0..2 {
+        assert_eq!(run(&links, "pdb --strip link.exe").0, 0);
+        assert_eq!((names(&real), names(&links)), ("app.exe app.pdb".into(), "link.exe".into()));
+    }
+    assert!(run(&links, "lookup link.exe 0x140001030").1.contains("hello.c:20"));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_report_that_cannot_be_written_is_a_failure() {
+    let folder = Folder::with(&sample());
+    for arguments in ["pdb app.exe", "pdb --json app.exe", "check app.exe", "diff app.exe app.exe"] {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_dbgforge"));
+        command.args(arguments.split(' ')).current_dir(folder.0.path());
+        let output = command.stdout(std::fs::File::options().write(true).open("/dev/full").unwrap()).output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{arguments}");
+        assert!(holds(&output.stderr, "standard output cannot be written"), "{arguments}");
+    }
 }
 
 #[test]
@@ -191,6 +216,8 @@ fn only_this_image_s_pdb_is_replaced() {
     run(&folder, "pdb --strip app.dll");
     assert_refused(&folder, "pdb app.exe", "app.pdb is the PDB of app.dll");
     assert_refused(&folder, "pdb app.exe -o notes.txt", "notes.txt exists and is not a PDB");
+    folder.write("managed.pdb", b"BSJB");
+    assert_refused(&folder, "pdb app.exe -o managed.pdb", "managed.pdb exists and is not a PDB of native code");
     assert!(run(&folder, "pdb app.dll --path-map a=b").2.contains("no path map"));
 
     let earlier = folder.read("app.pdb");

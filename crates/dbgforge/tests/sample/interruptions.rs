@@ -59,6 +59,26 @@ fn a_kill_leaves_each_file_old_or_whole() {
 }
 
 #[test]
+fn ctrl_c_and_sigterm_leave_no_temporary_file() {
+    use std::os::unix::process::ExitStatusExt;
+    let image = large_sample();
+    let done = finished(&image);
+    let mut interrupted = 0;
+    for (step, signal) in (0..60).zip([2, 15].into_iter().cycle()) {
+        let folder = Folder::with(&image);
+        let mut child = strip(&folder, "").spawn().unwrap();
+        std::thread::sleep(Duration::from_micros(500 * step));
+        Command::new("sh").arg("-c").arg(format!("kill -{signal} {}", child.id())).status().unwrap();
+        let status = child.wait().unwrap();
+        assert!(status.success() || status.signal() == Some(signal), "step {step}: {status}");
+        interrupted += usize::from(!status.success());
+        let (files, old) = (folder.files(), ("app.exe".to_owned(), image.clone()));
+        assert!(files == done || files == [old.clone()] || files == [old, done[1].clone()], "step {step}");
+    }
+    assert!(interrupted > 0);
+}
+
+#[test]
 fn runs_at_once_agree() {
     let image = large_sample();
     let done = finished(&image);

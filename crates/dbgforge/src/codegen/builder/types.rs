@@ -262,7 +262,8 @@ impl Builder {
                 let (result, class, parameters) =
                     (known(result), class.map(&mut known), parameters.iter().copied().map(&mut known).collect());
                 let this = class.map(|class| builder.pointer(class));
-                (Type::Function(Signature { result, parameters, is_variadic: false, class, this }), None)
+                let convention = CallingConvention::C;
+                (Type::Function(Signature { result, parameters, is_variadic: false, class, this, convention }), None)
             },
         )
     }

@@ -14,7 +14,7 @@ pub fn global_of(record: Record, context: &Context, language: Language) -> Optio
     let (kind, mut fields) = (record.kind(), record.fields());
     let ty = context.types.get(fields.u32()?).unwrap_or(TypeId::UNKNOWN);
     let location = match kind {
-        symbol::CONSTANT => Location::Constant(fields.constant()?),
+        _ if record.is_constant() => Location::Constant(fields.constant()?),
         symbol::LOCAL_DATA | symbol::GLOBAL_DATA => Location::Memory(Address::Static(context.position(&mut fields)??)),
         symbol::LOCAL_THREAD_DATA | symbol::GLOBAL_THREAD_DATA => {
             let template = context.layout.thread_template.filter(|_| !context.layout.is_linked).unwrap_or_default();
@@ -24,5 +24,5 @@ pub fn global_of(record: Record, context: &Context, language: Language) -> Optio
         _ => return None,
     };
     let is_external = matches!(kind, symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA);
-    Some(Global { name: QualifiedName::parse(&fields.text()?, language), ty, is_external, location })
+    Some(Global { name: QualifiedName::parse(&text_of(record.indexed_name()?), language), ty, is_external, location })
 }

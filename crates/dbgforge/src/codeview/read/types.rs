@@ -5,7 +5,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::RecordTable;
 use super::primitives::{BUILT_IN, behind_stand_in};
-use crate::codeview::record::{FIRST_INDEX, OWN_UNIQUE_PREFIX, Record, TagRecord, leaf};
+use crate::codeview::record::{
+    CALLING_CONVENTIONS, FIRST_INDEX, OWN_UNIQUE_PREFIX, Record, TagRecord, UNKNOWN_TYPE_NAME, leaf,
+};
 use crate::model::*;
 use crate::support::fields::{Fields, words};
 use crate::{Omission, Report, Rule};
@@ -113,6 +115,7 @@ impl<'a> Lowering<'a> {
         for (index, record) in self.records.iter() {
             let tag = TagRecord::parse(record);
             match record.kind() {
+                _ if tag.is_some_and(|tag| tag.name == UNKNOWN_TYPE_NAME.as_bytes()) => {}
                 _ if tag.is_some_and(|tag| tag.is_forward()) => forward.extend(tag.map(|tag| (index, tag))),
                 leaf::MODIFIER | leaf::POINTER | leaf::PROCEDURE | leaf::MEMBER_FUNCTION | leaf::ARRAY => {
                     self.ids[index as usize] = self.add(Type::Unknown, None);
@@ -187,7 +190,9 @@ impl<'a> Lowering<'a> {
 
     /// The type that has this name: `target` itself, or a new typedef.
     pub fn named(&mut self, name: QualifiedName, target: TypeId, is_global: bool) -> TypeId {
-        if self.names.get(&target) == Some(&name.full().as_bytes()) {
+        // A stand-in's name, such as `__uint128_t`, goes when it becomes a primitive again.
+        let is_stand_in = matches!(self.types[target.index()], Type::Primitive(_));
+        if !is_stand_in && self.names.get(&target) == Some(&name.full().as_bytes()) {
             return target;
         }
         self.add(Type::Typedef(Box::new(Typedef { name, target, is_global })), None)
@@ -254,12 +259,15 @@ impl<'a> Lowering<'a> {
         let mut fields = record.fields();
         let result = self.id(fields.u32()?);
         let (class, this) = if record.kind() == leaf::PROCEDURE { (0, 0) } else { (fields.u32()?, fields.u32()?) };
-        let list = self.list(self.current, fields.skip(4)?.u32()?, leaf::ARGUMENT_LIST).counted(4).unwrap_or_default();
+        let code = fields.u8()?;
+        let convention =
+            CALLING_CONVENTIONS.iter().find(|known| known.1 == code).map(|known| known.0).unwrap_or_default();
+        let list = self.list(self.current, fields.skip(3)?.u32()?, leaf::ARGUMENT_LIST).counted(4).unwrap_or_default();
         let is_variadic = list.ends_with(&[0; 4]);
         let parameters: SmallVec<_> =
             words(list).take(list.len() / 4 - usize::from(is_variadic)).map(|index| self.id(index)).collect();
         let [class, this] = [class, this].map(|index| (index != 0).then(|| self.id(index)));
-        Some(Signature { result, parameters, is_variadic, class, this })
+        Some(Signature { result, parameters, is_variadic, class, this, convention })
     }
 
     fn tag(&mut self, kind: u16, tag: TagRecord, id: TypeId) -> Option<Type> {

@@ -3,9 +3,9 @@
 use hashbrown::HashMap;
 
 use super::primitives::{self, simple};
-use super::type_records::{Local, TypeRecords};
+use super::type_records::{Local, Tag, TypeRecords};
 use super::types::TypeIndexes;
-use crate::codeview::record::{FIRST_INDEX, MAX_LENGTH, PutField, leaf};
+use crate::codeview::record::{CALLING_CONVENTIONS, FIRST_INDEX, MAX_LENGTH, PutField, UNKNOWN_TYPE_NAME, leaf};
 use crate::model::{Array, Encoding, PointerKind, Primitive, Qualifier, Signature, Type, TypeId, TypeTable};
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
@@ -33,6 +33,8 @@ pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRe
         qualifiers: vec![0; types.len()],
         signatures: Signatures::default(),
     };
+    let unknown = Tag::of_stand_in(leaf::STRUCTURE, UNKNOWN_TYPE_NAME, TypeId::UNKNOWN);
+    writer.indexes.unknown_type = first + writer.records.add_tag(&unknown, 0, None).0;
     let arguments = writer.add(leaf::ARGUMENT_LIST, |out| out.u32(1).u32(simple::NONE));
     writer.indexes.unknown_signature =
         writer.add(leaf::PROCEDURE, |out| out.u32(simple::NONE).u16(0).u16(1).u32(arguments));
@@ -97,7 +99,12 @@ impl Writer<'_> {
     }
 
     fn pointer(&mut self, kind: PointerKind, target: TypeId, qualifiers: u16) -> u32 {
-        let target = if kind == PointerKind::Plain { self.element(target) } else { self.indexes.reference(target) };
+        let target = match kind {
+            // With no size for a row, a debugger would find each one at the place of the first.
+            PointerKind::Plain if self.types.is_unsized_array(target) => None,
+            PointerKind::Plain => self.element(target),
+            _ => self.indexes.reference(target),
+        };
         let (target, size) = (target.unwrap_or(simple::VOID), self.types.pointer_size());
         if kind == PointerKind::Plain && qualifiers == 0 && target < 0x100 {
             return target | if size == 8 { 0x600 } else { 0x400 };
@@ -183,7 +190,7 @@ impl Signatures {
         let arguments = &mut self.arguments;
         arguments.clear();
         for parameter in signature.parameters.iter().take(MAX_ARGUMENTS) {
-            arguments.u32(indexes.reference[parameter.index()]);
+            arguments.u32(indexes.in_signature(*parameter));
         }
         if signature.is_variadic {
             arguments.u32(simple::NONE);
@@ -192,20 +199,30 @@ impl Signatures {
         let add_list = || records.add(leaf::ARGUMENT_LIST, |out| out.u32(count as u32).bytes(arguments));
         let list = *self.lists.entry(Fingerprint::of(arguments)).or_insert_with(add_list);
 
-        let result = indexes.reference[signature.result.index()];
+        let result = indexes.in_signature(signature.result);
+        let convention =
+            CALLING_CONVENTIONS.iter().find(|known| known.0 == signature.convention).map_or(0, |known| known.1);
         let this = signature.this.and_then(|this| indexes.reference(this)).unwrap_or(simple::NONE);
         let class = types.class_of(signature).and_then(|class| indexes.reference(class));
         // The twin of a method's record is found by its place: see `TypeIndexes::for_function_id`.
         if class.is_none() || named_class(signature, types).is_none() {
             records.next_has_local(12);
-            let procedure = records.add(leaf::PROCEDURE, |out| out.u32(result).u16(0).u16(count as u16).u32(list.0));
+            let procedure =
+                records.add(leaf::PROCEDURE, |out| out.u32(result).u8(convention).u8(0).u16(count as u16).u32(list.0));
             if class.is_none() {
                 return procedure;
             }
         }
         records.next_has_local(20);
         records.add(leaf::MEMBER_FUNCTION, |out| {
-            out.u32(result).u32(class.unwrap_or(simple::NONE)).u32(this).u16(0).u16(count as u16).u32(list.0).u32(0)
+            out.u32(result)
+                .u32(class.unwrap_or(simple::NONE))
+                .u32(this)
+                .u8(convention)
+                .u8(0)
+                .u16(count as u16)
+                .u32(list.0)
+                .u32(0)
         })
     }
 }

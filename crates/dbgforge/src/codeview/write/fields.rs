@@ -125,7 +125,9 @@ impl Definitions<'_> {
     fn bit_field(&self, field: &Field, bits: u64, width: u32, run: &mut Run) -> Option<(u32, u64)> {
         let (size, signed) =
             (self.types.size(field.ty).filter(|size| (1..=8).contains(size))?, self.types.is_signed(field.ty)?);
-        let own = self.indexes.reference(field.ty)?;
+        // WinDbg gives a bit field of `wchar_t` a sign.
+        let own =
+            self.indexes.reference(field.ty).map(|own| if own == simple::WIDE_CHAR { simple::U16 } else { own })?;
         let choices =
             [(own, size, bits / 8 / size * size), (own, size, bits / 8), (simple::integer(8, signed)?, 8, bits / 8)];
         let (ty, _, offset) =

@@ -2,21 +2,27 @@
 
 use std::fmt::Write;
 
-use crate::model::{FrameBase, FrameRule, Position, Range};
+use crate::model::*;
 use crate::support::bytes::Put;
 use crate::target::Register;
+use crate::unwind::Code;
 
 pub struct FrameData {
     pub range: Range,
     pub starts_function: bool,
+    /// The bytes of arguments that the function removes itself.
+    pub popped_bytes: u32,
     pub program: String,
 }
 
 impl FrameData {
-    /// `program` is the offset of its program among the strings.
-    pub fn put(&self, out: &mut Vec<u8>, origin: Position, program: u32) {
+    /// `program` is the offset of its program among the strings. `parameter_sizes` are sorted, and serve where the
+    /// caller removes the arguments.
+    pub fn put(&self, out: &mut Vec<u8>, origin: Position, program: u32, parameter_sizes: &[(Range, u32)]) {
         const FUNCTION_START: u32 = 4;
-        out.u32(self.range.start.since(origin) as u32).u32(self.range.len() as u32).bytes(&[0; 12]);
+        let described = overlapping(parameter_sizes, Range::byte(self.range.start), |size| size.0).first();
+        let parameters = if self.popped_bytes > 0 { self.popped_bytes } else { described.map_or(0, |size| size.1) };
+        out.u32(self.range.start.since(origin) as u32).u32(self.range.len() as u32).u32(0).u32(parameters).u32(0);
         out.u32(program).u32(0).u32(if self.starts_function { FUNCTION_START } else { 0 });
     }
 }
@@ -25,12 +31,41 @@ impl FrameData {
 ///
 /// As in Microsoft's own, each record reaches to the function's end and a later one overrides it:
 /// WinDbg takes a function whose first record ends early for one without frame data.
-pub fn frame_data(rules: &[FrameRule]) -> Vec<Option<FrameData>> {
+pub fn frame_data(rules: &[FrameRule], code: &Code) -> Vec<Option<FrameData>> {
+    let Some((first, last)) = rules.first().zip(rules.last()) else { return Vec::new() };
+    let popped_bytes = code.popped_bytes(Range::new(first.range.start, last.range.end));
     let describe = |(index, rule): (usize, &FrameRule)| {
-        let range = Range::new(rule.range.start, rules.last()?.range.end);
-        Some(FrameData { range, starts_function: index == 0, program: program(rule)? })
+        let range = Range::new(rule.range.start, last.range.end);
+        Some(FrameData { range, starts_function: index == 0, popped_bytes, program: program(rule)? })
     };
     rules.iter().enumerate().map(describe).collect()
+}
+
+/// The bytes of arguments that a function finds on the stack and leaves there. Stack walkers search upwards from
+/// it, so where it is not known it errs on the low side.
+pub fn caller_popped_bytes(function: &Function, subprogram: &Subprogram, types: &TypeTable) -> u32 {
+    const SLOT: u64 = 4;
+    let Some(signature) = types.signature(subprogram.signature) else { return 0 };
+    // A compiler may pass the arguments of a static function in registers.
+    if signature.convention != CallingConvention::C || !subprogram.is_external {
+        let in_slot = |variable: &Variable| {
+            let offsets = variable.locations.iter().filter_map(|(_, location)| match location {
+                Location::Memory(Address::Frame(offset)) => u64::try_from(*offset).ok(),
+                _ => None,
+            });
+            offsets.max()?.checked_add(types.size(variable.ty)?)?.checked_next_multiple_of(SLOT)
+        };
+        let parameters = function.scopes[0].variables.iter().filter(|variable| variable.is_parameter);
+        return parameters.filter_map(in_slot).max().and_then(|end| end.try_into().ok()).unwrap_or(0);
+    }
+    // Only C is sure to pass a structure by value.
+    let is_copied = |ty: TypeId| types.is_scalar(ty) || subprogram.name.language == Language::C;
+    let size = |ty: TypeId| match types.size(ty) {
+        Some(size) if is_copied(ty) => size.checked_next_multiple_of(SLOT).unwrap_or(0),
+        _ => 0,
+    };
+    let sizes = signature.this.iter().chain(&signature.parameters).map(|&ty| size(ty));
+    sizes.fold(0, u64::saturating_add).try_into().unwrap_or(0)
 }
 
 fn name(register: Register) -> Option<&'static str> {

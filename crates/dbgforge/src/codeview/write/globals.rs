@@ -45,15 +45,24 @@ pub(super) fn put_constant(
 ) -> Result<(), Omission> {
     let types = context.types;
     let index = context.indexes.complete(ty, types).ok_or(Omission::UnsupportedType)?;
-    let value = match *types.bare(ty) {
-        // LLVM's tools refuse the leaves for real numbers; debuggers take an integer as the bits.
-        Type::Primitive(Primitive { encoding: Encoding::Float, size: size @ (4 | 8), .. }) => {
-            constant.integer(size.into(), false)
-        }
-        _ => types.integer(ty, constant),
-    };
-    let value = value.ok_or(Omission::ConstantLocation)?;
+    if let Type::Primitive(Primitive { encoding: Encoding::Float, size: size @ (4 | 8), .. }) = *types.bare(ty) {
+        let bits = constant.integer(size.into(), false).ok_or(Omission::ConstantLocation)?.to_le_bytes();
+        return put_real_constant(out, context, name, index, &bits[..size as usize]);
+    }
+    let value = types.integer(ty, constant).ok_or(Omission::ConstantLocation)?;
     put_symbol(out, symbol::CONSTANT, |out| out.u32(index).number(value).name(name));
+    Ok(())
+}
+
+/// WinDbg takes an integer leaf for the value and not for its bits, and LLVM's tools stop at an `S_CONSTANT` with a
+/// real one. They and recent DIAs pass over the record's older form, which the engine takes from a PDB's globals.
+fn put_real_constant(out: &mut Vec<u8>, context: &Context, name: &str, ty: u32, bits: &[u8]) -> Result<(), Omission> {
+    const LF_REAL32: u16 = 0x8005;
+    const LF_REAL64: u16 = 0x8006;
+    let is_object = context.positions.is_some();
+    let (Ok(length), false) = (u8::try_from(name.len()), is_object) else { return Err(Omission::ConstantLocation) };
+    let leaf = if bits.len() == 4 { LF_REAL32 } else { LF_REAL64 };
+    put_symbol(out, symbol::S_CONSTANT_ST, |out| out.u32(ty).u16(leaf).bytes(bits).u8(length).c_string(name));
     Ok(())
 }
 

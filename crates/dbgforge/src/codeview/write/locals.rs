@@ -5,8 +5,9 @@ use super::globals::put_fixed;
 use super::module::ModuleWriter;
 use super::placement::Place;
 use super::primitives::simple;
+use super::shadowing::hides_another;
 use crate::codeview::record::{MAX_LENGTH, MAX_RANGE_LENGTH, PutField, put_symbol, symbol};
-use crate::model::{Function, Location, Range, Scope, ScopeId, ScopeKind, TypeId, Variable};
+use crate::model::{Function, Location, Range, Scope, ScopeId, TypeId, Variable};
 use crate::support::bytes::{Put, set_u16};
 use crate::target::Architecture;
 use crate::{Item, Omission};
@@ -20,10 +21,11 @@ pub fn write_variables(writer: &mut ModuleWriter, function: &Function, id: Scope
         let is_written = variable.is_fixed() && {
             let location = &variable.locations[0].1;
             // Some debuggers skip local constants, and would show whatever else has the name.
-            let would_mislead =
-                matches!(location, Location::Constant(_)) && hides_another(writer, function, id, Some(variable));
-            !would_mislead
-                && put_fixed(&mut writer.out.symbols, writer.context, &name, variable.ty, location, false).is_ok()
+            // A real constant has a form only among the globals.
+            let is_unfit = matches!(location, Location::Constant(_))
+                && (writer.context.types.is_signed(variable.ty).is_none()
+                    || hides_another(writer, function, id, Some(variable)));
+            !is_unfit && put_fixed(&mut writer.out.symbols, writer.context, &name, variable.ty, location, false).is_ok()
         };
         if is_written {
             // A static or constant cannot be marked.
@@ -35,20 +37,6 @@ pub fn write_variables(writer: &mut ModuleWriter, function: &Function, id: Scope
             write_local(writer, function, scope, variable, &name, window);
         }
     }
-}
-
-/// Whether a global or an outer variable has the name `only`, or that of any variable of the scope.
-pub fn hides_another(writer: &ModuleWriter, function: &Function, scope: ScopeId, only: Option<&Variable>) -> bool {
-    /// Keeps the work linear. Past it, the safe answer is yes.
-    const MAX_COMPARISONS: usize = 1024;
-    let scope = &function.scopes[scope.index()];
-    let own = only.map_or(&scope.variables[..], std::slice::from_ref);
-    let outer = |scope: &&Scope| (scope.kind == ScopeKind::Block).then(|| &function.scopes[scope.parent.index()]);
-    let around = std::iter::successors(Some(scope), outer).skip(1).flat_map(|scope| &scope.variables);
-    let mut pairs = around.flat_map(|other| own.iter().map(move |variable| (other, variable))).enumerate();
-    own.len() > MAX_COMPARISONS
-        || own.iter().any(|variable| writer.global_names.contains(variable.name.as_str()))
-        || pairs.any(|(count, (other, variable))| other.name == variable.name || count == MAX_COMPARISONS)
 }
 
 fn write_local(

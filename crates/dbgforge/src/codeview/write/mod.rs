@@ -2,6 +2,7 @@
 
 mod adapt;
 mod bare;
+mod containers;
 mod derived;
 mod fields;
 mod frame_data;
@@ -16,6 +17,7 @@ mod pieces;
 mod placement;
 mod primitives;
 mod procedure;
+mod shadowing;
 mod spelling;
 mod type_records;
 mod types;
@@ -28,12 +30,13 @@ pub use natvis::{
     tag_member_name, {builtin_natvis, natvis_entries, natvis_file},
 };
 pub use object::write_object;
+pub use shadowing::WeakStatic;
 pub use spelling::Spelling;
 pub use types::{TypeIndexes, report_absent, write_types};
 
 use std::sync::{Mutex, PoisonError};
 
-use crate::model::{Layout, Position, Text, TypeTable};
+use crate::model::{GlobalNames, Layout, Position, Text, TypeTable};
 use crate::support::bytes::Put;
 use crate::unwind::Code;
 
@@ -44,6 +47,8 @@ pub struct Context<'a> {
     pub types: &'a TypeTable,
     pub indexes: &'a TypeIndexes,
     pub spelling: &'a Spelling,
+    /// Of all units, as far as they are known.
+    pub global_names: &'a GlobalNames,
     /// Where the debugger will find a source file.
     pub path_of: &'a (dyn Fn(&str) -> Text + Sync),
     /// Whether each call leaves the registers alone that the platform's convention says it does.

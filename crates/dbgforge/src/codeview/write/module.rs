@@ -7,16 +7,19 @@ use hashbrown::{HashMap, HashSet};
 use super::Context;
 use super::adapt::adapt;
 use super::derived::{named_class, pointer_attributes};
+use super::frame_data::caller_popped_bytes;
 use super::globals::put_fixed;
+use super::lines::MAX_LINE;
 use super::placement::Placements;
 use super::primitives::simple;
 use super::procedure::{Buffers, write_function};
+use super::shadowing::{WeakStatic, shadow_globals, weak_statics};
 use crate::codeview::record::{OWN_PRODUCER, PutField, SIGNATURE, leaf, put_symbol, put_type, subsection, symbol};
 use crate::model::*;
 use crate::support::bytes::{Put, set_u32};
 use crate::support::fingerprint::Fingerprint;
 use crate::target::Architecture;
-use crate::{Item, Report};
+use crate::{Item, Omission, Report};
 
 /// Something that all modules share, whose number is known only once the module takes its turn.
 pub enum Shared {
@@ -34,7 +37,11 @@ pub struct Module {
     pub subsections: Vec<u8>,
     /// Symbols for the globals. References to procedures still lack the module's number.
     pub globals: Vec<u8>,
+    /// Of the units that have code. Another unit's static of such a name must not be found.
+    pub weak_statics: Vec<WeakStatic>,
     pub code: Vec<Range>,
+    /// On x86: the code of functions whose callers remove the arguments, and the size of those.
+    pub parameter_sizes: Vec<(Range, u32)>,
     pub shared: Vec<Shared>,
     pub shared_records: Vec<u8>,
     /// Offsets that take the number of an item of `shared`, in `symbols` and in `subsections`.
@@ -105,6 +112,8 @@ pub struct ModuleWriter<'a> {
     pub(super) buffers: Buffers,
     /// Of the current unit.
     pub(super) global_names: HashSet<Text>,
+    /// The names of the current unit's weak statics that an external variable has too.
+    shadowed_externals: Option<Vec<Text>>,
     is_in_unit: bool,
     /// The entries among the checksums: each one's item of [`Module::shared`], and its MD5.
     entries: Vec<(u32, Option<[u8; 16]>)>,
@@ -130,6 +139,7 @@ impl<'a> ModuleWriter<'a> {
             placements: Placements::default(),
             buffers: Buffers::default(),
             global_names: HashSet::new(),
+            shadowed_externals: None,
             is_in_unit: false,
             entries: Vec::new(),
             entries_size: 0,
@@ -167,8 +177,38 @@ impl<'a> ModuleWriter<'a> {
         }
         self.by_subprogram.resize(unit.subprograms.len(), None);
         self.report.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
+        self.note_large_lines(unit, &function);
         adapt(&mut function, unit.head.language, self.context, &mut self.report);
+        shadow_globals(&mut function, self.shadowed_externals(unit.head));
+        if self.context.layout.architecture == Architecture::X86 {
+            let size =
+                caller_popped_bytes(&function, &unit.subprograms[function.subprogram.index()], self.context.types);
+            self.out.parameter_sizes.extend(function.ranges().iter().map(|part| (part, size)));
+        }
         write_function(self, &function, unit.subprograms);
+    }
+
+    /// An external variable stays to be found in all other units, so this one's functions must hide it themselves.
+    fn shadowed_externals(&mut self, unit: &Unit) -> &[Text] {
+        self.shadowed_externals.get_or_insert_with(|| {
+            let (external, others): (Vec<_>, Vec<_>) = weak_statics(unit, self.context)
+                .into_iter()
+                .partition(|weak| self.context.global_names.has_external_variable(&weak.name));
+            self.out.weak_statics.extend(others);
+            external.into_iter().map(|weak| weak.name).collect()
+        })
+    }
+
+    fn note_large_lines(&mut self, unit: UnitSoFar, function: &Function) {
+        let rows = function.lines.iter().map(|&(range, line)| (Item::Line, range, line));
+        let calls = function.scopes.iter().filter_map(|scope| match scope.kind {
+            ScopeKind::Inlined { call, .. } => Some((Item::InlineSite, scope.ranges.hull(), call?)),
+            _ => None,
+        });
+        for (item, code, line) in rows.chain(calls).filter(|(.., line)| line.line > MAX_LINE) {
+            self.report.omit_from(Omission::LargeLine, item, "", code);
+            self.report.note(Item::File, &(self.context.path_of)(&unit.files[line.file.index()].path), Range::ALL);
+        }
     }
 
     /// Takes the unit's globals. Its functions have been added.
@@ -192,6 +232,7 @@ impl<'a> ModuleWriter<'a> {
         }
         self.is_in_unit = false;
         self.global_names.clear();
+        self.shadowed_externals = None;
         self.file_offsets.clear();
         self.by_subprogram.clear();
     }
@@ -304,7 +345,7 @@ impl<'a> ModuleWriter<'a> {
         let item = self.function_id(subprogram, None);
         // Two functions may have one id, and then share its first line.
         self.first_lines.resize(self.out.shared.len(), None);
-        let declared_at = subprogram.declared_at.filter(|at| at.line <= super::lines::MAX_LINE);
+        let declared_at = subprogram.declared_at.filter(|at| at.line <= MAX_LINE);
         let at = declared_at.unwrap_or(some_line);
         let first_line = *self.first_lines[item as usize].get_or_insert((self.file_offsets[at.file.index()], at.line));
         *self.by_subprogram[callee.index()].insert(Inlinee { item, first_line })

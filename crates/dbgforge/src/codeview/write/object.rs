@@ -12,7 +12,7 @@ use super::{
 use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records, subsection, symbol};
 use crate::codeview::strings::Strings;
 use crate::container::{NewSection, RelocationKind, SectionKind, Target};
-use crate::model::{Function, Position, UnitSoFar, Whole, overlapping};
+use crate::model::{Function, Position, Range, UnitSoFar, Whole, overlapping};
 use crate::support::bytes::{Put, set_u16, set_u32, u32_at};
 use crate::support::fields::Fields;
 use crate::support::fingerprint::Fingerprint;
@@ -45,6 +45,7 @@ pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewS
         types,
         indexes: &indexes,
         spelling: &spelling,
+        global_names: &Default::default(),
         path_of: &|path| path.into(),
         keeps_registers: whole.keeps_registers(),
         positions: Some(Mutex::default()),
@@ -61,8 +62,9 @@ pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewS
     out.add_symbols(&module.symbols[4..]);
     out.add_symbols(&module.globals);
     out.add_subsections(&module.subsections);
+    module.parameter_sizes.sort_unstable();
     for function in whole.functions().filter(|_| layout.architecture == Architecture::X86) {
-        out.add_frame_data(function, &mut strings, report);
+        out.add_frame_data(function, code, &module.parameter_sizes, &mut strings, report);
     }
     out.start(None, subsection::STRINGS).bytes.bytes(&strings.bytes);
     out.close();
@@ -200,14 +202,23 @@ impl Groups<'_> {
         }
     }
 
-    fn add_frame_data(&mut self, function: &Function, strings: &mut Strings, report: &mut Report) {
+    fn add_frame_data(
+        &mut self,
+        function: &Function,
+        code: &Code,
+        parameter_sizes: &[(Range, u32)],
+        strings: &mut Strings,
+        report: &mut Report,
+    ) {
         for part in function.ranges().iter() {
-            let all = frame_data(overlapping(&function.frame, part, |rule| rule.range));
+            let all = frame_data(overlapping(&function.frame, part, |rule| rule.range), code);
             report.omit_many(Omission::FrameRule, all.iter().filter(|data| data.is_none()).count() as u64);
             if all.iter().any(Option::is_some) {
                 let section = self.start(Some(part.start), subsection::FRAME_DATA);
                 let out = section.refer(RelocationKind::ImageOffset32, Target::Program(part.start), 0);
-                all.iter().flatten().for_each(|data| data.put(out, part.start, strings.intern(&data.program)));
+                all.iter()
+                    .flatten()
+                    .for_each(|data| data.put(out, part.start, strings.intern(&data.program), parameter_sizes));
             }
         }
     }

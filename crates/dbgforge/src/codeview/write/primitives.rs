@@ -49,7 +49,8 @@ pub fn index_of(id: TypeId, primitive: &Primitive, records: &mut TypeRecords, fi
     let (mut stand_ins, size) = (StandIns { id, records, first }, primitive.size);
     Some(match (primitive.encoding, size, primitive.name.as_str()) {
         (_, 2, "wchar_t") => simple::WIDE_CHAR,
-        (_, 1, "char" | "character") => simple::CHAR,
+        // CodeView's `char` has a sign. Fortran's and Ada's characters are text and no numbers.
+        (Encoding::Signed | Encoding::SignedCharacter, 1, "char") | (_, 1, "character") => simple::CHAR,
         (Encoding::Signed, 4, "long") => simple::LONG,
         (Encoding::Unsigned, 4, "unsigned long") => simple::UNSIGNED_LONG,
         (Encoding::Boolean, 1, _) => simple::BOOL,
@@ -116,7 +117,7 @@ impl StandIns<'_> {
     }
 
     fn define(&mut self, kind: u16, name: &str, extent: u32, mut list: FieldList) -> u32 {
-        let tag = Tag { kind, name: name.into(), id: self.id, number: self.id.index() as u64, is_namesake: false };
+        let tag = Tag::of_stand_in(kind, name, self.id);
         self.first + self.records.add_tag(&tag, extent.into(), Some(&mut list)).0
     }
 }

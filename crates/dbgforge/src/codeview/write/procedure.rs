@@ -5,8 +5,9 @@
 //! ranges without repeating them.
 
 use super::lines::{self, MAX_ANNOTATION_BYTES, MAX_LINE};
-use super::locals::{hides_another, write_variables};
+use super::locals::write_variables;
 use super::module::ModuleWriter;
+use super::shadowing::hides_another;
 use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol, symbol};
 use crate::model::{
     FileId, Function, Position, Range, ScopeId, ScopeKind, SourceLine, Subprogram, clipped, make_disjoint, overlapping,
@@ -69,9 +70,6 @@ pub fn write_function(writer: &mut ModuleWriter, function: &Function, subprogram
     let Buffers { mut children, steps, lines, annotations, sites } = std::mem::take(&mut writer.buffers);
     let report = &mut writer.report;
     report.functions += 1;
-    for &(range, _) in function.lines.iter().filter(|(_, line)| line.line > MAX_LINE) {
-        report.omit_from(Omission::LargeLine, Item::Line, "", range);
-    }
     report.inline_sites += function.calls().count() as u64;
     find_children(function, &mut children, report);
     let part = Range::default();

@@ -29,6 +29,13 @@ pub struct Tag<'a> {
     pub is_namesake: bool,
 }
 
+impl<'a> Tag<'a> {
+    /// For a type that only the PDB has, in the place of the model's type `id`.
+    pub fn of_stand_in(kind: u16, name: &'a str, id: TypeId) -> Self {
+        Self { kind, name: name.into(), id, number: id.index() as u64, is_namesake: false }
+    }
+}
+
 impl TypeRecords {
     #[inline]
     pub fn add(&mut self, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> Local {

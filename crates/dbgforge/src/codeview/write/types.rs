@@ -1,13 +1,14 @@
 //! Writes the type table in stages, so that every record refers only to earlier ones: enums and
 //! forward references, derived types, the remaining signatures, then the definitions of aggregates.
 
+use super::containers::Containers;
 use super::derived;
 use super::fields::Definitions;
 use super::primitives::simple;
 use super::spelling::Spelling;
 use super::type_records::{FieldList, Local, Tag, TypeRecords};
 use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField, leaf};
-use crate::model::{AggregateKind, Range, Type, TypeId, TypeTable};
+use crate::model::{AggregateKind, PointerKind, Range, Type, TypeId, TypeTable};
 use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
@@ -21,6 +22,7 @@ pub struct TypeIndexes {
     definition: Vec<u32>,
     /// An `LF_PROCEDURE` that says nothing of its result and parameters.
     pub(super) unknown_signature: u32,
+    pub(super) unknown_type: u32,
 }
 
 impl TypeIndexes {
@@ -28,6 +30,11 @@ impl TypeIndexes {
     #[inline]
     pub(super) fn reference(&self, id: TypeId) -> Option<u32> {
         Some(self.reference[id.index()]).filter(|&index| index != simple::UNTRANSLATED)
+    }
+
+    /// Sentry cannot read `T_NOTTRANS`, and drops an inlined call that has it in its signature.
+    pub(super) fn in_signature(&self, id: TypeId) -> u32 {
+        self.reference(id).unwrap_or(self.unknown_type)
     }
 
     /// Sentry drops an inlined call whose `LF_FUNC_ID` has any type but an `LF_PROCEDURE`. So the method of
@@ -60,8 +67,12 @@ pub fn write_types<E: Send>(
     sink: &mut (dyn FnMut(&[u8]) -> Result<(), E> + Send),
 ) -> Result<TypeIndexes, E> {
     let mut stream = Stream { sink, next: FIRST_INDEX, report };
-    let mut indexes =
-        TypeIndexes { reference: vec![simple::UNTRANSLATED; types.len()], definition: vec![0; types.len()], unknown_signature: 0 };
+    let mut indexes = TypeIndexes {
+        reference: vec![simple::UNTRANSLATED; types.len()],
+        definition: vec![0; types.len()],
+        unknown_signature: 0,
+        unknown_type: 0,
+    };
     let tags = tags(types, spelling);
     let (enums, aggregates) = tags.split_at(tags.partition_point(|tag| tag.kind == leaf::ENUM));
 
@@ -83,11 +94,14 @@ pub fn write_types<E: Send>(
     set_all(&mut indexes.reference, signatures);
 
     let definitions = Definitions { types, indexes: &indexes, spelling };
+    let containers = Containers::new(types, &indexes);
     let defined = stream.add_each(aggregates, 256, |tag, run| {
         let (aggregate, size) = (types.aggregate(tag.id)?, types.size(tag.id)?);
+        containers.add_typed_pointer(tag, aggregate, run);
         definitions.list_members(aggregate, run);
         Some((tag.id, run.define(tag, size)))
     })?;
+    drop(containers);
     set_all(&mut indexes.definition, defined);
     Ok(indexes)
 }
@@ -109,6 +123,7 @@ pub fn report_absent(types: &TypeTable, indexes: &TypeIndexes, report: &mut Repo
             Type::Typedef(_) | Type::Enum(_) if is_absent(id) => Omission::InexpressibleType,
             Type::Typedef(typedef) if !typedef.is_global && !is_nested[id.index()] => Omission::LocalTypedef,
             Type::Pointer(_, target) if is_absent(*target) => Omission::InexpressibleType,
+            Type::Pointer(PointerKind::Plain, target) if types.is_unsized_array(*target) => Omission::InexpressibleType,
             Type::Function(signature)
                 if signature.parameters.iter().copied().chain([signature.result]).any(is_absent) =>
             {

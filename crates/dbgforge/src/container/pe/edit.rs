@@ -79,13 +79,14 @@ impl Edit<'_> {
     /// The edited file, or why the image cannot take the edit.
     pub fn apply<'a>(&self, image: &'a Image<'a>) -> Result<Edited<'a>, String> {
         let mut editor = Editor::new(image)?;
-        if self.strip {
+        let strip = self.strip && (self.link.is_some() || image.has_descriptions());
+        if strip {
             editor.remove_descriptions(self.link.is_some())?;
         }
         let mut entries = image.debug_entries();
         let record = self.record.to_bytes();
         let stamp = editor.place_record(&mut entries, &record)?;
-        if self.strip {
+        if strip {
             editor.close_holes();
         }
         if let Some(link) = &self.link {
@@ -93,7 +94,7 @@ impl Edit<'_> {
             contents.c_string(&link.name).align(4).u32(link.crc);
             editor.add_section(DEBUG_LINK, contents, SectionHeader::DISCARDABLE)?;
         }
-        editor.finish(self.strip, entries, stamp, &record)
+        editor.finish(strip, entries, stamp, &record)
     }
 }
 
@@ -224,7 +225,8 @@ impl<'a> Editor<'a> {
         let hosts = HOSTS.iter().filter_map(|&name| self.sections.iter().position(|section| section.name == name));
         let would_move_overlay = |&section: &usize| {
             let header = &self.sections[section].header;
-            self.overlay.is_some() && header.virtual_size.next_multiple_of(4) as usize + size > header.file_size as usize
+            self.overlay.is_some()
+                && header.virtual_size.next_multiple_of(4) as usize + size > header.file_size as usize
         };
         let Some(section) = hosts.filter(|&section| self.has_room(section, size)).min_by_key(would_move_overlay) else {
             self.close_holes();

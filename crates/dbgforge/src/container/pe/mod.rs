@@ -177,6 +177,12 @@ impl<'a> Image<'a> {
             || (section.name == ".symtab" && self.coff.symbol_table.as_ref().is_some_and(holds_symbols))
     }
 
+    /// Whether a strip would remove anything.
+    fn has_descriptions(&self) -> bool {
+        let symbol_count = u32_at(self.file, self.header_offset + 12).unwrap_or(0);
+        symbol_count > 0 || self.coff.sections.iter().any(|section| self.is_description(section))
+    }
+
     /// The sections that a debugger places symbols in. Stripping an image does not change them.
     pub fn program_sections(&self) -> impl Iterator<Item = &Section<'a>> {
         self.program.iter().map(|&index| &self.coff.sections[index])

@@ -3,6 +3,7 @@
 use gimli::constants::*;
 
 use super::cursor::{Cursor, Result};
+use super::understood::is_suspect;
 
 macro_rules! attributes {
     ($($name:ident = $($constant:pat_param)|+,)*) => {
@@ -30,16 +31,18 @@ attributes! {
     Artificial = DW_AT_artificial,
     BitOffset = DW_AT_bit_offset,
     BitSize = DW_AT_bit_size,
+    BitStride = DW_AT_bit_stride,
     ByteSize = DW_AT_byte_size,
+    ByteStride = DW_AT_byte_stride,
     CallColumn = DW_AT_call_column,
     CallFile = DW_AT_call_file,
     CallLine = DW_AT_call_line,
+    CallingConvention = DW_AT_calling_convention,
     CompDir = DW_AT_comp_dir,
     ConstValue = DW_AT_const_value,
     ContainingType = DW_AT_containing_type,
     Count = DW_AT_count,
     DataBitOffset = DW_AT_data_bit_offset,
-    DataLocation = DW_AT_data_location,
     DeclFile = DW_AT_decl_file,
     DeclLine = DW_AT_decl_line,
     Declaration = DW_AT_declaration,
@@ -50,6 +53,7 @@ attributes! {
     DwoId = DW_AT_GNU_dwo_id,
     DwoName = DW_AT_dwo_name | DW_AT_GNU_dwo_name,
     Encoding = DW_AT_encoding,
+    Endianity = DW_AT_endianity,
     External = DW_AT_external,
     FrameBase = DW_AT_frame_base,
     HighPc = DW_AT_high_pc,
@@ -72,7 +76,7 @@ attributes! {
     Specification = DW_AT_specification,
     StmtList = DW_AT_stmt_list,
     StrOffsetsBase = DW_AT_str_offsets_base,
-    Stride = DW_AT_byte_stride | DW_AT_bit_stride,
+    TemplateName = DW_AT_GNU_template_name,
     Type = DW_AT_type,
     UpperBound = DW_AT_upper_bound,
     Virtuality = DW_AT_virtuality,
@@ -183,6 +187,7 @@ pub struct Abbrev {
     slots: [u8; ATTRIBUTE_COUNT],
     first_spec: u32,
     steps: std::ops::Range<u32>,
+    suspects: std::ops::Range<u32>,
 }
 
 impl Abbrev {
@@ -201,6 +206,7 @@ pub struct Abbrevs {
     list: Vec<Abbrev>,
     specs: Vec<Spec>,
     steps: Vec<Step>,
+    suspects: Vec<DwAt>,
 }
 
 impl Abbrevs {
@@ -219,6 +225,7 @@ impl Abbrevs {
     fn add(&mut self, code: u64, cursor: &mut Cursor, encoding: Encoding) -> Result<()> {
         let (tag, has_children) = (DwTag(cursor.uleb()? as u16), cursor.u8()? != 0);
         let (first_spec, first_step) = (self.specs.len(), self.steps.len());
+        let first_suspect = self.suspects.len();
         let (mut slots, mut gap) = ([0; ATTRIBUTE_COUNT], 0);
         for _ in 0..=MAX_ATTRIBUTES {
             let (attribute, form) = (DwAt(cursor.uleb()? as u16), DwForm(cursor.uleb()? as u16));
@@ -232,12 +239,16 @@ impl Abbrevs {
                     slots,
                     first_spec: first_spec as u32,
                     steps,
+                    suspects: first_suspect as u32..self.suspects.len() as u32,
                 });
                 return Ok(());
             }
             let implicit = if form == DW_FORM_implicit_const { cursor.sleb()? } else { 0 };
             let extent =
                 Extent::of(form, encoding).ok_or_else(|| cursor.damage(format_args!("unknown form {:#x}", form.0)))?;
+            if is_suspect(tag, attribute) {
+                self.suspects.push(attribute);
+            }
             if let Some(attribute) = Attr::of(attribute) {
                 self.specs.push(Spec { form, extent, steps: (self.steps.len() - first_step) as u8, gap, implicit });
                 slots[attribute as usize] = (self.specs.len() - first_spec) as u8;
@@ -260,6 +271,14 @@ impl Abbrevs {
     #[inline]
     pub fn steps(&self, abbrev: &Abbrev) -> &[Step] {
         &self.steps[abbrev.steps.start as usize..abbrev.steps.end as usize]
+    }
+
+    #[inline]
+    pub fn suspects(&self, abbrev: &Abbrev) -> &[DwAt] {
+        if abbrev.suspects.is_empty() {
+            return &[];
+        }
+        &self.suspects[abbrev.suspects.start as usize..abbrev.suspects.end as usize]
     }
 
     #[inline]

@@ -87,8 +87,8 @@ impl Evaluator<'_> {
                 DW_OP_entry_value | DW_OP_GNU_entry_value => {
                     let length = cursor.uleb().ok()?;
                     // The typed form would make the operations after it act on floats.
-                    let inner = cursor.bytes(length).ok().filter(|inner| inner.len() <= 2)?;
-                    out.push(Operation::EntryValue(entry_register(inner)?));
+                    let (register, None) = entry_register(cursor.bytes(length).ok()?)? else { return None };
+                    out.push(Operation::EntryValue(register));
                 }
                 DW_OP_stack_value if cursor.is_at_end() => translated.is_value = true,
                 DW_OP_nop => {}

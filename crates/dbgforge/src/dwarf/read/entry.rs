@@ -137,6 +137,12 @@ impl<'a> Entry<'a> {
         self.abbrev.has(attribute)
     }
 
+    /// The attributes that may keep the reader from understanding the entry.
+    #[inline]
+    pub fn suspects(&self) -> &'a [DwAt] {
+        self.unit.abbrevs.suspects(self.abbrev)
+    }
+
     #[inline]
     pub fn at(&self) -> EntryRef {
         EntryRef { unit: self.unit.index, offset: self.offset }
@@ -250,6 +256,19 @@ impl<'a> Entry<'a> {
             // The type may be wider than 64 bits.
             Value::Signed(number @ ..0) => Some(Constant::Bytes(i128::from(number).to_le_bytes().into())),
             value => value.number().map(Constant::Bits),
+        }
+    }
+
+    /// As [`Self::constant`], for a value that is known to have a sign. LLVM gives a negative discriminant
+    /// the shortest fixed-size form that holds it, where GCC would use a signed one.
+    pub fn signed_constant(&self, attribute: Attr) -> Option<Constant> {
+        let spec = self.unit.abbrevs.spec(self.abbrev, attribute)?;
+        match (spec.extent, self.value(attribute)?) {
+            (Extent::Fixed(size @ 1..8), Value::Unsigned(bits)) => {
+                let spare = 64 - 8 * size;
+                Some(Constant::Bits(((bits << spare) as i64 >> spare) as u64))
+            }
+            _ => self.constant(attribute),
         }
     }
 

@@ -36,13 +36,15 @@ struct Term {
     origin: Origin,
     offset: i64,
     exact: u8,
+    /// Converting it to an integer would change its bits.
+    is_float: bool,
 }
 
 impl Term {
     const WHOLE: u8 = u8::MAX;
 
     fn new(origin: Origin, offset: i64) -> Self {
-        Self { origin, offset, exact: Self::WHOLE }
+        Self { origin, offset, exact: Self::WHOLE, is_float: false }
     }
 
     fn at(base: Option<Address>) -> Result<Self> {
@@ -251,6 +253,11 @@ impl<'a> Evaluator<'a> {
             partial.space = self.layout.architecture.space_numbered((literal - DW_OP_lit0.0).into());
             return Ok(cursor.bytes(2).map(|_| partial.space.map(drop).ok_or(Omission::ComputedLocation))?);
         }
+        // Only a piece may follow a whole location.
+        let is_ended = partial.is_value || partial.finished.is_some();
+        if is_ended && !matches!(operation, DW_OP_nop | DW_OP_GNU_uninit | DW_OP_stack_value) {
+            partial.lost.get_or_insert(Omission::ComputedLocation);
+        }
         let mut pop = || partial.stack.pop().ok_or(Omission::ComputedLocation);
         let pushed = match operation {
             DwOp(0x08..=0x11 | 0x30..=0x4f) => constant(literal(operation, cursor).ok_or(Omission::ComputedLocation)??),
@@ -266,8 +273,8 @@ impl<'a> Evaluator<'a> {
                 Term::at(self.register_base(register)).map(|base| base.plus(offset))
             }
             DW_OP_regval_type | DW_OP_GNU_regval_type => {
-                let (number, _type) = (cursor.uleb()?, cursor.uleb()?);
-                Ok(Term::new(Origin::Register(Register(number)), 0))
+                let register = Register(cursor.uleb()?);
+                self.typed(Origin::Register(register), cursor.uleb()?)
             }
             DW_OP_fbreg => {
                 let offset = cursor.sleb()?;
@@ -304,7 +311,7 @@ impl<'a> Evaluator<'a> {
                 let size = self.integer_size(cursor.uleb()?);
                 let is_integer = |term: &Term| match term.origin {
                     Origin::Register(register) | Origin::Entry(register) => {
-                        self.layout.architecture.is_general(register)
+                        self.layout.architecture.is_general(register) && !term.is_float
                     }
                     _ => false,
                 };
@@ -314,9 +321,11 @@ impl<'a> Evaluator<'a> {
             }
             DW_OP_entry_value | DW_OP_GNU_entry_value => {
                 let length = cursor.uleb()?;
-                entry_register(cursor.bytes(length)?)
-                    .map(|register| Term::new(Origin::Entry(register), 0))
-                    .ok_or(Omission::EntryValue)
+                match entry_register(cursor.bytes(length)?) {
+                    Some((register, Some(ty))) => self.typed(Origin::Entry(register), ty),
+                    Some((register, None)) => Ok(Term::new(Origin::Entry(register), 0)),
+                    None => Err(Omission::EntryValue),
+                }
             }
             DW_OP_GNU_parameter_ref => cursor.bytes(4).map(|_| Err(Omission::EntryValue))?,
             DW_OP_implicit_pointer | DW_OP_GNU_implicit_pointer => {
@@ -347,6 +356,13 @@ impl<'a> Evaluator<'a> {
             _ => return Err(partial.lost.unwrap_or(Omission::ComputedLocation)),
         };
         Ok(pushed.map(|term| partial.stack.push(term)))
+    }
+
+    /// A register's value as the base type at an offset into the unit.
+    fn typed(&self, origin: Origin, offset: u64) -> Result<Term> {
+        let ty = self.unit.entry_ref(offset).and_then(|at| Entry::read(self.unit, at.offset).ok()?);
+        let size = ty.and_then(|ty| ty.number(Attr::ByteSize)?.try_into().ok()).ok_or(Omission::ComputedLocation)?;
+        Ok(Term { is_float: self.integer_size(offset).is_none(), ..Term::new(origin, 0).exact_in(size) })
     }
 
     /// The size of the integer type at an offset into the unit; offset zero is the address-sized type.
@@ -391,15 +407,16 @@ fn lie_together(pieces: &[Piece], size: u64) -> bool {
         && pieces.iter().all(|piece| start(piece).is_some() && start(piece) == start(&pieces[0]))
 }
 
-pub(super) fn entry_register(expression: &[u8]) -> Option<Register> {
-    match *expression {
-        [code @ 0x50..=0x6f] => Some(Register((code - DW_OP_reg0.0).into())),
-        [code, number @ ..0x80] if code == DW_OP_regx.0 => Some(Register(number.into())),
-        [code, number @ ..0x80, ..] if matches!(DwOp(code), DW_OP_regval_type | DW_OP_GNU_regval_type) => {
-            Some(Register(number.into()))
-        }
-        _ => None,
-    }
+/// The register whose value at entry an expression asks for, and the offset of the type that it is read as.
+pub(super) fn entry_register(expression: &[u8]) -> Option<(Register, Option<u64>)> {
+    let mut cursor = Cursor::new("", expression, 0);
+    let (number, ty) = match DwOp(cursor.u8().ok()?) {
+        DwOp(code @ 0x50..=0x6f) => ((code - DW_OP_reg0.0).into(), None),
+        DW_OP_regx => (cursor.uleb().ok()?, None),
+        DW_OP_regval_type | DW_OP_GNU_regval_type => (cursor.uleb().ok()?, Some(cursor.uleb().ok()?)),
+        _ => return None,
+    };
+    cursor.is_at_end().then_some((Register(number), ty))
 }
 
 fn combine(operation: DwOp, left: Term, right: Term) -> Result<Term> {
@@ -410,6 +427,7 @@ fn combine(operation: DwOp, left: Term, right: Term) -> Result<Term> {
     let operand = Some(right.offset).filter(|_| is_number(right)).ok_or(lost)?;
     let number = |value: i64| Ok(Term::new(Origin::Zero, value));
     match (operation, operand) {
+        _ if left.is_float => Err(lost),
         (DW_OP_plus, _) => Ok(left.plus(operand)),
         (DW_OP_minus, _) => Ok(left.plus(operand.wrapping_neg())),
         (DW_OP_mul | DW_OP_div, 1) | (DW_OP_or | DW_OP_xor | DW_OP_shl | DW_OP_shr | DW_OP_shra, 0) => Ok(left),

@@ -39,8 +39,8 @@ fn add_name<'a>(
 ) -> Result<()> {
     let entry = dwarf.entry(at)?;
     let described = names.describe_type(&entry)?;
-    let Some(leaf) = described.name else { return Ok(()) };
-    let name = names.scope_around(described.first_declaration.at())?.print_of(leaf, at.unit);
+    let Some(leaf) = names.leaf(&described)? else { return Ok(()) };
+    let name = names.scope_around(described.first_declaration.at())?.print_of(&leaf, at.unit);
     give_name(part, node, entry.tag(), naming, name);
     Ok(())
 }

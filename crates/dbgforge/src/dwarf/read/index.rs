@@ -5,12 +5,16 @@ use super::abbrev::Attr;
 use super::entry::{Entry, EntryRef};
 use super::names::Names;
 use super::outline::{Outline, node_at};
+use super::understood::attribute_name;
 use super::units::Dwarf;
-use crate::model::{Layout, TypeId};
+use crate::Report;
+use crate::model::{Layout, Symbol, TypeId};
 
 pub struct Index<'a> {
     pub dwarf: Dwarf<'a>,
     pub layout: &'a Layout,
+    /// Sorted.
+    pub symbols: &'a [Symbol],
     pub detail: Detail,
     pub outlines: Vec<Outline>,
     /// For each unit, the merged type of each node.
@@ -27,6 +31,16 @@ impl Index<'_> {
     pub fn type_at(&self, at: EntryRef) -> TypeId {
         let node = node_at(&self.outlines, at);
         self.type_ids.get(node.part as usize).map_or(TypeId::UNKNOWN, |ids| ids[node.index as usize])
+    }
+
+    /// Whether the reader knows what an entry's value means. If not, the report gets the attribute to blame.
+    #[inline]
+    pub fn understands(&self, entry: &Entry, report: &mut Report) -> bool {
+        let obstacle = entry.obstacle(&self.dwarf);
+        if let Some(attribute) = obstacle {
+            report.omit_for_attribute(attribute_name(attribute));
+        }
+        obstacle.is_none()
     }
 
     /// The type that an entry has.

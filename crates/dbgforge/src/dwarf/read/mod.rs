@@ -9,6 +9,7 @@ mod computed;
 mod cursor;
 mod entry;
 mod expression;
+mod frame;
 mod graph;
 mod headers;
 mod index;
@@ -18,13 +19,16 @@ mod lists;
 mod names;
 mod outline;
 mod ownership;
+mod reshape;
 mod scan;
 mod scopes;
 mod sections;
 mod shape;
 mod slices;
 mod split;
+mod template_names;
 mod types;
+mod understood;
 mod unit;
 mod units;
 mod variables;
@@ -41,8 +45,10 @@ use self::ownership::Owned;
 pub use self::sections::Sections;
 use self::slices::{Slice, slices};
 pub use self::split::{Opened, SplitFile};
+use self::understood::Leniency;
+pub use self::understood::attribute_named;
 use crate::model::merge::{Part, merge};
-use crate::model::{Function, Layout, Range, RangeSet, Source, Symbol, TypeTable, Unit, UnitSoFar};
+use crate::model::{Function, GlobalNames, Layout, Range, RangeSet, Source, Symbol, TypeTable, Unit, UnitSoFar};
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
@@ -63,6 +69,8 @@ pub struct Program<'a> {
     pub frames: &'a CallFrames,
     pub code: &'a Code,
     pub detail: Detail,
+    /// Attributes to pass over, although they are not understood.
+    pub ignored_attributes: &'a [gimli::DwAt],
 }
 
 pub struct Reader<'a> {
@@ -85,13 +93,15 @@ impl<'a> Reader<'a> {
         report: &mut Report,
     ) -> Self {
         let Program { layout, symbols, .. } = program;
-        let dwarf = opened.into_dwarf(report);
+        let leniency =
+            Leniency { ignored: program.ignored_attributes.to_vec(), has_address_spaces: layout.architecture.is_gpu() };
+        let dwarf = opened.into_dwarf(leniency, report);
         report.end_phase("open");
         let scratches: Vec<Mutex<Part>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
         let scanned = AtomicUsize::new(0);
         let scan_unit = |unit| {
             let scratch = &scratches[rayon::current_thread_index().unwrap_or(0)];
-            let scan = scan::scan(&dwarf, unit, layout, &mut scratch.lock().unwrap_or_else(PoisonError::into_inner));
+            let scan = scan::scan(&dwarf, unit, program, &mut scratch.lock().unwrap_or_else(PoisonError::into_inner));
             on_progress(0.5 * scanned.fetch_add(1, Ordering::Relaxed) as f64 / dwarf.units.len() as f64);
             scan
         };
@@ -117,11 +127,18 @@ impl<'a> Reader<'a> {
         on_progress(0.6);
         report.end_phase("merge types");
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
-        let index = Index { dwarf, layout, detail: program.detail, outlines, type_ids: merged.ids };
+        let index = Index { dwarf, layout, symbols, detail: program.detail, outlines, type_ids: merged.ids };
         let types = types::read(&index, &merged.originals, |share| on_progress(0.6 + 0.4 * share), report);
         report.end_phase("read types");
         let readable = readable.into_iter().flat_map(|unit| slices(&index, unit, &owned[unit as usize])).collect();
         Self { index, program, owned, readable, types, described }
+    }
+
+    /// The names of all globals, without reading their units.
+    pub fn global_names(&self) -> GlobalNames {
+        let of_unit = |unit| variables::global_names(&self.index, unit as u32);
+        let names: Vec<_> = (0..self.index.outlines.len()).into_par_iter().map(of_unit).collect();
+        names.into_iter().flatten().collect()
     }
 
     /// Frees the tables on another thread. They have millions of parts, and no one needs to wait for that.

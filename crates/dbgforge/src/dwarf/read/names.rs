@@ -12,6 +12,7 @@ use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef, Walk};
 use super::outline::Outline;
+use super::template_names::{Declarator, lacks_arguments};
 use super::units::Dwarf;
 use crate::model::{ANONYMOUS_NAMESPACE, Language, MAX_SCOPE_DEPTH, QualifiedName, demangle, text_of};
 use crate::support::fingerprint::Fingerprint;
@@ -19,7 +20,7 @@ use crate::support::fingerprint::Fingerprint;
 /// An instance, an abstract definition, a declaration and a type unit make four.
 const MAX_SOURCES: usize = 8;
 /// Longer than any format can hold; it keeps nested long names from multiplying.
-const MAX_SCOPE_LENGTH: usize = 1 << 16;
+pub const MAX_SCOPE_LENGTH: usize = 1 << 16;
 
 const LAMBDA: &str = "<lambda>";
 
@@ -76,16 +77,37 @@ impl ScopeName {
 
 /// Remembers the scopes that one thread has named.
 pub struct Names<'a> {
-    dwarf: &'a Dwarf<'a>,
+    pub(super) dwarf: &'a Dwarf<'a>,
     outlines: &'a [Outline],
     known: HashMap<EntryRef, usize>,
     /// The global scope first.
     scopes: Vec<ScopeName>,
+    /// The types that have been spelled as template arguments, and how deep inside one the spelling is now.
+    pub(super) declarators: HashMap<EntryRef, Declarator>,
+    pub(super) depth: usize,
 }
 
 impl<'a> Names<'a> {
     pub fn new(dwarf: &'a Dwarf<'a>, outlines: &'a [Outline]) -> Self {
-        Self { dwarf, outlines, known: HashMap::new(), scopes: vec![ScopeName::default()] }
+        Self {
+            dwarf,
+            outlines,
+            known: HashMap::new(),
+            scopes: vec![ScopeName::default()],
+            declarators: HashMap::new(),
+            depth: 0,
+        }
+    }
+
+    /// A name without its scopes, and with its template arguments.
+    #[inline]
+    pub fn leaf(&mut self, described: &Described<'a>) -> Result<Option<Cow<'a, [u8]>>> {
+        let Some(name) = described.name else { return Ok(None) };
+        let at = described.first_declaration.at();
+        if self.outlines[at.unit as usize].bare_templates.binary_search(&at.offset).is_ok() && lacks_arguments(name) {
+            return Ok(Some(self.with_arguments(name, &described.first_declaration)?.into()));
+        }
+        Ok(Some(name.into()))
     }
 
     fn enclosing(&self, at: EntryRef) -> Option<EntryRef> {
@@ -106,11 +128,11 @@ impl<'a> Names<'a> {
             }
             let described = self.describe_type(&entry)?;
             next = self.enclosing(described.first_declaration.at());
-            let name = described.name.or_else(|| is_closure(&entry).then_some(LAMBDA.as_bytes()));
+            let name = self.leaf(&described)?.or_else(|| is_closure(&entry).then_some(LAMBDA.as_bytes().into()));
             unnamed.push((entry.at(), entry.tag(), name));
         }
         for (at, tag, name) in unnamed.into_iter().rev() {
-            self.scopes.push(self.scopes[outer].nested(at, tag, name));
+            self.scopes.push(self.scopes[outer].nested(at, tag, name.as_deref()));
             outer = self.scopes.len() - 1;
             self.known.insert(at, outer);
         }
@@ -128,7 +150,12 @@ impl<'a> Names<'a> {
     }
 
     /// The name of a function or variable.
-    pub fn qualified(&mut self, described: &Described, linkage_name: Option<&[u8]>) -> Result<Option<QualifiedName>> {
+    pub fn qualified(
+        &mut self,
+        described: &Described<'a>,
+        linkage_name: Option<&[u8]>,
+    ) -> Result<Option<QualifiedName>> {
+        let leaf = self.leaf(described)?;
         let declaration = &described.first_declaration;
         let language = declaration.unit.language;
         // Ada's names are already whole.
@@ -140,7 +167,7 @@ impl<'a> Names<'a> {
         // With line tables only, compilers write no scopes, and just the linkage name shows them.
         let lost_its_scope = scope.text.is_empty()
             && linkage_name.is_some_and(|name| name.starts_with(b"_ZN") || name.starts_with(b"_ZSt"));
-        let from_scopes = || described.name.map(|name| scope.qualify(name, language));
+        let from_scopes = || leaf.map(|leaf| scope.qualify(&leaf, language));
         Ok(if lost_its_scope { from_linkage_name() } else { from_scopes().or_else(from_linkage_name) })
     }
 }

@@ -94,6 +94,8 @@ pub struct Outline {
     pub stand_ins: Vec<(u32, EntryRef)>,
     /// Unnamed types and the typedefs that name them, by offset.
     pub named_by_typedef: Vec<(u32, u32)>,
+    /// The offsets of the templates' instances whose names lack their arguments; sorted.
+    pub bare_templates: Vec<u32>,
     pub scopes: NamedScopes,
     pub functions: Vec<u32>,
     pub globals: Vec<u32>,

@@ -36,6 +36,7 @@ pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet
         claims.extend((0u32..).zip(&code.functions).map(|(index, (range, _))| (range.start, unit, index)));
     }
     claims.sort_unstable();
+    end_overlong_ranges(&claims, &mut units, symbols);
     let mut taken = Position(0);
     let winners = claims.into_iter().map(|(start, unit, index)| {
         let range = &mut units[unit as usize].functions[index as usize].0;
@@ -71,6 +72,21 @@ pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet
         owned[unit].stubs.push((range, symbol));
     }
     (owned, described)
+}
+
+/// Free Pascal lets a function's range reach into the next, which a symbol shows to start there. `claims` are sorted.
+fn end_overlong_ranges(claims: &[(Position, u32, u32)], units: &mut [Code], symbols: &[Symbol]) {
+    let mut firsts = claims.chunk_by(|a, b| a.0 == b.0).map(|same_start| same_start[0]).peekable();
+    while let Some((_, unit, index)) = firsts.next()
+        && let Some(&(_, next_unit, next_index)) = firsts.peek()
+    {
+        let next = units[next_unit as usize].functions[next_index as usize].0;
+        let range = &mut units[unit as usize].functions[index as usize].0;
+        let starts_at_symbol = || symbols.binary_search_by_key(&next.start, |symbol| symbol.position).is_ok();
+        if next.start < range.end && range.end <= next.end && starts_at_symbol() {
+            range.end = next.start;
+        }
+    }
 }
 
 fn cut_at_symbols(gap: Range, symbols: &[Symbol]) -> impl Iterator<Item = (Range, Option<usize>)> {

@@ -4,13 +4,14 @@ use gimli::constants::*;
 
 use super::abbrev::Attr;
 use super::cursor::{Damage, Result};
-use super::entry::{Entry, Value, Walk, is_transparent};
+use super::entry::{Entry, EntryRef, Value, Walk, is_transparent};
 use super::headers::MAX_PADDING;
 use super::outline::{NamedScope, Outline};
+use super::template_names::{is_template_parameter, lacks_arguments};
 use super::units::{Dwarf, Unit};
-use super::{graph, lines, lists, shape};
+use super::{Program, graph, lines, lists, shape};
 use crate::model::merge::{Identity, Node, NodeRef, Part};
-use crate::model::{Layout, Range};
+use crate::model::{CallingConvention, Language, Range};
 use crate::support::fingerprint::Fingerprint;
 
 #[derive(Default)]
@@ -60,11 +61,15 @@ struct Open {
     scope: Option<u32>,
     owns_scope: bool,
     in_function: bool,
+    /// Whether its type parameters are part of its layout.
+    is_container: bool,
 }
 
 struct Scanner<'a> {
     dwarf: &'a Dwarf<'a>,
-    layout: &'a Layout,
+    program: Program<'a>,
+    /// Whether an entry's name is all of it, with its template arguments.
+    has_whole_names: bool,
     scan: Scan,
     /// The edges of the nodes that are open, innermost last.
     pending: Vec<NodeRef>,
@@ -75,11 +80,18 @@ struct Scanner<'a> {
 }
 
 /// The graph grows in `scratch`, which serves many units, and then gets memory of its exact size.
-pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> Result<Scan> {
+pub fn scan(dwarf: &Dwarf, unit: &Unit, program: Program, scratch: &mut Part) -> Result<Scan> {
+    let scan = scan_once(dwarf, unit, program, true, scratch)?;
+    // That names lack their template arguments shows only after they have been used.
+    if scan.outline.bare_templates.is_empty() { Ok(scan) } else { scan_once(dwarf, unit, program, false, scratch) }
+}
+
+fn scan_once(dwarf: &Dwarf, unit: &Unit, program: Program, has_whole_names: bool, scratch: &mut Part) -> Result<Scan> {
     let root = unit.root_entry()?;
     let mut scanner = Scanner {
         dwarf,
-        layout,
+        program,
+        has_whole_names,
         scan: Scan::default(),
         pending: Vec::new(),
         typedefs: Vec::new(),
@@ -97,6 +109,7 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
         scope: None,
         owns_scope: false,
         in_function: false,
+        is_container: false,
     };
     let (mut stack, mut walk) = (Vec::new(), Walk::below(&root));
     let mut parent = top;
@@ -117,7 +130,13 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
             DW_TAG_inlined_subroutine | DW_TAG_lexical_block | DW_TAG_call_site | DW_TAG_call_site_parameter => {
                 continue;
             }
-            DW_TAG_GNU_call_site | DW_TAG_GNU_call_site_parameter | DW_TAG_template_type_parameter => continue,
+            DW_TAG_GNU_call_site | DW_TAG_GNU_call_site_parameter => continue,
+            tag if is_template_parameter(tag) => {
+                if is_child {
+                    scanner.template_parameter(&entry, &parent)?;
+                }
+                continue;
+            }
             _ => {}
         }
         let (tag, node) = if is_child { (parent.tag, parent.node) } else { (DW_TAG_lexical_block, None) };
@@ -136,10 +155,12 @@ pub fn scan(dwarf: &Dwarf, unit: &Unit, layout: &Layout, scratch: &mut Part) -> 
     stack.into_iter().rev().for_each(|open| scanner.close(open, unit.end()));
     *scratch = std::mem::take(&mut scanner.scan.graph.part);
     scanner.scan.graph.part = scratch.clone();
+    scanner.scan.outline.bare_templates.sort_unstable();
+    scanner.scan.outline.bare_templates.dedup();
     scanner.name_by_typedefs();
     scanner.scan.outline.shrink_to_fit();
     if !unit.is_type_unit() {
-        scanner.scan.code.sequences = lines::sequence_ranges(unit, layout)?;
+        scanner.scan.code.sequences = lines::sequence_ranges(unit, program.layout)?;
     }
     Ok(scanner.scan)
 }
@@ -148,7 +169,15 @@ impl Scanner<'_> {
     #[inline(always)]
     fn visit(&mut self, entry: &Entry, parent: &Open) -> Result<Open> {
         let tag = entry.tag();
-        let mut open = Open { tag, offset: entry.offset, node: None, owns_node: false, owns_scope: false, ..*parent };
+        let mut open = Open {
+            tag,
+            offset: entry.offset,
+            node: None,
+            owns_node: false,
+            owns_scope: false,
+            is_container: false,
+            ..*parent
+        };
         match tag {
             DW_TAG_variable | DW_TAG_member | DW_TAG_inheritance if shape::is_aggregate(parent.tag) => {
                 self.member(entry, parent, &mut open)
@@ -160,12 +189,14 @@ impl Scanner<'_> {
                 if matches!(parent.tag, DW_TAG_enumeration_type | DW_TAG_array_type) =>
             {
                 self.mix(parent.node, |print| element_print(entry, print));
+                self.mix_obstacle(entry, parent.node);
             }
             _ if is_transparent(tag) => {
                 open = Open { owns_node: false, owns_scope: false, ..*parent };
                 if tag != DW_TAG_GNU_formal_parameter_pack {
                     self.note_member(entry, parent);
                     self.mix(parent.node, |print| with_value(print.with(tag.0.into()), entry, Attr::DiscrValue));
+                    self.mix_obstacle(entry, parent.node);
                 }
             }
             DW_TAG_structure_type
@@ -175,23 +206,7 @@ impl Scanner<'_> {
             | DW_TAG_enumeration_type => {
                 self.nameable_type(entry, &mut open);
             }
-            DW_TAG_typedef
-            | DW_TAG_base_type
-            | DW_TAG_unspecified_type
-            | DW_TAG_pointer_type
-            | DW_TAG_reference_type
-            | DW_TAG_rvalue_reference_type
-            | DW_TAG_ptr_to_member_type
-            | DW_TAG_const_type
-            | DW_TAG_volatile_type
-            | DW_TAG_restrict_type
-            | DW_TAG_atomic_type
-            | DW_TAG_immutable_type
-            | DW_TAG_packed_type
-            | DW_TAG_array_type
-            | DW_TAG_subroutine_type
-            | DW_TAG_string_type
-            | DW_TAG_subrange_type => self.derived_type(entry, &mut open),
+            _ if shape::is_type(tag) => self.derived_type(entry, &mut open),
             _ => {}
         }
         Ok(open)
@@ -216,7 +231,10 @@ impl Scanner<'_> {
     fn plain_name(&self, entry: &Entry, parent: &Open) -> Option<Fingerprint> {
         let scope = parent.scope.map_or(Some(Fingerprint::ZERO), |scope| self.scope_names[scope as usize])?;
         let has_source = entry.has(Attr::Origin) || entry.has(Attr::Specification) || entry.has(Attr::Signature);
-        Some(scope.with_bytes(entry.string(Attr::Name).filter(|_| !has_source)?))
+        if has_source || !self.has_whole_names {
+            return None;
+        }
+        Some(scope.with_bytes(entry.string(Attr::Name)?))
     }
 
     fn add_name(&mut self, node: u32, tag: DwTag, naming: Naming, name: Option<Fingerprint>) {
@@ -239,7 +257,30 @@ impl Scanner<'_> {
         self.scan.graph.part.nodes.push(Node { print, identity: Identity::Structure, edges: 0..0 });
         let node = self.scan.outline.types.push(entry.offset);
         (open.node, open.owns_node, open.first_edge) = (Some(node), true, self.pending.len() as u32);
+        self.mix_obstacle(entry, Some(node));
         node
+    }
+
+    /// What is not understood must not be merged with what is.
+    #[inline]
+    fn mix_obstacle(&mut self, entry: &Entry, node: Option<u32>) {
+        if let Some(attribute) = entry.obstacle(self.dwarf) {
+            self.mix(node, |print| print.with(attribute.0.into()));
+        }
+    }
+
+    #[inline]
+    fn template_parameter(&mut self, entry: &Entry, parent: &Open) -> Result<()> {
+        if parent.is_container && entry.tag() == DW_TAG_template_type_parameter {
+            self.add_edge(entry, Attr::Type);
+        }
+        if entry.unit.is_from_llvm && entry.unit.language == Language::Cpp {
+            let template = self.dwarf.entry(EntryRef { unit: entry.unit.index, offset: parent.offset })?;
+            if template.string(Attr::Name).is_some_and(lacks_arguments) {
+                self.scan.outline.bare_templates.push(parent.offset);
+            }
+        }
+        Ok(())
     }
 
     #[inline]
@@ -294,6 +335,7 @@ impl Scanner<'_> {
             self.mix(parent.node, |print| {
                 print.with_bytes(name).with_both(shape::bit_offset(entry).unwrap_or(u64::MAX), bits)
             });
+            self.mix_obstacle(entry, parent.node);
             self.add_edge(entry, Attr::Type);
         }
     }
@@ -306,7 +348,7 @@ impl Scanner<'_> {
         if entry.has_code() {
             let function = self.scan.outline.functions.len() as u32;
             self.scan.outline.functions.push(entry.offset);
-            lists::code_ranges(entry, self.layout, |range| self.scan.code.functions.push((range, function)))?;
+            lists::code_ranges(entry, self.program.layout, |range| self.scan.code.functions.push((range, function)))?;
         }
         // Only the first description of a function has its signature as the source gives it.
         if entry.has(Attr::Origin) || entry.has(Attr::Specification) {
@@ -318,7 +360,17 @@ impl Scanner<'_> {
             self.open_node(entry, open, tag_print(DW_TAG_subroutine_type));
             self.add_edge(entry, Attr::Type);
         }
+        self.mix_convention(entry, open.node);
         Ok(())
+    }
+
+    fn mix_convention(&mut self, entry: &Entry, node: Option<u32>) {
+        match shape::convention(entry, self.program.layout, self.program.symbols) {
+            CallingConvention::C => {}
+            // GCC does not state it of a method, and its methods must still merge with clang's.
+            CallingConvention::Thiscall if entry.tag() == DW_TAG_subprogram => {}
+            convention => self.mix(node, |print| print.with(convention as u64)),
+        }
     }
 
     fn nameable_type(&mut self, entry: &Entry, open: &mut Open) {
@@ -340,24 +392,33 @@ impl Scanner<'_> {
             }
         };
         let node = self.open_node(entry, open, print);
+        open.is_container = shape::element_parameter(entry).is_some();
+        if entry.tag() == DW_TAG_enumeration_type && !entry.has(Attr::ByteSize) && naming != Naming::Declaration {
+            self.add_edge(entry, Attr::Type);
+        }
         self.add_name(node, entry.tag(), naming, name);
     }
 
     fn derived_type(&mut self, entry: &Entry, open: &mut Open) {
         let print = tag_print(entry.tag());
         let print = match entry.tag() {
-            DW_TAG_base_type => shape::primitive(entry, self.layout.architecture).map_or(print, |primitive| {
+            DW_TAG_base_type => shape::primitive(entry, self.program.layout.architecture).map_or(print, |primitive| {
                 print
                     .with_bytes(primitive.name.as_bytes())
                     .with(u64::from(primitive.size) << 8 | primitive.encoding as u64)
             }),
             DW_TAG_unspecified_type => with_value(print, entry, Attr::Name),
-            DW_TAG_string_type | DW_TAG_subrange_type => {
-                with_value(print, entry, Attr::ByteSize).with(shape::is_dense(entry).into())
+            DW_TAG_string_type | DW_TAG_subroutine_type => with_value(print, entry, Attr::ByteSize),
+            DW_TAG_subrange_type => {
+                let sign = shape::has_negative_values(entry).map_or(2, u64::from);
+                with_value(with_value(print, entry, Attr::Name), entry, Attr::ByteSize).with(sign)
             }
             DW_TAG_array_type => {
-                let marks = [entry.has(Attr::Vector), shape::is_dense(entry), shape::is_column_major(entry)];
-                print.with(marks.into_iter().fold(0, |bits, mark| bits << 1 | u64::from(mark)))
+                let marks = u64::from(entry.has(Attr::Vector)) << 1 | u64::from(shape::is_column_major(entry));
+                with_value(print, entry, Attr::ByteSize).with_both(marks, shape::stride(entry).unwrap_or(u64::MAX))
+            }
+            DW_TAG_pointer_type if entry.number(Attr::ByteSize) == Some(0) => {
+                with_value(print.with(0), entry, Attr::Name)
             }
             _ => print,
         };
@@ -365,6 +426,7 @@ impl Scanner<'_> {
         self.add_edge(entry, Attr::Type);
         match (entry.tag(), self.pending.last().copied()) {
             (DW_TAG_ptr_to_member_type, _) => self.add_edge(entry, Attr::ContainingType),
+            (DW_TAG_subroutine_type, _) => self.mix_convention(entry, Some(node)),
             (DW_TAG_typedef, Some(target)) => {
                 self.add_name(node, entry.tag(), Naming::Typedef, self.plain_name(entry, open));
                 self.typedefs.extend((target.part == entry.unit.index).then_some((target.index, entry.offset)));
@@ -407,6 +469,6 @@ fn with_value(print: Fingerprint, entry: &Entry, attribute: Attr) -> Fingerprint
 fn element_print(entry: &Entry, print: Fingerprint) -> Fingerprint {
     match entry.tag() {
         DW_TAG_enumerator => with_value(with_value(print, entry, Attr::Name), entry, Attr::ConstValue),
-        _ => print.with(shape::length(entry).unwrap_or(u64::MAX)).with(shape::is_dense(entry).into()),
+        _ => print.with(shape::length(entry).unwrap_or(u64::MAX)).with(shape::stride(entry).unwrap_or(u64::MAX)),
     }
 }

@@ -6,9 +6,9 @@ use hashbrown::HashMap;
 use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef, Walk};
+use super::frame::Frame;
 use super::lists;
 use super::unit::UnitReader;
-use super::variables::Frame;
 use crate::model::*;
 
 /// What an abstract function or block says, read once for all its instances.
@@ -173,7 +173,8 @@ impl<'a> ScopeReader<'_, 'a> {
         let start = declared.len() as u32;
         while let Some(child) = children.next_child()? {
             if matches!(child.tag(), DW_TAG_variable | DW_TAG_formal_parameter | DW_TAG_constant) {
-                declared.extend(self.unit.variables.declared(&child)?.map(|variable| (child.at(), variable)));
+                let variable = self.unit.variables.declared(&child, &mut self.unit.report)?;
+                declared.extend(variable.map(|variable| (child.at(), variable)));
             }
         }
         Ok(start..declared.len() as u32)
@@ -193,7 +194,7 @@ impl<'a> ScopeReader<'_, 'a> {
         }
         let variable = match known {
             Some(slot) => Some(declared[slot].1.clone()),
-            None => reader.declared(entry)?,
+            None => reader.declared(entry, report)?,
         };
         let Some(mut variable) = variable else { return Ok(()) };
         reader.locate(&mut variable, entry, self.frame, &scope.ranges, report)?;

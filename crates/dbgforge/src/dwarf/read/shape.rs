@@ -6,11 +6,62 @@ use gimli::constants::*;
 use super::abbrev::Attr;
 use super::cursor::Cursor;
 use super::entry::{Entry, Value};
-use crate::model::{Access, Encoding, Language, Primitive, Text};
+use crate::dwarf::CALLING_CONVENTIONS;
+use crate::model::{Access, CallingConvention, Encoding, Language, Layout, Primitive, Symbol, Text};
 use crate::target::Architecture;
 
 pub fn is_aggregate(tag: DwTag) -> bool {
     matches!(tag, DW_TAG_structure_type | DW_TAG_class_type | DW_TAG_union_type | DW_TAG_interface_type)
+}
+
+/// Whether the reader has a type for entries with this tag. What refers to any other has an unknown type.
+pub fn is_type(tag: DwTag) -> bool {
+    is_aggregate(tag)
+        || matches!(tag, DW_TAG_enumeration_type | DW_TAG_base_type | DW_TAG_unspecified_type | DW_TAG_subrange_type)
+        || matches!(tag, DW_TAG_pointer_type | DW_TAG_reference_type | DW_TAG_rvalue_reference_type)
+        || matches!(tag, DW_TAG_ptr_to_member_type | DW_TAG_array_type | DW_TAG_string_type | DW_TAG_subroutine_type)
+        || is_alias(tag)
+}
+
+/// Whether a type with this tag is stored as the type that it refers to.
+pub fn is_alias(tag: DwTag) -> bool {
+    matches!(tag, DW_TAG_typedef | DW_TAG_const_type | DW_TAG_volatile_type | DW_TAG_restrict_type)
+        || matches!(tag, DW_TAG_atomic_type | DW_TAG_immutable_type)
+}
+
+/// For a standard container whose members do not name the type of its elements: which type parameter that is.
+pub fn element_parameter(class: &Entry) -> Option<usize> {
+    let (template, number): (&[u8], _) = match class.unit.language {
+        Language::Rust => (b"Vec", 0),
+        Language::Cpp => (b"_Rb_tree", 1),
+        _ => return None,
+    };
+    let arguments = class.string(Attr::Name)?.strip_prefix(template)?;
+    (matches!(arguments, [] | [b'<', ..]) && !class.flag(Attr::Declaration)).then_some(number)
+}
+
+/// clang states a function's convention. GCC's shows only in the decoration of its name: `f@8` or `@f@8`.
+pub fn convention(function: &Entry, layout: &Layout, symbols: &[Symbol]) -> CallingConvention {
+    if layout.architecture != Architecture::X86 {
+        return CallingConvention::C;
+    }
+    let code = function.number(Attr::CallingConvention);
+    if let Some(known) = CALLING_CONVENTIONS.iter().find(|known| Some(known.1.0.into()) == code) {
+        return known.0;
+    }
+    let of_symbol = || {
+        let start = layout.data_at(function.address(Attr::LowPc)?)?;
+        let symbol = symbols.get(symbols.partition_point(|symbol| symbol.position < start))?;
+        (symbol.position == start).then_some(symbol.linkage_name.as_bytes())
+    };
+    let name = function.string(Attr::LinkageName).or_else(of_symbol).unwrap_or_default();
+    let digits = name.iter().rev().take_while(|byte| byte.is_ascii_digit()).count();
+    match &name[..name.len() - digits] {
+        _ if digits == 0 => CallingConvention::C,
+        [b'@', .., b'@'] => CallingConvention::Fastcall,
+        [.., b'@'] => CallingConvention::Stdcall,
+        _ => CallingConvention::C,
+    }
 }
 
 pub fn is_static_member(entry: &Entry) -> bool {
@@ -23,7 +74,6 @@ pub fn is_parameter(entry: &Entry) -> bool {
     entry.tag() == DW_TAG_formal_parameter && !(entry.unit.language == Language::Go && entry.flag(Attr::IsResult))
 }
 
-/// The operand of an expression that is just one operation of `operations`.
 /// How far before the table of virtual functions a virtual base's offset is stored.
 pub fn table_offset(base: &Entry) -> Option<u32> {
     let Value::Block(expression) = base.value(Attr::MemberLocation)? else { return None };
@@ -36,6 +86,7 @@ pub fn table_offset(base: &Entry) -> Option<u32> {
     }
 }
 
+/// The operand of an expression that is just one operation of `operations`.
 fn sole_operand(expression: &[u8], operations: [DwOp; 2]) -> Option<u64> {
     let mut cursor = Cursor::new("", expression, 0);
     operations.contains(&DwOp(cursor.u8().ok()?)).then(|| cursor.uleb().ok())?.filter(|_| cursor.is_at_end())
@@ -93,9 +144,21 @@ pub fn length(subrange: &Entry) -> Option<u64> {
     Some(upper.checked_sub(lower as i64)?.checked_add(1)?.max(0) as u64)
 }
 
-/// Whether an array's elements lie back to back at the variable's own address.
-pub fn is_dense(array_or_subrange: &Entry) -> bool {
-    !array_or_subrange.has(Attr::DataLocation) && !array_or_subrange.has(Attr::Stride)
+/// The bytes from one element to the next, if an array or one of its dimensions states them.
+pub fn stride(array_or_subrange: &Entry) -> Option<u64> {
+    let in_bits = || array_or_subrange.number(Attr::BitStride).map(|bits| bits / 8);
+    array_or_subrange.number(Attr::ByteStride).or_else(in_bits)
+}
+
+/// Whether a subrange has negative values, unless its lower bound is known only at run time.
+pub fn has_negative_values(subrange: &Entry) -> Option<bool> {
+    match subrange.value(Attr::LowerBound) {
+        None => Some(false),
+        Some(Value::Signed(bound)) => Some(bound < 0),
+        // No unsigned bound is this high: GCC has cut a negative one to 64 bits.
+        Some(Value::Unsigned(bound)) => Some(bound.cast_signed() < 0),
+        Some(_) => None,
+    }
 }
 
 pub fn is_column_major(array: &Entry) -> bool {
@@ -119,7 +182,8 @@ pub fn primitive(entry: &Entry, architecture: Architecture) -> Option<Primitive>
         DW_ATE_signed_char => Encoding::SignedCharacter,
         DW_ATE_unsigned_char => Encoding::UnsignedCharacter,
         DW_ATE_UTF | DW_ATE_UCS => Encoding::Unicode,
-        DW_ATE_float if name.contains("bf16") => return None,
+        // Other formats of float have the same encoding.
+        DW_ATE_float if name.contains("bf16") || name.contains("ibm128") => return None,
         DW_ATE_float if is_extended(size) => Encoding::ExtendedFloat,
         DW_ATE_float => Encoding::Float,
         DW_ATE_complex_float if is_extended(size / 2) => Encoding::ExtendedComplex,

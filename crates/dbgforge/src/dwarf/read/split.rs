@@ -3,6 +3,7 @@
 use super::abbrev::Attr;
 use super::cursor::Damage;
 use super::sections::Sections;
+use super::understood::Leniency;
 use super::units::{self, Dwarf, Unit};
 use crate::model::Text;
 use crate::{Omission, Report, Rule};
@@ -51,13 +52,13 @@ impl<'a> Opened<'a> {
         true
     }
 
-    pub(super) fn into_dwarf(self, report: &mut Report) -> Dwarf<'a> {
+    pub(super) fn into_dwarf(self, leniency: Leniency, report: &mut Report) -> Dwarf<'a> {
         self.damages.iter().for_each(|damage| super::lose_unit("a unit", damage, report));
         let is_skeleton = |unit: &&Unit| !unit.is_split && unit.root_entry().is_ok_and(|root| root.has(Attr::DwoName));
         for root in self.units.iter().flatten().filter(is_skeleton).filter_map(|unit| unit.root_entry().ok()) {
             report.omit(Omission::MissingSplitUnit);
             report.find(Rule::MissingUnit, root.text(Attr::DwoName), "the file is missing, or is from another build");
         }
-        Dwarf::new(self.units.into_iter().flatten().collect())
+        Dwarf::new(self.units.into_iter().flatten().collect(), leniency)
     }
 }

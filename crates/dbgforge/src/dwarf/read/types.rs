@@ -11,9 +11,11 @@ use super::cursor::Result;
 use super::entry::{Entry, EntryRef, Value, Walk};
 use super::index::Index;
 use super::names::Names;
+use super::reshape::{Unsettled, settle};
 use super::shape;
 use crate::model::merge::NodeRef;
 use crate::model::*;
+use crate::target::{Architecture, Platform};
 use crate::{Omission, Report};
 
 /// What a type's entry adds to the class around it.
@@ -28,6 +30,7 @@ struct Lowering<'a> {
     index: &'a Index<'a>,
     names: Names<'a>,
     attachments: Vec<(TypeId, Attachment)>,
+    unsettled: Vec<(TypeId, Unsettled)>,
     /// The latest methods, which are of one class.
     methods: (TypeId, Vec<Method>),
     /// The class that the latest member lay in: its entry, type and tag.
@@ -45,6 +48,7 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
             index,
             names: index.names(),
             attachments: Vec::new(),
+            unsettled: Vec::new(),
             methods: Default::default(),
             owner: None,
             report: Report::default(),
@@ -58,16 +62,18 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
         }
         lowering.attach_methods();
         on_progress(done.fetch_add(originals.len(), Ordering::Relaxed) as f64 / count as f64);
-        (lowering.attachments, lowering.report)
+        (lowering.attachments, lowering.unsettled, lowering.report)
     };
     let chunks: Vec<_> =
         types[2..].par_chunks_mut(CHUNK).zip(originals.par_chunks(CHUNK)).enumerate().map(lower_chunk).collect();
-    for (attachments, chunk_report) in chunks {
+    let mut unsettled = Vec::new();
+    for (attachments, of_chunk, chunk_report) in chunks {
+        unsettled.extend(of_chunk);
         report.absorb(chunk_report);
         for (owner, mut attachment) in attachments {
             // clang also gives the first value of a member that can change.
             if let Attachment::Static(member) = &mut attachment
-                && !is_const(member.ty, &types)
+                && !is_const(member.ty, |id| &types[id.index()])
             {
                 member.value = None;
             }
@@ -80,32 +86,39 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
             }
         }
     }
-    TypeTable::new(types, index.layout.architecture.pointer_size())
+    settle(TypeTable::new(types, index.layout.architecture.pointer_size()), unsettled, report)
 }
 
-fn is_const(ty: TypeId, types: &[Type]) -> bool {
-    /// The types may still have cycles.
-    const MAX_ALIASES: usize = 64;
+/// Whether a value of the type cannot change.
+pub fn is_const<'t>(ty: TypeId, type_with_id: impl Fn(TypeId) -> &'t Type) -> bool {
     let under = |ty: &&Type| match ty {
-        Type::Typedef(typedef) => Some(&types[typedef.target.index()]),
-        Type::Qualified(_, target) => Some(&types[target.index()]),
-        Type::Array(array) => Some(&types[array.element.index()]),
+        Type::Typedef(typedef) => Some(type_with_id(typedef.target)),
+        Type::Qualified(_, target) => Some(type_with_id(*target)),
+        Type::Array(array) => Some(type_with_id(array.element)),
         _ => None,
     };
-    std::iter::successors(Some(&types[ty.index()]), under)
+    std::iter::successors(Some(type_with_id(ty)), under)
         .take(MAX_ALIASES)
         .any(|ty| matches!(ty, Type::Qualified(Qualifier::Const, _)))
 }
 
+/// The types may still have cycles.
+const MAX_ALIASES: usize = 64;
+
 impl<'a> Lowering<'a> {
     fn lower(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Type> {
+        if !self.index.understands(entry, &mut self.report) {
+            return Ok(Type::Unknown);
+        }
         let target = self.index.type_of(entry);
         Ok(match entry.tag() {
-            DW_TAG_base_type if entry.number(Attr::ByteSize) == Some(0) => Type::Aggregate(Box::new(Aggregate {
-                name: Some(QualifiedName::new("", &entry.text(Attr::Name), entry.unit.language)),
-                size: Some(0),
-                ..Aggregate::default()
-            })),
+            DW_TAG_base_type | DW_TAG_pointer_type if entry.number(Attr::ByteSize) == Some(0) => {
+                Type::Aggregate(Box::new(Aggregate {
+                    name: Some(QualifiedName::new("", &entry.text(Attr::Name), entry.unit.language)),
+                    size: Some(0),
+                    ..Aggregate::default()
+                }))
+            }
             DW_TAG_base_type => {
                 shape::primitive(entry, self.index.layout.architecture).map_or(Type::Unknown, Type::Primitive)
             }
@@ -127,13 +140,15 @@ impl<'a> Lowering<'a> {
                 Some((name, is_global)) => Type::Typedef(Box::new(Typedef { name, target, is_global })),
                 None => Type::Qualified(Qualifier::Other, target),
             },
-            DW_TAG_array_type => array(entry, target)?,
-            DW_TAG_string_type => match entry.number(Attr::ByteSize).filter(|_| shape::is_dense(entry)) {
-                Some(length) => Type::String(length),
-                None => Type::Unknown,
-            },
+            DW_TAG_array_type => self.array(entry, id, target)?,
+            DW_TAG_string_type => entry.number(Attr::ByteSize).map_or(Type::Unknown, Type::String),
             DW_TAG_subrange_type => self.subrange(entry, target)?,
-            DW_TAG_subroutine_type => Type::Function(self.signature(entry, target, None)?),
+            DW_TAG_subroutine_type => {
+                if entry.has(Attr::ByteSize) && entry.unit.language == Language::Go {
+                    self.unsettled.push((id, Unsettled::Closure));
+                }
+                Type::Function(self.signature(entry, target, None)?)
+            }
             DW_TAG_subprogram => self.subprogram(entry, id, target)?,
             DW_TAG_member | DW_TAG_variable => self.static_member(entry, target)?,
             DW_TAG_enumeration_type => self.enumeration(entry, id)?,
@@ -152,13 +167,13 @@ impl<'a> Lowering<'a> {
     /// A type's name, and whether it lies outside every class and function.
     fn name(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Option<(QualifiedName, bool)>> {
         let described = self.names.describe_type(entry)?;
-        let Some(leaf) = described.name else { return Ok(None) };
+        let Some(leaf) = self.names.leaf(&described)? else { return Ok(None) };
         let scope = self.names.scope_around(described.first_declaration.at())?;
         // The typedef that names an unnamed type is the nested one.
         if let Some(class) = scope.class.filter(|_| described.first_declaration.tag() == entry.tag()) {
             self.attachments.push((self.index.type_at(class), Attachment::Nested(id)));
         }
-        Ok(Some((scope.qualify(leaf, entry.unit.language), scope.class.is_none() && !scope.in_function)))
+        Ok(Some((scope.qualify(&leaf, entry.unit.language), scope.class.is_none() && !scope.in_function)))
     }
 
     /// The class that a member lies in, and the member's access.
@@ -177,13 +192,21 @@ impl<'a> Lowering<'a> {
     }
 
     fn signature(&self, entry: &Entry, result: TypeId, class: Option<TypeId>) -> Result<Signature> {
-        let mut signature = Signature { result, parameters: SmallVec::new(), is_variadic: false, class, this: None };
+        let layout = self.index.layout;
+        let convention = shape::convention(entry, layout, self.index.symbols);
+        let mut signature =
+            Signature { result, parameters: SmallVec::new(), is_variadic: false, class, this: None, convention };
         let mut children = Walk::below(entry);
         let may_have_this =
             class.is_some() || (entry.tag() == DW_TAG_subroutine_type && entry.unit.language == Language::Cpp);
         while let Some(child) = children.next_child()? {
             signature.is_variadic |= child.tag() == DW_TAG_unspecified_parameters;
             if !shape::is_parameter(&child) {
+                // One of Go's results. The model has no type for several.
+                if child.tag() == DW_TAG_formal_parameter {
+                    let is_first = signature.result == TypeId::VOID;
+                    signature.result = if is_first { self.index.type_of(&child) } else { TypeId::UNKNOWN };
+                }
                 continue;
             }
             // GCC gives constructors more artificial parameters, which the source does not have.
@@ -192,6 +215,15 @@ impl<'a> Lowering<'a> {
             } else {
                 signature.parameters.push(self.index.type_of(&child));
             }
+        }
+        let is_gcc_s_method =
+            signature.this.is_some() && entry.unit.language == Language::Cpp && !entry.unit.is_from_llvm;
+        if (layout.architecture, layout.platform) == (Architecture::X86, Platform::Windows)
+            && is_gcc_s_method
+            && convention == CallingConvention::C
+            && !signature.is_variadic
+        {
+            signature.convention = CallingConvention::Thiscall;
         }
         Ok(signature)
     }
@@ -230,25 +262,86 @@ impl<'a> Lowering<'a> {
         Ok(Type::Qualified(Qualifier::Other, ty))
     }
 
-    /// Ada stores a subrange in fewer bytes than its base type has.
-    fn subrange(&self, entry: &Entry, base: TypeId) -> Result<Type> {
-        let Some(size) = entry.number(Attr::ByteSize) else { return Ok(Type::Qualified(Qualifier::Other, base)) };
-        let is_signed = matches!(entry.value(Attr::LowerBound), Some(Value::Signed(..0)));
+    /// The first type under an entry that is no alias or subrange, and the size that the nearest one states.
+    fn representation(&self, entry: &Entry<'a>) -> Result<Option<(Entry<'a>, Option<u64>)>> {
+        let mut current = *entry;
+        let mut size = None;
+        for _ in 0..MAX_ALIASES {
+            let Some(at) = current.reference(Attr::Type, &self.index.dwarf) else { break };
+            current = self.index.dwarf.entry(at)?;
+            if current.obstacle(&self.index.dwarf).is_some() {
+                break;
+            }
+            size = size.or(current.number(Attr::ByteSize));
+            if !shape::is_alias(current.tag()) && current.tag() != DW_TAG_subrange_type {
+                return Ok(Some((current, size)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Ada and Pascal store a subrange in as few bits as its bounds need, with a sign only if they have one.
+    fn subrange(&self, entry: &Entry<'a>, base: TypeId) -> Result<Type> {
+        let Some((stored_as, base_size)) = self.representation(entry)? else { return Ok(Type::Unknown) };
+        let size = entry.number(Attr::ByteSize).or(base_size);
+        let encoding = shape::primitive(&stored_as, self.index.layout.architecture).map(|base| base.encoding);
+        let is_signed = match (encoding, shape::has_negative_values(entry)) {
+            (Some(Encoding::Signed), Some(has_negative_values)) => has_negative_values,
+            _ if size == base_size => return Ok(Type::Qualified(Qualifier::Other, base)),
+            (Some(Encoding::Unsigned), _) => false,
+            _ => return Ok(Type::Unknown),
+        };
+        let Some(size) = size.and_then(|size| u32::try_from(size).ok()) else { return Ok(Type::Unknown) };
         let encoding = if is_signed { Encoding::Signed } else { Encoding::Unsigned };
-        Ok(Type::Primitive(Primitive { name: entry.text(Attr::Name), encoding, size: size as u32 }))
+        let name = if entry.has(Attr::Name) { entry.text(Attr::Name) } else { stored_as.text(Attr::Name) };
+        Ok(Type::Primitive(Primitive { name, encoding, size }))
+    }
+
+    fn array(&mut self, entry: &Entry, id: TypeId, element: TypeId) -> Result<Type> {
+        let mut lengths = SmallVec::new();
+        let mut strides = Vec::new();
+        let mut children = Walk::below(entry);
+        while let Some(child) = children.next_child()? {
+            if !self.index.understands(&child, &mut self.report) {
+                return Ok(Type::Unknown);
+            }
+            lengths.push(match child.tag() {
+                DW_TAG_subrange_type => shape::length(&child),
+                DW_TAG_enumeration_type => None,
+                _ => return Ok(Type::Unknown),
+            });
+            strides.extend(shape::stride(&child).map(|stride| (lengths.len() - 1, stride)));
+        }
+        if lengths.is_empty() {
+            lengths = smallvec![None];
+        }
+        let is_column_major = shape::is_column_major(entry);
+        let innermost = if is_column_major { 0 } else { lengths.len() - 1 };
+        strides.extend(shape::stride(entry).map(|stride| (innermost, stride)));
+        let size = entry.number(Attr::ByteSize);
+        if size.is_some() || !strides.is_empty() {
+            self.unsettled.push((id, Unsettled::Array { size, strides }));
+        }
+        Ok(Type::Array(Box::new(Array { element, lengths, is_column_major, is_vector: entry.has(Attr::Vector) })))
     }
 
     fn enumeration(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Type> {
+        let size = match entry.number(Attr::ByteSize) {
+            Some(size) => Some(size),
+            None => self.representation(entry)?.and_then(|(_, size)| size),
+        };
+        let Some(size) = size.and_then(|size| u32::try_from(size).ok()) else { return Ok(Type::Unknown) };
         let (mut enumerators, mut has_negative) = (Vec::new(), false);
         let mut children = Walk::below(entry);
         while let Some(child) = children.next_child()? {
             has_negative |= matches!(child.value(Attr::ConstValue), Some(Value::Signed(..0)));
-            let value = child.constant(Attr::ConstValue).filter(|_| child.tag() == DW_TAG_enumerator);
-            enumerators.extend(value.map(|value| (child.text(Attr::Name), value)));
+            if child.tag() == DW_TAG_enumerator && self.index.understands(&child, &mut self.report) {
+                enumerators.extend(child.constant(Attr::ConstValue).map(|value| (child.text(Attr::Name), value)));
+            }
         }
         Ok(Type::Enum(Box::new(Enum {
             name: self.name(entry, id)?.map(|(name, _)| name),
-            size: entry.number(Attr::ByteSize).unwrap_or(4) as u32,
+            size,
             is_signed: has_negative || entry.number(Attr::Encoding) == Some(DW_ATE_signed.0.into()),
             is_scoped: entry.flag(Attr::EnumClass),
             underlying: self.index.type_of(entry),
@@ -265,11 +358,17 @@ impl<'a> Lowering<'a> {
         let size = entry.number(Attr::ByteSize).filter(|_| !entry.flag(Attr::Declaration));
         let mut aggregate =
             Aggregate { name: self.name(entry, id)?.map(|(name, _)| name), kind, size, ..Aggregate::default() };
+        aggregate.element = self.element_of(entry)?;
+        if entry.unit.language == Language::Rust {
+            self.unsettled.push((id, Unsettled::Tail));
+        }
         let (mut walk, mut tag_member) = (Walk::below(entry), None);
         let last_member =
             self.index.outlines[entry.unit.index as usize].scope_at(entry.offset).map_or(0, |class| class.last_member);
         while let Some((child, depth)) = walk.next()?.filter(|(child, _)| child.offset <= last_member) {
             match child.tag() {
+                DW_TAG_variant_part | DW_TAG_variant | DW_TAG_inheritance | DW_TAG_member
+                    if !shape::is_static_member(&child) && !self.index.understands(&child, &mut self.report) => {}
                 // A record with variants inside variants, as in Ada, keeps its plain members.
                 DW_TAG_variant_part if depth == 1 && aggregate.variants.is_none() => {
                     tag_member = child.reference(Attr::Discr, &self.index.dwarf);
@@ -277,7 +376,11 @@ impl<'a> Lowering<'a> {
                     continue;
                 }
                 DW_TAG_variant if !child.has(Attr::DiscrList) => {
-                    let alternative = Alternative { tag_value: child.constant(Attr::DiscrValue), fields: Vec::new() };
+                    let tag_value = match self.has_signed_type(tag_member)? {
+                        true => child.signed_constant(Attr::DiscrValue),
+                        false => child.constant(Attr::DiscrValue),
+                    };
+                    let alternative = Alternative { tag_value, fields: Vec::new() };
                     if let Some(variants) = &mut aggregate.variants {
                         variants.alternatives.push(alternative);
                     }
@@ -315,32 +418,39 @@ impl<'a> Lowering<'a> {
         Ok(Type::Aggregate(Box::new(aggregate)))
     }
 
+    fn has_signed_type(&self, member: Option<EntryRef>) -> Result<bool> {
+        let Some(member) = member else { return Ok(false) };
+        let stored_as = self.representation(&self.index.dwarf.entry(member)?)?;
+        let primitive = stored_as.and_then(|(ty, _)| shape::primitive(&ty, self.index.layout.architecture));
+        Ok(primitive
+            .is_some_and(|primitive| matches!(primitive.encoding, Encoding::Signed | Encoding::SignedCharacter)))
+    }
+
+    fn element_of(&self, class: &Entry) -> Result<Option<TypeId>> {
+        let Some(wanted) = shape::element_parameter(class) else { return Ok(None) };
+        let mut arguments = Vec::new();
+        let mut children = Walk::below(class);
+        while let Some(child) = children.next_child()? {
+            if child.tag() == DW_TAG_template_type_parameter {
+                arguments.push(self.index.type_of(&child));
+            }
+        }
+        Ok(arguments.get(wanted).copied())
+    }
+
     fn field(&self, member: &Entry, owner: DwTag) -> Option<Field> {
+        let bit_offset = shape::bit_offset(member)?;
+        let bit_size = member.number(Attr::BitSize).map(|bits| bits as u32);
+        // Without a width, only a member that starts at a byte can be placed.
+        if bit_size.is_none() && !bit_offset.is_multiple_of(8) {
+            return None;
+        }
         Some(Field {
             name: member.text(Attr::Name),
             ty: self.index.type_of(member),
             access: shape::access(member, owner),
-            bit_offset: shape::bit_offset(member)?,
-            bit_size: member.number(Attr::BitSize).map(|bits| bits as u32),
+            bit_offset,
+            bit_size,
         })
     }
-}
-
-fn array(entry: &Entry, element: TypeId) -> Result<Type> {
-    let (mut lengths, mut is_dense) = (SmallVec::new(), shape::is_dense(entry));
-    let mut children = Walk::below(entry);
-    while let Some(child) = children.next_child()? {
-        match child.tag() {
-            DW_TAG_subrange_type => lengths.push(shape::length(&child)),
-            DW_TAG_enumeration_type | DW_TAG_generic_subrange => lengths.push(None),
-            _ => continue,
-        }
-        is_dense &= shape::is_dense(&child);
-    }
-    if lengths.is_empty() {
-        lengths = smallvec![None];
-    }
-    let array =
-        Array { element, lengths, is_column_major: shape::is_column_major(entry), is_vector: entry.has(Attr::Vector) };
-    Ok(if is_dense { Type::Array(Box::new(array)) } else { Type::Unknown })
 }

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef};
+use super::frame::Frame;
 use super::index::Index;
 use super::lines::{LineTable, Rows};
 use super::names::{Names, describe};
 use super::scopes::{self, Memory};
 use super::slices::Slice;
-use super::variables::{Frame, VariableReader};
+use super::variables::VariableReader;
 use super::{Detail, Reader};
 use crate::model::*;
 use crate::{Omission, Report, Rule};
@@ -54,9 +55,18 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
     };
     let entry_at = |offset| index.dwarf.entry(EntryRef { unit: number, offset });
 
-    let (root, mut globals) = (source.root_entry()?, Vec::new());
+    let root = source.root_entry()?;
+    let name = root.text(Attr::Name);
+    let mut head = Unit {
+        name: if source.language == Language::Go { name } else { path::join(&[&source.directory, &name]) },
+        directory: source.directory.clone(),
+        producer: root.text(Attr::Producer),
+        language: source.language,
+        is_continuation: !slice.is_first(),
+        ..Unit::default()
+    };
     for &offset in &outline.globals {
-        globals.extend(unit.variables.global(&entry_at(offset)?, &mut unit.names, &mut unit.report)?);
+        unit.variables.add_global(&entry_at(offset)?, &mut unit.names, &mut head, &mut unit.report)?;
     }
     if slice.is_first() {
         let kept = owned.functions.chunk_by(|a, b| a.1 == b.1).count();
@@ -65,18 +75,8 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
     } else {
         // A later slice repeats the statics, and not what is said of them.
         unit.report = Report::default();
-        globals.retain(|global: &Global| !global.is_external && !matches!(global.location, Location::Constant(_)));
+        head.globals.retain(|global| !global.is_external && !matches!(global.location, Location::Constant(_)));
     }
-    let name = root.text(Attr::Name);
-    let head = Unit {
-        name: if source.language == Language::Go { name } else { path::join(&[&source.directory, &name]) },
-        directory: source.directory.clone(),
-        producer: root.text(Attr::Producer),
-        language: source.language,
-        is_continuation: !slice.is_first(),
-        globals,
-        ..Unit::default()
-    };
 
     let claims =
         owned.functions[slice.claims.clone()].chunk_by(|a, b| a.1 == b.1).map(|claims| (claims[0].0, claims, None));
@@ -96,7 +96,8 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
     }
     for File { path, .. } in &unit.lines.files.used {
         if path.contains(char::REPLACEMENT_CHARACTER) {
-            unit.report.warn(format!("a source path is not UTF-8, and is given as {path}, where no file will be found"));
+            unit.report
+                .warn(format!("a source path is not UTF-8, and is given as {path}, where no file will be found"));
         }
     }
     Ok((Unit { files: unit.lines.files.used, subprograms: unit.subprograms, ..head }, unit.report))

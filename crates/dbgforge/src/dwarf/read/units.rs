@@ -12,6 +12,7 @@ use super::cursor::{Cursor, Damage, Result};
 use super::entry::{Entry, EntryRef, Value};
 use super::headers::{self, Header, INFO, TYPES};
 use super::sections::Sections;
+use super::understood::Leniency;
 use crate::model::{Language, Text};
 
 /// What a split unit takes from its skeleton in the image; other units have their own.
@@ -33,6 +34,8 @@ pub struct Unit<'a> {
     pub encoding: Encoding,
     pub abbrevs: Arc<Abbrevs>,
     pub language: Language,
+    /// Whether LLVM wrote it, which means some things in its own way.
+    pub is_from_llvm: bool,
     pub directory: Text,
     pub is_split: bool,
     pub root: u32,
@@ -92,6 +95,7 @@ impl<'a> Unit<'a> {
             encoding,
             abbrevs,
             language: Language::Other,
+            is_from_llvm: false,
             directory: Text::default(),
             is_split,
             root,
@@ -120,6 +124,8 @@ impl<'a> Unit<'a> {
         unit.header.id = header.id.or(id);
         unit.language = language_of(DwLang(language.unwrap_or(0) as u16));
         unit.linked.base_address = unit.root_entry()?.address(Attr::LowPc).unwrap_or(0);
+        let producer = unit.root_entry()?.text(Attr::Producer);
+        unit.is_from_llvm = ["clang", "LLVM", "zig "].iter().any(|name| producer.contains(name));
         unit.directory = unit.root_entry()?.text(Attr::CompDir);
         Ok(unit)
     }
@@ -221,13 +227,14 @@ fn language_of(language: DwLang) -> Language {
 /// All units of a program, and the ways to get from one to another.
 pub struct Dwarf<'a> {
     pub units: Vec<Unit<'a>>,
+    pub leniency: Leniency,
     /// The starts of the image's units in `.debug_info`, and their indexes.
     by_offset: Vec<(u32, u32)>,
     by_signature: HashMap<u64, EntryRef>,
 }
 
 impl<'a> Dwarf<'a> {
-    pub fn new(mut units: Vec<Unit<'a>>) -> Self {
+    pub fn new(mut units: Vec<Unit<'a>>, leniency: Leniency) -> Self {
         let (mut by_offset, mut by_signature) = (Vec::new(), HashMap::new());
         for (index, unit) in (0..).zip(&mut units) {
             unit.index = index;
@@ -240,7 +247,7 @@ impl<'a> Dwarf<'a> {
                 by_signature.entry(signature).or_insert(ty);
             }
         }
-        Self { units, by_offset, by_signature }
+        Self { units, leniency, by_offset, by_signature }
     }
 
     #[inline]

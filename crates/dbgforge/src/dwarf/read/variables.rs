@@ -4,87 +4,25 @@ use gimli::constants::*;
 
 use super::abbrev::Attr;
 use super::cursor::Result;
-use super::entry::{Entry, Value};
+use super::entry::{Entry, EntryRef, Value};
 use super::expression::Evaluator;
+use super::frame::Frame;
 use super::index::Index;
-use super::lines::FunctionLines;
-use super::names::{Names, describe};
-use super::{Program, lists, shape};
+use super::names::{Described, Names, describe};
+use super::types::is_const;
+use super::{lists, shape};
 use crate::model::*;
-use crate::target::{Architecture, Register};
+use crate::target::Register;
 use crate::{Omission, Report};
 
-/// What the locations in one function are relative to.
-#[derive(Default)]
-pub struct Frame {
-    /// The frame base over ranges; one for [`Range::ALL`] unless it is a list, as in GCC's DWARF 2.
-    bases: Vec<(Range, Address)>,
-    stack_pointer: Option<Option<Address>>,
-    prologue: RangeSet,
-    frameless: RangeSet,
-}
-
-impl Frame {
-    pub fn read(
-        function: &Entry,
-        Program { layout, code, .. }: Program,
-        ranges: &RangeSet,
-        lines: &mut FunctionLines,
-        rules: &[FrameRule],
-    ) -> Result<Self> {
-        let evaluator = Evaluator::new(function.unit, layout);
-        let mut bases = Vec::new();
-        let mut add = |range, expression| match evaluator.locate(expression, 0) {
-            Ok(Some(Location::Register(register))) => bases.push((range, Address::Register(register, 0))),
-            Ok(Some(Location::Memory(address))) => bases.push((range, address)),
-            _ => {}
-        };
-        match function.value(Attr::FrameBase) {
-            Some(Value::Block(expression)) => add(Range::ALL, expression),
-            Some(list) => lists::locations(function, list, layout, add)?,
-            None => {}
-        }
-        make_disjoint(&mut bases);
-        let (architecture, mut stack_pointer) = (layout.architecture, None);
-        // LLVM, which alone makes a register the frame base, means the stack pointer after the
-        // prologue. On x86 pushed arguments move the real one.
-        if let (Architecture::X86, [(Range::ALL, Address::Register(register, 0))]) = (architecture, &bases[..]) {
-            let settled = match rules.iter().find(|rule| rule.range.contains(lines.prologue.end)).map(|rule| rule.base)
-            {
-                Some(FrameBase::Offset(base, depth)) if base == architecture.stack_pointer() => {
-                    Some(Address::Frame(depth.wrapping_neg()))
-                }
-                _ if ranges.within(Range::new(lines.prologue.end, Range::ALL.end)).any(|body| code.has_push(body)) => {
-                    None
-                }
-                _ => Some(Address::Register(architecture.stack_pointer(), 0)),
-            };
-            stack_pointer = Some(settled);
-            if *register == architecture.stack_pointer() {
-                bases = settled.map(|base| (Range::ALL, base)).into_iter().collect();
-            }
-        }
-        let (prologue, frameless) = ([lines.prologue].into_iter().collect(), std::mem::take(&mut lines.frameless));
-        Ok(Self { bases, stack_pointer, prologue, frameless })
-    }
-
-    /// Where a location cannot be trusted: slots are filled in the prologue, and a register that is
-    /// the frame base for the whole function points elsewhere before and after its body.
-    fn untrusted(&self, location: &Location, is_listed: bool) -> Option<&RangeSet> {
-        match location {
-            Location::Memory(address) | Location::Indirect(address, _) | Location::InSpace(_, address) => {
-                match (address, &self.bases[..]) {
-                    (Address::Register(used, _), [(Range::ALL, Address::Register(base, _))]) if used == base => {
-                        Some(&self.frameless)
-                    }
-                    (Address::Register(..) | Address::Frame(_), _) if !is_listed => Some(&self.prologue),
-                    _ => None,
-                }
-            }
-            Location::Pieces(pieces) => pieces.iter().find_map(|piece| self.untrusted(&piece.location, is_listed)),
-            _ => None,
-        }
-    }
+/// What a variable's entry says together with its origin and its specification.
+struct Declaration<'a> {
+    described: Described<'a>,
+    ty: TypeId,
+    is_parameter: bool,
+    is_external: bool,
+    /// Only if it is static or constant.
+    location: Option<Location>,
 }
 
 pub struct VariableReader<'a> {
@@ -95,16 +33,30 @@ pub struct VariableReader<'a> {
 }
 
 impl<'a> VariableReader<'a> {
-    /// A variable as its declaration has it: located only if it is static or constant.
-    pub fn declared(&self, entry: &Entry<'a>) -> Result<Option<Variable>> {
-        let (mut ty, mut location, mut is_parameter) = (TypeId::VOID, None, true);
+    fn declaration(&self, entry: &Entry<'a>, report: &mut Report) -> Result<Declaration<'a>> {
+        let mut ty = TypeId::VOID;
+        let mut is_parameter = true;
+        let mut is_external = false;
+        let mut placed_by = None;
         let described = describe(&self.index.dwarf, entry, |source| {
-            if ty == TypeId::VOID {
+            if !self.index.understands(source, report) {
+                ty = TypeId::UNKNOWN;
+            } else if ty == TypeId::VOID {
                 ty = self.index.type_of(source);
             }
             is_parameter &= shape::is_parameter(source);
-            location = location.take().or_else(|| self.fixed_location(source));
+            is_external |= source.flag(Attr::External);
+            if placed_by.is_none() && (source.has(Attr::Location) || source.has(Attr::ConstValue)) {
+                placed_by = Some(*source);
+            }
         })?;
+        let location = placed_by.and_then(|source| self.fixed_location(&source, ty));
+        Ok(Declaration { described, ty, is_parameter, is_external, location })
+    }
+
+    /// A variable as its declaration has it: located only if it is static or constant.
+    pub fn declared(&self, entry: &Entry<'a>, report: &mut Report) -> Result<Option<Variable>> {
+        let Declaration { described, ty, is_parameter, location, .. } = self.declaration(entry, report)?;
         let Some(name) = described.name.filter(|name| !name.is_empty() && !entry.flag(Attr::Declaration)) else {
             return Ok(None);
         };
@@ -112,10 +64,15 @@ impl<'a> VariableReader<'a> {
         Ok(Some(Variable { name: text_of(name), ty, is_parameter, locations }))
     }
 
-    fn fixed_location(&self, entry: &Entry) -> Option<Location> {
-        let Some(Value::Block(expression)) = entry.value(Attr::Location) else {
-            return entry.has(Attr::ConstValue).then(|| entry.constant(Attr::ConstValue))?.map(Location::Constant);
+    fn fixed_location(&self, entry: &Entry, ty: TypeId) -> Option<Location> {
+        let Some(location) = entry.value(Attr::Location) else {
+            // clang also gives the first value of a static member that can change.
+            if entry.flag(Attr::Declaration) && !is_const(ty, |id| &self.types[id]) {
+                return None;
+            }
+            return entry.constant(Attr::ConstValue).map(Location::Constant);
         };
+        let Value::Block(expression) = location else { return None };
         if expression.first() == Some(&DW_OP_fbreg.0) {
             return None;
         }
@@ -123,7 +80,8 @@ impl<'a> VariableReader<'a> {
             space: Evaluator::space_of(entry, self.index.layout),
             ..Evaluator::new(entry.unit, self.index.layout)
         };
-        evaluator.locate(expression, 0).ok()?.filter(Location::is_fixed)
+        // LLVM shrinks and splits globals, and then describes fewer bytes than the type has.
+        evaluator.locate(expression, self.types.size(ty).unwrap_or(u64::MAX)).ok()?.filter(Location::is_fixed)
     }
 
     /// Gives a variable the locations of its instance at `entry`.
@@ -135,6 +93,9 @@ impl<'a> VariableReader<'a> {
         scope: &RangeSet,
         report: &mut Report,
     ) -> Result<()> {
+        if variable.ty != TypeId::UNKNOWN && !self.index.understands(entry, report) {
+            variable.ty = TypeId::UNKNOWN;
+        }
         let Some(value) = entry.value(Attr::Location) else {
             if let Some(constant) = entry.constant(Attr::ConstValue) {
                 variable.locations = vec![(Range::ALL, Location::Constant(constant))];
@@ -220,23 +181,50 @@ impl<'a> VariableReader<'a> {
         });
     }
 
-    pub fn global(&self, entry: &Entry<'a>, names: &mut Names<'a>, report: &mut Report) -> Result<Option<Global>> {
-        let (mut ty, mut is_external, mut location) = (TypeId::VOID, false, None);
-        if entry.flag(Attr::Declaration) && !entry.has(Attr::ConstValue) {
-            return Ok(None);
+    /// Adds a global to its unit's.
+    pub fn add_global(
+        &self,
+        entry: &Entry<'a>,
+        names: &mut Names<'a>,
+        unit: &mut Unit,
+        report: &mut Report,
+    ) -> Result<()> {
+        if is_only_declared(entry) {
+            return Ok(());
         }
-        let described = describe(&self.index.dwarf, entry, |source| {
-            if ty == TypeId::VOID {
-                ty = self.index.type_of(source);
-            }
-            is_external |= source.flag(Attr::External);
-            location = location.take().or_else(|| self.fixed_location(source));
-        })?;
-        let Some(location) = location else {
-            report.omit_many(Omission::UnplacedGlobal, described.name.is_some().into());
-            return Ok(None);
-        };
+        let Declaration { described, ty, is_external, location, .. } = self.declaration(entry, report)?;
         // clang describes string literals as variables without a name.
-        Ok(names.qualified(&described, None)?.map(|name| Global { name, ty, is_external, location }))
+        if described.name.is_none() {
+            return Ok(());
+        }
+        if location.is_none() {
+            report.omit(Omission::UnplacedGlobal);
+        }
+        if location.is_none() && is_external {
+            return Ok(());
+        }
+        let Some(name) = names.qualified(&described, None)? else { return Ok(()) };
+        match location {
+            Some(location) => unit.globals.push(Global { name, ty, is_external, location }),
+            None => unit.unplaced_statics.push(name),
+        }
+        Ok(())
     }
+}
+
+fn is_only_declared(global: &Entry) -> bool {
+    global.flag(Attr::Declaration) && !global.has(Attr::ConstValue)
+}
+
+/// The items of [`GlobalNames`] for one unit. Reading the unit reports any damage.
+pub fn global_names(index: &Index, unit: u32) -> Vec<(Text, bool)> {
+    let name_at = |&offset: &u32| {
+        let entry = index.dwarf.entry(EntryRef { unit, offset }).ok().filter(|entry| !is_only_declared(entry))?;
+        let mut is_external = false;
+        let described = describe(&index.dwarf, &entry, |source| is_external |= source.flag(Attr::External)).ok()?;
+        let declared_at = described.first_declaration.at();
+        let has_scope = index.outlines[declared_at.unit as usize].enclosing(declared_at.offset).is_some();
+        Some((text_of(described.name?), is_external && !has_scope && entry.has(Attr::Location)))
+    };
+    index.outlines[unit as usize].globals.iter().filter_map(name_at).collect()
 }

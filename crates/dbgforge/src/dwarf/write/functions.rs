@@ -135,7 +135,8 @@ impl<'a> Writer<'a> {
             (self.start_subprogram(subprogram), body.function);
         self.code(body, &scopes[0].ranges);
         self.frame_base(body);
-        self.out.optional(DW_AT_calling_convention, has_own_convention.then_some(DW_CC_nocall.0.into()));
+        let convention = signature.and_then(|signature| crate::dwarf::convention_code(signature.convention));
+        self.out.optional(DW_AT_calling_convention, convention.or(has_own_convention.then_some(DW_CC_nocall.0.into())));
         // Each scope's first child and next sibling. Zero is none.
         let mut links = vec![(0, 0); scopes.len()];
         for (index, scope) in scopes.iter().enumerate().skip(1).rev().filter(|(_, scope)| !scope.ranges.is_empty()) {

@@ -185,7 +185,10 @@ impl<'a> Writer<'a> {
 
     fn signature(&mut self, signature: &Signature) -> bool {
         let has_children = signature.has_parameters();
-        self.typed(signature.result).flag(DW_AT_prototyped, true).open_if(has_children);
+        let entry = self.typed(signature.result).flag(DW_AT_prototyped, true);
+        entry
+            .optional(DW_AT_calling_convention, crate::dwarf::convention_code(signature.convention))
+            .open_if(has_children);
         self.unnamed_parameters(signature);
         self.further_parameters(signature);
         has_children

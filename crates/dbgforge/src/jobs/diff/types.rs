@@ -40,7 +40,15 @@ impl Shapes {
             Type::Void | Type::Unknown => Self::NONE,
             Type::Primitive(primitive) => print("primitive").with(class_of(primitive) as u64).with(size),
             Type::Pointer(kind, target) => {
-                print("pointer").with((*kind == PointerKind::Plain).into()).join(self.of(*target))
+                // A PDB's pointer to rows of unknown length points to `void`.
+                let is_array = matches!(types.bare(*target), Type::Array(_));
+                let is_plain = *kind == PointerKind::Plain;
+                let target = if is_plain && is_array && types.size(*target).unwrap_or(0) == 0 {
+                    Self::NONE
+                } else {
+                    self.of(*target)
+                };
+                print("pointer").with(is_plain.into()).join(target)
             }
             Type::MemberPointer { target, .. } => print("member").join(self.of(*target)),
             Type::Qualified(_, target) => self.of(*target),
@@ -69,7 +77,7 @@ impl Shapes {
 
 fn class_of(primitive: &Primitive) -> Encoding {
     match (primitive.encoding, primitive.name.as_str()) {
-        (_, "char" | "character") if primitive.size == 1 => Encoding::Signed,
+        (_, "character") if primitive.size == 1 => Encoding::Signed,
         (_, "wchar_t") if primitive.size == 2 => Encoding::Unsigned,
         (Encoding::SignedCharacter, _) => Encoding::Signed,
         (Encoding::UnsignedCharacter | Encoding::Unicode, _) => Encoding::Unsigned,

@@ -11,8 +11,8 @@ use self::filter::Filter;
 use self::tree::Tree;
 use super::input::DebugInfo;
 use crate::model::{TypeId, Unit};
-use crate::support::staging::Staged;
 use crate::support::pipeline::in_order;
+use crate::support::staging::Staged;
 use crate::{Error, ErrorKind, Report, Result, json};
 
 /// What to dump, and how. In a name, `*` stands for any text.

@@ -21,6 +21,7 @@ pub struct DwarfFiles {
     layout: Layout,
     pub frames: CallFrames,
     pub code: Code,
+    pub ignored_attributes: Vec<gimli::DwAt>,
     sections: Sections,
     split: OnceLock<Vec<(SplitFile, Sections)>>,
 }
@@ -28,7 +29,15 @@ pub struct DwarfFiles {
 impl DwarfFiles {
     pub fn new(binary: Binary) -> Self {
         let (frames, code, sections) = (CallFrames::new(&binary), Code::of(&binary), Sections::of(&binary));
-        Self { layout: binary.layout.clone(), binary, frames, code, sections, split: OnceLock::new() }
+        Self {
+            layout: binary.layout.clone(),
+            binary,
+            frames,
+            code,
+            ignored_attributes: Vec::new(),
+            sections,
+            split: OnceLock::new(),
+        }
     }
 
     /// As [`Self::new`], for a binary that may be a Windows image which was rebased after linking.
@@ -80,8 +89,8 @@ impl DwarfFiles {
                 report.warn(format!("{} is from another build", file.name));
             }
         }
-        let Self { binary: Binary { layout, symbols, .. }, frames, code, .. } = self;
-        Reader::new(opened, Program { layout, symbols, frames, code, detail }, on_progress, report)
+        let Self { binary: Binary { layout, symbols, .. }, frames, code, ignored_attributes, .. } = self;
+        Reader::new(opened, Program { layout, symbols, frames, code, detail, ignored_attributes }, on_progress, report)
     }
 }
 

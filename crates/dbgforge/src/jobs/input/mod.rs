@@ -14,7 +14,9 @@ use std::sync::OnceLock;
 use hashbrown::HashMap;
 
 pub use self::dwarf::DwarfFiles;
-pub use self::find::{check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places};
+pub use self::find::{
+    check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
+};
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_bytes};
 use crate::model::{Anchors, File, Notation, Position, RangeSet, Source, Text};
@@ -119,7 +121,10 @@ impl DebugInfo {
 
     /// Whether `path` is one of the files that are read.
     pub(super) fn is_input(&self, path: &Path) -> bool {
-        [&self.path, &self.debug_path].into_iter().chain(&self.other_pdb).any(|input| real_path(input) == real_path(path))
+        [&self.path, &self.debug_path]
+            .into_iter()
+            .chain(&self.other_pdb)
+            .any(|input| real_path(input) == real_path(path))
     }
 
     /// Those of all units. A unit's own comes before its others.

@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::symbols::{publics, missing_debug_flag, undescribed_functions};
+use super::existing::matching_publics;
+use super::symbols::{missing_debug_flag, publics, undescribed_functions};
 use super::write::{Plan, SCAN_SHARE};
 use super::{Attachments, DebugSource, Job, PdbOptions, verify};
 use crate::codeview::write::{FrameData, frame_data};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::Image;
-use crate::dwarf::read::{Detail, Program, Sections};
+use crate::dwarf::read::{Detail, Program, Sections, attribute_named};
 use crate::jobs::input::{DwarfFiles, parse_image};
 use crate::model::{Range, Section};
 use crate::support::files::Mapping;
@@ -58,8 +59,19 @@ impl Conversion<'_> {
             binary.join(load(path, &parse_image(path, mapping.as_ref())?, mapping)?);
             input = mapping;
         }
+        if binary.symbols.is_empty() {
+            let pdb = options.pdb_path(self.job.path);
+            binary.symbols = matching_publics(&pdb, self.job.record.identity).unwrap_or_default();
+        }
         let path = self.source.path().unwrap_or(self.job.path);
-        let files = DwarfFiles::of_image(binary, path)?;
+        let mut files = DwarfFiles::of_image(binary, path)?;
+        for name in &options.ignored_attributes {
+            let unknown = || {
+                Error::new(ErrorKind::Refused, path, format_args!("cannot have an attribute named \"{name}\""))
+                    .advise("Name it as the report does: DW_AT_endianity, or by a number such as 0x3e10.")
+            };
+            files.ignored_attributes.push(attribute_named(name).ok_or_else(unknown)?);
+        }
         let pace = Pace { options, input, released: AtomicUsize::new(0) };
         let mut report = Report::default();
         let exports = image.exports(&files.binary.layout);
@@ -78,6 +90,7 @@ impl Conversion<'_> {
             source: &reader,
             code: &files.code,
             last_unit: &|| undescribed_functions(reader.program, &reader.described),
+            global_names: &reader.global_names().with_symbols(&publics),
             identity: self.job.record.identity,
             machine: image.coff.machine,
             sections: &files.binary.layout.sections.iter().filter_map(header_of).collect::<Vec<_>>(),
@@ -112,12 +125,12 @@ impl Conversion<'_> {
 }
 
 /// Only x86 unwinds by the PDB.
-fn all_frame_data(Program { layout, frames, .. }: Program, report: &mut Report) -> Vec<FrameData> {
+fn all_frame_data(Program { layout, frames, code, .. }: Program, report: &mut Report) -> Vec<FrameData> {
     if layout.architecture != Architecture::X86 {
         return Vec::new();
     }
     let extents: Vec<Range> = frames.extents().collect();
-    let describe = |&extent: &Range| frame_data(&frames.rules_in(&[extent].into_iter().collect()));
+    let describe = |&extent: &Range| frame_data(&frames.rules_in(&[extent].into_iter().collect()), code);
     let all: Vec<Option<FrameData>> = extents.par_iter().flat_map_iter(describe).collect();
     report.omit_many(Omission::FrameRule, all.iter().filter(|data| data.is_none()).count() as u64);
     all.into_iter().flatten().collect()

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
+use bytes::Bytes;
 use hashbrown::HashSet;
 
 use crate::container::pe::{Image, PdbIdentity};
 use crate::jobs::input::{DebugInfo, OpenOptions, image_places, pdb_places};
+use crate::model::{Source, Symbol, Text};
 use crate::pdb::{is_pdb, is_written_by_dbgforge, read_attachments, read_identity};
 use crate::support::files::{self, real_path};
-use crate::{Error, ErrorKind, Item, Omission, Result};
+use crate::{Error, ErrorKind, Item, Omission, Report, Result};
 
 /// Refuses to replace what is not this image's PDB: a file of another kind, or the PDB that `a.dll`
 /// still needs when `a.exe` is converted.
@@ -39,14 +41,22 @@ fn is_foreign_match(path: &Path, identity: PdbIdentity) -> bool {
     read_identity(&bytes).is_some_and(|found| found.guid == identity.guid) && !is_written_by_dbgforge(&bytes)
 }
 
+/// The publics of a PDB of this build. lld gives an image no symbols if it writes a PDB, which alone has them then.
+pub fn matching_publics(pdb: &Path, identity: PdbIdentity) -> Option<Vec<Symbol>> {
+    let bytes = files::map(pdb).ok()?;
+    if read_identity(&bytes)?.guid != identity.guid {
+        return None;
+    }
+    Some(crate::pdb::Reader::new(bytes, 0, &mut Report::default()).ok()?.symbols().to_vec())
+}
+
 /// Refuses to replace another tool's PDB of this build with one that lacks something of it.
 pub fn check_nothing_is_lost(pdb: &Path, new: &Path, image: &Path, identity: PdbIdentity) -> Result<()> {
     if !is_foreign_match(pdb, identity) {
         return Ok(());
     }
     let Some(loss) = loss_by_replacing(pdb, new)? else { return Ok(()) };
-    let cause =
-        format!("was written by another tool and matches {}; replacing it would lose {loss}", image.display());
+    let cause = format!("was written by another tool and matches {}; replacing it would lose {loss}", image.display());
     Err(Error::new(ErrorKind::Refused, pdb, cause).advise(
         "To add the DWARF of objects to the linker's PDB, run `dbgforge object` on them before linking. \
          Otherwise give the new PDB another name with -o, or pass --replace-pdb.",
@@ -79,15 +89,18 @@ pub fn loss_by_replacing(old: &Path, new: &Path) -> Result<Option<String>> {
         counts.push((lost.count(), item.name().replace('-', " ")));
     }
     let publics: HashSet<_> = later.source.symbols().iter().map(|symbol| &symbol.linkage_name).collect();
-    let lost_publics = earlier.source.symbols().iter().filter(|symbol| !publics.contains(&symbol.linkage_name));
+    // Names with a dot in front are the assembler's and the linker's helpers.
+    let names = earlier.source.symbols().iter().map(|symbol| &symbol.linkage_name);
+    let lost_publics = names.filter(|name| !publics.contains(name) && !name.starts_with('.'));
     counts.push((lost_publics.count(), "public".to_owned()));
 
     let kept: HashSet<_> = read_attachments(&new_bytes).into_iter().flatten().map(|(_, contents)| contents).collect();
     // Each release brings natvis of its own.
-    let is_lost = |(name, contents): &(crate::model::Text, bytes::Bytes)| {
+    let is_lost = |(name, contents): &(Text, Bytes)| {
         !contents.is_empty() && !kept.contains(contents) && !name.starts_with("/src/files/dbgforge-")
     };
-    counts.push((read_attachments(&old_bytes).into_iter().flatten().filter(is_lost).count(), "embedded file".to_owned()));
+    counts
+        .push((read_attachments(&old_bytes).into_iter().flatten().filter(is_lost).count(), "embedded file".to_owned()));
 
     let unread = comparison.earlier_report().omissions();
     let unread = unread.filter(|(reason, _)| matches!(reason, Omission::DamagedUnit | Omission::UnknownRecord));

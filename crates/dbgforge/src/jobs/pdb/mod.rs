@@ -27,8 +27,8 @@ use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
 use crate::container::{DebugLink, Spliced};
 use crate::model::path::file_name;
 use crate::support::files::{self, FileVersion, Mapping, bare_name, real_path};
-use crate::support::staging::{Staged, commit_all};
 use crate::support::fingerprint::Fingerprint;
+use crate::support::staging::{Staged, commit_all};
 use crate::{Error, ErrorKind, Report, Result};
 
 /// Writes the PDB of an EXE or DLL that has DWARF.
@@ -132,7 +132,13 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let key = job.record.identity.key();
     let mut stored = Vec::new();
     if let Some(store) = options.store.as_deref().map(Store) {
-        stored.extend(store.add_pdb(file_name(&job.record.name), &key, pdb_source, options.replace_pdb, &mut report)?);
+        stored.extend(store.add_pdb(
+            file_name(&job.record.name),
+            &key,
+            pdb_source,
+            options.replace_pdb,
+            &mut report,
+        )?);
         stored.extend(store.add_image(image_path, image_source, &mut report)?);
     }
     let load_advice = options.keep_image.then(|| load_advice(path, &image, &pdb_path)).flatten();

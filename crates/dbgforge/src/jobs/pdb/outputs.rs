@@ -49,4 +49,3 @@ pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbO
     }
     Ok(())
 }
-

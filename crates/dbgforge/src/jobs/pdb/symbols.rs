@@ -45,7 +45,8 @@ pub fn undescribed_functions(Program { layout, symbols, .. }: Program, described
 /// MinGW's start-up code brings DWARF of its own, which hides that the program or library was built without.
 pub fn missing_debug_flag(program: Program, exports: &[Symbol], described: &RangeSet) -> Option<String> {
     const ENTRIES: [&str; 5] = ["main", "wmain", "WinMain", "wWinMain", "DllMain"];
-    let warning = |symbol: &Symbol| format!("{} has no debug information; was it compiled with -g?", symbol.linkage_name);
+    let warning =
+        |symbol: &Symbol| format!("{} has no debug information; was it compiled with -g?", symbol.linkage_name);
     let is_entry = |symbol: &&Symbol| {
         let name = match program.layout.architecture {
             Architecture::X86 => symbol.linkage_name.strip_prefix('_').and_then(|name| name.split('@').next()),

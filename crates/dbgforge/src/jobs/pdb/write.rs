@@ -12,7 +12,7 @@ use crate::codeview::write::{
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
 use crate::jobs::path_map::PathMap;
-use crate::model::{Source, Symbol, Unit};
+use crate::model::{GlobalNames, Source, Symbol, Unit};
 use crate::pdb::{Contents, PAGE_SIZES, PdbWriter, is_too_large};
 use crate::support::pipeline::in_order;
 use crate::unwind::Code;
@@ -29,6 +29,7 @@ pub struct Plan<'a> {
     pub code: &'a Code,
     /// Gives the unit of the functions that only symbols name.
     pub last_unit: &'a (dyn Fn() -> Option<Unit> + Sync),
+    pub global_names: &'a GlobalNames,
     pub identity: PdbIdentity,
     pub machine: u16,
     /// One for each section of the source's layout.
@@ -73,6 +74,7 @@ impl Plan<'_> {
             types,
             indexes: &indexes,
             spelling,
+            global_names: self.global_names,
             path_of: &|path| path_map.moved(path),
             keeps_registers: true,
             positions: None,

@@ -94,6 +94,7 @@ impl Types {
                 is_variadic: signature.variadic,
                 class: self.optional(&signature.class)?,
                 this: self.optional(&signature.this)?,
+                convention: signature.calling_convention.map(Into::into).unwrap_or_default(),
             }),
             schema::Type::Enum(definition) => {
                 let enumerator = |schema::Enumerator { name, value }: &schema::Enumerator| {
@@ -178,6 +179,7 @@ impl Types {
             })
         };
         Ok(Type::Aggregate(Box::new(Aggregate {
+            element: None,
             name: name(key, &given.name, given.language),
             kind,
             size: given.size,

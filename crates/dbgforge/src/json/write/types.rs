@@ -47,6 +47,7 @@ pub fn convert(writer: &Writer, id: TypeId) -> Option<schema::Type> {
             variadic: signature.is_variadic,
             class: signature.class.map(key),
             this: signature.this.map(key),
+            calling_convention: (signature.convention != CallingConvention::C).then(|| signature.convention.into()),
         }),
         Type::Enum(definition) => schema::Type::Enum(schema::Enum {
             size: definition.size,

@@ -147,7 +147,7 @@ impl Reader {
     fn globals_unit(&self) -> (Option<Unit>, Report) {
         let (mut unit, mut report) = (Unit { name: "* Globals *".into(), ..Unit::default() }, Report::default());
         let is_data = |record: &Record| {
-            matches!(record.kind(), symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA | symbol::CONSTANT)
+            matches!(record.kind(), symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA) || record.is_constant()
         };
         for record in listed(&self.records, &self.globals).filter(is_data) {
             let global = global_of(record, &self.context, Language::Cpp);

@@ -30,7 +30,7 @@ pub fn not_in_the_dwarf(folder: &Folder, mut mismatches: Vec<Mismatch>) -> Vec<M
 }
 
 /// A signed byte as lldb prints it.
-fn character(value: &str) -> Option<f64> {
+pub fn character(value: &str) -> Option<f64> {
     match value.strip_prefix('\'')?.strip_suffix('\'')?.as_bytes() {
         [letter] | [b'\\', letter @ (b'\\' | b'\'')] => Some(f64::from(*letter)),
         [b'\\', b'x', ..] => hex(&value[3..value.len() - 1]).map(|byte| f64::from(byte as i8)),

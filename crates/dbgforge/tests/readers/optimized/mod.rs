@@ -6,6 +6,7 @@ mod generator;
 use std::collections::HashMap;
 use std::ops::Range;
 
+pub use self::blame::character;
 use self::blame::not_in_the_dwarf;
 use crate::support::build::Compiler::{self, Clang, Clang32, Gcc, Gcc32};
 use crate::support::wine::{Target, engine};
@@ -35,7 +36,7 @@ fn record(folder: &Folder) -> Vec<Stop> {
 }
 
 /// A number as the engine prints it.
-fn number(text: &str) -> Option<f64> {
+pub fn number(text: &str) -> Option<f64> {
     match text.strip_prefix("0n") {
         Some(decimal) => decimal.parse().ok(),
         None if text.starts_with("0x") => hex(text).map(|bits| bits as f64),

@@ -72,7 +72,7 @@ fn main() {
 // === { len=3 }
 // === [2] : 0x3
 // >>> dx letters
-// === [1] : 0xe9 [Type: unsigned int]
+// === [1] : 0xe9 [Type: char32_t]
 // ??? letter = 0x7a
 // ??? wide = -7
 // ??? language::LIMIT = 0x9

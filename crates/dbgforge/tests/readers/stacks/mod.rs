@@ -90,7 +90,8 @@ fn agrees(folder: &Folder, at_least_calls: usize, thresholds: [usize; 4]) {
     let truth = truth(folder, "app.exe");
     assert!(truth.len() >= at_least_calls, "only {} calls have lines", truth.len());
     println!("{}", folder.0.display());
-    let measured = JUDGES.map(|judge| agreement(judge, folder, "out.exe", &truth)[if judge == Judge::Llvm { 1 } else { 2 }]);
+    let measured =
+        JUDGES.map(|judge| agreement(judge, folder, "out.exe", &truth)[if judge == Judge::Llvm { 1 } else { 2 }]);
     assert!(measured.iter().zip(thresholds).all(|(&measured, least)| measured >= least), "{measured:?}");
 }
 
@@ -162,4 +163,54 @@ fn go() {
     // llvm-symbolizer reads no compressed DWARF in a Windows image.
     go_build(&folder, &["-ldflags=-compressdwarf=false", "language.go"]);
     agrees(&folder, 5000, [9990, 9990, 9990, 9000]);
+}
+
+#[test]
+fn ada_and_fortran() {
+    for library in ["adalib/libgnat-12.dll", "libgfortran-5.dll"] {
+        agrees(&with_image("stacks-languages", &Gcc.runtime(library)), 5000, [9990, 9990, 9990, 9000]);
+    }
+}
+
+#[test]
+fn a_call_that_spans_two_files_and_an_inlined_lambda() {
+    for compiler in [Gcc, Gcc15, Clang] {
+        let folder = built("stacks-two-files", compiler, "two_files.cpp", "-O2");
+        folder.convert("app.exe --strip --image-out out.exe");
+        let mut truth = truth(&folder, "app.exe");
+        truth.retain(|(_, stack)| stack.last().unwrap().function == "main" && stack[0].line != 0);
+        assert!(truth.iter().filter(|(_, stack)| stack.len() == 2).count() >= 5, "{truth:#?}");
+        for judge in [Judge::Dia, Judge::Sentry, Judge::PdbAddr2line] {
+            assert_eq!(agreement(judge, &folder, "out.exe", &truth), [10_000; 3], "{compiler:?} {judge:?}");
+        }
+    }
+}
+
+#[test]
+fn code_that_has_only_a_public_has_its_name_and_no_line() {
+    let folder = built("stacks-public", Gcc, "two_files.cpp", "-O2");
+    folder.convert("app.exe --strip --image-out out.exe");
+    let symbols = folder.run("llvm-nm-22 app.exe");
+    let stop = symbols.lines().find_map(|line| hex(line.strip_suffix(" T stop")?)).unwrap() - 0x1_4000_0000;
+    for judge in [Judge::Sentry, Judge::PdbAddr2line] {
+        let expected = Frame { function: "stop".into(), file: String::new(), line: 0 };
+        assert_eq!(judge.stacks(&folder, "out.exe", &[stop + 1]), [[expected]], "{judge:?}");
+    }
+}
+
+/// llvm-symbolizer misreads a procedure whose lines are of several files, whoever wrote them.
+#[test]
+fn llvm_symbolizer_does_no_worse_than_on_clang_s_own_pdb() {
+    for source in ["templates.cpp", "two_files.cpp"] {
+        let folder = built("stacks-native", Clang, source, "-O2 -gcodeview -gdwarf-5 -Wl,--pdb=native.pdb");
+        folder.run("llvm-objcopy-22 --strip-debug app.exe native.exe");
+        folder.convert("app.exe --strip --image-out out.exe");
+        // The runtime has only DWARF.
+        let mut truth = truth(&folder, "app.exe");
+        let described = Judge::Dia.stacks(&folder, "native.exe", &Vec::from_iter(truth.iter().map(|(rva, _)| *rva)));
+        let mut described = described.iter();
+        truth.retain(|_| !described.next().unwrap().is_empty());
+        let [native, ours] = ["native.exe", "out.exe"].map(|image| agreement(Judge::Llvm, &folder, image, &truth)[1]);
+        assert!(truth.len() >= 8 && ours >= native, "{source}: {ours} against {native}");
+    }
 }

@@ -109,7 +109,7 @@ pub fn rustc(folder: &Folder, arguments: &str) {
 /// Builds `app.exe` from `source` with the installed Rust. `dependencies` are lines for its manifest, and `flags` go
 /// to rustc. The standard library is built once, optimised and with debug information.
 pub fn current_rustc(folder: &Folder, source: &str, dependencies: &str, flags: &str) {
-    let name = folder.0.file_name().unwrap().to_string_lossy().into_owned();
+    let name = source.trim_end_matches(".rs");
     let manifest = format!(
         "[package]\nname = '{name}'\nedition = '2021'\n[[bin]]\nname = '{name}'\npath = '{source}'\n\
          [profile.release]\ndebug = true\n[workspace]\n[dependencies]\n{dependencies}"

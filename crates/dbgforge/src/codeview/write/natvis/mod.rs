@@ -1,6 +1,7 @@
 //! The natvis that a PDB embeds: it shows library types and tagged unions as their values.
 
 mod stand_ins;
+mod strings;
 mod tagged_unions;
 
 pub use tagged_unions::{TaggedUnions, tag_member_name};
@@ -27,19 +28,34 @@ const FILE_SIZE: usize = 7800;
 pub fn natvis_entries(context: &Context) -> String {
     let has_types_of =
         |language| context.types.declared().any(|(_, ty)| ty.name().is_some_and(|name| name.language == language));
-    let mut entries: String =
-        BY_LANGUAGE.iter().filter(|(language, _)| has_types_of(*language)).map(|(_, types)| *types).collect();
-    // Newer standard libraries keep a vector's pointer one level deeper, and without its type.
-    let is_newer = context.types.declared().any(|(_, ty)| {
-        ty.name().is_some_and(|name| {
-            name.language == Language::Rust && name.full().starts_with("alloc::raw_vec::RawVecInner<")
-        })
-    });
-    let (cast, pointer) =
-        if is_newer { ("($T1*)", "buf.inner.ptr.pointer.pointer") } else { ("", "buf.ptr.pointer.pointer") };
-    entries = entries.replace("ELEMENT_CAST ", cast).replace("RAW_VEC_POINTER", pointer);
+    let mut entries = String::new();
+    for (language, types) in BY_LANGUAGE {
+        if has_types_of(language) {
+            describe_strings(language, &mut entries);
+            entries.push_str(types);
+        }
+    }
     stand_ins::describe(context.types, &mut entries);
     entries + &context.spelling.tagged_unions.entries
+}
+
+fn describe_strings(language: Language, out: &mut String) {
+    match language {
+        Language::Cpp => {
+            let narrow = ["std::__cxx11::basic_string&lt;char,*&gt;"];
+            let wide = ["std::__cxx11::basic_string&lt;wchar_t,*&gt;", "std::__cxx11::basic_string&lt;char16_t,*&gt;"];
+            strings::describe(&narrow, "_M_dataplus._M_p", "_M_string_length", false, out);
+            strings::describe(&wide, "_M_dataplus._M_p", "_M_string_length", true, out);
+            strings::describe(&["std::basic_string_view&lt;char,*&gt;"], "_M_str", "_M_len", false, out);
+        }
+        Language::Rust => {
+            let slices = ["ref$&lt;str$&gt;", "ref_mut$&lt;str$&gt;", "alloc::boxed::Box&lt;str,*&gt;"];
+            strings::describe(&slices, "(char*)data_ptr", "length", false, out);
+            strings::describe(&["alloc::string::String"], "(char*)vec.__elements", "vec.len", false, out);
+        }
+        Language::Go => strings::describe(&["string"], "(char*)str", "len", false, out),
+        _ => {}
+    }
 }
 
 fn each_entry(entries: &str) -> impl Iterator<Item = &str> {

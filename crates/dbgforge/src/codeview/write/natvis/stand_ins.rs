@@ -19,14 +19,9 @@ const INTEGERS: &str = r#"<Type Name="__int128_t">
 </Type>
 "#;
 
-const STRINGS: &str = r#"<Type Name="__string&lt;*&gt;">
-  <DisplayString>{(char*)&amp;characters,[sizeof(characters)]s8}</DisplayString>
-</Type>
-"#;
-
 pub fn describe(types: &TypeTable, out: &mut String) {
     if types.declared().any(|(_, ty)| matches!(ty, Type::String(_))) {
-        out.push_str(STRINGS);
+        super::strings::describe(&["__string&lt;*&gt;"], "(char*)&amp;characters", "sizeof(characters)", false, out);
     }
     let primitives: Vec<_> = types
         .declared()

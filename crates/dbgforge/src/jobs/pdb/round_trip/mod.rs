@@ -63,6 +63,7 @@ fn write_pdb(model: &DebugInfo, path: &Path, options: &PdbOptions) -> Report {
         source: &*model.source,
         code: &model.code,
         last_unit: &|| None,
+        global_names: &Default::default(),
         identity: PdbIdentity { guid: [7; 16], age: 1 },
         machine: if layout.architecture == Architecture::X64 { 0x8664 } else { 0xaa64 },
         sections: &layout.sections.iter().map(header).collect::<Vec<_>>(),

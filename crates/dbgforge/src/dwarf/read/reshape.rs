@@ -1,0 +1,115 @@
+//! Settles the types whose form depends on the sizes of others, or that take more than one type of the model.
+
+use compact_str::format_compact;
+
+use crate::Report;
+use crate::model::*;
+
+/// What is left to decide about a type when its entry has been read.
+pub enum Unsettled {
+    /// The size that an array states, and the strides that it states, each with the number of its dimension.
+    Array { size: Option<u64>, strides: Vec<(usize, u64)> },
+    /// A signature that is Go's `func`: a pointer to a closure, which starts with the address of the code.
+    Closure,
+    /// A structure of Rust, which describes a tail of any length as one element that the size leaves out.
+    Tail,
+}
+
+enum Change {
+    Replace(Type),
+    PointTwiceToSignature,
+    MakeFieldAnArray(usize),
+}
+
+pub fn settle(table: TypeTable, unsettled: Vec<(TypeId, Unsettled)>, report: &mut Report) -> TypeTable {
+    let mut changes = Vec::new();
+    for (id, question) in unsettled {
+        let change = match (question, &table[id]) {
+            (Unsettled::Array { size, strides }, Type::Array(array)) => {
+                array_change(array, size, &strides, &table, report).map(Change::Replace)
+            }
+            (Unsettled::Closure, _) => Some(Change::PointTwiceToSignature),
+            (Unsettled::Tail, Type::Aggregate(aggregate)) => tail_of(aggregate, &table).map(Change::MakeFieldAnArray),
+            _ => None,
+        };
+        changes.extend(change.map(|change| (id, change)));
+    }
+    if changes.is_empty() {
+        return table;
+    }
+    let pointer_size = table.pointer_size();
+    let mut types = table.into_types();
+    for (id, change) in changes {
+        let next = TypeId::new(types.len());
+        match (change, &mut types[id.index()]) {
+            (Change::Replace(new), ty) => *ty = new,
+            (Change::PointTwiceToSignature, ty) => {
+                let signature = std::mem::replace(ty, Type::Pointer(PointerKind::Plain, next));
+                types.extend([Type::Pointer(PointerKind::Plain, TypeId::new(next.index() + 1)), signature]);
+            }
+            (Change::MakeFieldAnArray(field), Type::Aggregate(aggregate)) => {
+                let element = std::mem::replace(&mut aggregate.fields[field].ty, next);
+                let array = Array { element, lengths: [None].into(), is_column_major: false, is_vector: false };
+                types.push(Type::Array(Box::new(array)));
+            }
+            (Change::MakeFieldAnArray(_), _) => {}
+        }
+    }
+    TypeTable::new(types, pointer_size)
+}
+
+/// What an array becomes if its elements do not lie back to back and fill it, as the model's do.
+fn array_change(
+    array: &Array,
+    size: Option<u64>,
+    strides: &[(usize, u64)],
+    types: &TypeTable,
+    report: &mut Report,
+) -> Option<Type> {
+    let size_of = |lengths: &[Option<u64>]| {
+        lengths.iter().try_fold(types.size(array.element)?, |size, &length| size.checked_mul(length?))
+    };
+    let dense_stride = |dimension: usize| {
+        size_of(if array.is_column_major { &array.lengths[..dimension] } else { &array.lengths[dimension + 1..] })
+    };
+    if strides.iter().any(|&(dimension, stride)| dense_stride(dimension).is_some_and(|dense| dense != stride)) {
+        report.omit_for_attribute("DW_AT_byte_stride".to_owned());
+        return Some(Type::Unknown);
+    }
+    let (size, dense_size) = size.zip(size_of(&array.lengths))?;
+    match array.lengths[..] {
+        _ if size == dense_size => None,
+        [Some(lanes @ ..=MAX_LANES)] if array.is_vector && size > dense_size => {
+            Some(padded_vector(array.element, dense_size.checked_div(lanes)?, lanes, size))
+        }
+        _ => {
+            report.omit_for_attribute("DW_AT_byte_size".to_owned());
+            Some(Type::Unknown)
+        }
+    }
+}
+
+const MAX_LANES: u64 = 64;
+
+/// A vector such as `float3` takes the room of four lanes. It becomes a structure, with OpenCL's names for the lanes.
+fn padded_vector(lane: TypeId, lane_size: u64, lanes: u64, size: u64) -> Type {
+    let field = |number: u64| Field {
+        name: if lanes == 3 { ["x", "y", "z"][number as usize].into() } else { format_compact!("s{number:x}") },
+        ty: lane,
+        access: Access::Public,
+        bit_offset: (number * lane_size).saturating_mul(8),
+        bit_size: None,
+    };
+    Type::Aggregate(Box::new(Aggregate {
+        size: Some(size),
+        fields: (0..lanes).map(field).collect(),
+        ..Aggregate::default()
+    }))
+}
+
+/// The index of the last field, if it ends past the structure.
+fn tail_of(aggregate: &Aggregate, types: &TypeTable) -> Option<usize> {
+    let (index, last) = aggregate.fields.iter().enumerate().max_by_key(|(_, field)| field.bit_offset)?;
+    let end = (last.bit_offset / 8).saturating_add(types.size(last.ty)?);
+    (end > aggregate.size?).then_some(index)
+}

@@ -1,0 +1,143 @@
+//! Kinds of value that a debugger could show wrongly. Each is right, or absent.
+
+use crate::sessions::debug;
+use crate::support::build::Compiler::{self, Clang, Clang32, Gcc, Gcc15, Gcc32};
+use crate::support::build::{current_rustc, go_build};
+use crate::support::wine::{Target, engine};
+use crate::support::{Folder, assert_has, assert_lacks};
+
+fn built(compiler: Compiler, source: &str, flags: &str) -> Folder {
+    let folder = Folder::new(&format!("{source}-{compiler:?}{}", flags.replace(' ', "")));
+    folder.take(source);
+    compiler.build(&folder, &format!("{source} {flags}"));
+    folder
+}
+
+#[test]
+fn byte_order_signs_and_conversions() {
+    for compiler in [Gcc, Gcc15] {
+        let report = debug(&built(compiler, "meanings.c", "-O2 -funsigned-char"), "meanings.c", "gcc");
+        assert!(report["unknown_attributes"]["DW_AT_endianity"].as_u64() >= Some(2), "{report}");
+    }
+}
+
+#[test]
+fn shrunk_padded_and_unsized() {
+    debug(&built(Clang, "sizes.c", "-O2"), "sizes.c", "clang");
+}
+
+#[test]
+fn a_name_finds_no_other_unit_s_variable() {
+    for compiler in [Gcc, Gcc15, Clang] {
+        let folder = Folder::new(&format!("duplicates-{compiler:?}"));
+        folder.take("duplicates.c");
+        folder.run(&format!("{} -g -O2 -c duplicates.c -o one.o", compiler.driver(false)));
+        compiler.build(&folder, "-O2 -DOTHER duplicates.c one.o");
+        debug(&folder, "duplicates.c", compiler.family());
+    }
+}
+
+#[test]
+fn constants_and_static_members() {
+    for (compiler, flags) in [(Gcc, "-O0"), (Gcc, "-O2"), (Gcc15, "-O2"), (Clang, "-O2"), (Clang, "-O0 -femulated-tls")]
+    {
+        let folder = built(compiler, "constants.cpp", &format!("-std=c++17 {flags}"));
+        debug(&folder, "constants.cpp", compiler.family());
+    }
+}
+
+#[test]
+fn elements_of_containers() {
+    let clang = "-fstandalone-debug";
+    for (compiler, flags) in
+        [(Gcc, ""), (Gcc15, ""), (Clang, clang), (Clang, &format!("{clang} -gsimple-template-names"))]
+    {
+        debug(&built(compiler, "elements.cpp", &format!("-std=c++17 {flags}")), "elements.cpp", compiler.family());
+    }
+}
+
+/// clang spells the names in one build, and dbgforge in the other.
+#[test]
+fn simple_template_names_get_their_arguments_back() {
+    let names = |flags| {
+        let folder = built(Clang, "templates.cpp", flags);
+        folder.convert("app.exe");
+        let dump = folder.run("llvm-pdbutil-22 dump --types --globals app.pdb");
+        let named =
+            dump.lines().filter(|line| ["LF_CLASS", "LF_STRUCTURE", "PROCREF"].iter().any(|it| line.contains(it)));
+        let names = named.filter_map(|line| Some(line.split_once('`')?.1.to_owned()));
+        names
+            .filter(|name| name.ends_with(">`") && !name.contains("<unnamed"))
+            .collect::<std::collections::HashSet<_>>()
+    };
+    let (whole, restored) = (names("-O0"), names("-O0 -gsimple-template-names"));
+    let missing: Vec<_> = whole.difference(&restored).collect();
+    println!("{} of {} names differ", missing.len(), whole.len());
+    assert!(whole.len() > 1000 && missing.len() * 200 <= whole.len(), "{:#?}", &missing[..missing.len().min(10)]);
+}
+
+#[test]
+fn current_rust() {
+    let folder = Folder::new("current-rust");
+    folder.take("current.rs language.rs");
+    Gcc.build_stop(&folder);
+    let flags = format!("-C opt-level=0 -C link-arg={}", folder.path("stop.o").display());
+    for source in ["current.rs", "language.rs"] {
+        current_rustc(&folder, source, "", &flags);
+        debug(&folder, source, "rustc");
+    }
+}
+
+#[test]
+fn go_s_functions_are_pointers() {
+    let folder = Folder::new("go-closures");
+    folder.take("closures.go");
+    go_build(&folder, &["-gcflags=-N -l", "closures.go"]);
+    debug(&folder, "closures.go", "go");
+}
+
+#[test]
+fn ada_s_narrow_numbers() {
+    let folder = Folder::new("ada-narrow");
+    folder.take("narrow.adb");
+    Gcc.build_stop(&folder);
+    folder.run("x86_64-w64-mingw32-gnatmake-win32 -q -g narrow.adb -o app.exe -bargs -static -largs stop.o");
+    assert!(debug(&folder, "narrow.adb", "gcc")["unknown_attributes"]["DW_AT_GNU_bias"].as_u64() >= Some(1));
+}
+
+#[test]
+fn x86_frames_and_conventions() {
+    for compiler in [Gcc32, Clang32] {
+        debug(&built(compiler, "conventions.c", "-O2 -fomit-frame-pointer"), "conventions.c", compiler.family());
+    }
+}
+
+#[test]
+fn strides_overlong_ranges_and_unknown_attributes() {
+    let folder = Folder::new("described");
+    folder.take("described.s");
+    folder.run(&format!("{} -c described.s", Clang.driver(false)));
+    folder.run(&format!("{} -nostdlib -Wl,-e,area described.o -o app.exe", Clang.driver(false)));
+    let ask = |commands: &[&str]| engine(&folder, Target::AtRest, "app.exe", commands);
+
+    assert_has(&folder.run("dbgforge pdb app.exe"), "does not understand: 2 (0x3e70, DW_AT_byte_stride)");
+    let replies = ask(&["dx app!dense_array", "dx app!sparse_array", "dx app!future", "ln app!Area+0x11"]);
+    assert_has(&replies[0], "[1] : 20 ");
+    assert_lacks(&replies[1], "[1]");
+    assert_lacks(&replies[2], ": 10");
+    assert_has(&replies[3], "app!Outer+0x1");
+
+    assert_eq!(folder.convert("app.exe --ignore-attribute 0x3e70")["unknown_attributes"].get("0x3e70"), None);
+    assert_has(&ask(&["dx app!future"])[0], ": 10 ");
+    assert_has(&folder.fail("dbgforge pdb app.exe --ignore-attribute nonsense", 2), "an attribute named \"nonsense\"");
+}
+
+#[test]
+fn a_file_whose_lines_are_all_past_the_limit_passes_verification() {
+    let folder = Folder::new("large-lines");
+    let source = "static inline int twice(int n) { return 2 * n; }\n#line 16000000 \"far.c\"\n\
+                  int main(int argc, char **argv) { return twice(argc) + twice(argv[0][0]); }";
+    folder.write("app.c", source);
+    Gcc.build(&folder, "app.c -O2");
+    assert!(folder.convert("--strict --strip app.exe")["left_out"]["large-line"].as_u64() > Some(0));
+}
