@@ -37,8 +37,8 @@ pub struct Unit {
     pub subprograms: Vec<Subprogram>,
     pub functions: Vec<Function>,
     pub globals: Vec<Global>,
-    /// The statics that have no location. Their names still hide those of other units.
-    pub unplaced_statics: Vec<QualifiedName>,
+    /// Their names still hide those of other units.
+    pub unplaced_globals: Vec<UnplacedGlobal>,
 }
 
 /// A unit that is being read. Its files and subprograms only grow.
@@ -256,6 +256,13 @@ pub struct Global {
     pub ty: TypeId,
     pub is_external: bool,
     pub location: Location,
+}
+
+/// A global that has no location.
+#[derive(Clone, Debug)]
+pub struct UnplacedGlobal {
+    pub name: QualifiedName,
+    pub is_external: bool,
 }
 
 /// The names of a program's globals, without their scopes.

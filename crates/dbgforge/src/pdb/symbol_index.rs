@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use super::hash::name_hash;
 use crate::codeview::read::placed_records;
 use crate::codeview::record::{Record, records, symbol};
-use crate::codeview::write::WeakStatic;
+use crate::codeview::write::WeakGlobal;
 use crate::model::Range;
 use crate::support::bytes::{Put, set_u16, u16_at, u32_at};
 use crate::support::fingerprint::Fingerprint;
@@ -18,6 +18,13 @@ pub const BUCKETS: usize = 4096;
 /// Bucket offsets count records as they once lay in memory, not as they lie in the file.
 pub const RECORD_SIZE_IN_MEMORY: u32 = 12;
 
+/// What the weak globals of one name are.
+#[derive(Clone, Copy, Default)]
+struct Weakness {
+    has_static: bool,
+    has_static_without_symbol: bool,
+}
+
 /// The records of the globals, without the repeats that headers cause.
 #[derive(Default)]
 pub struct Globals {
@@ -25,16 +32,17 @@ pub struct Globals {
     seen: HashSet<Fingerprint>,
     /// Each constant's value by its name; `None` once units disagree.
     constants: HashMap<Fingerprint, Option<Fingerprint>>,
-    /// The names of the weak statics, each with whether it is a constant in all their units.
-    weak_statics: HashMap<Fingerprint, bool>,
+    weak_globals: HashMap<Fingerprint, Weakness>,
     /// The names of the data that is not external.
     static_data: HashSet<Fingerprint>,
 }
 
 impl Globals {
-    pub fn add_weak_statics(&mut self, statics: &[WeakStatic]) {
-        for weak in statics {
-            *self.weak_statics.entry(Fingerprint::of(weak.name.as_bytes())).or_insert(true) &= weak.is_constant;
+    pub fn add_weak_globals(&mut self, globals: &[WeakGlobal]) {
+        for weak in globals {
+            let weakness = self.weak_globals.entry(Fingerprint::of(weak.name.as_bytes())).or_default();
+            weakness.has_static |= !weak.is_external;
+            weakness.has_static_without_symbol |= !weak.is_external && !weak.is_constant;
         }
     }
 
@@ -64,21 +72,23 @@ impl Globals {
 
     /// Debuggers would show one unit's value in all units, so such a name is better not found.
     fn dispute(&self, record: Record) -> Option<Omission> {
-        let name = || Fingerprint::of(record.symbol_name());
-        match record.kind() {
-            _ if record.is_constant() && self.constants.get(&name()) == Some(&None) => {
-                Some(Omission::ConflictingConstant)
-            }
-            _ if record.is_constant() => {
-                let is_constant_everywhere = *self.weak_statics.get(&name())? && !self.static_data.contains(&name());
-                (!is_constant_everywhere).then_some(Omission::ShadowedGlobal)
-            }
-            // It stays in its module.
-            symbol::LOCAL_DATA | symbol::LOCAL_THREAD_DATA => {
-                self.weak_statics.contains_key(&name()).then_some(Omission::ShadowedGlobal)
-            }
-            _ => None,
+        let is_static_data = matches!(record.kind(), symbol::LOCAL_DATA | symbol::LOCAL_THREAD_DATA);
+        let is_external_data = matches!(record.kind(), symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA);
+        if !record.is_constant() && !is_static_data && !is_external_data {
+            return None;
         }
+        let name = Fingerprint::of(record.symbol_name());
+        if record.is_constant() && self.constants.get(&name) == Some(&None) {
+            return Some(Omission::ConflictingConstant);
+        }
+        let weakness = self.weak_globals.get(&name)?;
+        let is_shadowed = if record.is_constant() {
+            weakness.has_static_without_symbol || self.static_data.contains(&name)
+        } else {
+            // A weak external is the same variable as an external with a place. A static stays in its module.
+            is_static_data || weakness.has_static
+        };
+        is_shadowed.then_some(Omission::ShadowedGlobal)
     }
 
     pub fn report_disputed(&self, report: &mut Report) {

@@ -89,7 +89,7 @@ impl<W: Write + Seek> PdbWriter<W> {
             code: module.code,
         });
         self.parameter_sizes.append(&mut module.parameter_sizes);
-        self.globals.add_weak_statics(&module.weak_statics);
+        self.globals.add_weak_globals(&module.weak_globals);
         self.globals.add(&module.globals, self.modules.len() as u16);
         Ok(())
     }

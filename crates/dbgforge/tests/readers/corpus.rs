@@ -24,7 +24,7 @@ fn wine_s_images_convert() {
     };
     let sample: Vec<_> = images.iter().filter(has_dwarf).collect();
     for (number, image) in sample.iter().enumerate() {
-        let report = folder.convert(&format!("{} --strip --image-out out.dll", image.display()));
+        let report = folder.convert(&format!("{} --strict --strip --image-out out.dll", image.display()));
         assert_eq!(report["warnings"], serde_json::json!([]), "{}", image.display());
         if number % step != 0 {
             continue;

@@ -35,6 +35,7 @@ fn the_linker_s_pdb_stays_and_is_read_beside_the_dwarf() {
 
     let elsewhere = folder.convert("app.exe --image-out other.exe");
     assert_has(elsewhere["warnings"].to_string().as_str(), "it named app.pdb, and the new PDB lacks 2 functions");
+    assert_has(&folder.run("llvm-pdbutil-22 dump --publics other.pdb"), "`main`");
     folder.convert("app.exe --replace-pdb");
     assert_lacks(&folder.run("llvm-pdbutil-22 dump --globals app.pdb"), "`main`");
 }
@@ -91,6 +92,10 @@ fn the_only_copy_of_unread_dwarf_is_not_stripped() {
         for command in ["pdb --strip app.exe", "pdb --strip app.exe --image-out ./app.exe", "cv2pdb app.exe"] {
             assert_refused(&folder, command, "stripping would remove its only copy");
         }
+        folder.write("damaged.debug", &damaged);
+        folder.write("sound.exe", &sound);
+        assert_refused(&folder, "pdb --strip sound.exe --debug-file damaged.debug", "would remove that of sound.exe");
+        assert!(folder.read("sound.exe") == sound);
         assert_refused(&folder, "pdb --strict app.exe", "damaged or missing");
         folder.run("dbgforge pdb --strip app.exe --image-out other.exe");
         folder.run("dbgforge pdb --strip app.exe --debug-out app.debug");

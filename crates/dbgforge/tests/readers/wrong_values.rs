@@ -112,6 +112,24 @@ fn x86_frames_and_conventions() {
     }
 }
 
+/// Each of `a` to `g` is assigned once. clang describes their slots without regard to the arguments that it pushes.
+#[test]
+fn x86_slots_stay_right_while_arguments_are_pushed() {
+    let folder = built(Clang32, "conventions.c", "-O2");
+    folder.convert("--strip app.exe");
+    let start = ["g", "g", ".effmach x86", "bp app!pushing", "g", "l-t"];
+    let steps = std::iter::repeat_n(["p", "dv /V"], 48).flatten();
+    let replies = engine(&folder, Target::Live, "app.exe", &start.into_iter().chain(steps).collect::<Vec<_>>());
+    let mut in_slots = 0;
+    for line in replies.iter().flat_map(|reply| reply.lines()) {
+        let Some((place, value)) = line.split_once(" = 0n") else { continue };
+        let Some(number) = "abcdefg".find(place.rsplit(' ').next().unwrap()) else { continue };
+        assert_eq!(value.parse(), Ok(101 + number), "{line}");
+        in_slots += usize::from(!place.starts_with('@'));
+    }
+    assert!(in_slots >= 6, "{replies:#?}");
+}
+
 #[test]
 fn strides_overlong_ranges_and_unknown_attributes() {
     let folder = Folder::new("described");
@@ -120,7 +138,7 @@ fn strides_overlong_ranges_and_unknown_attributes() {
     folder.run(&format!("{} -nostdlib -Wl,-e,area described.o -o app.exe", Clang.driver(false)));
     let ask = |commands: &[&str]| engine(&folder, Target::AtRest, "app.exe", commands);
 
-    assert_has(&folder.run("dbgforge pdb app.exe"), "does not understand: 2 (0x3e70, DW_AT_byte_stride)");
+    assert_has(&folder.run("dbgforge pdb app.exe"), "does not understand: 1 (0x3e70)");
     let replies = ask(&["dx app!dense_array", "dx app!sparse_array", "dx app!future", "ln app!Area+0x11"]);
     assert_has(&replies[0], "[1] : 20 ");
     assert_lacks(&replies[1], "[1]");

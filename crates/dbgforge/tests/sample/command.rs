@@ -133,7 +133,7 @@ fn the_pdb_goes_beside_the_image_that_a_link_leads_to() {
 #[test]
 fn a_report_that_cannot_be_written_is_a_failure() {
     let folder = Folder::with(&sample());
-    for arguments in ["pdb app.exe", "pdb --json app.exe", "check app.exe", "diff app.exe app.exe"] {
+    for arguments in ["pdb app.exe", "pdb --json app.exe", "check app.exe", "lookup app.exe 0x140001030"] {
         let mut command = Command::new(env!("CARGO_BIN_EXE_dbgforge"));
         command.args(arguments.split(' ')).current_dir(folder.0.path());
         let output = command.stdout(std::fs::File::options().write(true).open("/dev/full").unwrap()).output().unwrap();

@@ -79,6 +79,18 @@ fn ctrl_c_and_sigterm_leave_no_temporary_file() {
 }
 
 #[test]
+fn a_signal_that_the_shell_ignores_stays_ignored() {
+    let folder = Folder::with(&large_sample());
+    let mut command = strip(&folder, "trap '' INT; echo;");
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    std::io::Read::read_exact(child.stdout.as_mut().unwrap(), &mut [0]).unwrap();
+    while child.try_wait().unwrap().is_none() {
+        Command::new("sh").arg("-c").arg(format!("kill -2 {}", child.id())).status().unwrap();
+    }
+    assert!(child.wait().unwrap().success());
+}
+
+#[test]
 fn runs_at_once_agree() {
     let image = large_sample();
     let done = finished(&image);

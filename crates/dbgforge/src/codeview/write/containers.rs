@@ -63,7 +63,8 @@ impl<'a> Containers<'a> {
     pub fn add_typed_pointer(&self, tag: &Tag, container: &Aggregate, run: &mut Run) -> Option<()> {
         let (name, pointer, offset) = match split_template(container)? {
             ("alloc::vec", "Vec", _) => {
-                let (_, offset) = self.find_pointer(container, |_, _| true)?;
+                let newer = self.offset_along(container, &["buf", "inner", "ptr"]);
+                let offset = newer.or_else(|| self.offset_along(container, &["buf", "ptr"]))?;
                 ("__elements", self.pointer_to(container.element?, run)?, offset)
             }
             ("std", "unique_ptr", _) => {
@@ -80,6 +81,18 @@ impl<'a> Containers<'a> {
         };
         add_local_member(&mut run.members, name, pointer, offset);
         Some(())
+    }
+
+    /// The offset of the member that a path of names leads to.
+    fn offset_along(&self, outer: &Aggregate, path: &[&str]) -> Option<u64> {
+        let mut aggregate = Some(outer);
+        let mut offset = 0u64;
+        for name in path {
+            let field = aggregate?.fields.iter().find(|field| field.name == name)?;
+            offset = offset.checked_add(field.bit_offset / 8)?;
+            aggregate = self.types.aggregate(field.ty);
+        }
+        Some(offset)
     }
 
     /// The target and the offset of a pointer that lies anywhere inside `outer`.

@@ -20,7 +20,7 @@ pub(super) fn put_fixed(
         Location::Memory(Address::Static(position)) => {
             ([symbol::LOCAL_DATA, symbol::GLOBAL_DATA], context.address(position))
         }
-        Location::ThreadLocal(offset) if context.positions.is_some() => {
+        Location::ThreadLocal(offset) if context.is_object() => {
             let position = context.layout.thread_local_at(offset).ok_or(Omission::UnplacedGlobal)?;
             ([symbol::LOCAL_THREAD_DATA, symbol::GLOBAL_THREAD_DATA], context.address(position))
         }
@@ -59,8 +59,10 @@ pub(super) fn put_constant(
 fn put_real_constant(out: &mut Vec<u8>, context: &Context, name: &str, ty: u32, bits: &[u8]) -> Result<(), Omission> {
     const LF_REAL32: u16 = 0x8005;
     const LF_REAL64: u16 = 0x8006;
-    let is_object = context.positions.is_some();
-    let (Ok(length), false) = (u8::try_from(name.len()), is_object) else { return Err(Omission::ConstantLocation) };
+    if context.is_object() {
+        return Err(Omission::ConstantLocation);
+    }
+    let length = u8::try_from(name.len()).map_err(|_| Omission::ConstantLocation)?;
     let leaf = if bits.len() == 4 { LF_REAL32 } else { LF_REAL64 };
     put_symbol(out, symbol::S_CONSTANT_ST, |out| out.u32(ty).u16(leaf).bytes(bits).u8(length).c_string(name));
     Ok(())

@@ -27,8 +27,7 @@ pub fn extend_without_line(lines: &mut Vec<(Range, SourceLine)>, range: Range, f
 /// second one, and give a procedure without any the lines of the one before it. `lines` cover `code`, or are empty.
 pub fn write_table(writer: &mut ModuleWriter, code: Range, lines: &[(Range, SourceLine)]) {
     const STATEMENT: u32 = 1 << 31;
-    let is_object = writer.context.positions.is_some();
-    if lines.is_empty() && is_object {
+    if lines.is_empty() && writer.context.is_object() {
         return;
     }
     let address = writer.context.address(code.start);

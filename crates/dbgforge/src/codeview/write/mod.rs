@@ -30,7 +30,7 @@ pub use natvis::{
     tag_member_name, {builtin_natvis, natvis_entries, natvis_file},
 };
 pub use object::write_object;
-pub use shadowing::WeakStatic;
+pub use shadowing::WeakGlobal;
 pub use spelling::Spelling;
 pub use types::{TypeIndexes, report_absent, write_types};
 
@@ -58,6 +58,10 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
+    fn is_object(&self) -> bool {
+        self.positions.is_some()
+    }
+
     #[inline]
     fn address(&self, position: Position) -> SectionOffset {
         let Some(positions) = &self.positions else { return SectionOffset::of(position, self.layout) };

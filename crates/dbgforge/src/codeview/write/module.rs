@@ -13,7 +13,7 @@ use super::lines::MAX_LINE;
 use super::placement::Placements;
 use super::primitives::simple;
 use super::procedure::{Buffers, write_function};
-use super::shadowing::{WeakStatic, shadow_globals, weak_statics};
+use super::shadowing::{MAX_SHADOWED, WeakGlobal, shadow_globals, weak_globals};
 use crate::codeview::record::{OWN_PRODUCER, PutField, SIGNATURE, leaf, put_symbol, put_type, subsection, symbol};
 use crate::model::*;
 use crate::support::bytes::{Put, set_u32};
@@ -37,8 +37,8 @@ pub struct Module {
     pub subsections: Vec<u8>,
     /// Symbols for the globals. References to procedures still lack the module's number.
     pub globals: Vec<u8>,
-    /// Of the units that have code. Another unit's static of such a name must not be found.
-    pub weak_statics: Vec<WeakStatic>,
+    /// Of the units that have code. Another unit's global of such a name must not be found.
+    pub weak_globals: Vec<WeakGlobal>,
     pub code: Vec<Range>,
     /// On x86: the code of functions whose callers remove the arguments, and the size of those.
     pub parameter_sizes: Vec<(Range, u32)>,
@@ -191,11 +191,16 @@ impl<'a> ModuleWriter<'a> {
     /// An external variable stays to be found in all other units, so this one's functions must hide it themselves.
     fn shadowed_externals(&mut self, unit: &Unit) -> &[Text] {
         self.shadowed_externals.get_or_insert_with(|| {
-            let (external, others): (Vec<_>, Vec<_>) = weak_statics(unit, self.context)
-                .into_iter()
-                .partition(|weak| self.context.global_names.has_external_variable(&weak.name));
-            self.out.weak_statics.extend(others);
-            external.into_iter().map(|weak| weak.name).collect()
+            let mut names = Vec::new();
+            for weak in weak_globals(unit, self.context) {
+                let hides_external = !weak.is_external && self.context.global_names.has_external_variable(&weak.name);
+                if hides_external && names.len() < MAX_SHADOWED {
+                    names.push(weak.name);
+                } else {
+                    self.out.weak_globals.push(weak);
+                }
+            }
+            names
         })
     }
 
@@ -223,10 +228,7 @@ impl<'a> ModuleWriter<'a> {
                 Err(reason) => self.report.omit_from(reason, Item::Variable, &name, Range::ALL),
             }
             // Debuggers prefer the current module's static to another of the same name.
-            if self.context.positions.is_none()
-                && !global.is_external
-                && !matches!(global.location, Location::Constant(_))
-            {
+            if !self.context.is_object() && !global.is_external && !matches!(global.location, Location::Constant(_)) {
                 self.out.symbols.bytes(&self.out.globals[start..]);
             }
         }

@@ -184,7 +184,7 @@ impl FunctionWriter<'_, '_> {
             out.u32(0).u32(0).u32(0).u32(length).u32(prologue).u32(length - 1).u32(signature);
             address.put(out).u8(OPTIMIZED_DEBUG_INFORMATION).name(&name)
         });
-        if writer.context.positions.is_some() {
+        if writer.context.is_object() {
             let id = writer.function_id(subprogram, (!is_entry).then_some(&name));
             writer.out.refer(offset + 28, id);
         } else {

@@ -2,6 +2,8 @@
 //!
 //! WinDbg skips local constants, and looks a global up among those of all units, data before constants.
 
+use hashbrown::HashSet;
+
 use super::Context;
 use super::module::ModuleWriter;
 use crate::model::{Function, Location, Scope, ScopeId, ScopeKind, Text, Type, TypeId, TypeTable, Unit, Variable};
@@ -43,29 +45,39 @@ fn may_have_member(types: &TypeTable, this: TypeId, name: &str) -> bool {
     true
 }
 
-/// A static that a debugger does not find before the data of other units.
-pub struct WeakStatic {
+/// A global that a debugger does not find before the data of other units.
+pub struct WeakGlobal {
     /// As the PDB spells it.
     pub name: Text,
     /// Otherwise it has no symbol at all.
     pub is_constant: bool,
+    pub is_external: bool,
 }
 
-pub fn weak_statics(unit: &Unit, context: &Context) -> Vec<WeakStatic> {
-    let unplaced = unit.unplaced_statics.iter().map(|name| (name, false));
-    let statics = unit.globals.iter().filter(|global| !global.is_external);
-    let unshown = statics.filter_map(|global| match global.location {
-        Location::Constant(_) => Some((&global.name, true)),
-        _ => context.indexes.reference(global.ty).is_none().then_some((&global.name, false)),
-    });
-    // Link-time optimisation describes a static twice, once without a location.
-    let placed: hashbrown::HashSet<_> = match unit.unplaced_statics.is_empty() {
-        true => Default::default(),
-        false => unit.globals.iter().map(|global| global.name.full()).collect(),
+pub fn weak_globals(unit: &Unit, context: &Context) -> Vec<WeakGlobal> {
+    let weak = |name, is_constant, is_external| WeakGlobal {
+        name: context.spelling.global(name).into(),
+        is_constant,
+        is_external,
     };
-    let weak = unplaced.filter(|(name, _)| !placed.contains(name.full())).chain(unshown);
-    weak.map(|(name, is_constant)| WeakStatic { name: context.spelling.global(name).into(), is_constant }).collect()
+    let mut all = Vec::new();
+    for global in &unit.globals {
+        let is_constant = matches!(global.location, Location::Constant(_));
+        if is_constant || context.indexes.reference(global.ty).is_none() {
+            all.push(weak(&global.name, is_constant, global.is_external));
+        }
+    }
+    if !unit.unplaced_globals.is_empty() {
+        // Link-time optimisation describes a global twice, once without a location.
+        let placed: HashSet<_> = unit.globals.iter().map(|global| global.name.full()).collect();
+        let unplaced = unit.unplaced_globals.iter().filter(|global| !placed.contains(global.name.full()));
+        all.extend(unplaced.map(|global| weak(&global.name, false, global.is_external)));
+    }
+    all
 }
+
+/// How many names a unit hides in each of its frames. Past it, the globals of those names leave the PDB's index.
+pub const MAX_SHADOWED: usize = 8;
 
 /// Lists each of `names` as unavailable in every frame of a function that has no such variable.
 pub fn shadow_globals(function: &mut Function, names: &[Text]) {

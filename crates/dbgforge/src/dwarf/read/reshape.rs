@@ -2,8 +2,8 @@
 
 use compact_str::format_compact;
 
-use crate::Report;
 use crate::model::*;
+use crate::{Omission, Report};
 
 /// What is left to decide about a type when its entry has been read.
 pub enum Unsettled {
@@ -73,7 +73,7 @@ fn array_change(
         size_of(if array.is_column_major { &array.lengths[..dimension] } else { &array.lengths[dimension + 1..] })
     };
     if strides.iter().any(|&(dimension, stride)| dense_stride(dimension).is_some_and(|dense| dense != stride)) {
-        report.omit_for_attribute("DW_AT_byte_stride".to_owned());
+        report.omit(Omission::UnsupportedType);
         return Some(Type::Unknown);
     }
     let (size, dense_size) = size.zip(size_of(&array.lengths))?;
@@ -83,7 +83,7 @@ fn array_change(
             Some(padded_vector(array.element, dense_size.checked_div(lanes)?, lanes, size))
         }
         _ => {
-            report.omit_for_attribute("DW_AT_byte_size".to_owned());
+            report.omit(Omission::UnsupportedType);
             Some(Type::Unknown)
         }
     }

@@ -11,7 +11,7 @@ use super::entry::{Entry, Value, Walk};
 use super::names::{MAX_SCOPE_LENGTH, Names};
 use super::shape;
 
-/// Arguments are spelled by recursion, to this depth of types inside types.
+/// Arguments are spelled by recursion, to this depth of types inside types. A deeper one goes by its place.
 const MAX_DEPTH: usize = 256;
 
 #[inline]
@@ -127,7 +127,7 @@ impl<'a> Names<'a> {
         }
         let ty = self.dwarf.entry(at)?;
         if self.depth == MAX_DEPTH {
-            return Err(ty.damage(format_args!("template arguments nest more than {MAX_DEPTH} deep")));
+            return Ok(Declarator::named(&format!("<type-{}-{}>", at.unit, at.offset)));
         }
         self.depth += 1;
         let spelled = self.spell(&ty);

@@ -363,6 +363,7 @@ impl<'a> Lowering<'a> {
             self.unsettled.push((id, Unsettled::Tail));
         }
         let (mut walk, mut tag_member) = (Walk::below(entry), None);
+        let mut is_in_listed_variant = false;
         let last_member =
             self.index.outlines[entry.unit.index as usize].scope_at(entry.offset).map_or(0, |class| class.last_member);
         while let Some((child, depth)) = walk.next()?.filter(|(child, _)| child.offset <= last_member) {
@@ -376,6 +377,7 @@ impl<'a> Lowering<'a> {
                     continue;
                 }
                 DW_TAG_variant if !child.has(Attr::DiscrList) => {
+                    is_in_listed_variant = false;
                     let tag_value = match self.has_signed_type(tag_member)? {
                         true => child.signed_constant(Attr::DiscrValue),
                         false => child.constant(Attr::DiscrValue),
@@ -386,7 +388,12 @@ impl<'a> Lowering<'a> {
                     }
                     continue;
                 }
-                DW_TAG_variant | DW_TAG_variant_part => self.report.omit(Omission::ComputedMember),
+                // The model's alternatives have one value each. The members of this one overlap as a union's do.
+                DW_TAG_variant => {
+                    is_in_listed_variant = true;
+                    continue;
+                }
+                DW_TAG_variant_part => self.report.omit(Omission::ComputedMember),
                 DW_TAG_inheritance => {
                     let offset =
                         shape::bit_offset(&child).filter(|_| !child.flag(Attr::Virtuality)).map(|bits| bits / 8);
@@ -403,7 +410,7 @@ impl<'a> Lowering<'a> {
                         (Some(field), Some(variants)) if depth == 2 && Some(child.at()) == tag_member => {
                             variants.tag = Some(field)
                         }
-                        (Some(field), Some(variants)) if depth == 3 => {
+                        (Some(field), Some(variants)) if depth == 3 && !is_in_listed_variant => {
                             if let Some(alternative) = variants.alternatives.last_mut() {
                                 alternative.fields.push(field);
                             }

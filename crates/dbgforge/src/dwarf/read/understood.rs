@@ -4,7 +4,8 @@
 //! extensions of GCC, LLVM and Go. Among those that are left out on purpose: `DW_AT_allocated`, `DW_AT_associated`,
 //! `DW_AT_data_location`, `DW_AT_rank` and `DW_AT_string_length` (run-time descriptors); the scales, `DW_AT_small`
 //! and `DW_AT_GNU_bias` (encoded numbers); `DW_AT_GNAT_descriptive_type` (another type has the true layout);
-//! `DW_AT_segment` and LLVM's address spaces; and `DW_AT_start_scope`.
+//! `DW_AT_segment` and LLVM's address spaces; and `DW_AT_start_scope`. A type with an unknown tag is absent too,
+//! and so is `DW_TAG_packed_type`, which changes a layout without saying how.
 
 use gimli::constants::*;
 
@@ -67,6 +68,8 @@ fn is_harmless(attribute: DwAt) -> bool {
         DwAt(0x2900..=0x2907) => true,
         // LLVM: `DW_AT_LLVM_tag_offset`, `DW_AT_LLVM_num_extra_inhabitants` and `DW_AT_LLVM_alloc_type`.
         DwAt(0x3e03 | 0x3e0b | 0x3e0e) => true,
+        // Zig: `DW_AT_ZIG_` and then `parent`, `padding`, `relative_decl`, `decl_line_relative` or `sentinel`.
+        DwAt(0x2ccd | 0x2cce | 0x2cd0 | 0x2cd1 | 0x2ce2) => true,
         // Objective-C's blocks, classes and properties, and `DW_AT_APPLE_enum_kind`.
         DW_AT_APPLE_block | DwAt(0x3fe6 | 0x3fe8..=0x3fed | 0x3ff1) => true,
         _ => false,
@@ -138,6 +141,7 @@ impl Entry<'_> {
                 let order = self.number(Attr::Endianity);
                 order == Some(DW_END_default.0.into()) || order == Some(DW_END_little.0.into())
             }
+            DW_AT_encoding => tag == DW_TAG_string_type && self.number(Attr::Encoding) == Some(DW_ATE_ASCII.0.into()),
             DW_AT_address_class => leniency.has_address_spaces || self.number(Attr::AddressClass) == Some(0),
             _ => false,
         }

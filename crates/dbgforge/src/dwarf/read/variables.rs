@@ -197,16 +197,13 @@ impl<'a> VariableReader<'a> {
         if described.name.is_none() {
             return Ok(());
         }
-        if location.is_none() {
-            report.omit(Omission::UnplacedGlobal);
-        }
-        if location.is_none() && is_external {
-            return Ok(());
-        }
         let Some(name) = names.qualified(&described, None)? else { return Ok(()) };
         match location {
             Some(location) => unit.globals.push(Global { name, ty, is_external, location }),
-            None => unit.unplaced_statics.push(name),
+            None => {
+                report.omit(Omission::UnplacedGlobal);
+                unit.unplaced_globals.push(UnplacedGlobal { name, is_external });
+            }
         }
         Ok(())
     }

@@ -40,7 +40,7 @@ impl Shapes {
             Type::Void | Type::Unknown => Self::NONE,
             Type::Primitive(primitive) => print("primitive").with(class_of(primitive) as u64).with(size),
             Type::Pointer(kind, target) => {
-                // A PDB's pointer to rows of unknown length points to `void`.
+                // A PDB's pointer to rows of unknown length points to `void`, and it cannot tell those from empty rows.
                 let is_array = matches!(types.bare(*target), Type::Array(_));
                 let is_plain = *kind == PointerKind::Plain;
                 let target = if is_plain && is_array && types.size(*target).unwrap_or(0) == 0 {

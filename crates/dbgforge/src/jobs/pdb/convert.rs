@@ -12,7 +12,7 @@ use crate::codeview::write::{FrameData, frame_data};
 use crate::container::coff::SectionHeader;
 use crate::container::pe::Image;
 use crate::dwarf::read::{Detail, Program, Sections, attribute_named};
-use crate::jobs::input::{DwarfFiles, parse_image};
+use crate::jobs::input::{DwarfFiles, parse_image, pdb_places};
 use crate::model::{Range, Section};
 use crate::support::files::Mapping;
 use crate::support::staging::Staged;
@@ -60,8 +60,10 @@ impl Conversion<'_> {
             input = mapping;
         }
         if binary.symbols.is_empty() {
-            let pdb = options.pdb_path(self.job.path);
-            binary.symbols = matching_publics(&pdb, self.job.record.identity).unwrap_or_default();
+            let recorded = image.pdb_record().map(|record| pdb_places(self.job.path, &record.name));
+            let mut places = recorded.into_iter().flatten().chain([options.pdb_path(self.job.path)]);
+            binary.symbols =
+                places.find_map(|pdb| matching_publics(&pdb, self.job.record.identity)).unwrap_or_default();
         }
         let path = self.source.path().unwrap_or(self.job.path);
         let mut files = DwarfFiles::of_image(binary, path)?;

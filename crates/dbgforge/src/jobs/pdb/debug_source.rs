@@ -83,7 +83,7 @@ impl DebugSource {
         let mapping = Mapping::open(file)?;
         let debug = parse_image(file, mapping.as_ref())?;
         check_same_build((path, image), (file, &debug))?;
-        if !debug.has_dwarf() && !options.publics_only {
+        if !debug.has_dwarf() && (!options.publics_only || (options.strip && image.has_dwarf())) {
             return Err(Error::new(ErrorKind::NoDebugInformation, file, "has no DWARF debug information"));
         }
         Ok(Self::File { path: file.to_owned(), mapping })

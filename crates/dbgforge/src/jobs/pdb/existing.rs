@@ -89,9 +89,10 @@ pub fn loss_by_replacing(old: &Path, new: &Path) -> Result<Option<String>> {
         counts.push((lost.count(), item.name().replace('-', " ")));
     }
     let publics: HashSet<_> = later.source.symbols().iter().map(|symbol| &symbol.linkage_name).collect();
-    // Names with a dot in front are the assembler's and the linker's helpers.
+    // The assembler's helpers and the marks of a linker script name nothing of the program.
+    let is_helper = |name: &str| name.starts_with('.') || (name.starts_with("__") && name.ends_with("__"));
     let names = earlier.source.symbols().iter().map(|symbol| &symbol.linkage_name);
-    let lost_publics = names.filter(|name| !publics.contains(name) && !name.starts_with('.'));
+    let lost_publics = names.filter(|name| !publics.contains(name) && !is_helper(name));
     counts.push((lost_publics.count(), "public".to_owned()));
 
     let kept: HashSet<_> = read_attachments(&new_bytes).into_iter().flatten().map(|(_, contents)| contents).collect();

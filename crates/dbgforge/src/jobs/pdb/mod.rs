@@ -184,13 +184,21 @@ impl<'a> Job<'a> {
     /// What was not read is in no PDB, so a strip may remove it only if another file has it.
     fn check_unread_dwarf_is_kept(&self, source: &DebugSource, report: &Report) -> Result<()> {
         let options = self.options;
+        // With a debug file, `debug_out` saves that file and not the image's own DWARF.
+        let is_saved = options.debug_out.is_some() && source.path().is_none();
         let removes_only_copy = options.strip
-            && matches!(source, DebugSource::Own)
-            && options.debug_out.is_none()
+            && self.image.has_dwarf()
+            && !is_saved
             && real_path(&options.image_path(self.path)) == real_path(self.path);
         let unread = report.unread_input();
         if !removes_only_copy || options.discard_unread || unread.is_empty() {
             return Ok(());
+        }
+        if let Some(file) = source.path() {
+            let cause =
+                format!("has DWARF that cannot be read, and stripping would remove that of {}", self.path.display());
+            let error = Error::new(ErrorKind::Refused, file, cause).with_details(unread);
+            return Err(error.advise("Nothing was written. Leave out --debug-file, or pass --discard-unread."));
         }
         let cause = "has DWARF that cannot be read, and stripping would remove its only copy";
         Err(Error::new(ErrorKind::Refused, self.path, cause).with_details(unread).advise(

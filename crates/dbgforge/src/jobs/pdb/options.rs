@@ -50,7 +50,7 @@ pub struct PdbOptions {
     pub replace_pdb: bool,
     /// Lets `strip` remove the only copy of DWARF that could not be read.
     pub discard_unread: bool,
-    /// DWARF attributes to pass over, as the report's warnings name them: `DW_AT_endianity` or `0x3e10`.
+    /// DWARF attributes to pass over, as the report names them: `DW_AT_endianity` or `0x3e10`.
     /// By default, an attribute that dbgforge does not understand makes its type, member or variable absent.
     pub ignored_attributes: Vec<String>,
     /// How many threads work. By default each core gets one.

@@ -44,25 +44,30 @@ pub fn undescribed_functions(Program { layout, symbols, .. }: Program, described
 
 /// MinGW's start-up code brings DWARF of its own, which hides that the program or library was built without.
 pub fn missing_debug_flag(program: Program, exports: &[Symbol], described: &RangeSet) -> Option<String> {
-    const ENTRIES: [&str; 5] = ["main", "wmain", "WinMain", "wWinMain", "DllMain"];
-    let warning =
-        |symbol: &Symbol| format!("{} has no debug information; was it compiled with -g?", symbol.linkage_name);
-    let is_entry = |symbol: &&Symbol| {
-        let name = match program.layout.architecture {
-            Architecture::X86 => symbol.linkage_name.strip_prefix('_').and_then(|name| name.split('@').next()),
-            _ => Some(symbol.linkage_name.as_str()),
-        };
-        name.is_some_and(|name| ENTRIES.contains(&name))
+    let named = |names: &'static [&str]| {
+        program.symbols.iter().filter(move |symbol| {
+            let name = match program.layout.architecture {
+                Architecture::X86 => symbol.linkage_name.strip_prefix('_').and_then(|name| name.split('@').next()),
+                _ => Some(symbol.linkage_name.as_str()),
+            };
+            name.is_some_and(|name| names.contains(&name))
+        })
     };
-    let entries: Vec<_> = program.symbols.iter().filter(is_entry).collect();
-    if let Some(entry) = entries.iter().find(|entry| !described.contains(entry.position)) {
+    let is_described = |symbol: &Symbol| described.contains(symbol.position);
+    let undescribed = if named(&["_CRT_INIT"]).any(is_described) {
+        // A library gets the runtime's `DllMain` unless it has its own, so its exports tell better.
+        let mut exported = exports.iter().filter(|export| export.is_code);
+        if exported.clone().any(is_described) {
+            return None;
+        }
+        exported.next().or_else(|| named(&["DllMain"]).find(|main| !is_described(main)))?
+    } else {
+        let main = named(&["main", "wmain", "WinMain", "wWinMain"]).find(|main| !is_described(main))?;
         // rustc generates `main` and describes nothing of it.
-        let is_rust = program.symbols.iter().any(|symbol| symbol.linkage_name.contains("lang_start"));
-        return (!is_rust).then(|| warning(entry));
-    }
-    // A library gets the runtime's `DllMain` unless it has its own, so its exports must tell.
-    let is_program = entries.iter().any(|entry| !entry.linkage_name.contains("DllMain"));
-    let mut exported = exports.iter().filter(|export| export.is_code);
-    let first = exported.clone().next()?;
-    (!is_program && !exported.any(|export| described.contains(export.position))).then(|| warning(first))
+        if program.symbols.iter().any(|symbol| symbol.linkage_name.contains("lang_start")) {
+            return None;
+        }
+        main
+    };
+    Some(format!("{} has no debug information; was it compiled with -g?", undescribed.linkage_name))
 }

@@ -50,6 +50,7 @@ pub struct Leaf {
     pub is_local: bool,
     /// Whether its type is an enum.
     pub is_enum: bool,
+    pub is_wide_character: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -238,7 +239,13 @@ impl Generator {
             }
             let is_enum = matches!(ty.shape, Shape::Enum(_));
             let paths = [path.clone()].into_iter().chain(alias.iter().map(|alias| path.replacen(&name, alias, 1)));
-            self.leaves.extend(paths.map(|path| Leaf { path, value, is_local, is_enum }));
+            self.leaves.extend(paths.map(|path| Leaf {
+                path,
+                value,
+                is_local,
+                is_enum,
+                is_wide_character: ty.name == "wchar_t",
+            }));
         }
     }
 }

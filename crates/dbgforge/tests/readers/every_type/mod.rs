@@ -80,8 +80,9 @@ fn judge(compiler: Compiler, level: &str, seed: u64, score: &mut Score) {
 
     let mut wrong = Vec::new();
     for ((leaf, replies), lldb) in leaves.iter().zip(replies[3..].chunks(2)).zip(from_lldb(&folder, &leaves)) {
-        // `??` takes every enum as signed, whatever the PDB says.
-        let shown = [from_dx(&replies[0]), from_expression(&replies[1]).filter(|_| !leaf.is_enum)];
+        // `dx` takes every `wchar_t` as signed, and `??` every enum, whatever the PDB says.
+        let unsigned = |number: f64| if leaf.is_wide_character && number < 0.0 { number + 65536.0 } else { number };
+        let shown = [from_dx(&replies[0]).map(unsigned), from_expression(&replies[1]).filter(|_| !leaf.is_enum)];
         let is_right = shown.contains(&Some(leaf.value));
         score.asked += 1;
         score.right += usize::from(is_right);

@@ -50,6 +50,5 @@ int main(int argc, char **argv) { int sum = plain(argc, 4); sum += wrapped(argc,
    >>> g
    >>> .effmach x86
    >>> .frame 2
-   ??? a = 101
-   ??? f = 106
+   ??? e = 105
 */

@@ -15,11 +15,20 @@ procedure Narrow is
       Biased at 2 range 3 .. 5;
    end record;
    type Bits is array (1 .. 8) of Boolean with Pack;
+   type Kind is (Whole, Real, Ratio);
+   type Number (K : Kind := Whole) is record
+      case K is
+         when Whole        => I : Integer;
+         when Real | Ratio => F : Float;
+      end case;
+   end record;
+   N : Number := (Real, 1.5);
    R : Rec := (200, -5, 6, 103);
    B : Bits := (others => True);
 begin
    Stop;
    R.Up := 1;
+   N := (Whole, 1);
    B (1) := False;
 end Narrow;
 
@@ -32,3 +41,4 @@ end Narrow;
 --  !!! biased
 --  >>> dx b
 --  !!! [0]
+--  ??? n.f = 1.500000

@@ -9,20 +9,21 @@ use crate::support::build::Compiler::{Clang, Gcc, Gcc15, Gcc32};
 use crate::support::build::{Compiler, WINE_IMAGES, current_rustc, go_build, rust_std_dll};
 use crate::support::{Folder, hex};
 
+const CALL: &str = "\tcall";
 const SAMPLES: usize = 20_000;
-const JUDGES: [Judge; 4] = [Judge::Dia, Judge::Sentry, Judge::PdbAddr2line, Judge::Llvm];
+const JUDGES: [Judge; 3] = [Judge::Dia, Judge::Sentry, Judge::PdbAddr2line];
 
-/// The RVA of each call instruction, or of a sample of them.
-fn calls(folder: &Folder, image: &str) -> Vec<u64> {
+/// The RVAs of up to `count` instructions whose line in a listing has `text`.
+fn sample(folder: &Folder, image: &str, text: &str, count: usize) -> Vec<u64> {
     let headers = folder.run(&format!("llvm-readobj-22 --file-headers {image}"));
     let base = headers.lines().find_map(|line| hex(line.trim().strip_prefix("ImageBase: ")?)).unwrap();
     let listing = folder.run(&format!("llvm-objdump-22 -d --no-show-raw-insn {image}"));
-    let calls = listing.lines().filter(|line| line.contains("\tcall"));
-    let mut calls: Vec<_> = calls.filter_map(|line| Some(hex(line.split_once(':')?.0.trim())? - base)).collect();
-    fastrand::Rng::with_seed(1).shuffle(&mut calls);
-    calls.truncate(SAMPLES);
-    calls.sort_unstable();
-    calls
+    let lines = listing.lines().filter(|line| line.contains(text));
+    let mut rvas: Vec<_> = lines.filter_map(|line| Some(hex(line.split_once(':')?.0.trim())? - base)).collect();
+    fastrand::Rng::with_seed(1).shuffle(&mut rvas);
+    rvas.truncate(count);
+    rvas.sort_unstable();
+    rvas
 }
 
 /// The words of a name, without template arguments and parameters, whose spelling differs between the formats.
@@ -41,7 +42,8 @@ fn words(name: &str) -> Vec<&str> {
             // The type of a conversion is respelled too.
             ' ' if depth == 0 && name[..at].ends_with("operator") => break,
             '<' | '>' | '-' if name[..at].ends_with("operator") => {
-                start += name[start..].chars().take(2).take_while(|sign| "<>=".contains(*sign)).count();
+                let longer = ["<<=", ">>=", "<=>", "<<", ">>", "<=", ">=", "->"];
+                start += longer.iter().find(|sign| name[at..].starts_with(*sign)).map_or(0, |sign| sign.len() - 1);
             }
             // Go's `package.(*Type).Method`.
             '(' if name[..at].ends_with('.') => {}
@@ -68,31 +70,34 @@ fn agreement(judge: Judge, folder: &Folder, image: &str, truth: &[(u64, Stack)])
         let has_lines = has_depth && shown.iter().zip(truth).all(|(a, b)| (&a.file, a.line) == (&b.file, b.line));
         let has_names = has_lines && shown.iter().zip(truth).all(|(shown, truth)| is_named(shown, truth));
         counts.iter_mut().zip([has_depth, has_lines, has_names]).for_each(|(count, is)| *count += usize::from(is));
-        if !has_names && printed < 3 {
+        if !has_names && judge != Judge::Llvm && printed < 3 {
             println!("  {judge:?} at {rva:#x}\n    DWARF {truth:?}\n    PDB   {shown:?}");
             printed += 1;
         }
     }
-    println!("{judge:?}: of {} calls, depth {}, lines {}, names {}", truth.len(), counts[0], counts[1], counts[2]);
+    println!("{judge:?}: of {} stacks, depth {}, lines {}, names {}", truth.len(), counts[0], counts[1], counts[2]);
     counts.map(|count| 10_000 * count / truth.len())
 }
 
-/// The DWARF's stack at each call of `image` that lies in a function. Jump tables behind one may look like calls.
-fn truth(folder: &Folder, image: &str) -> Vec<(u64, Stack)> {
-    let rvas = calls(folder, image);
+/// The DWARF's stack at each sampled instruction that lies in a function. Jump tables behind one may look like code.
+fn truth(folder: &Folder, image: &str, text: &str, count: usize) -> Vec<(u64, Stack)> {
+    let rvas = sample(folder, image, text, count);
     let stacks = rvas.iter().copied().zip(Judge::Llvm.stacks(folder, image, &rvas));
     stacks.filter(|(_, stack)| stack.last().is_some_and(|outermost| !outermost.function.is_empty())).collect()
 }
 
-/// Converts `app.exe`, and holds each of [`JUDGES`] to its threshold, in 10,000 calls. llvm-symbolizer's is for lines alone.
-fn agrees(folder: &Folder, at_least_calls: usize, thresholds: [usize; 4]) {
+/// Converts `app.exe`. In 10,000 calls, each of [`JUDGES`] may differ at 5, and llvm-symbolizer must agree as often as given.
+fn agrees(folder: &Folder, at_least_calls: usize, llvm_s_threshold: usize) {
     folder.convert("app.exe --strip --image-out out.exe");
-    let truth = truth(folder, "app.exe");
+    let others = truth(folder, "app.exe", "\t", SAMPLES / 10);
+    let truth = truth(folder, "app.exe", CALL, SAMPLES);
     assert!(truth.len() >= at_least_calls, "only {} calls have lines", truth.len());
     println!("{}", folder.0.display());
-    let measured =
-        JUDGES.map(|judge| agreement(judge, folder, "out.exe", &truth)[if judge == Judge::Llvm { 1 } else { 2 }]);
-    assert!(measured.iter().zip(thresholds).all(|(&measured, least)| measured >= least), "{measured:?}");
+    for judge in JUDGES {
+        assert!(agreement(judge, folder, "out.exe", &truth)[2] >= 9995, "{judge:?}");
+        assert!(agreement(judge, folder, "out.exe", &others)[2] >= 9990, "{judge:?}, at any instruction");
+    }
+    assert!(agreement(Judge::Llvm, folder, "out.exe", &truth)[2] >= llvm_s_threshold);
 }
 
 fn with_image(name: &str, image: &Path) -> Folder {
@@ -110,42 +115,42 @@ fn built(name: &str, compiler: Compiler, source: &str, flags: &str) -> Folder {
 
 #[test]
 fn libstdcxx() {
-    agrees(&with_image("stacks-libstdcxx", &Gcc.runtime("libstdc++-6.dll")), 10_000, [9990, 9990, 9990, 9000]);
+    agrees(&with_image("stacks-libstdcxx", &Gcc.runtime("libstdc++-6.dll")), 10_000, 9500);
 }
 
 #[test]
 fn libstdcxx_x86() {
-    agrees(&with_image("stacks-libstdcxx-x86", &Gcc32.runtime("libstdc++-6.dll")), 10_000, [9990, 9990, 9990, 9000]);
+    agrees(&with_image("stacks-libstdcxx-x86", &Gcc32.runtime("libstdc++-6.dll")), 10_000, 9450);
 }
 
 #[test]
 fn mshtml() {
-    agrees(&with_image("stacks-mshtml", &Path::new(WINE_IMAGES).join("mshtml.dll")), 10_000, [9990, 9990, 9990, 9000]);
+    agrees(&with_image("stacks-mshtml", &Path::new(WINE_IMAGES).join("mshtml.dll")), 10_000, 9550);
 }
 
 #[test]
 fn cpp_from_clang() {
-    agrees(&built("stacks-clang", Clang, "templates.cpp", "-O2"), 1000, [9990, 9990, 9990, 9000]);
+    agrees(&built("stacks-clang", Clang, "templates.cpp", "-O2"), 1000, 9990);
 }
 
 #[test]
 fn cpp_from_gcc_15() {
-    agrees(&built("stacks-gcc-15", Gcc15, "templates.cpp", "-O2"), 1000, [9990, 9990, 9990, 9000]);
+    agrees(&built("stacks-gcc-15", Gcc15, "templates.cpp", "-O2"), 1000, 9100);
 }
 
 #[test]
 fn link_time_gcc() {
-    agrees(&built("stacks-lto-gcc", Gcc, "templates.cpp", "-O2 -flto"), 1000, [9990, 9990, 9990, 9000]);
+    agrees(&built("stacks-lto-gcc", Gcc, "templates.cpp", "-O2 -flto"), 1000, 8500);
 }
 
 #[test]
 fn link_time_clang() {
-    agrees(&built("stacks-lto-clang", Clang, "templates.cpp", "-O2 -flto"), 1000, [9990, 9990, 9990, 9000]);
+    agrees(&built("stacks-lto-clang", Clang, "templates.cpp", "-O2 -flto"), 1000, 9990);
 }
 
 #[test]
 fn rust_std() {
-    agrees(&with_image("stacks-rust-std", &rust_std_dll()), 5000, [9990, 9990, 9990, 9000]);
+    agrees(&with_image("stacks-rust-std", &rust_std_dll()), 5000, 9250);
 }
 
 #[test]
@@ -153,7 +158,7 @@ fn current_rust_with_dependencies() {
     let folder = Folder::new("stacks-rust");
     folder.take("dependent.rs");
     current_rustc(&folder, "dependent.rs", "regex = '1'\nserde_json = '1'", "");
-    agrees(&folder, 10_000, [9990, 9990, 9990, 9000]);
+    agrees(&folder, 10_000, 9250);
 }
 
 #[test]
@@ -162,13 +167,13 @@ fn go() {
     folder.take("language.go");
     // llvm-symbolizer reads no compressed DWARF in a Windows image.
     go_build(&folder, &["-ldflags=-compressdwarf=false", "language.go"]);
-    agrees(&folder, 5000, [9990, 9990, 9990, 9000]);
+    agrees(&folder, 5000, 9500);
 }
 
 #[test]
 fn ada_and_fortran() {
     for library in ["adalib/libgnat-12.dll", "libgfortran-5.dll"] {
-        agrees(&with_image("stacks-languages", &Gcc.runtime(library)), 5000, [9990, 9990, 9990, 9000]);
+        agrees(&with_image("stacks-languages", &Gcc.runtime(library)), 5000, 9700);
     }
 }
 
@@ -177,10 +182,10 @@ fn a_call_that_spans_two_files_and_an_inlined_lambda() {
     for compiler in [Gcc, Gcc15, Clang] {
         let folder = built("stacks-two-files", compiler, "two_files.cpp", "-O2");
         folder.convert("app.exe --strip --image-out out.exe");
-        let mut truth = truth(&folder, "app.exe");
+        let mut truth = truth(&folder, "app.exe", CALL, SAMPLES);
         truth.retain(|(_, stack)| stack.last().unwrap().function == "main" && stack[0].line != 0);
         assert!(truth.iter().filter(|(_, stack)| stack.len() == 2).count() >= 5, "{truth:#?}");
-        for judge in [Judge::Dia, Judge::Sentry, Judge::PdbAddr2line] {
+        for judge in JUDGES {
             assert_eq!(agreement(judge, &folder, "out.exe", &truth), [10_000; 3], "{compiler:?} {judge:?}");
         }
     }
@@ -206,7 +211,7 @@ fn llvm_symbolizer_does_no_worse_than_on_clang_s_own_pdb() {
         folder.run("llvm-objcopy-22 --strip-debug app.exe native.exe");
         folder.convert("app.exe --strip --image-out out.exe");
         // The runtime has only DWARF.
-        let mut truth = truth(&folder, "app.exe");
+        let mut truth = truth(&folder, "app.exe", CALL, SAMPLES);
         let described = Judge::Dia.stacks(&folder, "native.exe", &Vec::from_iter(truth.iter().map(|(rva, _)| *rva)));
         let mut described = described.iter();
         truth.retain(|_| !described.next().unwrap().is_empty());
