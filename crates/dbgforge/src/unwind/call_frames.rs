@@ -96,6 +96,13 @@ impl CallFrames {
         list
     }
 
+    /// What ends the descriptions of `.debug_frame` early.
+    pub fn damage(&self) -> Option<gimli::Error> {
+        let (section, bases) = self.debug();
+        let mut entries = section.entries(&bases);
+        std::iter::from_fn(|| entries.next().transpose()).find_map(Result::err)
+    }
+
     /// The code of each description.
     pub fn extents(&self) -> impl Iterator<Item = Range> + '_ {
         self.index.iter().map(|&(range, _)| range)

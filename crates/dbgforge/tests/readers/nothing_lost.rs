@@ -76,6 +76,8 @@ fn the_only_copy_of_unread_dwarf_is_not_stripped() {
     let (info, strings) = (section(&folder, ".debug_info"), section(&folder, ".debug_line_str"));
     let second_unit = info.start + 4 + u32::from_le_bytes(sound[info.start..][..4].try_into().unwrap()) as usize;
     let third_unit = second_unit + 4 + u32::from_le_bytes(sound[second_unit..][..4].try_into().unwrap()) as usize;
+    let inside =
+        |name: &str, length: usize| section(&folder, name).start + 200..section(&folder, name).start + 200 + length;
     let damages = [
         (info.start + 12..info.start + 13, 0x7f),
         (info.end - 3000..info.end, 0),
@@ -83,6 +85,10 @@ fn the_only_copy_of_unread_dwarf_is_not_stripped() {
         (second_unit..info.end, 0),
         (second_unit..third_unit, 0),
         (strings.end - 100..strings.end, 0),
+        (inside(".debug_line", 100), 0),
+        (inside(".debug_loclists", 2048), 0),
+        (inside(".debug_frame", 512), 0),
+        (inside(".debug_frame", 512), 0xff),
     ];
     for (range, byte) in damages {
         let mut damaged = sound.clone();
@@ -260,4 +266,19 @@ fn a_source_path_that_is_not_utf_8_is_reported() {
     folder.write("app.c", "#line 1 \"caf\\351.c\"\nint main(void) { return 0; }");
     Gcc.build(&folder, "app.c");
     assert_has(&folder.convert("app.exe")["warnings"].to_string(), "a source path is not UTF-8...caf\u{fffd}.c");
+}
+
+#[test]
+fn a_kept_pdb_that_is_damaged_is_not_stored() {
+    let folder = hello("kept-damaged", Gcc, "");
+    folder.convert("--strip app.exe");
+    let report = folder.convert("--strip app.exe --debug-out app.debug");
+    assert_eq!(report["warnings"][0], "its DWARF is gone, so app.debug was not written");
+
+    let mut pdb = folder.read("app.pdb");
+    let name = memchr::memmem::rfind(&pdb, b"main\0").unwrap();
+    pdb[name - 200..name + 200].fill(0);
+    folder.write("app.pdb", pdb);
+    assert_has(&folder.fail("dbgforge pdb app.exe --store symbols", 1), "app.pdb matches the image, and is damaged");
+    assert!(!folder.path("symbols").exists());
 }

@@ -173,6 +173,13 @@ impl<'a> LineProgram<'a> {
             match DwLns(opcode) {
                 DwLns(0) => {
                     let length = cursor.uleb()?;
+                    // Zeros may pad a program's end. Before that, they stand where rows were lost.
+                    if length == 0 {
+                        if cursor.rest().iter().all(|&byte| byte == 0) {
+                            break;
+                        }
+                        return Err(cursor.damage("an extended opcode has no length"));
+                    }
                     let mut operands = cursor.split(length)?;
                     match operands.rest().first().copied().map(DwLne) {
                         Some(DW_LNE_end_sequence) => {

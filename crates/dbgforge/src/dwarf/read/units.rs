@@ -52,7 +52,7 @@ pub fn open<'a>(sections: &'a Sections, is_split: bool, damages: &mut Vec<Damage
     let mut headers = Vec::new();
     headers::read(INFO, &sections.info, &mut headers, damages);
     headers::read(TYPES, &sections.types, &mut headers, damages);
-    damages.extend(sections.zeroed_ends());
+    damages.extend(sections.zeroed_parts());
     let mut keys: Vec<_> = headers.iter().map(|header| (header.abbrev_offset, header.encoding)).collect();
     keys.sort_unstable();
     keys.dedup();

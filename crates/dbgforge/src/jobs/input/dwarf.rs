@@ -79,6 +79,9 @@ impl DwarfFiles {
         on_progress: impl Fn(f64) + Sync,
         report: &mut Report,
     ) -> Reader<'_> {
+        if let Some(cause) = self.frames.damage() {
+            report.lose("call-frame information", ".debug_frame", cause);
+        }
         let mut opened = Opened::new(&self.sections);
         let load = |file: SplitFile| load_split(&file, path).map(|sections| (file, sections));
         let loaded: Vec<_> = opened.split_files().into_par_iter().map(load).collect();

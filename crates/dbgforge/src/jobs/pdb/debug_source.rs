@@ -67,9 +67,10 @@ impl DebugSource {
                 folder_of(path).display()
             ),
             (None, Some(record)) => format!(
-                "It already names {}, and no whole PDB of this build is at {}. Pass -o with the PDB's place, or rebuild with -g.",
+                "It already names {}, and {} {}. Name this build's PDB with -o, or rebuild with -g.",
                 record.name,
-                pdb.display()
+                pdb.display(),
+                if existing.is_some() { "is from another build" } else { "is missing or not whole" }
             ),
             (None, None) => {
                 "Build it with -g and without -s, or pass --debug-file. --publics-only makes a PDB of just its symbols."

@@ -114,12 +114,18 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
             report.warn(warning);
         }
     }
+    if was_current && (options.verify || options.strict || options.store.is_some()) {
+        verify::kept(&pdb_path)?;
+    }
     if options.verify {
-        faults.extend(verify::pairing(image_source, image_path, pdb_source, was_current)?);
+        faults.extend(verify::pairing(image_source, image_path, pdb_source)?);
         verify::conclude(path, faults)?;
     }
     if was_current && !(options.path_map.is_empty() && options.natvis.is_empty() && options.source_link.is_none()) {
         report.warn("its DWARF is gone, so no path map, natvis or Source Link was applied to its PDB".to_owned());
+    }
+    if let Some(file) = options.debug_out.as_ref().filter(|file| was_current && !file.exists()) {
+        report.warn(format!("its DWARF is gone, so {} was not written", file.display()));
     }
 
     if filler > 0 {

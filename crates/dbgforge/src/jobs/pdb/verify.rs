@@ -74,18 +74,24 @@ fn errors(findings: &[crate::Finding]) -> Vec<String> {
 }
 
 /// What keeps a debugger from pairing the image at `file`, which goes by `name`, with the PDB.
-/// A PDB that was kept has nothing left to be compared with, and is only checked.
-pub fn pairing(file: &Path, name: &Path, pdb: &Path, was_kept: bool) -> Result<Vec<String>> {
+pub fn pairing(file: &Path, name: &Path, pdb: &Path) -> Result<Vec<String>> {
     let (bytes, mut report) = (files::map(file)?, Report::default());
     let image = parse_image(name, &bytes)?;
     image.lint(&name.display().to_string(), &mut report);
     let identities = image.pdb_record().zip(read_ages(&files::map(pdb)?));
     let difference = identities.and_then(|(record, found)| identity_difference(record.identity, found));
-    if was_kept {
-        report.findings.extend_from_slice(DebugInfo::open(pdb, &OpenOptions::default())?.check().findings());
-    }
     difference.into_iter().for_each(|cause| report.find(crate::Rule::ImageIdentity, name.display(), cause));
     Ok(errors(&report.findings))
+}
+
+/// A PDB whose image has no DWARF left has nothing to be compared with, and is only checked.
+pub fn kept(pdb: &Path) -> Result<()> {
+    let faults = errors(DebugInfo::open(pdb, &OpenOptions::default())?.check().findings());
+    let Some(first) = faults.first() else { return Ok(()) };
+    let error = Error::new(ErrorKind::Unverified, pdb, format_args!("matches the image, and is damaged: {first}"));
+    Err(error
+        .with_details(faults)
+        .advise("Nothing was written. Convert the unstripped image again, or restore the PDB."))
 }
 
 pub fn conclude(image: &Path, faults: Vec<String>) -> Result<()> {

@@ -33,7 +33,11 @@ fn from_expression(reply: &str) -> Option<f64> {
 /// What lldb reads from the DWARF and the dump.
 fn from_lldb(folder: &Folder, leaves: &[Leaf]) -> Vec<Option<f64>> {
     let command = |leaf: &Leaf| {
-        let format = if leaf.is_enum { "-f d" } else { "" };
+        let format = match leaf {
+            Leaf { is_enum: true, .. } => "-f d",
+            Leaf { is_wide_character: true, .. } => "-f u",
+            _ => "",
+        };
         format!("{} variable {format} {}\n", if leaf.is_local { "frame" } else { "target" }, leaf.path)
     };
     folder.write("lldb.txt", format!("frame select 1\n{}", leaves.iter().map(command).collect::<String>()));
@@ -47,6 +51,14 @@ fn from_lldb(folder: &Folder, leaves: &[Leaf]) -> Vec<Option<f64>> {
         character(text).or_else(|| value(text))
     };
     replies.into_iter().map(read).collect()
+}
+
+/// The two debuggers round a float to different numbers of digits, and lldb gives some enums and characters
+/// another sign. The runs at -O0 judge our signs.
+fn is_same(engine: f64, lldb: f64) -> bool {
+    let is_rounded = engine.fract() != 0.0 && engine as f32 == lldb as f32;
+    let differs_in_sign = engine * lldb < 0.0 && (engine - lldb).abs().log2().fract() == 0.0;
+    engine == lldb || is_rounded || differs_in_sign
 }
 
 #[derive(Default)]
@@ -87,10 +99,11 @@ fn judge(compiler: Compiler, level: &str, seed: u64, score: &mut Score) {
         score.asked += 1;
         score.right += usize::from(is_right);
         score.confirmed += usize::from(is_right && lldb == Some(leaf.value));
+        let is_as_in_lldb = lldb.is_some_and(|lldb| shown.iter().flatten().any(|&it| is_same(it, lldb)));
         match shown.into_iter().flatten().find(|&shown| shown != leaf.value) {
             None => {}
-            // Only optimised code gives a compiler cause to be wrong, and lldb reads no byte order.
-            Some(shown) if level != "-O0" && leaf.is_local && lldb == Some(shown) => score.wrong_in_the_dwarf += 1,
+            // Only optimised code gives a compiler cause to be wrong. At -O0 lldb would excuse a wrong byte order.
+            Some(_) if level != "-O0" && is_as_in_lldb => score.wrong_in_the_dwarf += 1,
             Some(_) => {
                 wrong.push(format!("{} is {}; lldb has {lldb:?}, the engine {replies:?}", leaf.path, leaf.value))
             }
