@@ -10,10 +10,13 @@ use crate::shell::{Result, command, output, root, run};
 const DEBIAN_PACKAGES: &[&str] = &[
     "chromium",
     "clang-22",
+    "clang-tools-22",
+    "dwz",
     "g++",
     "g++-mingw-w64-i686-win32",
     "g++-mingw-w64-x86-64-win32",
     "gdb",
+    "gdc-12",
     "gfortran-mingw-w64-x86-64-win32",
     "gnat-mingw-w64-x86-64-win32",
     "libllvm14",

@@ -11,8 +11,8 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::Value;
 
-use crate::cli;
 use crate::values::{from_json, raised, report, write_options};
+use dbgforge::cli;
 
 type Answer<'py> = PyResult<Bound<'py, PyAny>>;
 
@@ -117,18 +117,19 @@ impl DebugInfo {
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
-    #[pyo3(signature = (*, html = false, functions = vec![], path_map = vec![], source_from = None, disassembler = None))]
+    #[pyo3(signature = (*, html = false, functions = vec![], path_map = vec![], source_dirs = vec![], source_from = None, disassembler = None))]
     fn view(
         this: &Bound<Self>,
         html: bool,
         functions: Vec<String>,
         path_map: Vec<(String, String)>,
+        source_dirs: Vec<PathBuf>,
         source_from: Option<PathBuf>,
         disassembler: Option<PathBuf>,
     ) -> PyResult<String> {
         let (info, mut options, mut text) = (&this.get().0, dbgforge::ViewOptions::default(), Vec::new());
         (options.html, options.functions, options.path_map) = (html, functions, path_map);
-        (options.source_from, options.disassembler) = (source_from, disassembler);
+        (options.source_dirs, options.source_from, options.disassembler) = (source_dirs, source_from, disassembler);
         this.py().detach(|| info.view(&options, &mut text)).map_err(raised)?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }

@@ -1,9 +1,6 @@
 //! `dbgforge._native`. Its stub, `python/dbgforge/_native.pyi`, documents each call.
 
 mod builder;
-// The command is no part of the library's interface, so it is compiled here again.
-#[path = "../../dbgforge/src/cli/mod.rs"]
-mod cli;
 mod jobs;
 mod llvm;
 mod model;

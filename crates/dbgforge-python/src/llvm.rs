@@ -70,6 +70,10 @@ impl LlvmWriter {
         self.inner.call_attachment()
     }
 
+    fn statement_attachment(&mut self) -> String {
+        self.inner.statement_attachment()
+    }
+
     fn parameter(&mut self, scope: usize, name: &str, ty: usize, at: Line, number: u16) -> usize {
         self.inner.parameter(Scope::new(scope), name, TypeId::new(ty), line(at), number).index()
     }
@@ -78,8 +82,9 @@ impl LlvmWriter {
         self.inner.local(Scope::new(scope), name, TypeId::new(ty), line(at)).index()
     }
 
-    fn declare(&mut self, variable: usize, address: &str) -> String {
-        self.inner.declare(Variable::new(variable), address)
+    #[pyo3(signature = (variable, address, operations = ""))]
+    fn declare(&mut self, variable: usize, address: &str, operations: &str) -> String {
+        self.inner.declare_computed(Variable::new(variable), address, operations)
     }
 
     fn value(&mut self, variable: usize, value: &str) -> String {

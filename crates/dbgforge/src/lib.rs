@@ -30,6 +30,10 @@
 #![cfg_attr(not(feature = "jobs"), allow(dead_code, unused_imports, clippy::enum_variant_names))]
 
 mod abi;
+// The program and the Python package call it. It is no part of the interface.
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 pub mod codegen;
 mod codeview;
 mod container;
@@ -47,6 +51,8 @@ mod pdb;
 mod ptx;
 mod report;
 mod rules;
+#[cfg(feature = "shader")]
+mod shader;
 #[cfg(feature = "jobs")]
 mod spirv;
 mod support;

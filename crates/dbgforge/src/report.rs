@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::path::PathBuf;
 use std::time::Instant;
 
 use crate::model::{Range, TypeId, Unit};
@@ -104,6 +105,10 @@ pub struct Report {
     omitted: Counts,
     unknown_attributes: BTreeMap<String, u64>,
     warnings: Vec<String>,
+    /// The files that were read, none of which an output may replace.
+    pub(crate) inputs: Vec<PathBuf>,
+    pub(crate) embedded_sources: Vec<String>,
+    pub(crate) withheld_sources: Vec<String>,
     /// The phases of the job, each with its end.
     pub(crate) laps: Vec<(&'static str, Instant)>,
     /// What a reader noticed on the way, for `check`.
@@ -166,6 +171,16 @@ impl Report {
     /// Faults in the input that did not stop the job. They may quote the input's text.
     pub fn warnings(&self) -> impl Iterator<Item = &str> {
         self.warnings.iter().map(String::as_str)
+    }
+
+    /// The files on the disk of which a page of `view` holds lines.
+    pub fn embedded_sources(&self) -> impl Iterator<Item = &str> {
+        self.embedded_sources.iter().map(String::as_str)
+    }
+
+    /// Those that it lacks because they lie outside the folders that it may embed from.
+    pub fn withheld_sources(&self) -> impl Iterator<Item = &str> {
+        self.withheld_sources.iter().map(String::as_str)
     }
 
     pub(crate) fn omit(&mut self, reason: Omission) {
@@ -269,6 +284,9 @@ impl Report {
             *self.unknown_attributes.entry(attribute).or_default() += count;
         }
         self.warnings.extend(other.warnings);
+        self.inputs.extend(other.inputs);
+        self.embedded_sources.extend(other.embedded_sources);
+        self.withheld_sources.extend(other.withheld_sources);
         self.findings.extend(other.findings);
         self.laps.extend(other.laps);
         if let Some(entries) = other.ledger {

@@ -81,3 +81,20 @@ pub fn generated(copies: usize) -> Result<Input> {
     };
     Ok(Input { name: format!("C++, {copies} units"), path: once(&format!("generated-{copies}.dll"), link)? })
 }
+
+/// A DLL of units that each have a function and a static named `count`. Returns its name.
+pub fn statics(units: usize) -> Result<String> {
+    fs::write(
+        folder().join("static.c"),
+        "static int count;\n__attribute__((used)) static int next(void) { return ++count; }\n",
+    )?;
+    run(command("clang-22 --target=x86_64-w64-mingw32 -g -O1 -c static.c").current_dir(folder()))?;
+    // The linker takes an archive's members however often they are the same.
+    fs::write(folder().join("members"), "static.o\n".repeat(units))?;
+    drop(fs::remove_file(folder().join("statics.a")));
+    run(command("llvm-ar-22 qcS statics.a @members").current_dir(folder()))?;
+    let name = format!("statics{units}.dll");
+    let link = format!("lld-link-22 /dll /noentry /debug:dwarf /opt:noref /wholearchive:statics.a /out:{name}");
+    run(command(&link).current_dir(folder()))?;
+    Ok(name)
+}

@@ -76,6 +76,7 @@ pub fn run_all(has_huge: bool) -> Result<()> {
         "\n| Input | dbgforge | llvm-symbolizer | Ratio | Memory | llvm-symbolizer's |\n|---|---|---|---|---|---|"
     );
     look_up(&inputs::libstdcxx())?;
+    diff_statics()?;
     run(&mut cargo("bench --quiet --locked --bench builder"))
 }
 
@@ -125,4 +126,18 @@ fn look_up(image: &Path) -> Result<()> {
         println!("| libstdc++-6.dll, {name} | {} |", rounds.columns());
     }
     Ok(fs::remove_file(folder().join("addresses"))?)
+}
+
+/// How `diff` grows with the number of units that each have a static of one name.
+fn diff_statics() -> Result<()> {
+    let mut commands = Vec::new();
+    for units in [70_000, 7_000] {
+        let image = inputs::statics(units)?;
+        measure(&format!("dbgforge pdb {image}"))?;
+        commands.push(format!("dbgforge diff {image} {}", image.replace(".dll", ".pdb")));
+    }
+    let rounds = Rounds::run(9, &[&commands[0], &commands[1]])?;
+    println!("\n| diff | 70,000 units | 7,000 units | Ratio | Memory | For 7,000 |\n|---|---|---|---|---|---|");
+    println!("| Statics of one name | {} |", rounds.columns());
+    Ok(())
 }

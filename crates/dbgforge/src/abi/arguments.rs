@@ -169,7 +169,10 @@ impl<'a> Caller<'a> {
         match passing(result, rule, self.pointer) {
             Passing::Registers(_) => false,
             _ if !result.is_aggregate => is_x87 && rule == Aggregates::BySize && self.pointer == 8,
-            _ if rule == Aggregates::ByMembers => !(is_x87 && result.leaves.len() == 1),
+            // A complex number comes back in two x87 registers, and a structure of the same two members does not.
+            _ if rule == Aggregates::ByMembers => !(is_x87 && (result.leaves.len() == 1 || result.is_complex)),
+            // On x86 a small one comes back in edx and eax.
+            _ if rule == Aggregates::ByReference && self.pointer == 4 => !(result.is_complex && result.size <= 8),
             _ => true,
         }
     }

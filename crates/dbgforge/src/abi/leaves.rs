@@ -3,7 +3,7 @@
 use hashbrown::HashSet;
 
 use super::Extent;
-use crate::model::{Encoding, Layout, Type, TypeId, TypeTable};
+use crate::model::{Encoding, Layout, Primitive, Type, TypeId, TypeTable};
 
 /// No convention looks into a larger value, except for its alignment.
 const MAX_SIZE: u64 = 64;
@@ -27,6 +27,7 @@ pub struct Shape {
     pub size: u64,
     pub alignment: u64,
     pub is_aggregate: bool,
+    pub is_complex: bool,
     pub is_packed: bool,
     /// Sorted. A large value has none.
     pub leaves: Vec<Leaf>,
@@ -35,13 +36,17 @@ pub struct Shape {
 impl Shape {
     pub fn pointer(size: u64) -> Self {
         let leaves = vec![Leaf { offset: 0, size, class: Class::Integer }];
-        Self { size, alignment: size, is_aggregate: false, is_packed: false, leaves }
+        Self { size, alignment: size, is_aggregate: false, is_complex: false, is_packed: false, leaves }
     }
 
     /// `None` if a part of the type is not known, or is a vector, whose place depends on the processor's features.
     pub fn of(id: TypeId, types: &TypeTable, layout: &Layout) -> Option<Self> {
         let (size, is_aggregate) = (types.size(id)?, !types.is_scalar(id));
-        let mut shape = Self { size, alignment: 1, is_aggregate, is_packed: false, leaves: Vec::new() };
+        let is_complex = matches!(
+            types.bare(id),
+            Type::Primitive(Primitive { encoding: Encoding::Complex | Encoding::ExtendedComplex, .. })
+        );
+        let mut shape = Self { size, alignment: 1, is_aggregate, is_complex, is_packed: false, leaves: Vec::new() };
         let (mut next, mut pending, mut seen) = (Some((id, 0u64)), Vec::new(), HashSet::new());
         for _ in 0..MAX_VISITS {
             let Some((id, offset)) = next.take().or_else(|| pending.pop()) else {

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use dbgforge::{CheckOutcome, Finding, Format, OpenOptions, Severity};
+use crate::{CheckOutcome, Finding, Format, OpenOptions, Severity};
 use serde_json::{Value, json};
 
 use crate::cli::input::omissions_json;
@@ -48,7 +48,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     options.debug_file = arguments.debug_file;
     let (mut reports, mut status) = (Vec::new(), 0);
     for file in &arguments.files {
-        let outcomes = dbgforge::check(file, &options).unwrap_or_else(|error| {
+        let outcomes = crate::check(file, &options).unwrap_or_else(|error| {
             print_error(&error);
             let (file, advice) = (file.to_string_lossy(), error.advice());
             reports.push(json!({ "file": file, "status": "failed", "error": error.to_string(), "advice": advice }));

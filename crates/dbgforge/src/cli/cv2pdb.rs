@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dbgforge::{PdbOptions, write_pdb};
+use crate::{PdbOptions, write_pdb};
 
 use crate::cli::terminal::{complain, print_error, print_failure, print_warnings, say};
 

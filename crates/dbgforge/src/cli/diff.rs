@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use crate::{DebugInfo, DiffOutcome, Difference, Item, OpenOptions};
 use clap::builder::PossibleValuesParser;
-use dbgforge::{DebugInfo, DiffOutcome, Difference, Item, OpenOptions};
 use serde_json::{Value, json};
 
 use crate::cli::FOUND;
@@ -40,7 +40,7 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
+pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let open = |path: &PathBuf| DebugInfo::open(path, &OpenOptions::default());
     let (mut earlier, mut stages, mut has_loss) = (open(&arguments.files[0])?, Vec::new(), false);
     for (number, pair) in arguments.files.windows(2).enumerate() {

@@ -4,7 +4,7 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dbgforge::DumpOptions;
+use crate::DumpOptions;
 
 use crate::cli::input::{Input, print_unread};
 use crate::cli::terminal::{complain, output_failure};
@@ -45,7 +45,7 @@ pub struct Arguments {
     output: Option<PathBuf>,
 }
 
-pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
+pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let Arguments { input, function, global, r#type, unit, lines, json, output } = arguments;
     let (info, mut options) = (input.open()?, DumpOptions::default());
     (options.json, options.lines) = (json, lines);

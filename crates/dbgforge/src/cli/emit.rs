@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dbgforge::codegen::{DebugFormat, EmitOptions, emit};
+use crate::codegen::{DebugFormat, EmitOptions, emit};
 
 use crate::cli::summary::{self, Style};
 
@@ -51,7 +51,7 @@ enum Format {
 
 pub fn run(
     Arguments { model, into, output, format, no_unwind_tables, directives_only, natvis_out, style }: Arguments,
-) -> dbgforge::Result<ExitCode> {
+) -> crate::Result<ExitCode> {
     let mut options = EmitOptions::default();
     (options.natvis_out, options.write.directives_only) = (natvis_out, directives_only);
     options.write.omit_unwind_tables = no_unwind_tables;

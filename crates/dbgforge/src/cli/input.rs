@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use dbgforge::{DebugInfo, Omission, OpenOptions, Report};
+use crate::{DebugInfo, Omission, OpenOptions, Report};
 use serde_json::{Map, Value};
 
 use crate::cli::terminal::{complain, grouped, print_warnings};
@@ -18,7 +18,7 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn open(&self) -> dbgforge::Result<DebugInfo> {
+    pub fn open(&self) -> crate::Result<DebugInfo> {
         let mut options = OpenOptions::default();
         options.debug_file = self.debug_file.clone();
         DebugInfo::open(&self.file, &options)

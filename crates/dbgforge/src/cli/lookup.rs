@@ -5,13 +5,13 @@ use std::io::{self, BufRead, BufWriter, Write};
 use std::process::ExitCode;
 use std::sync::mpsc;
 
-use dbgforge::{DebugInfo, Frame, FrameVariable, LookupOptions};
+use crate::{DebugInfo, Frame, FrameVariable, LookupOptions};
 use serde_json::{Value, json};
 
 use crate::cli::FAILURE;
 use crate::cli::input::Input;
 use crate::cli::terminal::{complain, output_failure, print_failure};
-use crate::cli::text::inert;
+use crate::support::text::inert;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,7 +49,7 @@ struct Session<'a> {
     status: ExitCode,
 }
 
-pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
+pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let info = &arguments.input.open()?;
     let mut session = Session { arguments: &arguments, info, warned: HashSet::new(), status: ExitCode::SUCCESS };
     session.warn(info.report());
@@ -59,7 +59,7 @@ pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
 }
 
 impl Session<'_> {
-    fn warn(&mut self, report: &dbgforge::Report) {
+    fn warn(&mut self, report: &crate::Report) {
         for warning in report.warnings().filter(|&warning| self.warned.insert(warning.to_owned())) {
             complain(format_args!("warning: {}: {warning}", self.info.debug_path().display()));
         }

@@ -1,9 +1,6 @@
 //! The `dbgforge` command: arguments, progress and printing. The Python package has it too.
 
 pub mod check;
-#[cfg(feature = "shader")]
-#[path = "../shader/mod.rs"]
-mod compiler;
 mod cv2pdb;
 pub mod diff;
 mod dump;
@@ -18,9 +15,6 @@ mod signals;
 pub mod summary;
 mod terminal;
 mod view;
-// The library escapes text in the same way, and that is no part of its interface.
-#[path = "../support/text.rs"]
-mod text;
 
 use std::ffi::OsString;
 use std::io::Write;

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dbgforge::{ObjectOptions, ObjectOutcome, Shortfall, UnwindNote, repair_object};
+use crate::{ObjectOptions, ObjectOutcome, Shortfall, UnwindNote, repair_object};
 use serde_json::json;
 
 use crate::cli::summary::{self, Style};
@@ -93,7 +93,7 @@ fn print(output: &str, outcome: &ObjectOutcome, shows_all: bool) {
     }
 }
 
-pub fn run(Arguments { input, output, keep_dwarf, natvis_out, all, style }: Arguments) -> dbgforge::Result<ExitCode> {
+pub fn run(Arguments { input, output, keep_dwarf, natvis_out, all, style }: Arguments) -> crate::Result<ExitCode> {
     let mut options = ObjectOptions::default();
     (options.keep_dwarf, options.natvis_out) = (keep_dwarf, natvis_out);
     let outcome = repair_object(&input, &output, &options)?;

@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use dbgforge::{ErrorKind, PdbOptions, PdbOutcome, write_pdb};
+use crate::{ErrorKind, PdbOptions, PdbOutcome, write_pdb};
 use serde_json::{Value, json};
 
 use crate::cli::summary::{self, Style};
@@ -104,8 +104,8 @@ struct Failure {
     status: u8,
 }
 
-impl From<dbgforge::Error> for Failure {
-    fn from(error: dbgforge::Error) -> Self {
+impl From<crate::Error> for Failure {
+    fn from(error: crate::Error) -> Self {
         let status = if error.kind() == ErrorKind::Unverified { FOUND } else { FAILURE };
         let faults = error.details().map(str::to_owned).collect();
         Self { message: error.to_string(), advice: error.advice().map(str::to_owned), faults, status }

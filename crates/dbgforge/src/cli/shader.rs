@@ -4,10 +4,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{fs, io};
 
-use dbgforge::{DebugInfo, ViewOptions};
-
-use crate::cli::compiler::{self, Failure, IR, OBJECT, OPTIMISED_IR, SPIRV, failure};
-use crate::cli::terminal::{complain, print_details, print_failure};
+use crate::cli::terminal::{complain, print_details, print_failure, print_warnings};
+use crate::cli::view::{print_sources, wants_color};
+use crate::shader::{self, Failure, IR, OBJECT, OPTIMISED_IR, SPIRV};
+use crate::support::staging::{Staged, commit_all};
+use crate::{DebugInfo, Error, Result, ViewOptions};
 
 const EXAMPLES: &str = "\
 The code is LLVM's for a default resource layout. It is made for reading, and not for loading into a driver.
@@ -33,66 +34,58 @@ pub struct Arguments {
     #[arg(long, value_name = "DIR")]
     keep_stages: Option<PathBuf>,
     #[command(flatten)]
-    options: compiler::Options,
+    options: shader::Options,
 }
 
-pub fn run(arguments: Arguments) -> dbgforge::Result<ExitCode> {
-    let folder = match compile(&arguments) {
-        Ok(folder) => folder,
+pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) -> Result<ExitCode> {
+    let temporary = tempfile::tempdir().map_err(|error| Error::writing(&std::env::temp_dir(), error))?;
+    let (folder, mut inputs) = (temporary.path(), Vec::new());
+    let compiled = shader::compile(&shader, folder, &options, &mut inputs);
+    let mut outputs = keep_stages.map_or(Ok(Vec::new()), |kept| stage_reached(folder, &kept))?;
+    match compiled {
+        Ok(None) => {}
+        Ok(Some(warning)) => complain(format_args!("warning: {}: {warning}", shader.display())),
         Err(Failure { message, advice }) => {
             let mut lines = message.lines().map(str::trim_end).filter(|line| !line.is_empty());
             print_failure(lines.next().unwrap_or_default(), advice);
             print_details(&Vec::from_iter(lines), "");
+            // After a failure the stages help most.
+            commit_all(outputs, &inputs)?;
             return Ok(ExitCode::from(super::FAILURE));
         }
-    };
-    if arguments.output.is_some() && arguments.html.is_none() {
+    }
+    let object = folder.join(OBJECT);
+    outputs.extend(output.as_deref().map(|output| stage_copy(&object, output)).transpose()?);
+    if output.is_some() && html.is_none() {
+        commit_all(outputs, &inputs)?;
         return Ok(ExitCode::SUCCESS);
     }
-    super::view::show(
-        &DebugInfo::open(folder.path().join(OBJECT), &Default::default())?,
-        ViewOptions::default(),
-        arguments.html,
-    )
+    let info = DebugInfo::open(&object, &Default::default())?.standing_for(&shader);
+    let report = match html {
+        Some(page) => {
+            let (page, report) = info.stage_view(&ViewOptions { html: true, ..Default::default() }, &page)?;
+            outputs.push(page);
+            inputs.extend(report.inputs.iter().cloned());
+            commit_all(outputs, &inputs)?;
+            report
+        }
+        None => {
+            commit_all(outputs, &inputs)?;
+            info.view(&ViewOptions { color: wants_color(), ..Default::default() }, io::stdout().lock())?
+        }
+    };
+    print_warnings(shader.display(), &report);
+    print_sources(&report);
+    Ok(ExitCode::SUCCESS)
 }
 
-fn compile(Arguments { shader, output, html, keep_stages, options }: &Arguments) -> Result<tempfile::TempDir, Failure> {
-    let named = Vec::from_iter([shader].into_iter().chain(output).chain(html).map(|path| (path, real_path(path))));
-    if let Some((_, (path, _))) =
-        named.iter().enumerate().find(|(index, it)| named[..*index].iter().any(|other| other.1 == it.1))
-    {
-        return Err(failure(path.display(), "it is named twice, and would be overwritten"));
-    }
-    let folder = tempfile::tempdir().map_err(|error| failure(std::env::temp_dir().display(), error))?;
-    let compiled = compiler::compile(shader, folder.path(), options);
-    let keep =
-        |name: &str, to: &Path| replace(&folder.path().join(name), to).map_err(|error| failure(to.display(), error));
-    // After a failure too, when they help most.
-    if let Some(kept) = keep_stages {
-        fs::create_dir_all(kept).map_err(|error| failure(kept.display(), error))?;
-        let mut reached =
-            [SPIRV, IR, OPTIMISED_IR, OBJECT].into_iter().filter(|name| folder.path().join(name).exists());
-        reached.try_for_each(|name| keep(name, &kept.join(name)))?;
-    }
-    if let Some(warning) = compiled? {
-        complain(format_args!("warning: {}: {warning}", shader.display()));
-    }
-    output.iter().try_for_each(|output| keep(OBJECT, output))?;
-    Ok(folder)
+fn stage_copy(from: &Path, to: &Path) -> Result<Staged> {
+    Staged::with(to, fs::File::open(from).map_err(|error| Error::reading(from, error))?)
 }
 
-fn real_path(path: &Path) -> PathBuf {
-    path.canonicalize().or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
-}
-
-/// A failure leaves what was there.
-fn replace(from: &Path, to: &Path) -> io::Result<()> {
-    let to = real_path(to);
-    if to.exists() && !to.is_file() {
-        return Err(io::Error::other("it exists and is not a regular file"));
-    }
-    // The error would name the temporary file.
-    let staged = tempfile::NamedTempFile::new_in(to.with_file_name("")).map_err(|error| error.kind())?.into_temp_path();
-    fs::copy(from, &staged)?;
-    Ok(staged.persist(to)?)
+/// The stages that the compilation has left in `folder`.
+fn stage_reached(folder: &Path, kept: &Path) -> Result<Vec<Staged>> {
+    fs::create_dir_all(kept).map_err(|error| Error::writing(kept, error))?;
+    let reached = [SPIRV, IR, OPTIMISED_IR, OBJECT].into_iter().filter(|name| folder.join(name).exists());
+    reached.map(|name| stage_copy(&folder.join(name), &kept.join(name))).collect()
 }

@@ -9,7 +9,7 @@ pub fn clean_up_on_interrupt() {
         let Ok(mut signals) = signal_hook::iterator::Signals::new(fatal) else { return };
         for signal in signals.forever() {
             // A shell stops its loop only if the command dies of the signal.
-            dbgforge::abandon_outputs(|| _ = signal_hook::low_level::emulate_default_handler(signal));
+            crate::abandon_outputs(|| _ = signal_hook::low_level::emulate_default_handler(signal));
         }
     });
 }
@@ -28,5 +28,5 @@ fn is_ignored(signal: libc::c_int) -> bool {
 #[cfg(windows)]
 pub fn clean_up_on_interrupt() {
     const STATUS_CONTROL_C_EXIT: u32 = 0xc000_013a;
-    let _ = ctrlc::set_handler(|| dbgforge::abandon_outputs(|| std::process::exit(STATUS_CONTROL_C_EXIT as i32)));
+    let _ = ctrlc::set_handler(|| crate::abandon_outputs(|| std::process::exit(STATUS_CONTROL_C_EXIT as i32)));
 }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use dbgforge::Report;
+use crate::Report;
 use serde_json::{Value, json};
 
 use crate::cli::input::{omission_lines, omissions_json};

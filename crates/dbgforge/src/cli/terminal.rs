@@ -6,10 +6,10 @@ use std::process::ExitCode;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use dbgforge::{Error, Progress, Report};
+use crate::{Error, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::cli::text::inert;
+use crate::support::text::inert;
 
 static OUTPUT_ERROR: Mutex<Option<io::Error>> = Mutex::new(None);
 

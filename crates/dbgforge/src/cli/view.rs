@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use dbgforge::{DebugInfo, ViewOptions};
+use crate::{Report, ViewOptions};
 
 use crate::cli::input::Input;
-use crate::cli::terminal::{print_failure, print_warnings};
+use crate::cli::terminal::{complain, print_failure, print_warnings};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -30,6 +30,9 @@ pub struct Arguments {
     /// Seek the sources of the folder FROM in TO. It may be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = crate::cli::pdb::parse_mapping)]
     path_map: Vec<(String, String)>,
+    /// Let the page embed source files from this folder too. It may be repeated
+    #[arg(long, value_name = "DIR", requires = "html")]
+    source_dir: Vec<PathBuf>,
     /// Take source text from this file's debug information, and its main file's name for <stdin>
     #[arg(long, value_name = "FILE")]
     source_from: Option<PathBuf>,
@@ -38,21 +41,22 @@ pub struct Arguments {
     disassembler: Option<PathBuf>,
 }
 
-pub fn run(
-    Arguments { input, function, html, path_map, source_from, disassembler }: Arguments,
-) -> dbgforge::Result<ExitCode> {
-    let mut options = ViewOptions::default();
-    (options.functions, options.path_map, options.source_from, options.disassembler) =
-        (function, path_map, source_from, disassembler);
-    show(&input.open()?, options, html)
-}
-
-/// On standard output, unless there is a page to write.
-pub fn show(info: &DebugInfo, mut options: ViewOptions, page: Option<PathBuf>) -> dbgforge::Result<ExitCode> {
-    options.html = page.is_some();
-    options.color = io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
-    let report =
-        page.map_or_else(|| info.view(&options, io::stdout().lock()), |page| info.view_to_file(&options, page))?;
+pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
+    let Arguments { input, function, html, path_map, source_dir, source_from, disassembler } = arguments;
+    let info = input.open()?;
+    let options = ViewOptions {
+        functions: function,
+        html: html.is_some(),
+        color: wants_color(),
+        path_map,
+        source_dirs: source_dir,
+        source_from,
+        disassembler,
+    };
+    let report = match html {
+        Some(page) => info.view_to_file(&options, page)?,
+        None => info.view(&options, io::stdout().lock())?,
+    };
     print_warnings(info.path().display(), &report);
     if report.functions() == 0 && !options.functions.is_empty() {
         print_failure(
@@ -61,5 +65,19 @@ pub fn show(info: &DebugInfo, mut options: ViewOptions, page: Option<PathBuf>) -
         );
         return Ok(ExitCode::from(crate::cli::FAILURE));
     }
+    print_sources(&report);
     Ok(ExitCode::SUCCESS)
+}
+
+pub fn wants_color() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+}
+
+/// Says which of the user's files a page has lines of.
+pub fn print_sources(report: &Report) {
+    report.embedded_sources().for_each(|path| complain(format_args!("note: embedded lines of {path}")));
+    report.withheld_sources().for_each(|path| complain(format_args!("note: passed over {path}")));
+    if report.withheld_sources().next().is_some() {
+        complain("  These lie outside the project and the toolchain's headers. To embed them, pass --source-dir.");
+    }
 }

@@ -13,8 +13,8 @@ use crate::codeview::write::natvis_file;
 use crate::container::object::{self, Named, ObjectNames};
 use crate::container::{Binary, Place, Target, append};
 use crate::model::{Address, Function, Global, Location, Position, Range, RangeSet};
-use crate::support::files::{self, real_path};
-use crate::support::staging;
+use crate::support::files;
+use crate::support::staging::{Staged, commit_all};
 use crate::unwind::{CallFrames, Code};
 use crate::{Error, ErrorKind, Report, Result, ptx};
 
@@ -48,16 +48,15 @@ pub fn emit(
     options: &EmitOptions,
 ) -> Result<Report> {
     let (model, object, output) = (model.as_ref(), object.as_ref(), output.as_ref());
-    if real_path(model) == real_path(output) {
-        return Err(Error::new(ErrorKind::Refused, output, "is the model, and cannot also be the output"));
-    }
     let attach = |code: Bytes| {
         let model = if ptx::is_ptx(&code) { Model::open_for_ptx(model, object, &code) } else { Model::open(model) };
         model?.attach_to(object, &code, &options.write)
     };
     let Attached { object: bytes, natvis, report } = attach(files::map(object)?)?;
-    let natvis = options.natvis_out.as_deref().map(|path| (path, natvis.as_bytes()));
-    staging::write_with_side_file((output, &bytes), natvis, &[model, object]).map(|()| report)
+    let natvis = options.natvis_out.as_deref().map(|path| Staged::with(path, natvis.as_bytes())).transpose()?;
+    let new_object = Staged::with(output, &bytes[..])?.succeeding(object);
+    commit_all(natvis.into_iter().chain([new_object]).collect(), &[model, object])?;
+    Ok(report)
 }
 
 /// A model's anchors, as an object has them.
@@ -192,6 +191,7 @@ impl Model {
             },
             // Apple's linkers read one such section.
             takes_unwind_tables: !names.has_frames_section,
+            has_own_tables: false,
             is_memory: false,
         };
         let Written { sections, natvis, mut report } = self.sections_for(&to, options)?;
@@ -218,6 +218,7 @@ impl Model {
                 .advise("Give the compiler's output, before it is linked or archived.")
         };
         if !object::is_object(bytes) {
+            files::refuse_utf16(path, bytes)?;
             return Err(no_object());
         }
         let binary =

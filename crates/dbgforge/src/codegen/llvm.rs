@@ -190,6 +190,17 @@ impl Writer {
         self.attach_place(scope, if self.suspensions == 0 { at } else { NO_LINE })
     }
 
+    /// The same for the instruction that begins a statement. In a function that has one, debuggers stop only at these
+    /// and at calls, however the optimiser moves the rest. It needs LLVM 21.
+    pub fn statement_attachment(&mut self) -> String {
+        let Some((scope, at)) = self.location else { return String::new() };
+        let Some(OpenScope { node, inlined_at, .. }) = self.scope(scope, "a statement") else {
+            return String::new();
+        };
+        let node = self.add(Node::Statement { scope: node, at, inlined_at, number: self.nodes.len() as u32 });
+        self.attach(", ", node)
+    }
+
     /// The parameter with this number, from 1, of a function's body or an inlined call.
     pub fn parameter(&mut self, scope: Scope, name: &str, ty: TypeId, at: SourceLine, number: u16) -> Variable {
         if number == 0 {
@@ -205,12 +216,17 @@ impl Writer {
 
     /// A line of IR that says that a variable lives at an address, such as `ptr %slot`.
     pub fn declare(&mut self, variable: Variable, address: &str) -> String {
-        self.mark(0, variable, address)
+        self.mark(0, variable, address, "")
+    }
+
+    /// The same, where the operations of a `DIExpression`, such as `DW_OP_deref`, lead from the operand to the address.
+    pub fn declare_computed(&mut self, variable: Variable, operand: &str, operations: &str) -> String {
+        self.mark(0, variable, operand, operations)
     }
 
     /// A line of IR that says that a variable has a value from here on, such as `i32 %sum`.
     pub fn value(&mut self, variable: Variable, value: &str) -> String {
-        self.mark(1, variable, value)
+        self.mark(1, variable, value, "")
     }
 
     /// A variable outside every function. Returns the text that ends its definition. `linkage_name` may be empty.
@@ -311,7 +327,7 @@ impl Writer {
     }
 
     /// A marker has its variable's place, since LLVM wants both in one function and one inlined call.
-    fn mark(&mut self, kind: usize, variable: Variable, operand: &str) -> String {
+    fn mark(&mut self, kind: usize, variable: Variable, operand: &str, operations: &str) -> String {
         if self.options.emission != Emission::Full {
             return String::new();
         }
@@ -324,9 +340,9 @@ impl Writer {
         self.markers[kind] = true;
         let (name, node, place) = (MARKERS[kind], self.number(node), self.number(place));
         match self.options.uses_records {
-            true => format!("#dbg_{name}({operand}, !{node}, !DIExpression(), !{place})\n"),
+            true => format!("#dbg_{name}({operand}, !{node}, !DIExpression({operations}), !{place})\n"),
             false => format!(
-                "call void @llvm.dbg.{name}(metadata {operand}, metadata !{node}, metadata !DIExpression()), !dbg !{place}\n"
+                "call void @llvm.dbg.{name}(metadata {operand}, metadata !{node}, metadata !DIExpression({operations})), !dbg !{place}\n"
             ),
         }
     }
@@ -347,7 +363,7 @@ fn misfit(node: &Node, Declarations { unit, types, .. }: &Declarations) -> Optio
         Node::Subprogram(id, _) => {
             (id.index() >= unit.subprograms.len()).then(|| format!("there is no subprogram {}", id.index()))
         }
-        Node::Block { at, .. } | Node::Place { at, .. } => lacks_file(at),
+        Node::Block { at, .. } | Node::Place { at, .. } | Node::Statement { at, .. } => lacks_file(at),
         Node::Variable { name, ty, at, .. } | Node::Global { name, ty, at, .. } => {
             let is_sound = !name.is_empty()
                 && types.get(ty.index()).is_some_and(|ty| !matches!(ty, Type::Void | Type::Function(_)));

@@ -31,6 +31,7 @@ impl Model {
 
     pub(super) fn open_about(path: &Path, code: Option<&json::Placed>) -> Result<Self> {
         let bytes = files::map(path)?;
+        files::refuse_utf16(path, &bytes)?;
         if !json::is_json(&bytes) {
             let error = Error::new(ErrorKind::Malformed, path, "is no JSON model in UTF-8");
             return Err(error.advise("`dbgforge dump --json` makes one of a file that has debug information."));

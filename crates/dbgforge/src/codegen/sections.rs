@@ -72,6 +72,7 @@ impl Model {
             comdat_of: &comdat_of,
             has_unwind_entry: &|_| false,
             takes_unwind_tables: true,
+            has_own_tables: true,
             is_memory: false,
         };
         let Written { sections, natvis, report } = self.sections_for(&to, options)?;

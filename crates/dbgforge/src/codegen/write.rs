@@ -51,6 +51,8 @@ pub(super) struct Destination<'a> {
     pub comdat_of: &'a (dyn Fn(Position) -> Option<Position> + Sync),
     pub has_unwind_entry: &'a dyn Fn(&Function) -> bool,
     pub takes_unwind_tables: bool,
+    /// Whether the compiler may add unwind entries that cannot be seen from here.
+    pub has_own_tables: bool,
     /// Whether no linker comes after, so that the code may lie anywhere.
     pub is_memory: bool,
 }
@@ -72,13 +74,23 @@ impl Model {
             let cause = "cannot be written so: PTX is only attached to its text, directives are only for PTX, and of GPUs only AMDGPU has objects, in ELF";
             return Err(Error::new(ErrorKind::Unsupported, &self.path, cause));
         }
+        let adds_tables = !options.omit_unwind_tables && to.takes_unwind_tables;
+        let has_call_frames = &|function: &Function| {
+            (to.has_unwind_entry)(function)
+                || (adds_tables && function.steps.is_some())
+                || (to.has_own_tables && function.frame.is_empty())
+        };
         let (mut sections, natvis) = match format {
             DebugFormat::CodeView if to.platform != Platform::Windows => {
                 return Err(Error::new(ErrorKind::Unsupported, &self.path, "can be written as CodeView only for COFF"));
             }
             DebugFormat::CodeView => write_object(whole, to.code, &mut report),
-            DebugFormat::Dwarf4 => (dwarf::write::write(whole, to.code, 4, &mut report), String::new()),
-            DebugFormat::Dwarf5 => (dwarf::write::write(whole, to.code, 5, &mut report), String::new()),
+            DebugFormat::Dwarf4 => {
+                (dwarf::write::write(whole, to.code, 4, has_call_frames, &mut report), String::new())
+            }
+            DebugFormat::Dwarf5 => {
+                (dwarf::write::write(whole, to.code, 5, has_call_frames, &mut report), String::new())
+            }
         };
         if !options.omit_unwind_tables && !is_amd {
             self.add_unwind_tables(layout, to, format, &mut sections, &mut report)?;

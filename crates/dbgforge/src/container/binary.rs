@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use super::DeviceCode;
 use crate::model::{Layout, Position, Range, Symbol, Text};
 use crate::support::bytes::u32_at;
 
@@ -29,6 +30,9 @@ pub struct Binary {
     pub unwind_table: Option<Vec<Range>>,
     pub build_id: Option<Vec<u8>>,
     pub link: Option<DebugLink>,
+    /// The name of the file that holds a part of the DWARF, as after `dwz -m`.
+    pub supplementary_file: Option<String>,
+    pub device_code: Option<DeviceCode>,
 }
 
 impl Binary {
@@ -44,6 +48,8 @@ impl Binary {
             unwind_table: Some(Vec::new()),
             build_id: None,
             link: None,
+            supplementary_file: None,
+            device_code: None,
         }
     }
 
@@ -62,6 +68,7 @@ impl Binary {
     /// Takes over what was split off into a debug file.
     pub fn join(&mut self, debug: Binary) {
         self.dwarf = debug.dwarf;
+        self.supplementary_file = debug.supplementary_file;
         if !debug.symbols.is_empty() {
             self.symbols = debug.symbols;
         }

@@ -4,15 +4,17 @@ mod append;
 pub mod archive;
 mod binary;
 pub mod coff;
+mod device_code;
 mod inflate;
 mod new_section;
 pub mod object;
 pub mod pe;
 mod splice;
 
-#[cfg(feature = "jit")]
 pub use append::{ElfFile, ElfSection};
 pub use append::{Place, append, without_dwarf};
 pub use binary::{Binary, DebugLink};
+#[cfg(feature = "jit")]
+pub use device_code::DeviceCode;
 pub use new_section::{Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
 pub use splice::Spliced;

@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use dbgforge::DebugInfo;
-use dbgforge::codegen::llvm::{self, Emission, Scope, Variable, Writer};
-use dbgforge::codegen::*;
+use crate::DebugInfo;
+use crate::codegen::llvm::{self, Emission, Scope, Variable, Writer};
+use crate::codegen::*;
 use rspirv::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
 use super::code::Kind;

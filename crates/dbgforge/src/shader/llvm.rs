@@ -7,8 +7,8 @@ use std::fs;
 use object::{Object, ObjectSection, SectionKind};
 
 use super::markers::{keep_those_held_in_place, marked, restate_in_each_block, without_changing};
-use super::tools::Tool;
 use super::{Failure, Family, IR, Job, OBJECT, OPTIMISED_IR, Options};
+use crate::support::tools::Tool;
 
 const LLC: Tool = Tool { name: "llc", advice: "Install LLVM 22, as with `apt install llvm-22`, or pass --llc." };
 const OPT: Tool = Tool { name: "opt", advice: "Install LLVM 22, as with `apt install llvm-22`, or pass --opt." };

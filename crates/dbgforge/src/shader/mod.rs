@@ -1,6 +1,4 @@
 //! The shader compiler: GLSL or HLSL, SPIR-V, LLVM IR, an object.
-//!
-//! It is built with the command and not with the library, so it can use only the public API.
 
 mod arithmetic;
 mod atomics;
@@ -16,8 +14,6 @@ mod memory;
 mod module;
 mod sources;
 mod standard;
-#[path = "../support/tools.rs"]
-mod tools;
 mod types;
 
 use std::fmt::Display;
@@ -25,11 +21,11 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use dbgforge::DebugInfo;
+use crate::DebugInfo;
 use rspirv::spirv::MAGIC_NUMBER;
 
 use self::sources::Sources;
-use self::tools::Tool;
+use crate::support::tools::Tool;
 
 /// The files that a compilation leaves in its folder.
 pub const SPIRV: &str = "shader.spv";
@@ -138,8 +134,14 @@ struct Job<'a> {
     options: &'a Options,
 }
 
-/// Leaves each stage that it reaches in `folder`. Returns a warning, if there is one.
-pub fn compile(shader: &Path, folder: &Path, options: &Options) -> Result<Option<String>, Failure> {
+/// Leaves each stage that it reaches in `folder`, and each file that it reads in `inputs`. Returns a warning, if there is one.
+pub fn compile(
+    shader: &Path,
+    folder: &Path,
+    options: &Options,
+    inputs: &mut Vec<PathBuf>,
+) -> Result<Option<String>, Failure> {
+    inputs.push(shader.to_owned());
     let job = Job { shader, folder, options };
     let bytes = fs::read(shader).map_err(|error| job.fail(error))?;
     let directory = std::path::absolute(shader).map_err(|error| job.fail(error))?.with_file_name("");
@@ -147,7 +149,7 @@ pub fn compile(shader: &Path, folder: &Path, options: &Options) -> Result<Option
         job.write(SPIRV, &bytes)?;
         job.lower(shader, None, Vec::new())?
     } else {
-        let texts = job.run_glslang(&bytes, &directory)?;
+        let texts = job.run_glslang(&bytes, &directory, inputs)?;
         job.lower(&folder.join(SPIRV), Some(&directory), texts)?
     };
     job.write(IR, ir.as_bytes())?;

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use dbgforge::codegen::FileId;
+use crate::codegen::FileId;
 
 const MAX_LINE: usize = 1 << 20;
 

@@ -9,10 +9,33 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use memmap2::Mmap;
 
-use crate::{Error, Result};
+use crate::{Error, ErrorKind, Result};
 
 pub fn map(path: &Path) -> Result<Bytes> {
     Mapping::open(path).map(|mapping| mapping.bytes())
+}
+
+/// The message for text that an editor has saved as "Unicode".
+pub fn refuse_utf16(path: &Path, bytes: &[u8]) -> Result<()> {
+    match bytes {
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [1..0x80, 0, 1..0x80, 0, ..] | [0, 1..0x80, 0, 1..0x80, ..] => {
+            Err(Error::new(ErrorKind::Unsupported, path, "is text in UTF-16").advise("Save it as UTF-8."))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// A path that an input records, unless it leads to a network share or a device. To open a share, Windows logs on
+/// to whatever host the path names, with the user's credentials. Every such path must pass through here.
+pub fn local_path(recorded: &str) -> Option<PathBuf> {
+    let is_separator = |byte: &u8| matches!(byte, b'/' | b'\\');
+    let is_local = match recorded.as_bytes() {
+        [b'\\', b'\\', b'?', b'\\', drive, b':', b'\\', ..] => drive.is_ascii_alphabetic(),
+        [first, b'?', b'?', ..] => !is_separator(first),
+        [first, second, ..] => !(is_separator(first) && is_separator(second)),
+        _ => true,
+    };
+    is_local.then(|| recorded.into())
 }
 
 /// A file in memory.
@@ -110,4 +133,17 @@ pub fn real_path(path: &Path) -> PathBuf {
 /// The file itself if `path` is a symbolic link, else `path` as it was given.
 pub fn through_link(path: &Path) -> PathBuf {
     if path.is_symlink() { real_path(path) } else { path.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn no_spelling_of_a_share_is_local() {
+        let shares =
+            [r"\\host\a", "//host/a", r"/\host/a", r"\/host", r"\\?\UNC\host\a", r"\??\UNC\host", r"\\.\pipe\a"];
+        assert_eq!(shares.map(super::local_path), [const { None }; 7]);
+        for path in [r"C:\a.c", r"\\?\C:\a.c", "/src/a.c", r"\src", "a.c", ""] {
+            assert_eq!(super::local_path(path), Some(path.into()));
+        }
+    }
 }

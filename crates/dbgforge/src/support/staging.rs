@@ -1,7 +1,7 @@
 //! Writes outputs so that a failure, a signal or a power cut leaves what was there.
 
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -97,11 +97,25 @@ pub struct Staged {
     file: File,
     temporary_path: PathBuf,
     name: Option<TemporaryName>,
+    /// The one input that the user has asked to have replaced.
+    replaceable: Option<PathBuf>,
 }
 
 impl Staged {
     pub fn new(path: &Path) -> Result<Self> {
         Self::create(path).map_err(|error| Error::writing(path, error))
+    }
+
+    /// One that has these contents.
+    pub fn with(path: &Path, mut contents: impl Read) -> Result<Self> {
+        let staged = Self::new(path)?;
+        staged.write(|mut file| io::copy(&mut contents, &mut file))?;
+        Ok(staged)
+    }
+
+    /// Makes it the new version of an input, so that it may take that one's name.
+    pub fn succeeding(self, input: &Path) -> Self {
+        Self { replaceable: Some(real_path(input)), ..self }
     }
 
     fn create(path: &Path) -> io::Result<Self> {
@@ -122,7 +136,7 @@ impl Staged {
             // A file system without permissions may refuse.
             let _ = file.set_permissions(existing.permissions());
         }
-        Ok(Self { path: path.to_owned(), target, file, temporary_path, name })
+        Ok(Self { path: path.to_owned(), target, file, temporary_path, name, replaceable: None })
     }
 
     /// Runs `write` on the file, and names the output in its error.
@@ -135,7 +149,11 @@ impl Staged {
         &self.temporary_path
     }
 
-    pub fn commit(self) -> Result<()> {
+    fn replaces_its_input(&self) -> bool {
+        self.replaceable.as_ref() == Some(&self.target)
+    }
+
+    fn commit(self) -> Result<()> {
         let link = |name: &Path| unnamed::link(&self.temporary_path, name);
         let name = match self.name {
             Some(name) => Ok(name),
@@ -145,11 +163,27 @@ impl Staged {
     }
 }
 
-/// Commits outputs in their order. If one replaces an input, all contents and each earlier name reach the disk
-/// first, so that a power cut cannot take both the input and what was made of it.
-pub fn commit_all(outputs: Vec<Staged>, inputs: &[&Path]) -> Result<()> {
-    let inputs: Vec<_> = inputs.iter().map(|input| real_path(input)).collect();
-    if !outputs.iter().any(|output| inputs.contains(&output.target)) {
+fn refuse_collisions(outputs: &[Staged], inputs: &[impl AsRef<Path>]) -> Result<()> {
+    let refuse = |output: &Staged, cause| Err(Error::new(ErrorKind::Refused, &output.path, cause));
+    for (number, output) in outputs.iter().enumerate() {
+        if outputs[..number].iter().any(|earlier| earlier.target == output.target) {
+            return refuse(output, "is named twice, and would be overwritten");
+        }
+        let is_read = output.target.exists() && inputs.iter().any(|input| real_path(input.as_ref()) == output.target);
+        if is_read && !output.replaces_its_input() {
+            return refuse(output, "is an input, and cannot also be an output");
+        }
+    }
+    Ok(())
+}
+
+/// Commits outputs in their order, or none if one would replace another, or any of the files that the job has read.
+///
+/// If one is the new version of an input, all contents and each earlier name reach the disk first, so that a power
+/// cut cannot take both the input and what was made of it.
+pub fn commit_all(outputs: Vec<Staged>, inputs: &[impl AsRef<Path>]) -> Result<()> {
+    refuse_collisions(&outputs, inputs)?;
+    if !outputs.iter().any(Staged::replaces_its_input) {
         return outputs.into_iter().try_for_each(Staged::commit);
     }
     outputs.iter().try_for_each(|output| output.write(File::sync_all))?;
@@ -163,18 +197,6 @@ pub fn commit_all(outputs: Vec<Staged>, inputs: &[&Path]) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// Writes an output, and a second one that may replace neither it nor an input. Both are written before either is renamed.
-pub fn write_with_side_file(main: (&Path, &[u8]), side: Option<(&Path, &[u8])>, inputs: &[&Path]) -> Result<()> {
-    let is_taken = |side: &&Path| inputs.iter().chain([&main.0]).any(|other| real_path(other) == real_path(side));
-    if let Some(path) = side.map(|side| side.0).filter(is_taken) {
-        return Err(Error::new(ErrorKind::Refused, path, "is named twice, and would be overwritten"));
-    }
-    let stage = |(path, bytes): (&Path, &[u8])| {
-        Staged::new(path).and_then(|staged| staged.write(|mut file| file.write_all(bytes)).map(|()| staged))
-    };
-    commit_all(side.into_iter().chain([main]).map(stage).collect::<Result<_>>()?, inputs)
 }
 
 #[cfg(test)]

@@ -11,3 +11,8 @@ pub fn inert(text: &str) -> Cow<'_, str> {
     };
     if text.contains(char::is_control) { text.chars().map(escape).collect::<String>().into() } else { text.into() }
 }
+
+/// Compilers end a line at CR LF and at a lone CR too.
+pub fn with_line_feeds(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}

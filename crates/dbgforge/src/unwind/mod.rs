@@ -1,5 +1,6 @@
 //! How frames are built and taken down: call-frame information, and what the machine code shows.
 
+mod arm64;
 mod call_frames;
 mod calls;
 mod code;
@@ -11,6 +12,7 @@ mod settled;
 mod steps;
 mod windows;
 
+pub use arm64::needs_arm64_entry;
 pub use call_frames::CallFrames;
 pub use calls::Calls;
 pub use code::Code;

@@ -251,3 +251,26 @@ fn help_has_examples_and_completions_have_every_command() {
         assert!(script.contains(&format!("dbgforge,{name})")), "{name}");
     }
 }
+
+/// Past the first few of a name, statics are found by their locations.
+#[test]
+fn many_statics_of_one_name() {
+    let folder = Folder::with(b"");
+    for (name, odd_type, odd_value) in [("a.json", "i32", 150), ("b.json", "i64", 150), ("c.json", "i32", 999)] {
+        let unit = |number: usize| {
+            let (ty, value) = if number == 150 { (odd_type, odd_value) } else { ("i32", number) };
+            let count =
+                json!({"name": "count", "type": ty, "location": {"memory": format!("static:data+{}", 8 * number)}});
+            let limit = json!({"name": "limit", "type": "i32", "location": {"constant": value}});
+            json!({"name": format!("/src/{number}.c"), "globals": [count, limit]})
+        };
+        let program = json!({"sections": [{"name": ".data", "start": 4096, "size": 4096}], "symbols": {"data": 4096}});
+        let units = Vec::from_iter((0..200).map(unit));
+        let model =
+            json!({"dbgforge": 1, "architecture": "x64", "platform": "windows", "program": program, "units": units});
+        folder.write(name, model.to_string().as_bytes());
+    }
+    run(&folder, "diff a.json a.json", 0);
+    assert!(run(&folder, "diff a.json b.json", 1).contains("in all: variable 1\n"));
+    assert!(run(&folder, "diff a.json c.json", 1).contains("in all: location 1\n"));
+}

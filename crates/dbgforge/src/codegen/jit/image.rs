@@ -22,6 +22,7 @@ impl Model {
             comdat_of: &|_| None,
             has_unwind_entry: &|_| false,
             takes_unwind_tables: true,
+            has_own_tables: false,
             is_memory: true,
         };
         let (Written { sections, report, .. }, mut elf) =

@@ -11,6 +11,7 @@ use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SymbolKind}
 pub use self::linked::{CodeSymbol, Linked};
 pub use self::names::{Named, ObjectNames};
 use self::placement::{Placement, Role};
+use super::DeviceCode;
 use super::binary::{Binary, DebugLink, SectionFilter};
 use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
 use super::pe::unwind_table;
@@ -59,8 +60,19 @@ pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, (ErrorKind,
     binary.build_id = file.build_id().ok().flatten().map(Vec::from).or(file.mach_uuid().ok().flatten().map(Vec::from));
     let link = file.gnu_debuglink().ok().flatten();
     binary.link = link.map(|(name, crc)| DebugLink { name: String::from_utf8_lossy(name).into_owned(), crc });
+    binary.supplementary_file = supplementary_file(bytes, &file);
+    binary.device_code = file.sections().find_map(|section| DeviceCode::of_section(section.name_bytes().ok()?));
     load_sections(&mut binary, bytes, &file, placement, is_used).map_err(damaged)?;
     Ok(binary)
+}
+
+fn supplementary_file(bytes: &Bytes, file: &File) -> Option<String> {
+    if let Ok(Some((name, _))) = file.gnu_debugaltlink() {
+        return Some(String::from_utf8_lossy(name).into_owned());
+    }
+    // The name follows a version, and a flag that is set in the supplementary file itself.
+    let [_, _, 0, rest @ ..] = &contents(bytes, &file.section_by_name(".debug_sup")?).ok()?[..] else { return None };
+    Some(String::from_utf8_lossy(rest.split(|&byte| byte == 0).next()?).into_owned())
 }
 
 /// `None` for a symbol that names nothing of the program.

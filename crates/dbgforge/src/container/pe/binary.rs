@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::{Directory, Image};
+use crate::container::DeviceCode;
 use crate::container::binary::{Binary, SectionFilter};
 use crate::container::coff::{Section, SectionHeader};
 use crate::container::inflate::without_gnu_compression;
@@ -31,6 +32,8 @@ impl Image<'_> {
     /// `file` holds the bytes that the image was parsed from.
     pub fn to_binary(&self, file: &Bytes, is_used: SectionFilter) -> Result<Binary, String> {
         let mut binary = Binary::empty(self.layout());
+        binary.device_code =
+            self.coff.sections.iter().find_map(|section| DeviceCode::of_section(section.name.as_bytes()));
         let used =
             Vec::from_iter(self.coff.sections.iter().filter(|section| section.debug_name().is_some_and(is_used)));
         let load = |(_, section): (usize, &&Section)| {

@@ -169,11 +169,14 @@ pub fn is_column_major(array: &Entry) -> bool {
 pub fn primitive(entry: &Entry, architecture: Architecture) -> Option<Primitive> {
     let name = standard_spelling(entry.text(Attr::Name));
     let size = u32::try_from(entry.number(Attr::ByteSize)?).ok()?;
-    // On x86, only the name tells a padded 80-bit float from one of 128 bits.
+    // On x86, only the name tells a padded 80-bit float from one of 128 bits. D has none of 128, and Fortran has a `real` too.
     let is_extended = |size: u32| {
         architecture != Architecture::Arm64
             && size > 8
-            && (size < 16 || ["long", "=10", "80", "64x"].iter().any(|hint| name.contains(hint)) || name == "complex")
+            && (size < 16
+                || entry.unit.is_d
+                || ["long", "=10", "80", "64x"].iter().any(|hint| name.contains(hint))
+                || name == "complex")
     };
     let encoding = match DwAte(entry.number(Attr::Encoding)? as u8) {
         DW_ATE_boolean => Encoding::Boolean,

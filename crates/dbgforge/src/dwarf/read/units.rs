@@ -36,6 +36,8 @@ pub struct Unit<'a> {
     pub language: Language,
     /// Whether LLVM wrote it, which means some things in its own way.
     pub is_from_llvm: bool,
+    /// The model has D among its other languages.
+    pub is_d: bool,
     pub directory: Text,
     pub is_split: bool,
     pub root: u32,
@@ -96,6 +98,7 @@ impl<'a> Unit<'a> {
             abbrevs,
             language: Language::Other,
             is_from_llvm: false,
+            is_d: false,
             directory: Text::default(),
             is_split,
             root,
@@ -123,6 +126,7 @@ impl<'a> Unit<'a> {
             Linked { lines, addr_base: addresses.unwrap_or(0), split_ranges_base: ranges.unwrap_or(0), ..linked };
         unit.header.id = header.id.or(id);
         unit.language = language_of(DwLang(language.unwrap_or(0) as u16));
+        unit.is_d = language == Some(DW_LANG_D.0.into());
         unit.linked.base_address = unit.root_entry()?.address(Attr::LowPc).unwrap_or(0);
         let producer = unit.root_entry()?.text(Attr::Producer);
         unit.is_from_llvm = ["clang", "LLVM", "zig "].iter().any(|name| producer.contains(name));

@@ -64,8 +64,8 @@ impl<'a> Writer<'a> {
             }
         }
         for function in &unit.functions {
-            let has_frame = !self.form.architecture.is_gpu()
-                && (self.form.platform != Platform::Windows || !function.frame.is_empty());
+            let has_frame =
+                !self.form.architecture.is_gpu() && (self.uses_call_frames(function) || !function.frame.is_empty());
             let calls = Calls::new(self.code, function.ranges(), &function.lines, &function.frame).into();
             let body = Body {
                 function,
@@ -193,12 +193,17 @@ impl<'a> Writer<'a> {
         list.end().into_iter().fold(&mut self.out, |out, list| out.offset(DW_AT_ranges, Part::Ranges, list));
     }
 
-    /// Windows has no call-frame information to ask, so there the rules are spelled out.
+    /// Windows has unwind tables of its own kind.
+    fn uses_call_frames(&self, function: &Function) -> bool {
+        self.form.platform != Platform::Windows && (self.has_call_frames)(function)
+    }
+
+    /// Where there is no call-frame information to ask, the rules are spelled out.
     fn frame_base(&mut self, body: &Body) {
         if self.form.architecture == Architecture::AmdGpu {
             return;
         }
-        if self.form.platform != Platform::Windows {
+        if self.uses_call_frames(body.function) {
             self.expression.clear();
             self.expression.bytes.u8(DW_OP_call_frame_cfa.0);
             self.out.expression(DW_AT_frame_base, &self.expression);

@@ -89,11 +89,15 @@ fn relative_to<'a>(directory: &str, path: &'a str) -> &'a str {
     rest.and_then(|rest| rest.strip_prefix(path::is_separator)).unwrap_or(path)
 }
 
+/// Whether a debugger will find call-frame information for a function.
+pub type HasCallFrames<'a> = &'a dyn Fn(&Function) -> bool;
+
 struct Writer<'a> {
     form: Form,
     layout: &'a Layout,
     types: &'a TypeTable,
     code: &'a Code,
+    has_call_frames: HasCallFrames<'a>,
     keeps_registers: bool,
     symbol_of: &'a (dyn Fn(Position) -> Option<Position> + Sync),
     report: &'a mut Report,
@@ -106,19 +110,26 @@ struct Writer<'a> {
     queue: TypeQueue,
 }
 
-pub fn write(whole: Whole, code: &Code, version: u16, report: &mut Report) -> Vec<NewSection> {
-    without_empty(write_parts(whole, code, version, Vec::new(), report))
+pub fn write(
+    whole: Whole,
+    code: &Code,
+    version: u16,
+    has_call_frames: HasCallFrames,
+    report: &mut Report,
+) -> Vec<NewSection> {
+    without_empty(write_parts(whole, code, version, has_call_frames, Vec::new(), report))
 }
 
 /// Some sections are empty. `file_numbers` are those of the PTX's directives, and `whole.comdat_of` gives each position's symbol.
 pub fn write_for_ptx(whole: Whole, file_numbers: Vec<u64>, report: &mut Report) -> Vec<NewSection> {
-    write_parts(whole, &Code::none(Architecture::Ptx), 2, file_numbers, report)
+    write_parts(whole, &Code::none(Architecture::Ptx), 2, &|_| true, file_numbers, report)
 }
 
 fn write_parts(
     whole: Whole,
     code: &Code,
     version: u16,
+    has_call_frames: HasCallFrames,
     file_numbers: Vec<u64>,
     report: &mut Report,
 ) -> Vec<NewSection> {
@@ -129,6 +140,7 @@ fn write_parts(
         layout,
         types,
         code,
+        has_call_frames,
         keeps_registers: whole.keeps_registers(),
         report,
         out: Entries::new(form, types.len(), file_numbers),

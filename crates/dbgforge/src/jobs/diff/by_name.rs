@@ -26,6 +26,8 @@ enum Fact {
     Typed,
     /// The name of a local, in any function.
     Local,
+    /// A global's name, location and type.
+    Global,
 }
 
 impl Fact {
@@ -41,7 +43,28 @@ pub struct Summary {
     files: HashMap<Fingerprint, BTreeSet<Text>>,
     /// One type of each local, by its function and name.
     locals: HashMap<Fingerprint, TypeId>,
+    /// The first few globals of each name.
     globals: HashMap<Fingerprint, SmallVec<[(TypeId, Location); 1]>>,
+    /// One type of each global, by its name and location.
+    located_globals: HashMap<Fingerprint, TypeId>,
+}
+
+/// Each unit may have a static of one name. Past this many, one is found only by its exact location.
+const MAX_GLOBALS_OF_A_NAME: usize = 16;
+
+/// Equal for locations of globals that agree outright.
+fn location_key(global: &Global, side: &Side, agreement: Agreement) -> Option<Fingerprint> {
+    let position = |number: u64| if agreement == Agreement::AllPositions { number } else { 0 };
+    match &global.location {
+        Location::Memory(Address::Static(at)) => Some(Fingerprint::of(b"static").with(position(at.0))),
+        Location::ThreadLocal(offset) => Some(Fingerprint::of(b"thread-local").with(position(*offset))),
+        Location::Constant(constant) => match (side.types.integer(global.ty, constant), constant) {
+            (Some(number), _) => Some(Fingerprint::of(&number.to_le_bytes())),
+            (None, Constant::Bits(bits)) => Some(Fingerprint::of(&bits.to_le_bytes())),
+            (None, Constant::Bytes(bytes)) => Some(Fingerprint::of(bytes)),
+        },
+        _ => None,
+    }
 }
 
 /// The keys of a unit's files and subprograms.
@@ -102,7 +125,11 @@ impl Summary {
                 all.facts.extend(one.facts);
                 one.files.into_iter().for_each(|(key, paths)| all.files.entry(key).or_default().extend(paths));
                 one.locals.into_iter().for_each(|(key, ty)| _ = all.locals.entry(key).or_insert(ty));
-                one.globals.into_iter().for_each(|(key, more)| all.globals.entry(key).or_default().extend(more));
+                one.located_globals.into_iter().for_each(|(key, ty)| _ = all.located_globals.entry(key).or_insert(ty));
+                for (key, more) in one.globals {
+                    let known = all.globals.entry(key).or_default();
+                    known.extend(more.into_iter().take(MAX_GLOBALS_OF_A_NAME - known.len()));
+                }
                 Ok(())
             });
         all
@@ -114,7 +141,12 @@ impl Summary {
             summary.files.entry(Keys::of_file(&file.path)).or_default().insert(file.path.clone());
         }
         for global in &unit.globals {
-            summary.globals.entry(keys.of(&global.name)).or_default().push((global.ty, global.location.clone()));
+            let name = keys.of(&global.name);
+            summary.globals.entry(name).or_default().push((global.ty, global.location.clone()));
+            if let Some(located) = location_key(global, side, agreement).map(|location| name.join(location)) {
+                summary.located_globals.entry(located).or_insert(global.ty);
+                summary.facts.insert(Fact::Global.about(located.join(side.shapes.of(global.ty))));
+            }
         }
         if agreement != Agreement::Names {
             return summary;
@@ -168,16 +200,22 @@ pub fn compare(comparison: &Comparison, unit: &Unit, out: &mut Vec<Difference>) 
 
 fn compare_global(comparison: &Comparison, global: &Global) -> Option<Difference> {
     let (Comparison { earlier, later, summary, keys, .. }, name) = (comparison, global.name.full());
-    let Some(namesakes) = summary.globals.get(&keys.of(&global.name)) else {
+    let key = keys.of(&global.name);
+    let Some(namesakes) = summary.globals.get(&key) else {
         // Each invocation of a shader has its own, so compilers make it a local.
         let is_local =
             earlier.source.layout().architecture == Architecture::SpirV && summary.has(Fact::Local, keys.plain(name));
         return (!is_local).then(|| Difference::lost(Item::Variable, name, ""));
     };
+    let located = location_key(global, earlier, comparison.agreement).map(|location| key.join(location));
+    if located.is_some_and(|located| summary.has(Fact::Global, located.join(earlier.shapes.of(global.ty)))) {
+        return None;
+    }
+    let exact = located.and_then(|it| Some((*summary.located_globals.get(&it)?, global.location.clone())));
     let is_placed = |(ty, location): &&(TypeId, Location)| {
         Places::new(comparison, [global.ty, *ty]).agree(&global.location, location, None)
     };
-    let mut placed = namesakes.iter().filter(is_placed).peekable();
+    let mut placed = namesakes.iter().chain(&exact).filter(is_placed).peekable();
     let Some(&&(ty, _)) = placed.peek() else {
         let (ty, location) = &namesakes[0];
         let places = [

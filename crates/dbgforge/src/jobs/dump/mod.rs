@@ -12,8 +12,8 @@ use self::tree::Tree;
 use super::input::DebugInfo;
 use crate::model::{TypeId, Unit};
 use crate::support::pipeline::in_order;
-use crate::support::staging::Staged;
-use crate::{Error, ErrorKind, Report, Result, json};
+use crate::support::staging::{Staged, commit_all};
+use crate::{Report, Result, json};
 
 /// What to dump, and how. In a name, `*` stands for any text.
 ///
@@ -85,14 +85,16 @@ impl DebugInfo {
         out.flush().map(|()| report)
     }
 
-    /// Writes the dump to a file, which takes its name only when it is complete.
+    /// Writes the dump to a file, which takes its name only when it is complete. If the options choose nothing, the
+    /// file stays as it was.
     pub fn dump_to_file(&self, options: &DumpOptions, path: impl AsRef<Path>) -> Result<Report> {
-        let path = path.as_ref();
-        if self.is_input(path) {
-            return Err(Error::new(ErrorKind::Refused, path, "is an input, and cannot also be an output"));
-        }
-        let staged = Staged::new(path)?;
+        let staged = Staged::new(path.as_ref())?;
         let report = staged.write(|file| self.dump(options, file))?;
-        staged.commit().map(|()| report)
+        let is_filtered =
+            [&options.units, &options.functions, &options.globals, &options.types].iter().any(|it| !it.is_empty());
+        if report.units() + report.types() > 0 || !is_filtered {
+            commit_all(vec![staged], &self.report.inputs)?;
+        }
+        Ok(report)
     }
 }

@@ -9,6 +9,7 @@ use crate::container::{Binary, object};
 use crate::dwarf::read::{Detail, Opened, Program, Reader, Sections, SplitFile, image_base};
 use crate::model::path::file_name;
 use crate::model::{Layout, Position, Range, Source, Symbol, TypeTable, Unit};
+use crate::support::files::local_path;
 use crate::target::Platform;
 use crate::unwind::{CallFrames, Code};
 use crate::{Error, ErrorKind, Report, Result};
@@ -82,12 +83,30 @@ impl DwarfFiles {
         if let Some(cause) = self.frames.damage() {
             report.lose("call-frame information", ".debug_frame", cause);
         }
+        if let Some(name) = &self.binary.supplementary_file {
+            report.warn(format!(
+                "a part of its DWARF is in the supplementary file {name} (dwz -m), which is not read, so names and \
+                 types are missing"
+            ));
+        }
         let mut opened = Opened::new(&self.sections);
-        let load = |file: SplitFile| load_split(&file, path).map(|sections| (file, sections));
+        let load = |file: SplitFile| {
+            let found = find_split(&file, path)?;
+            load_split(&found).map(|sections| (found, file, sections))
+        };
         let loaded: Vec<_> = opened.split_files().into_par_iter().map(load).collect();
         // A split file that cannot be used costs only its unit.
-        let loaded = loaded.into_iter().filter_map(|file| file.map_err(|error| report.warn(error.to_string())).ok());
-        for (file, sections) in self.split.get_or_init(|| loaded.collect()) {
+        let mut usable = Vec::new();
+        for result in loaded {
+            match result {
+                Ok((found, file, sections)) => {
+                    report.inputs.push(found);
+                    usable.push((file, sections));
+                }
+                Err(error) => report.warn(error.to_string()),
+            }
+        }
+        for (file, sections) in self.split.get_or_init(|| usable) {
             if !opened.join(file, sections) {
                 report.warn(format!("{} is from another build", file.name));
             }
@@ -98,20 +117,23 @@ impl DwarfFiles {
 }
 
 /// Split files are read and not mapped: a large program has more of them than a process may have maps.
-fn load_split(file: &SplitFile, image: &Path) -> Result<Sections> {
-    let path = find_split(file, image)?;
-    let bytes = std::fs::read(&path).map_err(|error| Error::reading(&path, error))?;
-    let binary = object::read(&bytes.into(), Sections::uses).map_err(|(kind, cause)| Error::new(kind, &path, cause))?;
+fn load_split(path: &Path) -> Result<Sections> {
+    let bytes = std::fs::read(path).map_err(|error| Error::reading(path, error))?;
+    let binary = object::read(&bytes.into(), Sections::uses).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
     Ok(Sections::of(&binary))
 }
 
 /// Where the compiler wrote the file, else beside the image.
 fn find_split(file: &SplitFile, image: &Path) -> Result<PathBuf> {
     let recorded = Path::new(&file.directory).join(&file.name);
-    let places = [recorded.clone(), image.with_file_name(&file.name), image.with_file_name(file_name(&file.name))];
+    let places = [
+        local_path(&recorded.to_string_lossy()),
+        local_path(&file.name).map(|name| image.with_file_name(name)),
+        Some(image.with_file_name(file_name(&file.name))),
+    ];
     let missing =
         || Error::new(ErrorKind::Io, &recorded, format_args!("was not found, nor beside {}", image.display()));
-    places.into_iter().find(|path| path.is_file()).ok_or_else(missing)
+    places.into_iter().flatten().find(|path| path.is_file()).ok_or_else(missing)
 }
 
 self_cell::self_cell!(

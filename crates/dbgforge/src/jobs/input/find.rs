@@ -6,7 +6,7 @@ use crate::container::Binary;
 use crate::container::pe::{Image, PdbIdentity};
 use crate::model::path::{file_name, is_absolute};
 use crate::model::to_hex;
-use crate::support::files::{folder_of, real_path};
+use crate::support::files::{folder_of, local_path, real_path};
 use crate::target::Platform;
 use crate::{Error, ErrorKind, Result};
 
@@ -40,13 +40,14 @@ pub fn pdb_places(image: &Path, recorded: &str) -> Vec<PathBuf> {
 }
 
 fn pdb_places_from(image: &Path, recorded: &str) -> Vec<PathBuf> {
-    match recorded {
-        _ if file_name(recorded).is_empty() => vec![image.with_extension("pdb")],
-        // A share would have Windows log on to whatever host the file names.
-        _ if recorded.starts_with("\\\\") || recorded.starts_with("//") => vec![beside(image, file_name(recorded))],
-        _ if is_absolute(recorded) => vec![beside(image, file_name(recorded)), recorded.into()],
-        _ => vec![beside(image, file_name(recorded)), image.with_file_name(recorded.replace('\\', "/"))],
+    if file_name(recorded).is_empty() {
+        return vec![image.with_extension("pdb")];
     }
+    let in_folder = |path: PathBuf| match is_absolute(recorded) {
+        true => path,
+        false => image.with_file_name(recorded.replace('\\', "/")),
+    };
+    [beside(image, file_name(recorded))].into_iter().chain(local_path(recorded).map(in_folder)).collect()
 }
 
 /// The images beside a PDB that have its name.

@@ -20,7 +20,6 @@ pub use self::find::{
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_bytes};
 use crate::model::{Anchors, File, Notation, Position, RangeSet, Source, Text};
-use crate::support::files::real_path;
 use crate::unwind::Code;
 use crate::{Report, Result};
 
@@ -94,6 +93,12 @@ impl DebugInfo {
         open::open(path, options, identity)
     }
 
+    /// For a temporary file: a view takes its title, and the folder of its sources, from `original`.
+    #[cfg(feature = "shader")]
+    pub(crate) fn standing_for(self, original: &Path) -> Self {
+        Self { path: original.to_owned(), ..self }
+    }
+
     /// The file that was opened.
     pub fn path(&self) -> &Path {
         &self.path
@@ -117,14 +122,6 @@ impl DebugInfo {
     /// The path and text of each source file that the debug information holds. A unit's own comes before its others.
     pub fn embedded_sources(&self) -> Vec<(String, String)> {
         self.files().iter().filter_map(|file| Some((file.path.to_string(), file.text.as_ref()?.to_string()))).collect()
-    }
-
-    /// Whether `path` is one of the files that are read.
-    pub(super) fn is_input(&self, path: &Path) -> bool {
-        [&self.path, &self.debug_path]
-            .into_iter()
-            .chain(&self.other_pdb)
-            .any(|input| real_path(input) == real_path(path))
     }
 
     /// Those of all units. A unit's own comes before its others.

@@ -10,7 +10,7 @@ use super::find::{self, parse_image};
 use super::{DebugInfo, Format, OpenOptions, nvidia};
 use crate::codeview::read::ObjectReader;
 use crate::container::pe::Image;
-use crate::container::{Binary, object};
+use crate::container::{Binary, DeviceCode, object};
 use crate::dwarf::read::{Detail, Sections};
 use crate::model::path::file_name;
 use crate::model::{Collected, Source};
@@ -50,6 +50,7 @@ pub fn open_bytes(path: &Path, bytes: Bytes, options: &OpenOptions, identity: Id
     }
     match () {
         _ if !pdb::is_pdb(&bytes) && !json::is_json(&bytes) && !spirv::is_spirv(&bytes) && !ptx::is_ptx(&bytes) => {
+            files::refuse_utf16(path, &bytes)?;
             Err(unknown_format(path, &bytes))
         }
         _ if options.debug_file.is_some() => {
@@ -73,18 +74,17 @@ fn about(path: &Path) -> impl Fn((ErrorKind, String)) -> Error {
 }
 
 fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
-    let unsupported = |cause, advice: &str| Error::new(ErrorKind::Unsupported, path, cause).advise(advice);
+    let unsupported = |cause: &str, advice: &str| Error::new(ErrorKind::Unsupported, path, cause).advise(advice);
+    if let Some(code) = DeviceCode::of_file(bytes) {
+        return unsupported(&format!("is a {}, which is not read", code.name()), code.advice());
+    }
     match bytes {
         [] => Error::new(ErrorKind::Malformed, path, "is empty"),
         [b'!', b'<', ..] => {
             unsupported("is an archive", "Only `check` and `object` take one. Take its objects out with `ar x`.")
         }
         [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => unsupported("holds several programs", "Take one out with `lipo -thin`."),
-        [0x50, 0xed, 0x55, 0xba, ..] => {
-            unsupported("is a CUDA fat binary", "Take its cubins out with `cuobjdump -xelf all`.")
-        }
         [0x07, 0x23, 0x02, 0x03, ..] => unsupported("is big-endian SPIR-V", "Write it anew with `spirv-opt`."),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, ..] => unsupported("is text in UTF-16", "Save it as UTF-8."),
         [b'B', b'S', b'J', b'B', ..] => Error::new(ErrorKind::Unsupported, path, "is a portable PDB, for .NET"),
         _ => Error::new(
             ErrorKind::Malformed,
@@ -115,7 +115,17 @@ fn with_linker_s_pdb(mut info: DebugInfo, file: &Path) -> DebugInfo {
 }
 
 impl Opening<'_> {
-    fn finish(self, debug_path: &Path, format: Format, source: Box<dyn Source>, binary: Option<&Binary>) -> DebugInfo {
+    fn finish(
+        mut self,
+        debug_path: &Path,
+        format: Format,
+        source: Box<dyn Source>,
+        binary: Option<&Binary>,
+    ) -> DebugInfo {
+        self.report.inputs.extend([self.path.to_owned(), debug_path.to_owned()]);
+        if let Some(code) = binary.and_then(|binary| binary.device_code) {
+            self.report.warn(format!("its {} is not read. {}", code.name(), code.advice()));
+        }
         // x86 on Windows has no table, and falls back on the frame pointer.
         let has_table = |binary: &&Binary| {
             (binary.layout.platform, binary.layout.architecture) != (Platform::Windows, Architecture::X86)
@@ -164,7 +174,11 @@ impl Opening<'_> {
         Ok(self.finish(debug_path, Format::Dwarf, Box::new(reader), Some(&binary)))
     }
 
-    fn nothing_found(&self, places: &[PathBuf]) -> Error {
+    fn nothing_found(&self, binary: &Binary, places: &[PathBuf]) -> Error {
+        if let Some(code) = binary.device_code {
+            let cause = format!("has no debug information for its host code, and its {} is not read", code.name());
+            return Error::new(ErrorKind::NoDebugInformation, self.path, cause).advise(code.advice());
+        }
         let advice = match places.first() {
             Some(place) => format!("{} is missing. Pass --debug-file, or build with -g.", place.display()),
             None => "Build it with -g and without -s, or pass --debug-file.".to_owned(),
@@ -195,14 +209,14 @@ impl Opening<'_> {
                 let places = if binary.layout.is_linked { find::debug_file_places(path, &binary) } else { Vec::new() };
                 let is_named = binary.link.is_some() || binary.layout.platform == Platform::Apple;
                 first_usable(&places, load)
-                    .ok_or_else(|| self.nothing_found(if is_named { &places } else { &[] }))??
+                    .ok_or_else(|| self.nothing_found(&binary, if is_named { &places } else { &[] }))??
             }
         };
         binary.join(debug);
         self.dwarf(&file, binary)
     }
 
-    fn image(self, bytes: &Bytes) -> Result<DebugInfo> {
+    fn image(mut self, bytes: &Bytes) -> Result<DebugInfo> {
         let (path, image) = (self.path, parse_image(self.path, bytes)?);
         let mut binary = to_binary(path, &image, bytes)?;
         let pdbs = image.pdb_record().map_or_else(Vec::new, |record| find::pdb_places(path, &record.name));
@@ -213,6 +227,7 @@ impl Opening<'_> {
         let pdb = pdbs.iter().find(is_ours);
         let is_named = image.pdb_record().is_some_and(|record| !record.name.is_empty());
         let stale_pdb = pdbs.iter().find(|file| is_named && file.is_file());
+        self.report.inputs.extend(pdb.or(stale_pdb).cloned());
         let places = find::debug_file_places(path, &binary);
         let linked = places.iter().find(|file| file.is_file());
         if image.has_dwarf() && self.options.debug_file.is_none() {
@@ -226,7 +241,7 @@ impl Opening<'_> {
         }
         let wanted = || pdbs.iter().filter(|_| is_named).chain(&places).cloned().collect::<Vec<_>>();
         let file = self.options.debug_file.as_ref().or(pdb).or(linked).or(stale_pdb);
-        let file = &file.ok_or_else(|| self.nothing_found(&wanted()))?.clone();
+        let file = &file.ok_or_else(|| self.nothing_found(&binary, &wanted()))?.clone();
         let bytes = files::map(file)?;
         if !bytes.starts_with(b"MZ") {
             return self.pdb(file, bytes, binary.layout.base, Some((path, &image, &binary)));
@@ -266,6 +281,7 @@ impl Opening<'_> {
         let Some((image_path, image, binary)) = image else {
             return Ok(self.finish(file, Format::Pdb, Box::new(reader), None));
         };
+        self.report.inputs.push(image_path.to_owned());
         image.lint(&image_path.display().to_string(), &mut self.report);
         let difference = match image.pdb_record() {
             Some(record) => find::identity_difference(record.identity, reader.identity()),

@@ -1,5 +1,6 @@
 //! Repairs one COFF object.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use bytes::Bytes;
@@ -13,7 +14,8 @@ use crate::container::{Binary, NewSection, Place, append, without_dwarf};
 use crate::dwarf::read::{Detail, Sections};
 use crate::jobs::input::DwarfFiles;
 use crate::model::{Anchors, Function, Position, Range, RangeSet, Source, Whole};
-use crate::unwind::{CallFrames, Code, Landmarks, Shortfall, recover};
+use crate::target::Architecture;
+use crate::unwind::{CallFrames, Code, Landmarks, Shortfall, needs_arm64_entry, recover};
 use crate::{Error, ErrorKind, Omission, Report, Result};
 
 type ComdatOf<'a> = &'a (dyn Fn(Position) -> Option<Position> + Sync);
@@ -38,6 +40,23 @@ fn convert(path: &Path, binary: &Binary, comdat_of: ComdatOf, report: &mut Repor
     let (sections, natvis) = write_object(whole, &files.code, report);
     let is_whole = !units.is_empty() && report.unread_input().is_empty();
     Converted { sections, code: whole.functions().flat_map(Function::code).collect(), natvis, is_whole }
+}
+
+/// The functions that need an unwind entry and have none.
+fn arm64_without_entries(binary: &Binary, linked: &Linked) -> Vec<Position> {
+    if binary.layout.architecture != Architecture::Arm64 {
+        return Vec::new();
+    }
+    let unwound: BTreeSet<_> = binary.unwind_table.iter().flatten().map(|entry| entry.start).collect();
+    let functions = linked.code_symbols.iter().filter(|it| it.is_function || it.is_external);
+    let starts: BTreeSet<_> = functions.map(|it| it.symbol.position).chain(unwound.iter().copied()).collect();
+    let code = Code::of(binary);
+    let needs_entry = |start: &Position| {
+        let rest = code.from(*start).unwrap_or_default();
+        let next = starts.range(start.plus(1)..).next();
+        needs_arm64_entry(&rest[..next.map_or(rest.len(), |next| rest.len().min(next.since(*start) as usize))])
+    };
+    starts.difference(&unwound).copied().filter(needs_entry).collect()
 }
 
 /// `None` if nothing is to be changed. `member` is its name in an archive.
@@ -80,6 +99,16 @@ pub fn repair(
             shortfall,
             place,
             cause: fault.cause,
+        });
+    }
+    for function in arm64_without_entries(&binary, &linked) {
+        report.omit(Omission::UnwindEntry);
+        outcome.notes.push(UnwindNote {
+            member: member.map(str::to_owned),
+            function: function_name(function, &linked, layout, &anchors),
+            shortfall: Shortfall::NoEntry,
+            place: anchors.spell(function).into(),
+            cause: "the code is for ARM64, and entries are recovered only for x64".to_owned(),
         });
     }
     let described: RangeSet = code.into_iter().chain(described_code(&binary)).collect();

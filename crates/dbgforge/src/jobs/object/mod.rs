@@ -10,7 +10,8 @@ use bytes::Bytes;
 use crate::codeview::write::natvis_file;
 use crate::container::archive::{Archive, is_archive, member_path};
 use crate::container::object;
-use crate::support::{files, staging};
+use crate::support::files;
+use crate::support::staging::{Staged, commit_all};
 use crate::unwind::Shortfall;
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -91,8 +92,11 @@ pub fn repair_object(
     let natvis = natvis_file(std::mem::take(&mut outcome.natvis).iter().map(String::as_str));
     // A second run finds no DWARF, and must not empty what the first one wrote.
     let side = options.natvis_out.as_deref().filter(|path| outcome.report.units > 0 || !path.exists());
-    let side = side.map(|path| (path, natvis.as_bytes()));
-    staging::write_with_side_file((output.as_ref(), &bytes), side, &[input]).map(|()| outcome)
+    let side = side.map(|path| Staged::with(path, natvis.as_bytes())).transpose()?;
+    let repaired = Staged::with(output.as_ref(), &bytes[..])?.succeeding(input);
+    outcome.report.inputs.push(input.to_owned());
+    commit_all(side.into_iter().chain([repaired]).collect(), &outcome.report.inputs)?;
+    Ok(outcome)
 }
 
 fn repair_file(path: &Path, bytes: &Bytes, options: &ObjectOptions, outcome: &mut ObjectOutcome) -> Result<Vec<u8>> {

@@ -14,7 +14,7 @@ mod verify;
 mod write;
 
 use std::num::NonZeroUsize;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use self::attachments::Attachments;
@@ -48,7 +48,7 @@ pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOut
         }?;
         let _turn = files::lock(path);
         if FileVersion::of(path) == version {
-            commit_all(outputs, &[path])?;
+            commit_all(outputs, &outcome.report.inputs)?;
             outcome.report.end_phase("finish");
             return Ok(outcome);
         }
@@ -134,6 +134,9 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
              for a smaller file, strip before appending"
         ));
     }
+
+    let attached = options.natvis.iter().chain(&options.source_link).map(PathBuf::as_path);
+    report.inputs.extend([path].into_iter().chain(source.path()).chain(attached).map(Path::to_owned));
 
     let key = job.record.identity.key();
     let mut stored = Vec::new();
@@ -229,7 +232,7 @@ impl<'a> Job<'a> {
     fn stage_image(&self, edited: Edited, path: &Path) -> Result<Staged> {
         let permissions = std::fs::metadata(self.path).map_err(|error| Error::reading(self.path, error))?.permissions();
         let file = edited.into_file().map_err(|cause| self.cannot_edit(cause))?;
-        let staged = Staged::new(path)?;
+        let staged = Staged::new(path)?.succeeding(self.path);
         staged
             .write(|out| self.mapping.write_with(file.pieces(), out).and_then(|()| out.set_permissions(permissions)))?;
         Ok(staged)
@@ -246,8 +249,11 @@ impl<'a> Job<'a> {
                 named.and_then(Edited::into_file).map_err(|cause| self.cannot_edit(cause))?
             }
         };
-        let staged = Staged::new(path)?;
+        let mut staged = Staged::new(path)?;
         staged.write(|out| self.mapping.write_with(file.pieces(), out))?;
+        if let Some(original) = source.path() {
+            staged = staged.succeeding(original);
+        }
         Ok(Some((staged, DebugLink { name: bare_name(path), crc: file.crc32() })))
     }
 }

@@ -7,7 +7,8 @@ use crate::pdb::PAGE_SIZES;
 use crate::support::files::real_path;
 use crate::{Error, ErrorKind, Result};
 
-/// Refuses options that contradict each other, and outputs that would replace an input or each other.
+/// Refuses options that contradict each other, and outputs that would replace the image or each other, before
+/// the work is done.
 pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbOptions) -> Result<()> {
     let refuse = |path: &Path, cause: &str| Err(Error::new(ErrorKind::Refused, path, cause));
     if options.keep_image && (options.strip || options.image_out.is_some() || options.pdb_name.is_some()) {
@@ -23,7 +24,7 @@ pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbO
         return refuse(image, "cannot name its PDB by a name that is empty or holds a zero byte");
     }
     let (image_out, debug_out) = (options.image_out.as_deref(), options.debug_out.as_deref());
-    let mut pairs = vec![
+    let pairs = [
         (Some(pdb), Some(image), "is the image, and cannot also be its PDB"),
         (Some(pdb), image_out, "cannot be both the new image and its PDB"),
         (Some(pdb), debug_out.or(debug_file), "cannot be both the debug file and the PDB"),
@@ -36,12 +37,6 @@ pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbO
             "is the debug file, and cannot also be the new image",
         ),
     ];
-    for attachment in options.natvis.iter().chain(&options.source_link) {
-        pairs.extend(
-            [Some(pdb), image_out, debug_out]
-                .map(|output| (output, Some(attachment.as_path()), "is an input, and cannot also be an output")),
-        );
-    }
     for (output, other, cause) in pairs {
         if let Some((output, _)) = output.zip(other).filter(|(output, other)| real_path(output) == real_path(other)) {
             return refuse(output, cause);

@@ -1,6 +1,7 @@
 //! `dbgforge view`: source lines with the instructions that they became.
 
 mod disassemble;
+mod embeddable;
 mod html;
 mod sources;
 mod text;
@@ -15,9 +16,8 @@ use self::sources::Sources;
 use super::dump::filter::Filter;
 use super::input::DebugInfo;
 use crate::model::*;
-use crate::support::files::real_path;
-use crate::support::staging::Staged;
-use crate::{DumpOptions, Error, ErrorKind, Report, Result};
+use crate::support::staging::{Staged, commit_all};
+use crate::{DumpOptions, Error, Report, Result};
 
 /// What to show, and where its source is.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +31,9 @@ pub struct ViewOptions {
     pub color: bool,
     /// Folders that the debug information names, each with the folder where its files are now.
     pub path_map: Vec<(String, String)>,
+    /// A page embeds source files from these folders too. By default it takes them only from the current folder, the
+    /// input's, their repositories, the folders of `path_map` and the toolchain's headers.
+    pub source_dirs: Vec<PathBuf>,
     /// Takes source text from this file's debug information, and its main file's name for `<stdin>`.
     pub source_from: Option<PathBuf>,
     /// The program that disassembles AMDGPU or SASS, in the place of llvm-objdump or nvdisasm from the path.
@@ -125,11 +128,14 @@ impl Viewer<'_> {
             None => position.0.wrapping_sub(self.info.origin()),
         };
         let rows = positions.into_iter().zip(texts).zip(innermost);
-        let code = rows
+        let code: Vec<_> = rows
             .map(|((position, text), scope)| {
                 (format!("{:04x}", address(position)), text, line(function.line_at(position)), scope)
             })
             .collect();
+        for (file, line) in code.iter().filter_map(|instruction| instruction.2) {
+            self.sources.files[file].used.insert(line);
+        }
         Listing { name: unit.name_of(function).to_owned(), code, scopes }
     }
 
@@ -149,7 +155,7 @@ impl Viewer<'_> {
                 }
             }
         }
-        page.map_or(Ok(()), |page| page.finish(&self.sources, out))?;
+        page.map_or(Ok(()), |page| page.finish(&self.sources, &mut self.report, out))?;
         out.flush()
     }
 }
@@ -157,7 +163,9 @@ impl Viewer<'_> {
 impl DebugInfo {
     fn viewer<'a>(&'a self, options: &'a ViewOptions) -> Result<Viewer<'a>> {
         let disassembler = Disassembler::new(self, options.disassembler.as_deref())?;
-        Ok(Viewer { info: self, options, disassembler, sources: Sources::new(options)?, report: self.report.clone() })
+        let mut report = self.report.clone();
+        let sources = Sources::new(self.path(), options, &mut report)?;
+        Ok(Viewer { info: self, options, disassembler, sources, report })
     }
 
     /// Writes each function's instructions with their source. The report counts the functions, and warns of
@@ -172,14 +180,19 @@ impl DebugInfo {
         }
     }
 
-    /// Writes the same to a file, which takes its name only when it is complete.
+    /// Writes the same to a file, which takes its name only when it is complete. If no function has one of the
+    /// options' names, the file stays as it was.
     pub fn view_to_file(&self, options: &ViewOptions, path: impl AsRef<Path>) -> Result<Report> {
-        let (path, mut viewer) = (path.as_ref(), self.viewer(options)?);
-        if self.is_input(path) || options.source_from.as_deref().map(real_path) == Some(real_path(path)) {
-            return Err(Error::new(ErrorKind::Refused, path, "is an input, and cannot also be an output"));
+        let (staged, report) = self.stage_view(options, path.as_ref())?;
+        if report.functions() > 0 || options.functions.is_empty() {
+            commit_all(vec![staged], &report.inputs)?;
         }
-        let staged = Staged::new(path)?;
+        Ok(report)
+    }
+
+    pub(crate) fn stage_view(&self, options: &ViewOptions, path: &Path) -> Result<(Staged, Report)> {
+        let (mut viewer, staged) = (self.viewer(options)?, Staged::new(path)?);
         staged.write(|file| viewer.write(&mut BufWriter::new(file)))?;
-        staged.commit().map(|()| viewer.report)
+        Ok((staged, viewer.report))
     }
 }

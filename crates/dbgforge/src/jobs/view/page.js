@@ -49,18 +49,17 @@ function link(row, line) {
 }
 
 function sourceRows(number, used) {
-  const { path, lines: text, differs } = file(number);
-  const alarm = differs ? "This file has changed since it was compiled." : text.length ? "" : "The source was not found.";
+  const { path, lines: text, alarm } = file(number);
   const rows = [element("div", "file", path, element("span", "alarm", alarm))];
   const near = new Set(used);
   for (const line of used) {
-    for (let other = Math.max(1, line - CONTEXT_LINES); other <= Math.min(text.length, line + CONTEXT_LINES); other++) near.add(other);
+    for (let other = line - CONTEXT_LINES; other <= line + CONTEXT_LINES; other++) if (other in text) near.add(other);
   }
   [...near].sort((a, b) => a - b).forEach((line, index, all) => {
     if (index && all[index - 1] + 1 < line) rows.push(element("div", "gap", "⋮"));
     const own = lines.get(`${number},${line}`);
     const count = element("span", "count", own ? `${own.instructions.length}×` : "");
-    const row = element("div", own ? "row" : "row context", element("span", "number", line), count, element("span", "text", text[line - 1] ?? ""));
+    const row = element("div", own ? "row" : "row context", element("span", "number", line), count, element("span", "text", text[line] ?? ""));
     if (own) {
       link((own.row = row), own);
       row.onclick = () => choose(own.instructions[0]);

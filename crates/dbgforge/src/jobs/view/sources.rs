@@ -1,38 +1,49 @@
 //! Finds the text of source files.
 
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde::Serialize;
 
 use super::ViewOptions;
+use super::embeddable::Embeddable;
 use crate::jobs::input::DebugInfo;
 use crate::jobs::path_map::PathMap;
 use crate::model::{File, Text, path};
 use crate::support::files;
+use crate::support::text::with_line_feeds;
 use crate::{Report, Result};
 
 /// No one reads a larger source file.
 const MAX_SIZE: usize = 64 << 20;
 
-#[derive(Serialize)]
+#[derive(Default)]
 pub struct SourceFile {
     pub path: String,
-    /// Empty if it was not found.
+    /// Empty if it was not read.
     pub lines: Vec<String>,
-    /// Whether the file on the disk is not the one that was compiled.
+    /// The file on the disk, unless the text is from debug information.
+    pub found: Option<PathBuf>,
+    /// Whether that is not the file that was compiled.
     pub differs: bool,
+    /// Whether it lies where a page may not embed from.
+    pub is_withheld: bool,
+    /// The lines that have instructions.
+    pub used: BTreeSet<u32>,
 }
 
 pub struct Sources<'a> {
     path_map: PathMap<'a>,
     /// The files of `--source-from`, its main one first.
     supplied: Vec<File>,
+    /// Only for a page.
+    embeddable: Option<Embeddable>,
     pub files: IndexMap<Text, SourceFile>,
 }
 
 fn lines_of(text: &str) -> Vec<String> {
-    text.trim_start_matches('\u{feff}').lines().map(str::to_owned).collect()
+    with_line_feeds(text.trim_start_matches('\u{feff}')).lines().map(str::to_owned).collect()
 }
 
 /// A checkout may have other line ends than the build had, and an editor may have added a byte-order mark.
@@ -43,10 +54,17 @@ fn has_checksum(bytes: &[u8], md5: [u8; 16]) -> bool {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(options: &'a ViewOptions) -> Result<Self> {
+    pub fn new(input: &Path, options: &'a ViewOptions, report: &mut Report) -> Result<Self> {
         let other = options.source_from.as_ref().map(|path| DebugInfo::open(path, &Default::default())).transpose()?;
-        let supplied = other.map(|info| info.files()).unwrap_or_default();
-        Ok(Self { path_map: PathMap::new(&options.path_map), supplied, files: IndexMap::new() })
+        report.inputs.extend(other.iter().flat_map(|info| info.report.inputs.clone()));
+        let mapped = options.path_map.iter().map(|(_, to)| Path::new(to));
+        let named = options.source_dirs.iter().map(PathBuf::as_path).chain(mapped);
+        Ok(Self {
+            path_map: PathMap::new(&options.path_map),
+            supplied: other.map(|info| info.files()).unwrap_or_default(),
+            embeddable: options.html.then(|| Embeddable::new(input, named)),
+            files: IndexMap::new(),
+        })
     }
 
     /// Its index in `files`.
@@ -56,6 +74,7 @@ impl<'a> Sources<'a> {
             if found.differs {
                 report.warn(format!("{} differs from the file that was compiled", found.path));
             }
+            report.inputs.extend(found.found.clone());
             self.files.insert_full(file.path.clone(), found).0
         })
     }
@@ -70,19 +89,24 @@ impl<'a> Sources<'a> {
             .or_else(|| self.supplied.iter().find(|it| path::file_name(&it.path) == name));
         let shown = supplied.filter(|_| is_nameless).map_or(&file.path, |it| &it.path);
         let embedded: Option<&Arc<str>> = file.text.as_ref().or(supplied.and_then(|it| it.text.as_ref()));
+        let mut source = SourceFile { path: shown.to_string(), ..SourceFile::default() };
         if let Some(text) = embedded {
-            return SourceFile { path: shown.to_string(), lines: lines_of(text), differs: false };
+            source.lines = lines_of(text);
+            return source;
         }
-        // Opening a share would send the user's credentials to the host that the file names.
-        let moved = Some(self.path_map.moved(shown)).filter(|moved| moved != shown || !moved.starts_with("\\\\"));
-        let bytes = moved
-            .and_then(|path| files::map(std::path::Path::new(path.as_str())).ok())
-            .filter(|bytes| bytes.len() <= MAX_SIZE);
-        let differs = bytes.as_ref().zip(file.md5).is_some_and(|(bytes, md5)| !has_checksum(bytes, md5));
-        SourceFile {
-            path: shown.to_string(),
-            lines: bytes.map(|bytes| lines_of(&String::from_utf8_lossy(&bytes))).unwrap_or_default(),
-            differs,
+        let moved = self.path_map.moved(shown);
+        let place = if moved == shown { files::local_path(&moved) } else { Some(moved.as_str().into()) };
+        let Some(found) = place.and_then(|place| place.canonicalize().ok()).filter(|it| it.is_file()) else {
+            return source;
+        };
+        source.is_withheld = self.embeddable.as_ref().is_some_and(|embeddable| !embeddable.allows(&found));
+        if !source.is_withheld
+            && let Some(bytes) = files::map(&found).ok().filter(|bytes| bytes.len() <= MAX_SIZE)
+        {
+            source.differs = file.md5.is_some_and(|md5| !has_checksum(&bytes, md5));
+            source.lines = lines_of(&String::from_utf8_lossy(&bytes));
         }
+        source.found = Some(found);
+        source
     }
 }

@@ -20,6 +20,8 @@ typedef struct { long long i; double j; } pair;
 typedef struct { double i; int j; } reversed;
 typedef struct { double i, j, k, m; } doubles;
 typedef struct { long long i, j, k; } large;
+typedef struct { _Complex float i; } small_complex;
+typedef struct { _Complex long double i; } wide_complex;
 volatile double sink;
 int _fltused;
 void *memcpy(void *to, const void *from, __SIZE_TYPE__ size) {
@@ -46,6 +48,10 @@ const TYPES: [(&str, &str); 15] = [
     ("doubles", "ijkm"),
     ("large", "ijk"),
 ];
+
+/// Whether these come back through a hidden pointer, which moves the arguments, differs from structures of their parts.
+const COMPLEX_RESULTS: [&str; 5] =
+    ["_Complex float", "_Complex double", "_Complex long double", "small_complex", "wide_complex"];
 
 /// For each function, the expression and the value of each number that it is passed,
 /// and whether it may lie in the upper bytes of a register.
@@ -74,14 +80,18 @@ fn program(attribute: &str) -> (String, Expected) {
             parameters.push(format!("{ty} p{index}"));
             arguments.push(format!("({ty}){{{}}}", values.join(", ")));
         }
-        let result = if is_method { "int" } else { TYPES[number % TYPES.len()].0 };
+        let result = match number.checked_sub(2 * TYPES.len()) {
+            _ if is_method => "int",
+            Some(index) => COMPLEX_RESULTS[index],
+            None => TYPES[number % TYPES.len()].0,
+        };
         let body: String = leaves.iter().map(|leaf| format!("sink = {}; ", leaf.0)).collect();
         let head = format!("__attribute__((noinline, {attribute})) {result} f{number}({})", parameters.join(", "));
         writeln!(source, "{head} {{ {body}return ({result}){{sink}}; }}").unwrap();
         writeln!(calls, "f{number}({});", arguments.join(", ")).unwrap();
         leaves
     };
-    let expected = (0..30).map(function).collect();
+    let expected = (0..2 * TYPES.len() + COMPLEX_RESULTS.len()).map(function).collect();
     (format!("{source}int main(void) {{\n{calls}return 0; }}\n"), expected)
 }
 

@@ -161,3 +161,30 @@ fn dwarf_in_coff_is_sound() {
     assert_has(&replies[0], "Line 32 of \"classes.cpp\"");
     assert_has(&replies[1], "const char *name;");
 }
+
+#[test]
+fn frame_rules_without_call_frame_information() {
+    let folder = Folder::new("frame_rules");
+    let code = ".intel_syntax noprefix\n.globl main\nmain: sub rsp, 40\nmov dword ptr [rsp+32], 77\nint3\nnop\nadd rsp, 40\nret";
+    assemble(&folder, "x86_64-linux-gnu", code);
+    let rules = json!([{"range": [0, 4], "base": "rsp+8"}, {"range": [4, 18], "base": "rsp+48"}]);
+    let steps = json!([{"kind": "allocate", "at": 4, "size": 40}]);
+    for (key, frame, options, shown) in [
+        ("frame", &rules, "--format dwarf4", "= 77"),
+        ("frame", &rules, "--format dwarf5", "= 77"),
+        ("steps", &steps, "--no-unwind-tables", "= 77"),
+        ("frame", &json!([]), "", "= <optimized out>"),
+    ] {
+        let variables = json!([{"name": "x", "type": "i32", "location": {"memory": "frame-16"}}]);
+        let lines = json!([{"at": 0, "line": 1}]);
+        let function =
+            json!({"name": "main", "at": "main", "size": 19, "lines": lines, "variables": variables, key: frame});
+        emit(&folder, &model(json!([function])), options);
+        verify_dwarf(&folder, "debug.o");
+        folder.run("gcc -z noexecstack debug.o -o app");
+        expect(|commands| gdb(&folder, "./app", commands), &[("run", &["SIGTRAP"]), ("print x", &[shown])]);
+        if shown == "= 77" {
+            expect(|commands| lldb(&folder, "./app", commands), &[("run", &["SIGTRAP"]), ("v x", &[shown])]);
+        }
+    }
+}

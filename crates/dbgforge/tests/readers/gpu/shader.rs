@@ -189,6 +189,8 @@ fn source_strings_and_files_as_editors_save_them() {
     assert_has(&plain, "a.vert#2:40 gl_Position = a * a;");
     folder.write("é/a.vert", format!("\u{feff}{}", text.replace('\n', "\r\n")));
     assert_eq!(folder.run(&shader("é/a.vert")), plain);
+    folder.write("é/a.vert", text.replace('\n', "\r"));
+    assert_eq!(folder.run(&shader("é/a.vert")), plain);
     folder.write("é/a.vert", text.replace("#line 40 2", "#define BACK 2\n#line BACK"));
     assert!(folder.run(&shader("é/a.vert")).contains("  a.vert:2\n"));
 }
@@ -332,7 +334,7 @@ fn what_cannot_be_compiled() {
     }
     assert_has(&folder.fail("dbgforge shader lit.frag --glslang none", 2), "Install glslang");
     assert_has(&folder.fail(&shader("lit.frag --llc none"), 2), "Install LLVM");
-    assert_has(&folder.fail(&shader("lit.frag -o lit.frag"), 2), "is named twice");
+    assert_has(&folder.fail(&shader("lit.frag -o lit.frag"), 2), "is an input");
     assert_has(&folder.fail(&shader("lit.frag -o a --html ./a"), 2), "is named twice");
     assert_has(&folder.fail(&shader("lit.frag -o shaders"), 2), "not a regular file");
 }
@@ -352,4 +354,55 @@ fn damaged_modules_end_in_a_message() {
             assert_has(&folder.fail("dbgforge shader a.spv --opt none", 2), "error: a.spv");
         }
     }
+}
+
+const INCLUDER: &str =
+    "#version 450\n#include \"inc.glsl\"\nlayout(location = 0) in vec4 a;\nvoid main() { gl_Position = twice(a); }\n";
+const INCLUDED: &str = "// A comment\nvec4 twice(vec4 v) {\n  return v + v;\n}\n";
+
+#[test]
+fn an_include_is_never_overwritten() {
+    let folder = Folder::new("shader_include_kept");
+    folder.write("a.vert", INCLUDER);
+    folder.write("inc.glsl", INCLUDED);
+    for outputs in ["-o inc.glsl", "-o a.o --html inc.glsl"] {
+        assert_has(&folder.fail(&shader(&format!("a.vert {outputs}")), 2), "inc.glsl is an input");
+        assert!(folder.read("inc.glsl") == INCLUDED.as_bytes() && !folder.path("a.o").exists());
+    }
+    let plain = folder.run(&shader("a.vert"));
+    assert_has(&plain, "inc.glsl:3 return v + v;");
+    folder.write("inc.glsl", INCLUDED.replace('\n', "\r"));
+    assert_eq!(folder.run(&shader("a.vert")), plain);
+
+    folder.write("a.vert", INCLUDER.replace("inc.glsl", &format!("/{}", folder.path("inc.glsl").display())));
+    assert_has(&folder.fail(&shader("a.vert"), 2), "a.vert:2: an include may not name a network share");
+}
+
+#[test]
+fn hlsl_s_remainder_has_the_sign_of_the_dividend() {
+    let folder = with_shaders("shader_remainder");
+    let text = "RWStructuredBuffer<float> results : register(u0);
+        [numthreads(1, 1, 1)] void main() {
+            int a = -1;
+            float x = -1.5, y = 5.5;
+            y %= -4.0;
+            float2 both = fmod(float2(x, 9.0), 4.0);
+            float all[] = {a % 4, 7 % (4 * a), x % 4.0, y, both.x, both.y, fmod(-1.0, 4.0), fmod(-7, 4), -1 % 4};
+            for (int index = 0; index < 9; index++) results[index] = all[index];
+        }";
+    folder.write("a.comp.hlsl", text);
+    let runner = "#include <stdio.h>
+        struct { char image[48]; float *buffer; unsigned size, unused; } slot = {{0}, (float[9]){0}, 36};
+        void shader_main(void *, void *, unsigned *);
+        int main(void) {
+            shader_main(&slot, 0, (unsigned[9]){1, 1, 1});
+            for (int index = 0; index < 9; index++) printf(\"%g \", slot.buffer[index]);
+        }";
+    folder.write("run.c", runner);
+    folder.run(&shader("a.comp.hlsl --gpu host -o a.o"));
+    folder.run("gcc run.c a.o -lm -o run");
+    assert_eq!(folder.run("./run"), "-1 3 -1.5 1.5 -1.5 1 -1 -3 -1 ");
+
+    folder.write("a.comp.hlsl", format!("float fmod(bool a, bool b) {{ return 1; }}\n{text}"));
+    folder.run(&shader("a.comp.hlsl --gpu host -o a.o"));
 }

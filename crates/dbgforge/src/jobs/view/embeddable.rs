@@ -1,0 +1,72 @@
+//! Where a page may take source text from. Debug information can name any file, and a page gets shared.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+use crate::support::files::folder_of;
+
+const REPOSITORY_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
+
+/// All are real paths.
+pub struct Embeddable {
+    /// Those that the user has named, and the compilers' `INCLUDE`.
+    named: Vec<PathBuf>,
+    /// The current folder, the input's, and their repositories.
+    projects: Vec<PathBuf>,
+    /// The folders above the programs on the path, such as `/usr`.
+    prefixes: Vec<PathBuf>,
+    home: Option<PathBuf>,
+}
+
+fn real_paths(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<PathBuf> {
+    paths.into_iter().filter_map(|path| path.as_ref().canonicalize().ok()).collect()
+}
+
+fn listed_in(variable: &str) -> Vec<PathBuf> {
+    real_paths(env::split_paths(&env::var_os(variable).unwrap_or_default()))
+}
+
+fn repository_of(folder: &Path) -> Option<PathBuf> {
+    let is_root = |folder: &&Path| REPOSITORY_MARKS.iter().any(|mark| folder.join(mark).exists());
+    folder.ancestors().find(is_root).map(Path::to_owned)
+}
+
+fn names(path: &Path) -> impl Iterator<Item = &str> {
+    path.components().map(Component::as_os_str).map(|name| name.to_str().unwrap_or("?"))
+}
+
+/// As in `include/stdio.h`, `lib/gcc/…/include/stddef.h` or `x86_64-w64-mingw32/include/windows.h`.
+fn is_header(below_prefix: &Path) -> bool {
+    let first = names(below_prefix).next().unwrap_or_default();
+    let is_toolchain =
+        matches!(first, "include" | "lib" | "lib64" | "share" | "targets") || first.split('-').count() > 2;
+    is_toolchain && names(below_prefix).any(|name| name == "include")
+}
+
+impl Embeddable {
+    pub fn new<'a>(input: &Path, named: impl Iterator<Item = &'a Path>) -> Self {
+        let mut projects = real_paths([Path::new("."), folder_of(input)]);
+        projects.extend(projects.clone().iter().filter_map(|folder| repository_of(folder)));
+        Self {
+            named: [real_paths(named), listed_in("INCLUDE")].concat(),
+            projects,
+            prefixes: listed_in("PATH").iter().filter_map(|folder| Some(folder.parent()?.to_owned())).collect(),
+            home: real_paths(env::home_dir()).pop(),
+        }
+    }
+
+    /// `file` must be a real path, so that no link or `..` leads out of a folder.
+    pub fn allows(&self, file: &Path) -> bool {
+        self.named.iter().any(|folder| file.starts_with(folder))
+            || self.projects.iter().any(|folder| self.is_in_project(file, folder))
+            || self.prefixes.iter().any(|prefix| file.strip_prefix(prefix).is_ok_and(is_header))
+    }
+
+    /// Hidden files hold keys and settings, and a folder that holds the user's home is no project.
+    fn is_in_project(&self, file: &Path, folder: &Path) -> bool {
+        let Ok(below) = file.strip_prefix(folder) else { return false };
+        let holds_everything =
+            folder.parent().is_none() || self.home.as_ref().is_some_and(|home| home.starts_with(folder));
+        !names(below).any(|name| name.starts_with('.')) && (!holds_everything || names(below).count() == 1)
+    }
+}

@@ -1,0 +1,85 @@
+//! What is not read or not made is said by name, and what is read is not taken for something else.
+
+use crate::support::{Folder, assert_has};
+
+fn said(folder: &Folder, words: &str) -> String {
+    String::from_utf8(folder.command(words).output().unwrap().stderr).unwrap()
+}
+
+#[test]
+fn a_supplementary_file() {
+    let folder = Folder::new("dwz");
+    folder.write("a.c", "#include <stdio.h>\nint main(void) { return puts(\"a\") + fileno(stdout); }");
+    for form in ["", "--dwarf-5"] {
+        folder.run("gcc -g a.c -o one");
+        folder.run("gcc -g a.c -o two");
+        folder.run(&format!("dwz {form} -m common.debug one two"));
+        for command in ["dump one", "lookup one main", "view one"] {
+            assert_has(&said(&folder, &format!("dbgforge {command}")), "supplementary file common.debug (dwz -m)");
+        }
+    }
+}
+
+#[test]
+fn device_code_in_a_host_s_file() {
+    let folder = Folder::new("device_code");
+    let kernel = "struct dim3 { unsigned x, y, z; };
+        extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, struct Stream *);
+        extern \"C\" int __hipPopCallConfiguration(dim3 *, dim3 *, unsigned long *, struct Stream **);
+        __attribute__((global)) void scale(float *p) { *p *= 2; }";
+    folder.write("k.hip", kernel);
+    for (flags, expected) in [
+        ("-g", "warning: k.o: its HIP offload bundle is not read"),
+        ("-Xarch_device -g", "k.o has no debug information for its host code, and its HIP offload bundle is not read"),
+        ("-g --cuda-device-only", "k.o is a HIP offload bundle, which is not read"),
+        ("-g --cuda-device-only --offload-compress", "k.o is a HIP offload bundle, which is not read"),
+        ("-g -fgpu-rdc --offload-new-driver", "warning: k.o: its clang offload binary is not read"),
+    ] {
+        folder.run(&format!("clang-22 -x hip -nogpuinc -nogpulib --offload-arch=gfx942 {flags} -c k.hip -o k.o"));
+        assert_has(&said(&folder, "dbgforge dump k.o"), expected);
+    }
+
+    folder.write("k.fatbin", [0x50, 0xed, 0x55, 0xba]);
+    let launch = "extern \"C\" int cudaConfigureCall(...), cudaSetupArgument(void *, unsigned long, unsigned long), cudaLaunch(void *);";
+    folder.write("k.cu", format!("{launch} __attribute__((global)) void nothing() {{}}"));
+    let embed = "-Xclang -fcuda-include-gpubinary -Xclang k.fatbin";
+    folder.run(&format!("clang-22 --cuda-host-only -nocudainc -nocudalib {embed} -g -c k.cu -o k.o"));
+    assert_has(&said(&folder, "dbgforge dump k.o"), "its CUDA fat binary is not read");
+}
+
+#[test]
+fn arm64_functions_without_unwind_entries() {
+    let folder = Folder::new("arm64_object");
+    let source = "void other(volatile char *);
+        int leaf(int n) { return n + 1; }
+        int calls(void) { other(0); return 1; }
+        int stacks(int n) { volatile char bytes[64]; return bytes[n]; }";
+    folder.write("a.c", source);
+    for (flags, expected) in
+        [("-fno-unwind-tables -fno-asynchronous-unwind-tables", &["calls", "stacks"][..]), ("", &[])]
+    {
+        folder.run(&format!("clang-22 --target=aarch64-windows-msvc -O2 {flags} -c a.c -o a.obj"));
+        let report = folder.json("object a.obj -o b.obj");
+        assert_eq!(
+            Vec::from_iter(report["unwind_notes"].as_array().unwrap().iter().map(|it| &it["function"])),
+            expected
+        );
+        assert_eq!(
+            said(&folder, "dbgforge object a.obj -o b.obj").matches("recovered only for x64").count(),
+            expected.len()
+        );
+    }
+}
+
+#[test]
+fn d_s_real_has_80_bits() {
+    let folder = Folder::new("d_real");
+    folder.write("a.d", "__gshared real wide = 1.5;\n__gshared creal both;");
+    folder.run("gdc-12 -g -Wno-deprecated -fno-druntime -c a.d");
+    let model = folder.json("dump a.o");
+    let encoding = |name: &str| {
+        let types = model["types"].as_object().unwrap();
+        types.values().find(|ty| ty["name"] == name).unwrap_or_else(|| panic!("{model}"))["encoding"].clone()
+    };
+    assert_eq!([encoding("real"), encoding("creal")], ["extended_float", "extended_complex"]);
+}
