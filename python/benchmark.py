@@ -1,4 +1,4 @@
-"""Times compiling with Numba's builder and with dbgforge's, in turns. Run: python python/benchmark.py"""
+"""Times compiling and running with Numba's builder and with dbgforge's, in turns. Run: python python/benchmark.py"""
 
 import statistics
 import time
@@ -24,25 +24,53 @@ def arrays(grid: Any, pair: tuple[int, float]) -> Any:
     return rows + first[0] * pair[1] + corner[0, 0]
 
 
-def seconds(function: Any, arguments: tuple[Any, ...], is_ours: bool) -> float:
+def branches(items: Any, limit: float) -> Any:
+    best, count, label = 0, 0, "none"
+    for index in range(len(items)):
+        item = items[index]
+        if item > limit:
+            best, label = item, "large"
+        elif item < 0:
+            continue
+        count += 1
+    return best, count, len(label)
+
+
+def calls_library(items: Any) -> Any:
+    roots = np.sqrt(items)
+    return roots.sum()
+
+
+def seconds(function: Any, arguments: tuple[Any, ...], is_ours: bool) -> tuple[float, float]:
+    """To compile, and to run."""
     (dbgforge.numba.install if is_ours else dbgforge.numba.uninstall)()
-    start = time.process_time()
-    numba.njit(debug=True)(function)(*arguments)
-    return time.process_time() - start
+    compiled, start = numba.njit(debug=True)(function), time.process_time()
+    compiled.compile(tuple(map(numba.typeof, arguments)))
+    middle = time.process_time()
+    compiled(*arguments)
+    return middle - start, time.process_time() - middle
 
 
 def main() -> None:
-    cases: list[tuple[Any, tuple[Any, ...]]] = [(scalars, (4, 0.5)), (arrays, (np.ones((2, 2)), (1, 2.5)))]
+    items = np.random.default_rng(1).random(4_000_000)
+    cases: list[tuple[Any, tuple[Any, ...]]] = [
+        (scalars, (len(items), 0.5)),
+        (arrays, (np.ones((2, 2)), (1, 2.5))),
+        (branches, (items, 0.99)),
+        (calls_library, (items,)),
+    ]
+    print("| Function | Compiling | Ratio to Numba's builder | Running | Ratio |")
     for function, arguments in cases:
         pairs = [
             {is_ours: seconds(function, arguments, is_ours) for is_ours in (turn % 2 == 0, turn % 2 == 1)}
             for turn in range(ROUNDS + 1)
         ][1:]
-        ours, ratio = (
-            statistics.median(it[True] for it in pairs),
-            statistics.median(it[True] / it[False] for it in pairs),
-        )
-        print(f"{function.__name__}: {1000 * ours:.0f} ms, {ratio:.2f} of the time with Numba's builder")
+        row = f"| {function.__name__} |"
+        for phase in (0, 1):
+            ours = statistics.median(it[True][phase] for it in pairs)
+            ratio = statistics.median(it[True][phase] / it[False][phase] for it in pairs)
+            row += f" {1000 * ours:.1f} ms | {ratio:.2f} |"
+        print(row)
 
 
 if __name__ == "__main__":

@@ -56,6 +56,7 @@ class DebugInfo:
         html: bool = False,
         functions: Sequence[str] = ...,
         path_map: Sequence[tuple[str, str]] = ...,
+        source_dirs: Sequence[_Path] = ...,
         source_from: _Path | None = None,
         disassembler: _Path | None = None,
     ) -> str: ...
@@ -219,9 +220,15 @@ class LlvmWriter:
     def call_attachment(self) -> str:
         """The same for a call, which always has a location."""
 
+    def statement_attachment(self) -> str:
+        """The same for the instruction that begins a statement. In a function that has one, debuggers stop only at
+        these and at calls. It needs LLVM 21."""
+
     def parameter(self, scope: int, name: str, ty: int, at: _Line, number: int) -> int: ...
     def local(self, scope: int, name: str, ty: int, at: _Line) -> int: ...
-    def declare(self, variable: int, address: str) -> str: ...
+    def declare(self, variable: int, address: str, operations: str = "") -> str:
+        """The operations are those of a DIExpression, such as DW_OP_deref, and lead from the address to the value."""
+
     def value(self, variable: int, value: str) -> str: ...
     def global_variable(
         self, name: str, ty: int, at: _Line, *, linkage_name: str = "", external: bool = True

@@ -19,9 +19,8 @@ class _Node:
 
     type = ir.MetaDataType()
 
-    def __init__(self, attachment: str, line: int = 0) -> None:
+    def __init__(self, attachment: str) -> None:
         self._reference = attachment.rpartition(" ")[2]
-        self.line = line
 
     def get_reference(self) -> str:
         return self._reference
@@ -65,7 +64,7 @@ class Metadata:
         """A node for an instruction's set_metadata("dbg", ...), or None if the writer is off."""
         self.writer.set_location(scope, at)
         attachment = self.writer.attachment()
-        return _Node(attachment, at[1]) if attachment else None
+        return _Node(attachment) if attachment else None
 
     def set_location(self, builder: Any, scope: int, at: tuple[int, int, int]) -> None:
         """The instructions that an IRBuilder makes from now on are of this line."""
@@ -81,9 +80,19 @@ class Metadata:
         finally:
             builder.debug_metadata = location
 
-    def declare(self, builder: Any, variable: int, address: Any) -> None:
-        """Says that a variable lives at an address."""
-        self._insert(builder, self.writer.declare(variable, _operand(address)))
+    def begin_statement(self, builder: Any, scope: int, at: tuple[int, int, int]) -> None:
+        """Sets the location, and adds a `nop` for debuggers to stop at. At any optimisation level, all earlier stores
+        to escaped memory are done there, and no later one. It needs LLVM 21, and its assembly parser initialised."""
+        self.set_location(builder, scope, at)
+        attachment = self.writer.statement_attachment()
+        if attachment:
+            # A debugger stops at only one copy of a line, so the optimiser may neither copy nor merge this.
+            attributes = "convergent noduplicate nomerge nounwind"
+            self._insert(builder, f'call void asm sideeffect "nop", "~{{memory}}"() {attributes}{attachment}')
+
+    def declare(self, builder: Any, variable: int, address: Any, operations: str = "") -> None:
+        """Says that a variable lives at an address, or where the operations of a DIExpression lead from there."""
+        self._insert(builder, self.writer.declare(variable, _operand(address), operations))
 
     def value(self, builder: Any, variable: int, value: Any) -> None:
         """Says that a variable has a value from here on."""

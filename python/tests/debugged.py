@@ -4,7 +4,7 @@ import collections
 import enum
 
 import numpy as np
-from numba import deferred_type, float64, int8, int64, njit, optional, types
+from numba import deferred_type, float64, int8, int64, njit, optional, prange, typed, types
 from numba.experimental import jitclass
 
 import dbgforge.numba
@@ -92,6 +92,29 @@ def counting(limit):
         yield doubled  # yielding
 
 
+@njit(inline="always")
+def halved(value):
+    return value // (value - 7)  # inlined
+
+
+@njit(debug=True)
+def inlines(n):
+    return halved(n + 1)
+
+
+@njit(debug=True)
+def printed(grid, text, tiny, count):
+    some, nothing = 2.5 if count else None, None if count else 2.5
+    items, table = typed.List(["a", "b"]), {"a": np.ones(2)}
+    return some, nothing, items, table  # printed
+
+
+@njit(debug=True, parallel=True)
+def spread(results, share):
+    for index in prange(len(results)):
+        results[index] = share  # parallel
+
+
 layout = np.dtype([("tag", np.int8), ("weight", np.float64), ("cells", np.int16, (2, 2)), ("name", "S4")], align=True)
 table = np.array([(1, 2.5, [[1, 2], [3, -4]], b"ab"), (7, -1.5, 0, b"")], layout)
 tuples((np.int8(1), 2.5), (-1, -2), ((-1, 2.5), (-3, -4)), Pair(-1, -2), Mixed(True, 0.5), ((), ()))
@@ -111,3 +134,6 @@ optionals(2.5, None)
 versions(3)
 outer(3)
 list(counting(1))
+inlines(8)
+printed(grid.T, "hello", np.int8(-3), 1)
+spread(np.zeros(2), 1.5)

@@ -5,10 +5,12 @@ import sys
 from pathlib import Path
 
 import pytest
+from comparison.compare import compare
 
 PROGRAM = Path(__file__).with_name("debugged.py")
 LINES = {line.rpartition("# ")[2]: number for number, line in enumerate(PROGRAM.read_text().splitlines(), 1)}
-DEBUGGABLE = {**os.environ, "NUMBA_OPT": "0", "NUMBA_EXTEND_VARIABLE_LIFETIMES": "1", "DEBUGINFOD_URLS": ""}
+DEBUGGABLE = {**os.environ, "DEBUGINFOD_URLS": ""}
+PRINTERS = subprocess.check_output([sys.executable, "-m", "dbgforge.numba"], text=True).strip()
 
 
 def stop(label):
@@ -39,33 +41,45 @@ SESSION = [
     *stop("first"),
     *prints(x="1"),
     *stop("second"),
-    *prints(x="1.5", **{"x$1": "1.5"}),
+    *prints(x="1.5", total="<optimized out>"),
     (f"break debugged.py:{LINES['looping']} if index == 2", ""),
     ("continue", f"debugged.py:{LINES['looping']}"),
     *prints(x="4.5", after="5", total="3"),
     ("delete", ""),
     *stop("last"),
     *prints(x="4.5", count="-3", total="3"),
+    ("info locals", "x = 4.5\nbefore = 3\nafter = 6\ntotal = 3\nindex = 2\n"),
     ("break __main__::inner", ""),
     ("continue", "return a + b"),
-    ("bt 2", "(a=3, b=0.25) at"),
-    ("bt 2", "(n=3) at"),
+    ("bt 2", "#0  inner (a=3, b=0.25) at"),
+    ("bt 2", " in outer (n=3) at"),
     ("finish", "Value returned is $"),
     ("print $", "= returned\n"),
     *stop("returned"),
     *prints(result="3.25"),
     *stop("yielding"),
     *prints(doubled="6"),
+    *stop("inlined"),
+    ("bt 2", "#0  halved () at"),
+    ("print n", 'No symbol "n"'),
+    *stop("printed"),
+    (f"source {PRINTERS}", ""),
+    *prints(grid="{{-2, 1}, {-1, 2}, {0, 3}}", text="'hello'", some="2.5", nothing="None", tiny="-3"),
+    *prints(items="{'a', 'b'}", table="{['a'] = {1, 1}}", **{"grid.shape": "{3, 2}"}),
+    *stop("parallel"),
+    ("bt 1", "#0  spread.parallel_loop () at"),
+    *prints(index="0", share="1.5"),
 ]
 
 
-def test_values_under_gdb():
+@pytest.mark.parametrize("optimization", ["0", "3"])
+def test_values_under_gdb(optimization):
     commands = ["set breakpoint pending on", "set width 0", "starti"]
     commands += [line for command, _ in SESSION for line in ("echo >>>\\n", command)]
     gdb = ["gdb", "-nx", "-batch", *(word for command in commands for word in ("-ex", command))]
     run = subprocess.run(
         [*gdb, "--args", sys.executable, PROGRAM],
-        env=DEBUGGABLE,
+        env={**DEBUGGABLE, "NUMBA_OPT": optimization, "NUMBA_NUM_THREADS": "1"},
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
@@ -75,6 +89,86 @@ def test_values_under_gdb():
     assert len(replies) == len(SESSION), run.stdout
     wrong = [(step, reply) for step, reply in zip(SESSION, replies, strict=True) if step[1] not in reply]
     assert not wrong, str(wrong)
+
+
+@pytest.mark.parametrize("optimization", ["0", None])
+def test_every_local_is_as_in_cpython(tmp_path, optimization):
+    score = compare(tmp_path, int(os.environ.get("DBGFORGE_SEEDS", 12)), "dbgforge", optimization)
+    assert not score.wrong, score.wrong[:20]
+    # Only the lines that Numba removes have no stop.
+    assert [it for it in score.uneven if it[-1] > 0] == []
+    assert score.right >= 0.98 * score.values, (score.right, score.values, score.uneven, sorted(set(score.absent)))
+
+
+def test_names_release_what_they_hold(tmp_path):
+    script = """
+import sys, numpy as np, dbgforge.numba
+from numba import njit
+from numba.core.runtime import rtsys
+dbgforge.numba.install()
+
+@njit(debug=True)
+def returns(given):
+    for size in range(3):
+        made = np.zeros(size)
+        made = "a" * size
+    return given
+
+@njit(debug=True)
+def raises(given):
+    made = np.zeros(2)
+    if len(made) + len(given):
+        raise ValueError
+
+@njit(debug=True)
+def yields(given):
+    made = np.zeros(2)
+    if len(made):
+        yield len(given)
+
+def run():
+    returns(given), list(yields(given))
+    try:
+        raises(given)
+    except ValueError:
+        pass
+
+given = np.ones(2)
+run()
+references, before = sys.getrefcount(given), rtsys.get_allocation_stats()
+run()
+after = rtsys.get_allocation_stats()
+assert after.mi_alloc - before.mi_alloc == after.mi_free - before.mi_free > 5, (before, after)
+assert sys.getrefcount(given) == references
+"""
+    (tmp_path / "a.py").write_text(script)
+    subprocess.run([sys.executable, "a.py"], cwd=tmp_path, env={**os.environ, "NUMBA_NRT_STATS": "1"}, check=True)
+
+
+def test_the_cache_keeps_the_builders_apart(tmp_path):
+    script = """
+import sys, dbgforge.numba
+from numba import njit
+if sys.argv[1] == "ours":
+    dbgforge.numba.install()
+@njit(debug=True, cache=True)
+def f(n):
+    first = n + 1
+    later = first + 1
+    return later
+f(1)
+print("hits", len(f.stats.cache_hits))
+"""
+    (tmp_path / "a.py").write_text(script)
+    gdb = "gdb -nx -batch -ex".split() + ["set breakpoint pending on", "-ex", "break a.py:9", "-ex", "run"]
+    gdb += ["-ex", "info locals", "-ex", "continue", "--args"]
+
+    def run(*command):
+        return subprocess.run(command, cwd=tmp_path, env=DEBUGGABLE, capture_output=True, text=True).stdout
+
+    assert run(sys.executable, "a.py", "stock") == run(sys.executable, "a.py", "ours") == "hits 0\n"
+    cached = run(*gdb, sys.executable, "a.py", "ours")
+    assert "first = 2\nlater = <optimized out>\n" in cached and "hits 1" in cached
 
 
 def test_install_and_uninstall():

@@ -16,6 +16,14 @@ def _is_structure(lltype: Any) -> bool:
     return isinstance(lltype, ir.BaseStructType) and lltype.elements is not None
 
 
+def _item_types(fe_type: Any) -> dict[str, Any]:
+    if isinstance(fe_type, types.DictType):
+        return {"key_type": fe_type.key_type, "value_type": fe_type.value_type}
+    if isinstance(fe_type, types.ListType | types.List):
+        return {"item_type": fe_type.dtype}
+    return {}
+
+
 class Types:
     def __init__(self, builder: Builder, context: Any) -> None:
         self._builder, self._context = builder, context
@@ -30,6 +38,9 @@ class Types:
         while self._undefined:
             self._define(next(iter(self._undefined)))
         return ty
+
+    def size_of(self, lltype: Any) -> int:
+        return self._extent(lltype)[0]
 
     def _extent(self, lltype: Any) -> tuple[int, int]:
         if _is_structure(lltype):
@@ -69,6 +80,8 @@ class Types:
         builder = self._builder
         if isinstance(fe_type, types.EnumMember):
             return builder.typedef(str(fe_type), self._complete(fe_type.dtype, lltype))
+        if fe_type == types.none and isinstance(lltype, ir.PointerType):
+            return builder.enumeration("none", builder.primitive("uintp", "unsigned", self.size_of(lltype)), [("None", 0)])
         if isinstance(lltype, ir.PointerType):
             return self._pointer(fe_type, getattr(lltype, "pointee", None))
         if _is_structure(lltype) or isinstance(fe_type, types.BaseNamedTuple | types.Record):
@@ -142,4 +155,8 @@ class Types:
         offsets, size, _ = self._place(structure)
         placed = zip(self._fields(fe_type, len(offsets)), structure.elements, offsets, strict=True)
         members = [Member(name, self._complete(member, element), offset) for (name, member), element, offset in placed]
+        # Numba's containers point to their items through untyped pointers. The printers take the types from these.
+        for name, item in _item_types(fe_type).items():
+            marker = self._builder.array(self._complete(item, self._context.get_data_type(item)), 0)
+            members.append(Member(name, marker, 0))
         self._builder.define(ty, members, size)
