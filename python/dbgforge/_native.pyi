@@ -220,10 +220,6 @@ class LlvmWriter:
     def call_attachment(self) -> str:
         """The same for a call, which always has a location."""
 
-    def statement_attachment(self) -> str:
-        """The same for the instruction that begins a statement. In a function that has one, debuggers stop only at
-        these and at calls. It needs LLVM 21."""
-
     def parameter(self, scope: int, name: str, ty: int, at: _Line, number: int) -> int: ...
     def local(self, scope: int, name: str, ty: int, at: _Line) -> int: ...
     def declare(self, variable: int, address: str, operations: str = "") -> str:

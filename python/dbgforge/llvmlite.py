@@ -80,16 +80,6 @@ class Metadata:
         finally:
             builder.debug_metadata = location
 
-    def begin_statement(self, builder: Any, scope: int, at: tuple[int, int, int]) -> None:
-        """Sets the location, and adds a `nop` for debuggers to stop at. At any optimisation level, all earlier stores
-        to escaped memory are done there, and no later one. It needs LLVM 21, and its assembly parser initialised."""
-        self.set_location(builder, scope, at)
-        attachment = self.writer.statement_attachment()
-        if attachment:
-            # A debugger stops at only one copy of a line, so the optimiser may neither copy nor merge this.
-            attributes = "convergent noduplicate nomerge nounwind"
-            self._insert(builder, f'call void asm sideeffect "nop", "~{{memory}}"() {attributes}{attachment}')
-
     def declare(self, builder: Any, variable: int, address: Any, operations: str = "") -> None:
         """Says that a variable lives at an address, or where the operations of a DIExpression lead from there."""
         self._insert(builder, self.writer.declare(variable, _operand(address), operations))

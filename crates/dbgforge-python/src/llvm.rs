@@ -70,10 +70,6 @@ impl LlvmWriter {
         self.inner.call_attachment()
     }
 
-    fn statement_attachment(&mut self) -> String {
-        self.inner.statement_attachment()
-    }
-
     fn parameter(&mut self, scope: usize, name: &str, ty: usize, at: Line, number: u16) -> usize {
         self.inner.parameter(Scope::new(scope), name, TypeId::new(ty), line(at), number).index()
     }

@@ -33,11 +33,21 @@ class Bytecode:
         line_at = {offset: line for start, end, line in code.co_lines() for offset in range(start, end, 2)}
         self._lines = [line_at.get(it.offset) or 0 for it in self._instructions]
         self.lines = set(self._lines) - {0}
+        # Numba puts statements of its own on the line of `def` or its decorator.
+        self.heading_line = code.co_firstlineno if len(self.lines) > 1 else None
+        self._assigned_on: dict[str, set[int]] = {}
+        for at, instruction in enumerate(self._instructions):
+            for name in _assigned(instruction):
+                self._assigned_on.setdefault(name, set()).update(self._lines[at - 1 : at + 1])
         self.names = [name for name in dict.fromkeys(code.co_varnames + code.co_cellvars) if name.isidentifier()]
 
     def assigns(self, name: str) -> bool:
         """Whether this function, or one nested in it, may."""
-        return name in self._code.co_cellvars or any(name in _assigned(it) for it in self._instructions)
+        return name in self._code.co_cellvars or name in self._assigned_on
+
+    def may_assign(self, name: str, line: int) -> bool:
+        """Numba makes up variables such as `a_shape`, which the function may have too."""
+        return name in self._code.co_cellvars or line in self._assigned_on.get(name, ())
 
     def loop_variable(self, line: int) -> str | None:
         """The name that the `for` on this line assigns."""
@@ -50,7 +60,10 @@ class Bytecode:
         """The assignments and deletions that are not among those present, which are counted by name and line."""
         left, missing = present.copy(), []
         for at, instruction in enumerate(self._instructions):
+            before = self._instructions[at - 1]
             for name in _assigned(instruction):
+                if before.opname.startswith("LOAD_FAST") and before.argval == name and not instruction.is_jump_target:
+                    continue
                 # Numba may fold a store into the operation before it.
                 keys = [key for key in ((name, self._lines[at]), (name, self._lines[at - 1])) if left[key] > 0]
                 if keys and instruction.opname.startswith("STORE"):

@@ -8,7 +8,7 @@ from typing import Any
 from numba.core import caching, codegen, cpu, ir_utils, targetconfig, typed_passes, untyped_passes
 from numba.parfors import parfor_lowering
 
-from dbgforge.numba import _removals, _unbound
+from dbgforge.numba import _object, _removals
 from dbgforge.numba._builder import DIBuilder
 from dbgforge.numba._lowering import Lower, ParforLower, prepare, shows_variables
 
@@ -74,6 +74,6 @@ def replacements() -> list[tuple[Any, str, Any]]:
         (ir_utils, "remove_dead_block", remove_dead),
         _around(typed_passes.ParforFusionPass, "run_pass", _keep_order),
         (parfor_lowering, "hoist", keep_in_loop),
-        _around(codegen.JITCodeLibrary, "_finalize_specific", _unbound.load),
+        _around(codegen.JITCodeLibrary, "_finalize_specific", _object.load),
         _around(caching.Cache, "_index_key", _cache_key),
     ]

@@ -7,7 +7,7 @@ from numba.core import cgutils, ir, lowering, types
 from numba.parfors import parfor_lowering
 from numba.parfors.parfor import Parfor
 
-from dbgforge.numba import _unbound, _views
+from dbgforge.numba import _object, _statements, _views
 from dbgforge.numba._plan import ParallelLoop, Plan, is_argument, is_yield
 from dbgforge.numba._removals import python_name
 from dbgforge.numba._scopes import Scopes
@@ -26,7 +26,8 @@ def _all_views(plan: Plan) -> dict[str, list[Any]]:
     views = {name: dict.fromkeys(sources) for name, sources in plan.sources().items()}
     for at_line in plan.views_at.values():
         for name, view in at_line.items():
-            views[name][view] = None
+            if view is not _views.EITHER:
+                views[name][view] = None
     return {name: list(own) for name, own in views.items()}
 
 
@@ -56,7 +57,10 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         super().__init__(context, library, fndesc, func_ir, metadata=metadata)
 
     def _compute_def_location(self) -> Any:
-        return self._plan.loop.loc if self._plan and self._plan.loop else super()._compute_def_location()
+        loop = self._plan and self._plan.loop
+        if not loop:
+            return super()._compute_def_location()
+        return loop.loc if loop.is_prange else loop.loc.with_lineno(0)
 
     def pre_lower(self) -> None:
         if self._plan and self._plan.loop:
@@ -66,11 +70,16 @@ class Lower(lowering.Lower):  # type: ignore[misc]
         if not self._plan or not self.blkmap:
             return
         self.debuginfo.takes_locations = False
-        _unbound.mark(self.module)
+        _object.mark(self.module)
         self._slots = Slots(self.context, self.builder, _all_views(self._plan))
         parameters = [] if self._plan.loop else list(self.func_ir.arg_names)
-        scopes = self._scopes = Scopes(self.debuginfo, self.builder, self._slots, parameters, self.defn_loc.line)
-        self._scope_of_line = {line: scopes.with_views(views) for line, views in self._plan.views_at.items()}
+        has_copies = any(self._plan.copies.values())
+        self._scopes = Scopes(self.debuginfo, self.builder, self._slots, parameters, self.defn_loc.line, has_copies)
+        self._scope_of = {
+            (line, copy): self._scopes.with_views(views, copy)
+            for line, views in self._plan.views_at.items()
+            for copy in range(self._plan.copy_counts[line])
+        }
 
     def post_lower(self) -> None:
         if self._slots:
@@ -102,16 +111,19 @@ class Lower(lowering.Lower):  # type: ignore[misc]
 
     def _locate(self, plan: Plan, slots: Slots, inst: Any) -> None:
         info, (line, begins) = self.debuginfo, plan.lines[id(inst)]
-        scope = self._scope_of_line.get(line, info.body)
+        scope, inside = self._scope_of.get((line, 0), info.body), (info.file, line, _statements.INSIDE_LINE)
         if begins:
             for name in sorted(plan.stale.get(line, ())):
                 if name in slots.by_name:
                     slots.forget(name)
-            info.metadata.begin_statement(self.builder, scope, (info.file, line, 1))
+            own_scope = self._scope_of[line, plan.copies[id(inst)]]
+            info.metadata.set_location(self.builder, own_scope, (info.file, line, _statements.BEGINS_LINE))
+            _statements.begin_line(self.builder)
+            info.metadata.set_location(self.builder, scope, inside)
         elif line == 0 or is_argument(inst):
             self.builder.debug_metadata = None
         elif plan.is_own(inst.loc) or isinstance(inst, ir.Del) or not inst.loc.filename:
-            info.metadata.set_location(self.builder, scope, (info.file, line, 1))
+            info.metadata.set_location(self.builder, scope, inside)
         else:
             scope, file = self._scopes.inlined(scope, inst.loc, line)
             info.metadata.set_location(self.builder, scope, (file, max(inst.loc.line, 0), 1))

@@ -1,15 +1,16 @@
 """Decides, from a function's final IR, where its lines begin and what each name may show there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from numba.core import ir, ir_utils
+from numba.core.unsafe import eh
 from numba.parfors.parfor import Parfor
 
 from dbgforge.numba import _removals, _views
-from dbgforge.numba._bytecode import Assignment, Bytecode
+from dbgforge.numba._bytecode import Bytecode
 from dbgforge.numba._flow import states_before
 from dbgforge.numba._removals import is_copy, python_name
 
@@ -29,6 +30,8 @@ class ParallelLoop:
     inputs: dict[str, str]
     # A thread has only its share of a reduction.
     shared_names: set[str]
+    # By name and line, the assignments that are made outside its body.
+    assigned_elsewhere: Counter[tuple[str, int]]
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,22 @@ def is_argument(statement: Any) -> bool:
 
 def is_yield(statement: Any) -> bool:
     return isinstance(statement, ir.Assign) and isinstance(statement.value, ir.Yield)
+
+
+def _is_bookkeeping(statement: Any) -> bool:
+    """Numba's deletions, its copies of Python's stack and its checks for exceptions have any line near them."""
+    if isinstance(statement, ir.Branch):
+        return bool(statement.cond.name.startswith("$exception_check"))
+    if not isinstance(statement, ir.Assign):
+        return isinstance(statement, ir.Del | ir.PopBlock)
+    name, value = statement.target.name, statement.value
+    if isinstance(value, ir.Global):
+        return any(value.value is it for it in (eh.mark_try_block, eh.end_try_block, eh.exception_check))
+    if isinstance(value, ir.Const) and value.value is None:
+        return name.startswith("$") and not name.startswith("$const")
+    return bool(
+        name.startswith(("$callres_", "$exception_check")) or name.startswith("$phi") and isinstance(value, ir.Var)
+    )
 
 
 def _is_prange(statement: Any) -> bool:
@@ -88,6 +107,9 @@ class Plan:
 
         # By statement, the last of the function's own lines to have begun, and whether this statement begins it.
         self.lines: dict[int, tuple[int, bool]] = {}
+        # Python's compiler copies some lines, such as a loop's test. By the statement that begins one, its number.
+        self.copies: dict[int, int] = {}
+        self.copy_counts: Counter[int] = Counter()
         self._find_lines()
         # By line, the view that each name has there.
         self.views_at: dict[int, dict[str, Any]] = {}
@@ -96,8 +118,7 @@ class Plan:
         self._find_views()
         # By line, the names that may have had an assignment in Python that this code does not make.
         self.stale: dict[int, set[str]] = defaultdict(set)
-        self._removed: list[Assignment] = loop.outer._removed if loop else []
-        self._removals: _removals.Removals = loop.outer._removals if loop else _removals.of(func_ir)
+        self._removals = _removals.of(func_ir)
         self._find_stale()
 
     def assignments(self, statement: Any) -> dict[str, str]:
@@ -113,7 +134,8 @@ class Plan:
         for assignments in self._assignments.values():
             for name, variable in assignments.items():
                 sources[name][self.view_of(variable)] = None
-        return {name: [view for view in sources[name] if view is not None] for name in self.bytecode.names}
+        names = self.bytecode.names if not self.loop or self.loop.is_prange else []
+        return {name: [view for view in sources[name] if view is not None] for name in names}
 
     def variables_with(self, name: str, statement: Any) -> frozenset[str]:
         """The variables that have the name's value in front of a yield or a parallel loop."""
@@ -139,13 +161,15 @@ class Plan:
         legal = ir_utils.legalize_names(inputs)
         shared_names = {python_name(variable) for variable in (*parfor.redvars, *parfor.races)}
         renamed = {legal[variable]: name for variable, name in inputs.items()}
-        return ParallelLoop(self, parfor.loc, _is_prange(parfor), renamed, shared_names)
+        own, parallel = self._present()
+        elsewhere = own + parallel - self._sites(_nested_statements(parfor))
+        return ParallelLoop(self, parfor.loc, _is_prange(parfor), renamed, shared_names, elsewhere)
 
     def _is_scaffold(self, loc: Any) -> bool:
         return self.loop is not None and loc.filename == _SCAFFOLD
 
     def _find_assignments(self, statement: Any) -> dict[str, str]:
-        found = {}
+        found: dict[str, str] = {}
         if isinstance(statement, Parfor):
             for inner in statement.init_block.body:
                 found |= self._find_assignments(inner)
@@ -153,19 +177,21 @@ class Plan:
         elif isinstance(statement, ir.Assign) and not is_copy(statement):
             variable = statement.target.name
             if self.loop and self._is_scaffold(statement.loc):
-                found[self.loop.inputs.get(variable, "")] = variable
-            else:
+                # Numba may rename x to $x.1.
+                legal = python_name(variable[1:]) if variable.startswith("$") else variable
+                found[self.loop.inputs.get(legal, "")] = variable
+            elif is_argument(statement) or self.bytecode.may_assign(python_name(variable), statement.loc.line):
                 found[python_name(variable)] = variable
         return {name: variable for name, variable in found.items() if name in self._names}
 
     def _line_of(self, statement: Any) -> int | None:
         """The line that Python is on, or None for a statement that stands for nothing there."""
         loc = statement.loc
-        if isinstance(statement, ir.Del) or is_copy(statement) or is_argument(statement) or not self.is_own(loc):
+        if _is_bookkeeping(statement) or is_copy(statement) or is_argument(statement) or not self.is_own(loc):
             return None
         if self.loop and (self._is_scaffold(loc) or not self.loop.is_prange):
             return int(self.loop.loc.line)
-        return int(loc.line)
+        return None if loc.line == self.bytecode.heading_line else int(loc.line)
 
     def _find_lines(self) -> None:
         lines = {id(it): self._line_of(it) for it in self._statements}
@@ -183,9 +209,15 @@ class Plan:
         for statement, last in states_before(self._blocks, first, step, frozenset.union):
             line = lines[id(statement)]
             if line is None:
-                self.lines[id(statement)] = (max(last) if len(last) == 1 or not self.is_own(statement.loc) else 0, False)
+                self.lines[id(statement)] = (
+                    max(last) if len(last) == 1 or not self.is_own(statement.loc) else 0,
+                    False,
+                )
             else:
                 self.lines[id(statement)] = (line, last != {line})
+                if last != {line}:
+                    self.copies[id(statement)] = self.copy_counts[line]
+                    self.copy_counts[line] += 1
 
     def _step(self, names: _Names, statement: Any) -> _Names:
         assignments = self.assignments(statement)
@@ -198,7 +230,9 @@ class Plan:
             target, name = statement.target.name, python_name(statement.target.name)
             held = names[name]
             has_value = isinstance(statement.value, ir.Var) and statement.value.name in held.variables
-            return names | {name: Held(held.views, held.variables | {target} if has_value else held.variables - {target})}
+            return names | {
+                name: Held(held.views, held.variables | {target} if has_value else held.variables - {target})
+            }
         return names
 
     def _find_views(self) -> None:
@@ -217,6 +251,9 @@ class Plan:
             views = {name: common[held.views] for name, held in names.items()}
             self.views_at[line] = {name: view for name, view in views.items() if view is not None}
 
+    def _sites(self, statements: Iterable[Any]) -> Counter[tuple[str, int]]:
+        return Counter((name, it.loc.line) for it in statements for name in self._find_assignments(it))
+
     def _present(self) -> tuple[Counter[tuple[str, int]], Counter[tuple[str, int]]]:
         """By name and line, the assignments that this code makes, and those that only its parallel loops make."""
         own: Counter[tuple[str, int]] = self._removals.pruned.copy()
@@ -227,7 +264,7 @@ class Plan:
                 for inner in (*statement.init_block.body, *_nested_statements(statement)):
                     for name in self._find_assignments(inner):
                         (own if name in results else parallel)[name, inner.loc.line] += 1
-            elif not is_argument(statement):
+            elif not is_argument(statement) and not self._is_scaffold(statement.loc):
                 own.update((name, statement.loc.line) for name in results)
             if _is_prange(statement):
                 parallel[self.bytecode.loop_variable(statement.loc.line) or "", statement.loc.line] += 1
@@ -235,17 +272,18 @@ class Plan:
 
     def _find_stale(self) -> None:
         bytecode = self.bytecode
-        missing, everywhere = self._removed, set()
-        if not self.loop:
-            own, parallel = self._present()
-            missing, self._removed = bytecode.missing(own), bytecode.missing(own + parallel)
-            everywhere = bytecode.missing_in_closures(own)
+        present, stores = self._present()[0], self._removals.item_stores
+        if self.loop:
+            present += self.loop.assigned_elsewhere
+            stores = stores | self.loop.outer._removals.item_stores
+        missing, everywhere = bytecode.missing(present), bytecode.missing_in_closures(present)
         reached = {name: bytecode.lines for name in everywhere}
         for name in {it.name for it in missing} - everywhere:
             reached[name] = bytecode.lines_reached((it.at for it in missing if it.name == name), name)
-        stores = self._removals.item_stores
         if stores:
-            lines = bytecode.lines_reached(bytecode.instructions_of(stores)) if stores <= bytecode.lines else bytecode.lines
+            lines = (
+                bytecode.lines_reached(bytecode.instructions_of(stores)) if stores <= bytecode.lines else bytecode.lines
+            )
             for name, views in self.sources().items():
                 if any(map(_views.is_mutable, views)):
                     reached[name] = reached.get(name, set()) | lines

@@ -94,6 +94,13 @@ def _optional(value: Any) -> Any:
     return _lookup(value["data"]) or Plain(value["data"])
 
 
+def _either(value: Any) -> Any:
+    """The first pointer that is not null leads to the value."""
+    pointers = (value[field] for field in value.type.strip_typedefs().fields())
+    held = next((pointer.dereference() for pointer in pointers if int(pointer)), None)
+    return Plain("<optimized out>") if held is None else _lookup(held) or Plain(held)
+
+
 def _list(value: Any) -> Any:
     """The fourth word of a meminfo points to the size, the capacity, a flag and the items."""
     element, payload = value["item_type"].type.target(), _word(int(value["meminfo"]), 3)
@@ -134,6 +141,7 @@ _PRINTERS: list[tuple[tuple[str, ...], str, Callable[[Any], Any]]] = [
     (("array(", "readonly array(", "unaligned array(", "readonly unaligned array("), "strides", _array),
     (("unicode_type ",), "kind", _string),
     (("OptionalType(",), "valid", _optional),
+    (("either(",), "as_0", _either),
     (("list(", "reflected list("), "item_type", _list),
     (("ListType[",), "item_type", _typed_list),
     (("DictType[",), "key_type", Dict),

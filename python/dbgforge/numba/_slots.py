@@ -53,7 +53,7 @@ class Slots:
         if source is not None:
             value = self._context.cast(self._builder, value, ty, source)
         for slot in self.by_name[name]:
-            if source is not None and _views.keeps_value(source, slot.view):
+            if source is not None and _views.keeps_value(self._context.typing_context, source, slot.view):
                 cast = self._context.cast(self._builder, value, source, slot.view)
                 self.fill(slot, cast, self._is_exact(source, cast, slot.view))
             else:

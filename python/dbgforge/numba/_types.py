@@ -29,6 +29,7 @@ class Types:
         self._builder, self._context = builder, context
         self._layout = str(context.target_data)
         self._known: dict[tuple[Any, str], int] = {}
+        self._eithers: dict[tuple[Any, ...], int] = {}
         # Structures that only pointers have led to so far. One may hold, by value, the structure that points to it.
         self._undefined: dict[int, tuple[Any, Any]] = {}
 
@@ -37,6 +38,21 @@ class Types:
         ty = self._complete(fe_type, lltype)
         while self._undefined:
             self._define(next(iter(self._undefined)))
+        return ty
+
+    def either(self, choices: tuple[tuple[int, Any, Any], ...]) -> int:
+        """A row of pointers. Each choice is a place in the row, a Numba type and LLVM's."""
+        if choices in self._eithers:
+            return self._eithers[choices]
+        builder, size = self._builder, self.size_of(ir.IntType(8).as_pointer())
+        members = [
+            Member(f"as_{index}", builder.pointer(self.of(fe_type, lltype)), index * size)
+            for index, fe_type, lltype in choices
+        ]
+        ty = self._eithers[choices] = builder.declare(
+            f"either({', '.join(str(fe_type) for _, fe_type, _ in sorted(choices))})"
+        )
+        builder.define(ty, members, len(members) * size)
         return ty
 
     def size_of(self, lltype: Any) -> int:
@@ -81,7 +97,9 @@ class Types:
         if isinstance(fe_type, types.EnumMember):
             return builder.typedef(str(fe_type), self._complete(fe_type.dtype, lltype))
         if fe_type == types.none and isinstance(lltype, ir.PointerType):
-            return builder.enumeration("none", builder.primitive("uintp", "unsigned", self.size_of(lltype)), [("None", 0)])
+            return builder.enumeration(
+                "none", builder.primitive("uintp", "unsigned", self.size_of(lltype)), [("None", 0)]
+            )
         if isinstance(lltype, ir.PointerType):
             return self._pointer(fe_type, getattr(lltype, "pointee", None))
         if _is_structure(lltype) or isinstance(fe_type, types.BaseNamedTuple | types.Record):

@@ -5,12 +5,7 @@ expressions have no branch. So the expression ends in operations that do nothing
 """
 
 import re
-from collections.abc import Callable
-from typing import Any
 
-from llvmlite import ir
-
-_SYMBOL = "dbgforge_has_names"
 _SIGNATURE = 0x6_DB6F_09E5
 _SIZE_BITS = 28
 
@@ -29,13 +24,6 @@ def placeholder(size: int) -> str:
     return ", ".join([f"DW_OP_constu, {_SIGNATURE << _SIZE_BITS | size}, DW_OP_xor"] * 2)
 
 
-def mark(module: Any) -> None:
-    """Says that the module has placeholders, and so does each module that it is linked into."""
-    if _SYMBOL not in module.globals:
-        variable = ir.GlobalVariable(module, ir.IntType(8), _SYMBOL)
-        variable.linkage, variable.initializer = "common", ir.IntType(8)(0)
-
-
 def _test_for_null(found: re.Match[bytes]) -> bytes:
     # A piece without a location is optimised out.
     absent = _DW_OP_DROP + _DW_OP_PIECE + found[2] + b"\0"
@@ -43,15 +31,5 @@ def _test_for_null(found: re.Match[bytes]) -> bytes:
     return operations.rjust(len(found[0]), _DW_OP_NOP)
 
 
-def load(library: Any, original: Callable[[Any], None]) -> None:
-    """Compiles a library in place of LLVM's engine, and hands that the object as if from the cache."""
-    module = library._final_module
-    if getattr(library, "_compiled_object", None) or not any(it.name == _SYMBOL for it in module.global_variables):
-        return original(library)
-    compiled = _PLACEHOLDER.sub(_test_for_null, library.codegen._tm.emit_object(module))
-    is_cached = library._object_caching_enabled
-    library._object_caching_enabled, library._compiled_object = True, compiled
-    original(library)
-    library._object_caching_enabled = is_cached
-    if is_cached:
-        library._compiled, library._compiled_object = True, compiled
+def with_tests_for_null(compiled: bytes) -> bytes:
+    return _PLACEHOLDER.sub(_test_for_null, compiled)

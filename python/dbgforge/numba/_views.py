@@ -3,6 +3,11 @@
 from typing import Any
 
 from numba.core import types
+from numba.core.typeconv import Conversion
+
+_NUMBERS = types.Number | types.Boolean
+# The view of a name whose types have no common one. It has the pointers to all the name's slots.
+EITHER = "either"
 
 
 def view_of(typing_context: Any, ty: Any) -> Any:
@@ -19,22 +24,29 @@ def view_of(typing_context: Any, ty: Any) -> Any:
     return plain
 
 
-def keeps_value(source: Any, view: Any) -> bool:
+def keeps_value(typing_context: Any, source: Any, view: Any) -> bool:
     """Whether a cast gives a value that Python calls equal. A 64-bit integer must also be small enough."""
     if source == view:
         return True
     if isinstance(view, types.Optional):
-        return source == types.none or source == view.type
-    if isinstance(source, types.Array) and isinstance(view, types.Array):
-        return bool(source.dtype == view.dtype and source.ndim == view.ndim)
-    return isinstance(source, types.Number | types.Boolean) and isinstance(view, types.Number)
+        return source in (types.none, view.type)
+    is_alike = any(isinstance(source, kind) and isinstance(view, kind) for kind in (types.Array, _NUMBERS))
+    return is_alike and typing_context.can_convert(source, view) in (Conversion.promote, Conversion.safe)
 
 
 def common_view(typing_context: Any, sources: frozenset[Any]) -> Any:
-    """The view for a name that holds one of these, by the path taken. Returns None if they have none."""
+    """The view for a name that holds one of these, by the path taken."""
     if len(sources) == 1:
         return next(iter(sources))
-    return typing_context.unify_types(*sorted(sources, key=str))
+    view = typing_context.unify_types(*sorted(sources, key=str))
+    has_all = view is not None and all(keeps_value(typing_context, source, view) for source in sources)
+    return view if has_all else EITHER
+
+
+def width(view: Any) -> int:
+    """A value that is also kept under a wider view has its own type in the narrowest."""
+    kinds = (types.Boolean, types.Integer, types.Float, types.Complex, types.Type)
+    return len(kinds) if isinstance(view, types.Optional) else [isinstance(view, it) for it in kinds].index(True)
 
 
 def is_borrowed(ty: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Compares what gdb shows of Numba's functions with CPython's locals, at every line that is no loop's head.
+"""Compares what gdb shows of Numba's functions with CPython's locals, at every line but those of `for` and `try`.
 
 From python/tests, `python -m comparison.compare SEEDS` prints the figures of docs/python.md.
 """
@@ -29,15 +29,16 @@ class Score:
 
 
 def is_mark(file, line):
-    """gdb stops at one copy of a line, and CPython reports the head of a loop or a comprehension for each round."""
+    """A `try` has no code, and a `for` has a stop for making its iterator, which CPython does not report."""
     text = linecache.getline(file, line).strip()
-    return not text.startswith(("while ", "try:", "except")) and "for " not in text
+    return not text.startswith(("try:", "except")) and "for " not in text
 
 
 def by_line(stops):
     visits = defaultdict(list)
     for file, line, values in stops:
-        if is_mark(file, line):
+        # The loop that Numba makes of an operation on arrays has the line too, and no names.
+        if values and is_mark(file, line):
             visits[file, line].append(values)
     return visits
 
@@ -48,7 +49,7 @@ def compare(folder, seeds, builder, optimization):
     environment |= {"PYTHONPATH": f"{HERE.parent}:{folder}", "DEBUGINFOD_URLS": "", "NUMBA_NUM_THREADS": "1"}
 
     def run(*command):
-        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=3000)
+        done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=1200)
         assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-3000:]
         return done.stdout
 

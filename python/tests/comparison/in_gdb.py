@@ -1,6 +1,7 @@
 """gdb runs this. At each line of marks.json it notes what every name shows, as the printers give it."""
 
 import json
+from itertools import islice
 
 import gdb
 
@@ -11,7 +12,8 @@ stops = []
 def plain(value):
     printer = gdb.default_visualizer(value)
     if hasattr(printer, "children"):
-        return [plain(child) for _, child in printer.children()]
+        # A wrong array may be of any size.
+        return [plain(child) for _, child in islice(printer.children(), 20)]
     if printer:
         shown = printer.to_string()
         if isinstance(shown, gdb.Value):
@@ -30,7 +32,7 @@ def plain(value):
 def shown(frame, symbol):
     try:
         value = frame.read_var(symbol)
-        return ABSENT if value.is_optimized_out else plain(value)
+        return ABSENT if value.is_optimized_out or plain(value) == "<optimized out>" else plain(value)
     except Exception as error:
         return f"error: {error}"
 

@@ -56,7 +56,9 @@ class Writer:
             else:
                 name = self.random.choice(NAMES)
                 kind = known[name] if name in fixed else self.random.choice(KINDS)
-                self.lines.append(f"{indent}{name} = {self.expression(kind, known)}")
+                while (value := self.expression(kind, known)) == name:
+                    pass
+                self.lines.append(f"{indent}{name} = {value}")
                 known[name] = kind
 
     def loop(self, known, depth):

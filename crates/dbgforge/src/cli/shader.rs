@@ -60,10 +60,10 @@ pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) 
         commit_all(outputs, &inputs)?;
         return Ok(ExitCode::SUCCESS);
     }
-    let info = DebugInfo::open(&object, &Default::default())?.standing_for(&shader);
+    let info = DebugInfo::open(&object, &Default::default())?;
     let report = match html {
         Some(page) => {
-            let (page, report) = info.stage_view(&ViewOptions { html: true, ..Default::default() }, &page)?;
+            let (page, report) = info.stage_view(&shader, &ViewOptions { html: true, ..Default::default() }, &page)?;
             outputs.push(page);
             inputs.extend(report.inputs.iter().cloned());
             commit_all(outputs, &inputs)?;

@@ -49,6 +49,9 @@ pub fn emit(
 ) -> Result<Report> {
     let (model, object, output) = (model.as_ref(), object.as_ref(), output.as_ref());
     let attach = |code: Bytes| {
+        if !object::is_object(&code) {
+            files::refuse_utf16(object, &code)?;
+        }
         let model = if ptx::is_ptx(&code) { Model::open_for_ptx(model, object, &code) } else { Model::open(model) };
         model?.attach_to(object, &code, &options.write)
     };
@@ -218,7 +221,6 @@ impl Model {
                 .advise("Give the compiler's output, before it is linked or archived.")
         };
         if !object::is_object(bytes) {
-            files::refuse_utf16(path, bytes)?;
             return Err(no_object());
         }
         let binary =

@@ -190,17 +190,6 @@ impl Writer {
         self.attach_place(scope, if self.suspensions == 0 { at } else { NO_LINE })
     }
 
-    /// The same for the instruction that begins a statement. In a function that has one, debuggers stop only at these
-    /// and at calls, however the optimiser moves the rest. It needs LLVM 21.
-    pub fn statement_attachment(&mut self) -> String {
-        let Some((scope, at)) = self.location else { return String::new() };
-        let Some(OpenScope { node, inlined_at, .. }) = self.scope(scope, "a statement") else {
-            return String::new();
-        };
-        let node = self.add(Node::Statement { scope: node, at, inlined_at, number: self.nodes.len() as u32 });
-        self.attach(", ", node)
-    }
-
     /// The parameter with this number, from 1, of a function's body or an inlined call.
     pub fn parameter(&mut self, scope: Scope, name: &str, ty: TypeId, at: SourceLine, number: u16) -> Variable {
         if number == 0 {
@@ -363,7 +352,7 @@ fn misfit(node: &Node, Declarations { unit, types, .. }: &Declarations) -> Optio
         Node::Subprogram(id, _) => {
             (id.index() >= unit.subprograms.len()).then(|| format!("there is no subprogram {}", id.index()))
         }
-        Node::Block { at, .. } | Node::Place { at, .. } | Node::Statement { at, .. } => lacks_file(at),
+        Node::Block { at, .. } | Node::Place { at, .. } => lacks_file(at),
         Node::Variable { name, ty, at, .. } | Node::Global { name, ty, at, .. } => {
             let is_sound = !name.is_empty()
                 && types.get(ty.index()).is_some_and(|ty| !matches!(ty, Type::Void | Type::Function(_)));

@@ -11,10 +11,10 @@ pub mod object;
 pub mod pe;
 mod splice;
 
+#[cfg(feature = "jit")]
 pub use append::{ElfFile, ElfSection};
 pub use append::{Place, append, without_dwarf};
 pub use binary::{Binary, DebugLink};
-#[cfg(feature = "jit")]
 pub use device_code::DeviceCode;
 pub use new_section::{Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
 pub use splice::Spliced;

@@ -1,6 +1,6 @@
 //! The unit, and the scopes, places and variables that instructions refer to.
 
-use hashbrown::{HashMap, HashSet};
+use hashbrown::HashMap;
 
 use super::Declarations;
 use super::text::{Lines, Quoted, Reference};
@@ -24,13 +24,6 @@ pub enum Node {
         at: SourceLine,
         inlined_at: Option<u32>,
         number: Option<u32>,
-    },
-    /// The place of an instruction that begins a statement. LLVM calls it a key instruction.
-    Statement {
-        scope: u32,
-        at: SourceLine,
-        inlined_at: Option<u32>,
-        number: u32,
     },
     Variable {
         scope: u32,
@@ -67,8 +60,6 @@ struct Writer<'a> {
     files: HashMap<Option<FileId>, Reference>,
     /// By a subprogram's node, its variables.
     retained: HashMap<u32, Vec<Reference>>,
-    /// The nodes of the subprograms whose statements are marked.
-    has_statements: HashSet<u32>,
 }
 
 pub fn write(nodes: &[&Node], declarations: &Declarations, flags: &Flags) -> String {
@@ -82,7 +73,6 @@ pub fn write(nodes: &[&Node], declarations: &Declarations, flags: &Flags) -> Str
         types,
         files: HashMap::new(),
         retained: HashMap::new(),
-        has_statements: HashSet::new(),
     };
     let mut owners = Vec::with_capacity(nodes.len());
     for (index, node) in (0..).zip(nodes) {
@@ -90,9 +80,6 @@ pub fn write(nodes: &[&Node], declarations: &Declarations, flags: &Flags) -> Str
             Node::Block { parent: scope, .. } | Node::Variable { scope, .. } => owners[scope as usize],
             _ => index,
         });
-        if let Node::Statement { scope, .. } = **node {
-            writer.has_statements.insert(owners[scope as usize]);
-        }
         if matches!(node, Node::Variable { .. }) {
             let variable = writer.refer(index);
             writer.retained.entry(owners[index as usize]).or_default().push(variable);
@@ -175,13 +162,21 @@ impl Writer<'_> {
                 )
             }
             Node::Place { scope, at, inlined_at, number } => {
-                let distinct = if number.is_some() { "distinct " } else { "" };
-                format!("{distinct}!DILocation({})", self.location_fields(scope, at, inlined_at))
-            }
-            Node::Statement { scope, at, inlined_at, number } => {
+                // A place has the file of its scope.
+                let mut inner = self.refer(scope);
+                if at.line != 0 && self.file_of(scope) != Some(at.file) {
+                    let file = self.file(Some(at.file));
+                    inner = self
+                        .types
+                        .lines
+                        .add(format!("!DILexicalBlockFile(scope: {inner}, file: {file}, discriminator: 0)"));
+                }
+                let site = inlined_at.map_or_else(String::new, |site| format!(", inlinedAt: {}", self.refer(site)));
                 format!(
-                    "!DILocation({}, atomGroup: {number}, atomRank: 1)",
-                    self.location_fields(scope, at, inlined_at)
+                    "{}!DILocation(line: {}, column: {}, scope: {inner}{site})",
+                    if number.is_some() { "distinct " } else { "" },
+                    at.line,
+                    at.column
                 )
             }
             Node::Variable { scope, ref name, ty, at, parameter } => {
@@ -211,18 +206,6 @@ impl Writer<'_> {
                 format!("!DIGlobalVariableExpression(var: {variable}, expr: !DIExpression())")
             }
         }
-    }
-
-    fn location_fields(&mut self, scope: u32, at: SourceLine, inlined_at: Option<u32>) -> String {
-        // A location has the file of its scope.
-        let mut inner = self.refer(scope);
-        if at.line != 0 && self.file_of(scope) != Some(at.file) {
-            let file = self.file(Some(at.file));
-            inner =
-                self.types.lines.add(format!("!DILexicalBlockFile(scope: {inner}, file: {file}, discriminator: 0)"));
-        }
-        let site = inlined_at.map_or_else(String::new, |site| format!(", inlinedAt: {}", self.refer(site)));
-        format!("line: {}, column: {}, scope: {inner}{site}", at.line, at.column)
     }
 
     fn compile_unit(&mut self) -> String {
@@ -269,9 +252,8 @@ impl Writer<'_> {
         let [local, optimized] =
             [(!is_external, " | DISPFlagLocalToUnit"), (self.flags.is_optimized, " | DISPFlagOptimized")]
                 .map(|(is_set, flag)| if is_set { flag } else { "" });
-        let keys = if self.has_statements.contains(&index) { ", keyInstructions: true" } else { "" };
         format!(
-            "distinct !DISubprogram(name: {}, linkageName: {}, scope: {}, file: {file}, line: {line}, type: {ty}, scopeLine: {line}, flags: DIFlagPrototyped, spFlags: DISPFlagDefinition{local}{optimized}, unit: {}, retainedNodes: {variables}{keys})",
+            "distinct !DISubprogram(name: {}, linkageName: {}, scope: {}, file: {file}, line: {line}, type: {ty}, scopeLine: {line}, flags: DIFlagPrototyped, spFlags: DISPFlagDefinition{local}{optimized}, unit: {}, retainedNodes: {variables})",
             Quoted(name),
             Quoted(linkage_name),
             Reference(scope.0.or(file.0)),

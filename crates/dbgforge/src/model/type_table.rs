@@ -113,7 +113,7 @@ impl TypeTable {
         };
         let kind = match self[id] {
             Type::Function(_) => Kind::Signature,
-            Type::Primitive(Primitive { encoding: Encoding::Complex, .. }) => Kind::Other,
+            Type::Primitive(Primitive { encoding: Encoding::Complex | Encoding::ExtendedComplex, .. }) => Kind::Other,
             Type::Primitive(_) | Type::Pointer(..) | Type::Enum(_) => Kind::Scalar,
             _ => Kind::Other,
         };

@@ -26,7 +26,8 @@ fn device_code_in_a_host_s_file() {
     let kernel = "struct dim3 { unsigned x, y, z; };
         extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, struct Stream *);
         extern \"C\" int __hipPopCallConfiguration(dim3 *, dim3 *, unsigned long *, struct Stream **);
-        __attribute__((global)) void scale(float *p) { *p *= 2; }";
+        __attribute__((global)) void scale(float *p) { *p *= 2; }
+        int host(void) { return 1; }";
     folder.write("k.hip", kernel);
     for (flags, expected) in [
         ("-g", "warning: k.o: its HIP offload bundle is not read"),
@@ -77,9 +78,6 @@ fn d_s_real_has_80_bits() {
     folder.write("a.d", "__gshared real wide = 1.5;\n__gshared creal both;");
     folder.run("gdc-12 -g -Wno-deprecated -fno-druntime -c a.d");
     let model = folder.json("dump a.o");
-    let encoding = |name: &str| {
-        let types = model["types"].as_object().unwrap();
-        types.values().find(|ty| ty["name"] == name).unwrap_or_else(|| panic!("{model}"))["encoding"].clone()
-    };
+    let encoding = |name: &str| model["types"][name]["encoding"].clone();
     assert_eq!([encoding("real"), encoding("creal")], ["extended_float", "extended_complex"]);
 }

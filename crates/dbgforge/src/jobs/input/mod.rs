@@ -93,12 +93,6 @@ impl DebugInfo {
         open::open(path, options, identity)
     }
 
-    /// For a temporary file: a view takes its title, and the folder of its sources, from `original`.
-    #[cfg(feature = "shader")]
-    pub(crate) fn standing_for(self, original: &Path) -> Self {
-        Self { path: original.to_owned(), ..self }
-    }
-
     /// The file that was opened.
     pub fn path(&self) -> &Path {
         &self.path

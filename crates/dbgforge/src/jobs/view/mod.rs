@@ -65,6 +65,8 @@ type ListedVariable = (String, String, Vec<(usize, usize, String)>);
 
 struct Viewer<'a> {
     info: &'a DebugInfo,
+    /// The user's file, which gives the title and the folder of the sources.
+    input: &'a Path,
     options: &'a ViewOptions,
     disassembler: Disassembler<'a>,
     sources: Sources<'a>,
@@ -141,7 +143,7 @@ impl Viewer<'_> {
 
     fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let names = DumpOptions { functions: self.options.functions.clone(), ..DumpOptions::default() };
-        let mut page = self.options.html.then(|| html::Page::start(self.info.path(), out)).transpose()?;
+        let mut page = self.options.html.then(|| html::Page::start(self.input, out)).transpose()?;
         for number in 0..self.info.source.unit_count() {
             let (unit, report) = self.info.source.unit(number);
             self.report.absorb(report);
@@ -161,17 +163,17 @@ impl Viewer<'_> {
 }
 
 impl DebugInfo {
-    fn viewer<'a>(&'a self, options: &'a ViewOptions) -> Result<Viewer<'a>> {
+    fn viewer<'a>(&'a self, input: &'a Path, options: &'a ViewOptions) -> Result<Viewer<'a>> {
         let disassembler = Disassembler::new(self, options.disassembler.as_deref())?;
         let mut report = self.report.clone();
-        let sources = Sources::new(self.path(), options, &mut report)?;
-        Ok(Viewer { info: self, options, disassembler, sources, report })
+        let sources = Sources::new(input, options, &mut report)?;
+        Ok(Viewer { info: self, input, options, disassembler, sources, report })
     }
 
     /// Writes each function's instructions with their source. The report counts the functions, and warns of
     /// source files that have changed. If `out` is a pipe that its reader closes, that only ends the job.
     pub fn view(&self, options: &ViewOptions, out: impl Write) -> Result<Report> {
-        let mut viewer = self.viewer(options)?;
+        let mut viewer = self.viewer(self.path(), options)?;
         match viewer.write(&mut BufWriter::new(out)) {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
                 Err(Error::writing(Path::new("the view"), error))
@@ -183,15 +185,16 @@ impl DebugInfo {
     /// Writes the same to a file, which takes its name only when it is complete. If no function has one of the
     /// options' names, the file stays as it was.
     pub fn view_to_file(&self, options: &ViewOptions, path: impl AsRef<Path>) -> Result<Report> {
-        let (staged, report) = self.stage_view(options, path.as_ref())?;
+        let (staged, report) = self.stage_view(self.path(), options, path.as_ref())?;
         if report.functions() > 0 || options.functions.is_empty() {
             commit_all(vec![staged], &report.inputs)?;
         }
         Ok(report)
     }
 
-    pub(crate) fn stage_view(&self, options: &ViewOptions, path: &Path) -> Result<(Staged, Report)> {
-        let (mut viewer, staged) = (self.viewer(options)?, Staged::new(path)?);
+    /// `input` is the user's file, from which this one may have been compiled.
+    pub(crate) fn stage_view(&self, input: &Path, options: &ViewOptions, path: &Path) -> Result<(Staged, Report)> {
+        let (mut viewer, staged) = (self.viewer(input, options)?, Staged::new(path)?);
         staged.write(|file| viewer.write(&mut BufWriter::new(file)))?;
         Ok((staged, viewer.report))
     }

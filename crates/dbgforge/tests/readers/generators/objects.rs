@@ -184,7 +184,11 @@ fn frame_rules_without_call_frame_information() {
         folder.run("gcc -z noexecstack debug.o -o app");
         expect(|commands| gdb(&folder, "./app", commands), &[("run", &["SIGTRAP"]), ("print x", &[shown])]);
         if shown == "= 77" {
-            expect(|commands| lldb(&folder, "./app", commands), &[("run", &["SIGTRAP"]), ("v x", &[shown])]);
+            let stop = "breakpoint set --name main --skip-prologue false --address-slide 12";
+            expect(
+                |commands| lldb(&folder, "./app", commands),
+                &[(stop, &[]), ("run", &["stopped"]), ("v x", &[shown])],
+            );
         }
     }
 }
