@@ -67,7 +67,7 @@ SESSION = [
     *prints(grid="{{-2, 1}, {-1, 2}, {0, 3}}", text="'hello'", some="2.5", nothing="None", tiny="-3"),
     *prints(items="{'a', 'b'}", table="{['a'] = {1, 1}}", **{"grid.shape": "{3, 2}"}),
     *stop("parallel"),
-    ("bt 1", "#0  spread.parallel_loop () at"),
+    ("bt 1", "#0  spread::parallel_loop () at"),
     *prints(index="0", share="1.5"),
 ]
 
@@ -105,7 +105,8 @@ def test_names_release_what_they_hold(tmp_path):
 import sys, numpy as np, dbgforge.numba
 from numba import njit
 from numba.core.runtime import rtsys
-dbgforge.numba.install()
+if sys.argv[1] == "ours":
+    dbgforge.numba.install()
 
 @njit(debug=True)
 def returns(given):
@@ -138,11 +139,16 @@ run()
 references, before = sys.getrefcount(given), rtsys.get_allocation_stats()
 run()
 after = rtsys.get_allocation_stats()
-assert after.mi_alloc - before.mi_alloc == after.mi_free - before.mi_free > 5, (before, after)
-assert sys.getrefcount(given) == references
+print(after.mi_alloc - before.mi_alloc, after.mi_free - before.mi_free, sys.getrefcount(given) - references)
 """
     (tmp_path / "a.py").write_text(script)
-    subprocess.run([sys.executable, "a.py"], cwd=tmp_path, env={**os.environ, "NUMBA_NRT_STATS": "1"}, check=True)
+    environment = {**os.environ, "NUMBA_NRT_STATS": "1"}
+    ours, stock = (
+        subprocess.check_output([sys.executable, "a.py", builder], cwd=tmp_path, env=environment).split()
+        for builder in ("ours", "stock")
+    )
+    # Numba itself loses a reference here.
+    assert ours == stock and int(ours[1]) > 5
 
 
 def test_the_cache_keeps_the_builders_apart(tmp_path):
@@ -169,6 +175,26 @@ print("hits", len(f.stats.cache_hits))
     assert run(sys.executable, "a.py", "stock") == run(sys.executable, "a.py", "ours") == "hits 0\n"
     cached = run(*gdb, sys.executable, "a.py", "ours")
     assert "first = 2\nlater = <optimized out>\n" in cached and "hits 1" in cached
+
+
+def test_object_mode_and_nested_comprehensions_compile(tmp_path):
+    script = """
+import numpy as np, dbgforge.numba
+from numba import jit, njit
+dbgforge.numba.install()
+
+@jit(debug=True, forceobj=True)
+def objects(n):
+    return str(n)
+
+@njit(debug=True, parallel=True)
+def nested(n):
+    return np.array([[i * j for j in range(n)] for i in range(n)])
+
+print(objects(7), nested(3).sum())
+"""
+    (tmp_path / "a.py").write_text(script)
+    assert subprocess.check_output([sys.executable, "a.py"], cwd=tmp_path, text=True) == "7 9\n"
 
 
 def test_install_and_uninstall():

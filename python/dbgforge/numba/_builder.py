@@ -19,6 +19,13 @@ def _absolute(path: str) -> str:
     return os.fsencode(os.path.abspath(path)).decode(errors="replace")
 
 
+class _Metadata(Metadata):
+    def __str__(self) -> str:
+        # Object mode never calls `finalize`, and a generator's function grows after it.
+        self.finish()
+        return super().__str__()
+
+
 class DIBuilder:
     def __init__(self, module: Any, filepath: str, cgctx: Any, directives_only: bool) -> None:
         path = _absolute(filepath)
@@ -29,7 +36,7 @@ class DIBuilder:
         self.file = self._builder.file(path)
         self.types = Types(self._builder, cgctx)
         emission = "directives" if directives_only else "full"
-        self.metadata = Metadata(module, self._builder, emission=emission, format="dwarf4", optimized=config.OPT != 0)
+        self.metadata = _Metadata(module, self._builder, emission=emission, format="dwarf4", optimized=config.OPT != 0)
         self.body = 0
         # In place of the name that Numba makes up for the body of a parallel loop.
         self.function_name: str | None = None
@@ -52,7 +59,8 @@ class DIBuilder:
     def mark_subprogram(
         self, function: Any, qualname: str, argnames: Sequence[str], argtypes: Sequence[Any], line: int
     ) -> None:
-        name = (self.function_name or qualname).replace(".<locals>", "")
+        # To gdb, a dot selects a member.
+        name = (self.function_name or qualname).replace(".<locals>", "").replace(".", "::")
         self.body = self.metadata.begin_function(function, self.subprogram(name, argtypes, (self.file, line, 0)))
 
     def mark_location(self, builder: Any, line: int) -> None:
@@ -63,4 +71,4 @@ class DIBuilder:
         """Numba's variables are not Python's: it renames them, and clears them after their last use."""
 
     def finalize(self) -> None:
-        self.metadata.finish()
+        pass

@@ -120,9 +120,9 @@ class Lower(lowering.Lower):  # type: ignore[misc]
             info.metadata.set_location(self.builder, own_scope, (info.file, line, _statements.BEGINS_LINE))
             _statements.begin_line(self.builder)
             info.metadata.set_location(self.builder, scope, inside)
-        elif line == 0 or is_argument(inst):
+        elif is_argument(inst):
             self.builder.debug_metadata = None
-        elif plan.is_own(inst.loc) or isinstance(inst, ir.Del) or not inst.loc.filename:
+        elif line == 0 or plan.is_own(inst.loc) or isinstance(inst, ir.Del) or not inst.loc.filename:
             info.metadata.set_location(self.builder, scope, inside)
         else:
             scope, file = self._scopes.inlined(scope, inst.loc, line)

@@ -49,7 +49,7 @@ class Scopes:
     def inlined(self, parent: int, loc: Any, call_line: int) -> tuple[int, int]:
         """The scope and file for a line of a function that Numba has inlined, in which our names mean nothing."""
         info = self._info
-        name, file = loc.get_raw_function_name() or "<inlined>", info.file_named(loc.filename)
+        name, file = loc._raw_function_name() or "<inlined>", info.file_named(loc.filename)
         key = (loc.filename, name, call_line)
         if key not in self._inlined:
             callee = info.subprogram(name, [], (file, loc.line, 0))

@@ -134,8 +134,8 @@ impl Job<'_> {
                 // The registers b0, t0, u0 and s0 are different bindings.
                 command.args("-D -Od --hlsl-iomap --stb 1000 --suavb 2000 --ssb 3000 -e".split(' '));
                 command.arg(options.entry.as_deref().unwrap_or("main"));
-                // glslang would fold `fmod` of constants as GLSL's `mod`. After a comma, an operand is no constant.
-                command.args((!declares_fmod).then_some("-Dfmod(x,y)=fmod((0,(x)),(y))"));
+                // glslang would fold `fmod` of constants as GLSL's `mod`. With a comma in it, an operand is no constant.
+                command.args((!declares_fmod).then_some("-Dfmod(x,y)=fmod((0,1.0)*(x),(y))"));
             } else {
                 command.arg("-P#extension GL_GOOGLE_include_directive : enable\n");
             }
