@@ -115,6 +115,15 @@ def spread(results, share):
         results[index] = share  # parallel
 
 
+@njit(debug=True)
+def borrows(table):
+    copy = table.copy()
+    row = copy[0].cells[1]
+    if row[0] > 0:
+        copy = table[:1].copy()
+    return copy[0].tag  # freed
+
+
 layout = np.dtype([("tag", np.int8), ("weight", np.float64), ("cells", np.int16, (2, 2)), ("name", "S4")], align=True)
 table = np.array([(1, 2.5, [[1, 2], [3, -4]], b"ab"), (7, -1.5, 0, b"")], layout)
 tuples((np.int8(1), 2.5), (-1, -2), ((-1, 2.5), (-3, -4)), Pair(-1, -2), Mixed(True, 0.5), ((), ()))
@@ -137,3 +146,4 @@ list(counting(1))
 inlines(8)
 printed(grid.T, "hello", np.int8(-3), 1)
 spread(np.zeros(2), 1.5)
+borrows(table)

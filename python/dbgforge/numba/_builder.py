@@ -47,11 +47,11 @@ class DIBuilder:
         pass
 
     def subprogram(self, name: str, argtypes: Sequence[Any], at: tuple[int, int, int]) -> int:
-        """It has no linkage name, since gdb would show that, with Numba's ABI tags, in place of the name."""
+        """gdb shows the linkage name, so that is not Numba's, with its ABI tags. Without one it adds the types."""
         builder = self._builder
         status = builder.enumeration("numba_status", builder.primitive("int32", "signed", 4), _STATUSES)
         parameters = [self.types.of(ty, self._context.get_value_type(ty)) for ty in argtypes]
-        return builder.subprogram(name, builder.signature(status, parameters), at)
+        return builder.subprogram(name, builder.signature(status, parameters), at, linkage_name=name)
 
     def file_named(self, path: str) -> int:
         return self._builder.file(_absolute(path))

@@ -3,6 +3,7 @@
 import dis
 from collections import Counter
 from collections.abc import Iterable
+from functools import lru_cache
 from types import CodeType
 from typing import NamedTuple
 
@@ -26,6 +27,12 @@ def _assigned(instruction: dis.Instruction) -> tuple[str, ...]:
     return ()
 
 
+@lru_cache(maxsize=8)
+def names_read(code: CodeType) -> set[str]:
+    loads = (it.argval for it in dis.get_instructions(code) if "LOAD_FAST" in it.opname or it.opname == "LOAD_DEREF")
+    return {name for names in loads for name in (names if isinstance(names, tuple) else [names])}
+
+
 class Bytecode:
     def __init__(self, code: CodeType) -> None:
         self._code = code
@@ -39,6 +46,9 @@ class Bytecode:
         for at, instruction in enumerate(self._instructions):
             for name in _assigned(instruction):
                 self._assigned_on.setdefault(name, set()).update(self._lines[at - 1 : at + 1])
+        self.call_lines = {
+            line for it, line in zip(self._instructions, self._lines, strict=True) if "CALL" in it.opname
+        }
         self.names = [name for name in dict.fromkeys(code.co_varnames + code.co_cellvars) if name.isidentifier()]
 
     def assigns(self, name: str) -> bool:

@@ -58,12 +58,12 @@ def replacements() -> list[tuple[Any, str, Any]]:
     def keep_in_loop(*arguments: Any) -> Any:
         return ([], []) if _is_debugged() else hoist(*arguments)
 
-    def remove_dead(block: Any, *arguments: Any) -> Any:
+    def remove_dead(block: Any, lives: set[str], *arguments: Any) -> Any:
         if not _is_debugged():
-            return remove_dead_block(block, *arguments)
-        *_, func_ir, _typemap = arguments
-        with _removals.noting_item_stores(func_ir, block):
-            return remove_dead_block(block, *arguments)
+            return remove_dead_block(block, lives, *arguments)
+        *_, func_ir, typemap = arguments
+        with _removals.noting_item_stores(func_ir, block, typemap):
+            return remove_dead_block(block, lives | _removals.copies_to_keep(func_ir, block), *arguments)
 
     return [
         (cpu.CPUContext, "DIBuilder", DIBuilder),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from numba.core import ir, ir_utils
+from numba.core import ir, ir_utils, types
 from numba.core.unsafe import eh
 from numba.parfors.parfor import Parfor
 
@@ -102,6 +102,8 @@ class Plan:
         self._names = set(self.bytecode.names)
         if loop:
             self._names = self._names - loop.shared_names if loop.is_prange else set()
+        # A slice of an array inside a record has the type of any array, and keeps nothing alive.
+        self.has_nested_arrays = any(isinstance(ty, types.NestedArray) for ty in typemap.values())
         self._statements = [statement for block in self._blocks.values() for statement in block.body]
         self._assignments = {id(it): self._find_assignments(it) for it in self._statements}
 
@@ -168,6 +170,13 @@ class Plan:
     def _is_scaffold(self, loc: Any) -> bool:
         return self.loop is not None and loc.filename == _SCAFFOLD
 
+    def _site_line(self, statement: Any) -> int:
+        """The result of an inlined call is assigned on the line of the callee's `return`."""
+        is_result = isinstance(statement, ir.Assign) and not self.is_own(statement.loc)
+        if is_result and self.is_own(statement.target.loc) and statement.target.loc.line in self.bytecode.call_lines:
+            return int(statement.target.loc.line)
+        return int(statement.loc.line)
+
     def _find_assignments(self, statement: Any) -> dict[str, str]:
         found: dict[str, str] = {}
         if isinstance(statement, Parfor):
@@ -180,7 +189,7 @@ class Plan:
                 # Numba may rename x to $x.1.
                 legal = python_name(variable[1:]) if variable.startswith("$") else variable
                 found[self.loop.inputs.get(legal, "")] = variable
-            elif is_argument(statement) or self.bytecode.may_assign(python_name(variable), statement.loc.line):
+            elif is_argument(statement) or self.bytecode.may_assign(python_name(variable), self._site_line(statement)):
                 found[python_name(variable)] = variable
         return {name: variable for name, variable in found.items() if name in self._names}
 
@@ -252,7 +261,7 @@ class Plan:
             self.views_at[line] = {name: view for name, view in views.items() if view is not None}
 
     def _sites(self, statements: Iterable[Any]) -> Counter[tuple[str, int]]:
-        return Counter((name, it.loc.line) for it in statements for name in self._find_assignments(it))
+        return Counter((name, self._site_line(it)) for it in statements for name in self._find_assignments(it))
 
     def _present(self) -> tuple[Counter[tuple[str, int]], Counter[tuple[str, int]]]:
         """By name and line, the assignments that this code makes, and those that only its parallel loops make."""
@@ -263,9 +272,9 @@ class Plan:
             if isinstance(statement, Parfor):
                 for inner in (*statement.init_block.body, *_nested_statements(statement)):
                     for name in self._find_assignments(inner):
-                        (own if name in results else parallel)[name, inner.loc.line] += 1
+                        (own if name in results else parallel)[name, self._site_line(inner)] += 1
             elif not is_argument(statement) and not self._is_scaffold(statement.loc):
-                own.update((name, statement.loc.line) for name in results)
+                own.update((name, self._site_line(statement)) for name in results)
             if _is_prange(statement):
                 parallel[self.bytecode.loop_variable(statement.loc.line) or "", statement.loc.line] += 1
         return own, parallel

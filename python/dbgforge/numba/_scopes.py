@@ -10,41 +10,53 @@ from dbgforge.numba._slots import Slot, Slots
 
 
 class Scopes:
-    """A name with one view belongs to the function. Each line has a block for the others, with their views there."""
+    """A name with one view belongs to the function. The others are in blocks, once on the way to each line's."""
 
-    def __init__(
-        self, info: DIBuilder, builder: Any, slots: Slots, parameters: list[str], line: int, has_copies: bool
-    ) -> None:
+    def __init__(self, info: DIBuilder, builder: Any, slots: Slots, parameters: list[str], line: int) -> None:
         self._info, self._builder, self._slots, self._parameters = info, builder, slots, parameters
         self._at = (info.file, line, 1)
-        self._changing = [name for name, own in slots.by_name.items() if len(own) > 1]
-        if has_copies and not set(self._changing) - set(parameters):
-            self._changing += [name for name, own in slots.by_name.items() if own and name not in parameters][-1:]
-        self._blocks: dict[tuple[Any, ...], int] = {}
         self._inlined: dict[tuple[str, str, int], int] = {}
-        for name, own in slots.by_name.items():
-            if name in parameters or name not in self._changing:
-                self._declare(info.body, name, own[:1])
+        # By line and the number of its copy.
+        self.of_line: dict[tuple[int, int], int] = {}
 
-    def with_views(self, views: dict[str, Any], copy: int) -> int:
-        """gdb stops once in each block of a line, so each copy of a line has its own. That needs a variable."""
-        by_name, chosen = self._slots.by_name, dict[str, list[Slot]]()
-        for name in self._changing:
-            own, view = by_name[name], views.get(name)
-            shown = own if view is _views.EITHER else [slot for slot in own if slot.view == view] or own[:1]
+    def declare_all(self, views_at: dict[int, dict[str, Any]], copy_counts: dict[int, int]) -> None:
+        """gdb stops once in each block of a line, so each copy of a line has its own, and that needs a variable."""
+        by_name, most_copies = self._slots.by_name, max(copy_counts.values(), default=0)
+        in_blocks = [name for name, own in by_name.items() if len(own) > 1]
+        if most_copies > 1 and set(in_blocks) <= set(self._parameters):
+            in_blocks += [name for name, own in by_name.items() if own and name not in self._parameters][-1:]
+        for name, own in by_name.items():
+            if name in self._parameters or name not in in_blocks:
+                self._declare(self._info.body, name, own[:1])
+        for copy in range(most_copies):
+            lines = {line: views for line, views in sorted(views_at.items()) if copy < copy_counts[line]}
+            block = self._block_in(self._info.body)
+            if copy > 0 and set(in_blocks) <= set(self._parameters):
+                for name in [name for name in self._parameters if name not in in_blocks][:1]:
+                    self._declare(block, name, by_name[name][:1])
+            self._declare_over(block, lines, copy, in_blocks)
+
+    def _block_in(self, parent: int) -> int:
+        return self._info.metadata.writer.block(parent, self._at)
+
+    def _declare_over(self, block: int, lines: dict[int, dict[str, Any]], copy: int, names: list[str]) -> None:
+        """Declares the names that have one view on all these lines, and halves the lines for the rest."""
+        changing = []
+        for name in names:
+            own, views = self._slots.by_name[name], {at[name] for at in lines.values() if name in at}
+            if len(views) > 1:
+                changing.append(name)
+                continue
+            shown = own if _views.EITHER in views else [slot for slot in own if slot.view in views] or own[:1]
             # A parameter that still has its first view needs no second variable.
-            if name not in self._parameters or shown != own[:1]:
-                chosen[name] = shown
-        if copy > 0 and not chosen:
-            chosen = {name: by_name[name][:1] for name in self._parameters[:1]}
-        if not chosen:
-            return self._info.body
-        key = (copy, *(tuple(slot.number for slot in shown) for shown in chosen.values()))
-        if key not in self._blocks:
-            self._blocks[key] = self._info.metadata.writer.block(self._info.body, self._at)
-            for name, shown in chosen.items():
-                self._declare(self._blocks[key], name, shown)
-        return self._blocks[key]
+            if name not in self._parameters or shown != own[:1] or copy > 0:
+                self._declare(block, name, shown)
+        if not changing:
+            self.of_line |= {(line, copy): block for line in lines}
+            return
+        items = list(lines.items())
+        for half in (items[: len(items) // 2], items[len(items) // 2 :]):
+            self._declare_over(self._block_in(block), dict(half), copy, changing)
 
     def inlined(self, parent: int, loc: Any, call_line: int) -> tuple[int, int]:
         """The scope and file for a line of a function that Numba has inlined, in which our names mean nothing."""

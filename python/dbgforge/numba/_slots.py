@@ -5,6 +5,8 @@ of its views, and a pointer that leads to the slot only while that has the name'
 a name does in Python, so nothing that it shows has been freed.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,14 +34,15 @@ def holds_reference(context: Any, view: Any) -> bool:
 
 
 class Slots:
-    """Those of one LLVM function. The builder must be in its entry block."""
+    """Those of one LLVM function."""
 
     def __init__(self, context: Any, builder: Any, views: dict[str, list[Any]]) -> None:
         self._context, self._builder = context, builder
         count = sum(map(len, views.values()))
         self.pointers = cgutils.alloca_once(builder, ir.ArrayType(_POINTER, count), name="names", zfill=False)
         # Once its address has escaped, the optimiser keeps what is stored in it, and in what that points to.
-        builder.asm(ir.FunctionType(ir.VoidType(), [self.pointers.type]), "", "r,~{memory}", [self.pointers], True)
+        with builder.goto_entry_block():
+            builder.asm(ir.FunctionType(ir.VoidType(), [self.pointers.type]), "", "r,~{memory}", [self.pointers], True)
         self.by_name: dict[str, list[Slot]] = {name: [] for name in views}
         named = ((name, view) for name in views for view in views[name])
         for number, (name, view) in enumerate(named):
@@ -80,18 +83,20 @@ class Slots:
         builder = self._builder
         return builder.load(slot.value), cgutils.is_not_null(builder, builder.load(slot.pointer))
 
-    def release_on_return(self) -> None:
-        """Numba also returns to raise an exception and to yield."""
+    @contextmanager
+    def releasing_on_return(self) -> Iterator[None]:
+        """Inside, the builder is in a block through which the function returns, raises and yields."""
         builder = self._builder
-        counted = [slot for slots in self.by_name.values() for slot in slots if slot.holds_reference]
         returning = [block for block in builder.function.blocks if isinstance(block.terminator, ir.Ret)]
-        if not counted or not returning:
-            return
         leave = builder.append_basic_block("release_names")
         builder.position_at_end(leave)
-        status = builder.phi(builder.function.return_value.type)
-        for slot in counted:
+        status = builder.phi(builder.function.return_value.type) if returning else None
+        yield
+        for slot in (slot for slots in self.by_name.values() for slot in slots if slot.holds_reference):
             self._empty(slot)
+        if status is None:
+            builder.unreachable()
+            return
         builder.ret(status)
         for block in returning:
             status.add_incoming(block.terminator.return_value, block)

@@ -2,6 +2,7 @@
 
 gdb stops at the lowest address that has a line, and LLVM may put any part of the line there. So each line begins with a
 `nop` that has a column of its own, and in the object only the rows with that column keep the flag `is_stmt`.
+The first line's has `prologue_end` too.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from llvmlite import ir
 
 # Their ULEB128 has one byte, like that of the column 1 of other functions.
-BEGINS_LINE, INSIDE_LINE = 126, 127
+BEGINS_BODY, BEGINS_LINE, INSIDE_LINE = 125, 126, 127
 
 _DW_LNS_SET_COLUMN, _DW_LNS_NEGATE_STMT, _DW_LNS_FIXED_ADVANCE_PC, _DW_LNS_SET_PROLOGUE_END = 5, 6, 9, 10
 _DW_LNE_END_SEQUENCE = 1
@@ -41,14 +42,15 @@ def _after_leb128(data: bytearray, at: int) -> int:
 
 def _edit_program(data: bytearray, at: int, end: int, operand_counts: bytearray) -> None:
     """The opcodes that set our columns make room for those that set the flags, so that nothing moves."""
-    column, was_statement, is_statement, owes_prologue_end = 0, True, True, False
+    column, was_statement, is_statement = 0, True, True
+    is_in_prologue = False
     while at < end:
         opcode, start = data[at], at
         at += 1
         if opcode == 0:
             # Every extended opcode that LLVM writes is shorter than 128 bytes.
             if data[at + 1] == _DW_LNE_END_SEQUENCE:
-                column, was_statement, is_statement, owes_prologue_end = 0, True, True, False
+                column, was_statement, is_statement = 0, True, True
             at += 1 + data[at]
         elif opcode == _DW_LNS_FIXED_ADVANCE_PC:
             at += 2
@@ -57,18 +59,21 @@ def _edit_program(data: bytearray, at: int, end: int, operand_counts: bytearray)
                 at = _after_leb128(data, at)
 
         if opcode == _DW_LNS_SET_PROLOGUE_END and column == INSIDE_LINE:
-            data[start], owes_prologue_end = _NOTHING, True
+            data[start], is_in_prologue = _NOTHING, True
         elif opcode in (_DW_LNS_SET_COLUMN, _DW_LNS_NEGATE_STMT):
             if opcode == _DW_LNS_SET_COLUMN:
                 column = data[start + 1]
             else:
                 was_statement = not was_statement
-            wanted = column == BEGINS_LINE or (was_statement and column != INSIDE_LINE)
+            wanted = column in (BEGINS_BODY, BEGINS_LINE) or (was_statement and column != INSIDE_LINE)
             data[start:at] = bytes([_NOTHING]) * (at - start)
             if wanted != is_statement:
                 data[start], is_statement = _DW_LNS_NEGATE_STMT, wanted
-            if owes_prologue_end and column == BEGINS_LINE and opcode == _DW_LNS_SET_COLUMN:
-                data[start + 1], owes_prologue_end = _DW_LNS_SET_PROLOGUE_END, False
+            # gdb would move the breakpoint of a line that lies in front of the prologue's end.
+            if opcode == _DW_LNS_SET_COLUMN and column in (BEGINS_BODY, BEGINS_LINE):
+                if is_in_prologue and column == BEGINS_BODY:
+                    data[start + 1] = _DW_LNS_SET_PROLOGUE_END
+                is_in_prologue = False
 
 
 def with_marked_statements(debug_line: bytes) -> bytes:

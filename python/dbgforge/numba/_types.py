@@ -16,6 +16,13 @@ def _is_structure(lltype: Any) -> bool:
     return isinstance(lltype, ir.BaseStructType) and lltype.elements is not None
 
 
+def _is_sized(lltype: Any) -> bool:
+    """A deferred type has no body until it is used, and LLVM aborts if asked for its size."""
+    if isinstance(lltype, ir.BaseStructType):
+        return lltype.elements is not None and all(map(_is_sized, lltype.elements))
+    return not isinstance(lltype, ir.ArrayType) or _is_sized(lltype.element)
+
+
 def _item_types(fe_type: Any) -> dict[str, Any]:
     if isinstance(fe_type, types.DictType):
         return {"key_type": fe_type.key_type, "value_type": fe_type.value_type}
@@ -168,6 +175,8 @@ class Types:
                 Member(name, self._in_record(field.type), field.offset) for name, field in fe_type.fields.items()
             ]
             return self._builder.define(ty, members, fe_type.size)
+        if not _is_sized(lltype):
+            return
         is_uniform = isinstance(lltype, ir.ArrayType)
         structure = ir.LiteralStructType([lltype.element] * lltype.count) if is_uniform else lltype
         offsets, size, _ = self._place(structure)

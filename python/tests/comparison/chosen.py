@@ -177,6 +177,37 @@ def parallel(items, scale):
     return results[1] + shift
 
 
+@jit(parallel=True)
+def serial_parts(items):
+    count = len(items)
+    for index in prange(count):
+        for step in range(3):
+            items[index] += step
+    total = 0.0
+    for other in range(count):
+        total += items[other]
+    return total
+
+
+@jit()
+def closes(x):
+    def more(y):
+        return y + x
+
+    result = more(x)
+    return result * 2
+
+
+@jit()
+def in_place(n):
+    whole = np.zeros(3)
+    part = whole[1:]
+    doubled = [2 * k for k in range(n)]
+    first = part[0] + doubled[1]
+    whole += 1
+    return first
+
+
 def calls():
     return [
         (cleared, 1.5, 3),
@@ -194,5 +225,8 @@ def calls():
         (removed, 3),
         (defaulted, 2),
         (too_wide, 1),
+        (closes, 2.0),
+        (in_place, 2),
+        (serial_parts, np.array([1.0, 2.0])),
         (parallel, np.array([1.0, 2.0, 4.0]), 3),
     ]

@@ -6,6 +6,7 @@ From python/tests, `python -m comparison.compare SEEDS` prints the figures of do
 import json
 import linecache
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -34,6 +35,12 @@ def is_mark(file, line):
     return not text.startswith(("try:", "except")) and "for " not in text
 
 
+def function_begun(file, line):
+    """A breakpoint on a function's name must stop at its first line. One on a generator stops at each resumption."""
+    heading = re.match(r"def (?!running)(\w+)", linecache.getline(file, line - 1))
+    return heading and heading[1]
+
+
 def by_line(stops):
     visits = defaultdict(list)
     for file, line, values in stops:
@@ -57,7 +64,8 @@ def compare(folder, seeds, builder, optimization):
     run(*program, "python.json")
     in_python = json.loads((folder / "python.json").read_text())
     expected = by_line(in_python["stops"])
-    (folder / "marks.json").write_text(json.dumps(list(expected)))
+    marks = [(*place, function_begun(*place) if builder == "dbgforge" else None) for place in expected]
+    (folder / "marks.json").write_text(json.dumps(marks))
 
     environment |= {"COMPARED_BUILDER": builder} | ({} if optimization is None else {"NUMBA_OPT": optimization})
     printers = run(sys.executable, "-m", "dbgforge.numba").strip()

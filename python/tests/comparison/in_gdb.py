@@ -38,8 +38,8 @@ def shown(frame, symbol):
 
 
 class Mark(gdb.Breakpoint):
-    def __init__(self, file, line):
-        super().__init__(source=file, line=line, internal=True)
+    def __init__(self, file, line, function):
+        super().__init__(f"{file}:{function or line}", internal=True)
         self.file, self.line = file, line
 
     def stop(self):

@@ -19,7 +19,9 @@ def plain(value):
         return value.tolist()
     if isinstance(value, Mapping):
         return [plain(part) for pair in value.items() for part in pair]
-    return [plain(item) for item in value] if isinstance(value, Sequence) else value
+    if isinstance(value, Sequence):
+        return [plain(item) for item in value]
+    return "function" if callable(value) else value
 
 
 def run(modules):
@@ -39,7 +41,7 @@ def main():
     files = {module.__file__ for module in modules}
 
     def trace(frame, event, _):
-        if frame.f_code.co_filename not in files or frame.f_code.co_name in ("calls", "<listcomp>"):
+        if frame.f_code.co_filename not in files or frame.f_code.co_name in ("calls", "<listcomp>", "more"):
             return None
         if event == "line":
             values = {name: plain(value) for name, value in frame.f_locals.items()}

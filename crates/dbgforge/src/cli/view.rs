@@ -78,6 +78,8 @@ pub fn print_sources(report: &Report) {
     report.embedded_sources().for_each(|path| complain(format_args!("note: embedded lines of {path}")));
     report.withheld_sources().for_each(|path| complain(format_args!("note: passed over {path}")));
     if report.withheld_sources().next().is_some() {
-        complain("  These lie outside the project and the toolchain's headers. To embed them, pass --source-dir.");
+        complain(
+            "  These are hidden, or lie outside the current folder, the input's and their repositories. To embed them, pass --source-dir.",
+        );
     }
 }

@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use rspirv::spirv::Op;
-
-use super::sources::{directive, line_bias, name_source_strings};
-use super::{Failure, Job, SPIRV, Stage, failure};
+use super::sources::{directive, line_bias, name_source_strings, without_comments};
+use super::{Failure, Job, SPIRV, Stage, failure, hlsl};
+use crate::DebugInfo;
 use crate::support::files::local_path;
 use crate::support::text::with_line_feeds;
 use crate::support::tools::{Tool, operand};
@@ -16,6 +15,7 @@ const GLSLANG: Tool =
     Tool { name: "glslang", advice: "Install glslang 16 or later, as from the Vulkan SDK, or pass --glslang." };
 /// The folder of the copies that glslang reads.
 const COPIES: &str = "source";
+const UNFOLDED: &str = "unfolded";
 const BYTE_ORDER_MARK: char = '\u{feff}';
 
 /// The main file or an include.
@@ -57,27 +57,29 @@ fn included(line: &str) -> Option<&str> {
     directive(line, "include")?.strip_prefix('"')?.split('"').next()
 }
 
-/// Whether a type or `#define` stands in front of the name anywhere, so that the shader has its own.
-fn declares(text: &str, name: &str) -> bool {
-    text.match_indices(name).any(|(at, _)| {
-        let before = text[..at].trim_end();
-        before.len() < at && before.ends_with(char::is_alphanumeric) && !before.ends_with("return")
-    })
+/// glslang would open it, however the directive is spelled.
+fn refuse_shares(file: &File) -> Result<(), Failure> {
+    let code = without_comments(&file.plain());
+    let mut headers = code.lines().filter_map(|line| directive(line, "include")?.strip_prefix(['"', '<']));
+    match headers.find(|header| local_path(header).is_none()) {
+        Some(header) => Err(failure(
+            &file.name,
+            format_args!("the include {} is on a network share", header.trim_end_matches(['"', '>', ' '])),
+        )),
+        None => Ok(()),
+    }
 }
 
 /// The main file, and then all that it may include. What is not found may be in a branch that glslang skips.
 fn with_includes(main: File, inputs: &mut Vec<PathBuf>) -> Result<Vec<File>, Failure> {
     let (mut files, mut known, mut next) = (vec![main], HashMap::new(), 0);
     while let Some(file) = files.get(next) {
-        let mut found = Vec::new();
-        for (line, text) in file.plain().lines().enumerate() {
-            let Some(header) = included(text) else { continue };
-            let on_share =
-                || failure(format_args!("{}:{}", file.name, line + 1), "an include may not name a network share");
-            let header = local_path(header).ok_or_else(on_share)?;
-            let path = file.folders.iter().map(|folder| folder.join(&header)).find(|path| path.is_file());
-            found.extend(path.map(|path| (line, path)));
-        }
+        refuse_shares(file)?;
+        let find = |(line, text)| {
+            let header = local_path(included(text)?)?;
+            Some((line, file.folders.iter().map(|folder| folder.join(&header)).find(|path| path.is_file())?))
+        };
+        let found: Vec<_> = file.plain().lines().enumerate().filter_map(find).collect();
         for (line, path) in found {
             let index = *known.entry(path.canonicalize().unwrap_or(path.clone())).or_insert(files.len());
             files[next].includes.insert(line, index);
@@ -125,70 +127,78 @@ impl Job<'_> {
         let files = with_includes(main, inputs)?;
         let texts = self.write_copies(&files)?;
         let is_hlsl = endings[0] == "hlsl";
-        let declares_fmod = files.iter().any(|file| declares(&file.text, "fmod"));
-        self.run(&GLSLANG, &options.glslang, |command| {
-            command.current_dir(self.folder.join(COPIES)).args(["-V", "--target-env", "vulkan1.2", "-S", stage.name()]);
-            command.args(["--auto-map-bindings", "--auto-map-locations", "--quiet", "-gVS", "-o"]);
-            command.arg(Path::new("..").join(SPIRV));
-            if is_hlsl {
-                // The registers b0, t0, u0 and s0 are different bindings.
-                command.args("-D -Od --hlsl-iomap --stb 1000 --suavb 2000 --ssb 3000 -e".split(' '));
-                command.arg(options.entry.as_deref().unwrap_or("main"));
-                // glslang would fold `fmod` of constants as GLSL's `mod`. With a comma in it, an operand is no constant.
-                command.args((!declares_fmod).then_some("-Dfmod(x,y)=fmod((0,1.0)*(x),(y))"));
-            } else {
-                command.arg("-P#extension GL_GOOGLE_include_directive : enable\n");
+        let declares_fmod = files.iter().any(|file| hlsl::declares_fmod(&file.plain()));
+        let compile = |copies: &str, output: &str| {
+            self.run(&GLSLANG, &options.glslang, |command| {
+                command.current_dir(self.folder.join(copies)).args([
+                    "-V",
+                    "--target-env",
+                    "vulkan1.2",
+                    "-S",
+                    stage.name(),
+                ]);
+                command.args(["--auto-map-bindings", "--auto-map-locations", "--quiet", "-gVS", "-o"]);
+                command.arg(Path::new("..").join(output));
+                if is_hlsl {
+                    // The registers b0, t0, u0 and s0 are different bindings.
+                    command.args("-D -Od --hlsl-iomap --stb 1000 --suavb 2000 --ssb 3000 -e".split(' '));
+                    command.arg(options.entry.as_deref().unwrap_or("main"));
+                    command.args((!declares_fmod).then_some(hlsl::UNFOLDED_FMOD));
+                } else {
+                    command.arg("-P#extension GL_GOOGLE_include_directive : enable\n");
+                }
+                command.args(options.macros.iter().map(|definition| format!("-D{definition}")));
+                command.args(folders.iter().map(|folder| format!("-I{}", folder.components().as_path().display())));
+                command.arg(if name.starts_with('-') { operand(Path::new(&*name)) } else { PathBuf::from(&*name) });
+            })?;
+            fs::read(self.folder.join(output)).map_err(|error| self.fail(error))
+        };
+        let module =
+            compile(COPIES, SPIRV).map_err(|failure| match failure.message.contains("Entry point not found") {
+                true => Failure { advice: Some("Name the entry point with --entry."), ..failure },
+                false => failure,
+            })?;
+        // glslang takes more spellings of `#include` than are sought here.
+        if let Ok(info) = DebugInfo::open(self.folder.join(SPIRV), &Default::default()) {
+            inputs.extend(info.embedded_sources().into_iter().skip(1).filter_map(|(path, _)| local_path(&path)));
+        }
+        if !is_hlsl {
+            return Ok(texts);
+        }
+        let (module, remainders) = hlsl::with_remainders(&module);
+        self.write(SPIRV, &module)?;
+        // glslang folds `%` of float constants to the first of them. A copy in which it cannot shows whether it did.
+        if files.iter().any(|file| file.text.contains('%')) {
+            self.write_all(UNFOLDED, &files, hlsl::with_unfolded_remainders)?;
+            if compile(UNFOLDED, "unfolded.spv").is_ok_and(|module| hlsl::with_remainders(&module).1 > remainders) {
+                let cause = "it has a `%` of two float constants, which glslang would compute wrongly";
+                return Err(Failure { advice: Some("Write fmod(x, y) there."), ..self.fail(cause) });
             }
-            command.args(options.macros.iter().map(|definition| format!("-D{definition}")));
-            command.args(folders.iter().map(|folder| format!("-I{}", folder.components().as_path().display())));
-            command.arg(if name.starts_with('-') { operand(Path::new(&*name)) } else { PathBuf::from(&*name) });
-        })
-        .map_err(|failure| match failure.message.contains("Entry point not found") {
-            true => Failure { advice: Some("Name the entry point with --entry."), ..failure },
-            false => failure,
-        })?;
-        if is_hlsl {
-            self.use_remainders()?;
         }
         Ok(texts)
     }
 
-    /// HLSL's `%` and `fmod` take the sign of the dividend. glslang gives them GLSL's instructions, which take the divisor's.
-    fn use_remainders(&self) -> Result<(), Failure> {
-        const HEADER_WORDS: usize = 5;
-        let remainder = |word: u32| match Op::from_u32(word & 0xffff) {
-            Some(Op::SMod) => word & !0xffff | Op::SRem as u32,
-            Some(Op::FMod) => word & !0xffff | Op::FRem as u32,
-            _ => word,
-        };
-        let bytes = fs::read(self.folder.join(SPIRV)).map_err(|error| self.fail(error))?;
-        let mut words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-        let mut rest = words.get_mut(HEADER_WORDS..).unwrap_or_default();
-        while let Some(&first) = rest.first() {
-            match rest.split_off_mut(..(first >> 16) as usize) {
-                Some([_, _, _, operation, ..]) if first & 0xffff == Op::SpecConstantOp as u32 => {
-                    *operation = remainder(*operation)
-                }
-                Some([opcode, ..]) => *opcode = remainder(*opcode),
-                _ => break,
-            }
-        }
-        self.write(SPIRV, &Vec::from_iter(words.into_iter().flat_map(u32::to_le_bytes)))
-    }
-
     /// Includes are copied only if one must be prepared, since the SPIR-V then lacks their text. That is returned.
     fn write_copies(&self, files: &[File]) -> Result<Vec<(String, String)>, Failure> {
-        let (main, folder) = (&files[0], Path::new(COPIES));
+        if files[1..].iter().any(File::needs_preparing) {
+            self.write_all(COPIES, files, str::to_owned)?;
+            return Ok(files.iter().map(|file| (file.name.clone(), file.prepared())).collect());
+        }
+        fs::create_dir(self.folder.join(COPIES)).map_err(|error| self.fail(error))?;
+        self.write(Path::new(COPIES).join(&files[0].name), files[0].prepared().as_bytes())?;
+        Ok(Vec::new())
+    }
+
+    /// Copies every file into a new folder, with `edit` applied to each line.
+    fn write_all(&self, folder: &str, files: &[File], edit: fn(&str) -> String) -> Result<(), Failure> {
         fs::create_dir(self.folder.join(folder)).map_err(|error| self.fail(error))?;
-        if !files[1..].iter().any(File::needs_preparing) {
-            return self.write(folder.join(&main.name), main.prepared().as_bytes()).map(|()| Vec::new());
-        }
-        self.write(folder.join(&main.name), main.copy().as_bytes())?;
-        let first = 1 - line_bias(&main.prepared());
+        let copy = |file: &File| String::from_iter(file.copy().lines().map(|line| edit(line) + "\n"));
+        self.write(Path::new(folder).join(&files[0].name), copy(&files[0]).as_bytes())?;
+        let first = 1 - line_bias(&files[0].prepared());
         for (index, file) in files.iter().enumerate().skip(1) {
-            let copy = format!("#line {first} \"{}\"\n{}", file.name, file.copy());
-            self.write(folder.join(format!("{index}.copy")), copy.as_bytes())?;
+            let text = format!("#line {first} \"{}\"\n{}", file.name, copy(file));
+            self.write(Path::new(folder).join(format!("{index}.copy")), text.as_bytes())?;
         }
-        Ok(files.iter().map(|file| (file.name.clone(), file.prepared())).collect())
+        Ok(())
     }
 }

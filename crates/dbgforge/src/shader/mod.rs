@@ -5,6 +5,7 @@ mod atomics;
 mod code;
 mod debug;
 mod glslang;
+mod hlsl;
 mod images;
 mod interface;
 mod llvm;

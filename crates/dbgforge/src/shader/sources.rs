@@ -94,3 +94,23 @@ pub fn renumber(texts: &[(String, String)], mut file_at: impl FnMut(&str) -> Fil
     let join = |lines: Vec<Option<&str>>| lines.into_iter().flat_map(|line| [line.unwrap_or(""), "\n"]).collect();
     files.into_iter().map(|(file, lines)| (file, join(lines))).collect()
 }
+
+/// The text as the preprocessor sees it: with its lines joined at backslashes, and a space for each comment.
+pub fn without_comments(text: &str) -> String {
+    let joined = text.replace("\\\n", "");
+    let mut code = String::new();
+    let mut rest = joined.as_str();
+    while let Some(first) = rest.chars().next() {
+        let through = |ends: &[char]| rest[1..].find(ends).map_or(rest.len(), |at| at + 2);
+        let (length, is_comment) = match first {
+            '/' if rest.starts_with("//") => (rest.find('\n').unwrap_or(rest.len()), true),
+            '/' if rest.starts_with("/*") => (rest[2..].find("*/").map_or(rest.len(), |at| at + 4), true),
+            '"' => (through(&['"', '\n']), false),
+            '<' if code.trim_end().ends_with("include") => (through(&['>', '\n']), false),
+            _ => (first.len_utf8(), false),
+        };
+        code.push_str(if is_comment { " " } else { &rest[..length] });
+        rest = &rest[length..];
+    }
+    code
+}

@@ -91,6 +91,9 @@ fn a_page_embeds_only_expected_sources_and_only_what_it_shows() {
     assert_lacks(&said, "passed over /...notes.txt");
     assert_has(&folder.run("dbgforge view project/build/a.o"), "notes.txt:1 private words");
 
+    let (_, page) = view(&format!("--html a.html --path-map {}=..", folder.path("project").display()));
+    assert!(page.contains("return 2 * n;") && !page.contains("hidden key"));
+
     // Run from the home folder, it takes nothing from the folders in that.
     let mut from_home = folder.command("dbgforge view project/build/a.o --html a.html");
     assert_has(&notes(from_home.env("HOME", &folder.0)), "passed over /...private/notes.txt");

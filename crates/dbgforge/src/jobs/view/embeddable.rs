@@ -11,7 +11,7 @@ const REPOSITORY_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 pub struct Embeddable {
     /// Those that the user has named, and the compilers' `INCLUDE`.
     named: Vec<PathBuf>,
-    /// The current folder, the input's, and their repositories.
+    /// The current folder, the input's, their repositories, and those that paths are moved to.
     projects: Vec<PathBuf>,
     /// The folders above the programs on the path, such as `/usr`.
     prefixes: Vec<PathBuf>,
@@ -38,15 +38,17 @@ fn names(path: &Path) -> impl Iterator<Item = &str> {
 /// As in `include/stdio.h`, `lib/gcc/…/include/stddef.h` or `x86_64-w64-mingw32/include/windows.h`.
 fn is_header(below_prefix: &Path) -> bool {
     let first = names(below_prefix).next().unwrap_or_default();
-    let is_toolchain =
-        matches!(first, "include" | "lib" | "lib64" | "share" | "targets") || first.split('-').count() > 2;
+    let is_target = first.ends_with("-mingw32") || first.contains("-linux-");
+    let is_toolchain = is_target || matches!(first, "include" | "lib" | "lib64" | "share" | "targets");
     is_toolchain && names(below_prefix).any(|name| name == "include")
 }
 
 impl Embeddable {
-    pub fn new<'a>(input: &Path, named: impl Iterator<Item = &'a Path>) -> Self {
+    /// `mapped` are the folders to which the input's paths are moved.
+    pub fn new<'a>(input: &'a Path, mapped: impl Iterator<Item = &'a Path>, named: &[PathBuf]) -> Self {
         let mut projects = real_paths([Path::new("."), folder_of(input)]);
         projects.extend(projects.clone().iter().filter_map(|folder| repository_of(folder)));
+        projects.extend(real_paths(mapped));
         Self {
             named: [real_paths(named), listed_in("INCLUDE")].concat(),
             projects,
@@ -59,14 +61,20 @@ impl Embeddable {
     pub fn allows(&self, file: &Path) -> bool {
         self.named.iter().any(|folder| file.starts_with(folder))
             || self.projects.iter().any(|folder| self.is_in_project(file, folder))
-            || self.prefixes.iter().any(|prefix| file.strip_prefix(prefix).is_ok_and(is_header))
+            || self
+                .prefixes
+                .iter()
+                .any(|prefix| !self.holds_home(prefix) && file.strip_prefix(prefix).is_ok_and(is_header))
     }
 
-    /// Hidden files hold keys and settings, and a folder that holds the user's home is no project.
+    /// Such a folder is neither a project nor a toolchain.
+    fn holds_home(&self, folder: &Path) -> bool {
+        folder.parent().is_none() || self.home.as_ref().is_some_and(|home| home.starts_with(folder))
+    }
+
+    /// Hidden files hold keys and settings.
     fn is_in_project(&self, file: &Path, folder: &Path) -> bool {
         let Ok(below) = file.strip_prefix(folder) else { return false };
-        let holds_everything =
-            folder.parent().is_none() || self.home.as_ref().is_some_and(|home| home.starts_with(folder));
-        !names(below).any(|name| name.starts_with('.')) && (!holds_everything || names(below).count() == 1)
+        !names(below).any(|name| name.starts_with('.')) && (!self.holds_home(folder) || names(below).count() == 1)
     }
 }

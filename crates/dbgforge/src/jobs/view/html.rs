@@ -32,7 +32,7 @@ impl<'a> ShownFile<'a> {
         let near = |line: &u32| line.saturating_sub(CONTEXT_LINES).max(1)..=line.saturating_add(CONTEXT_LINES);
         let with_text = |line: u32| Some((line, file.lines.get(line as usize - 1)?.as_str()));
         let alarm = if file.is_withheld {
-            "The source lies outside the project, and was not embedded. To embed it, pass --source-dir."
+            "The source was not embedded, since it is hidden or lies in another folder. To embed it, pass --source-dir."
         } else if file.differs {
             "This file has changed since it was compiled."
         } else if file.lines.is_empty() {

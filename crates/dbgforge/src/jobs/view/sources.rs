@@ -13,7 +13,7 @@ use crate::jobs::path_map::PathMap;
 use crate::model::{File, Text, path};
 use crate::support::files;
 use crate::support::text::with_line_feeds;
-use crate::{Report, Result};
+use crate::{Error, Report, Result};
 
 /// No one reads a larger source file.
 const MAX_SIZE: usize = 64 << 20;
@@ -57,12 +57,14 @@ impl<'a> Sources<'a> {
     pub fn new(input: &Path, options: &'a ViewOptions, report: &mut Report) -> Result<Self> {
         let other = options.source_from.as_ref().map(|path| DebugInfo::open(path, &Default::default())).transpose()?;
         report.inputs.extend(other.iter().flat_map(|info| info.report.inputs.clone()));
+        for folder in &options.source_dirs {
+            folder.read_dir().map_err(|error| Error::reading(folder, error))?;
+        }
         let mapped = options.path_map.iter().map(|(_, to)| Path::new(to));
-        let named = options.source_dirs.iter().map(PathBuf::as_path).chain(mapped);
         Ok(Self {
             path_map: PathMap::new(&options.path_map),
             supplied: other.map(|info| info.files()).unwrap_or_default(),
-            embeddable: options.html.then(|| Embeddable::new(input, named)),
+            embeddable: options.html.then(|| Embeddable::new(input, mapped, &options.source_dirs)),
             files: IndexMap::new(),
         })
     }

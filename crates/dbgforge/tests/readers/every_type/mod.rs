@@ -129,15 +129,15 @@ fn no_wrong_value(compiler: Compiler, least_right: [usize; 2]) {
 
 #[test]
 fn gcc_12() {
-    no_wrong_value(Gcc, [50, 20]);
+    no_wrong_value(Gcc, [88, 42]);
 }
 
 #[test]
 fn gcc_15() {
-    no_wrong_value(Gcc15, [50, 20]);
+    no_wrong_value(Gcc15, [88, 46]);
 }
 
 #[test]
 fn clang() {
-    no_wrong_value(Clang, [50, 20]);
+    no_wrong_value(Clang, [98, 55]);
 }

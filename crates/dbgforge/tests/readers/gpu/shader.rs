@@ -369,13 +369,17 @@ fn an_include_is_never_overwritten() {
         assert_has(&folder.fail(&shader(&format!("a.vert {outputs}")), 2), "inc.glsl is an input");
         assert!(folder.read("inc.glsl") == INCLUDED.as_bytes() && !folder.path("a.o").exists());
     }
+    for spelling in ["#include <inc.glsl>", "/* c */ #include \"inc.glsl\"", "#include \\\n\"inc.glsl\""] {
+        folder.write("b.vert", INCLUDER.replace("#include \"inc.glsl\"", spelling));
+        assert_has(&folder.fail(&shader("b.vert -o inc.glsl"), 2), "inc.glsl is an input");
+        let shared = spelling.replace("inc.glsl", &format!("/{}", folder.path("inc.glsl").display()));
+        folder.write("b.vert", INCLUDER.replace("#include \"inc.glsl\"", &shared));
+        assert_has(&folder.fail(&shader("b.vert"), 2), "inc.glsl is on a network share");
+    }
     let plain = folder.run(&shader("a.vert"));
     assert_has(&plain, "inc.glsl:3 return v + v;");
     folder.write("inc.glsl", INCLUDED.replace('\n', "\r"));
     assert_eq!(folder.run(&shader("a.vert")), plain);
-
-    folder.write("a.vert", INCLUDER.replace("inc.glsl", &format!("/{}", folder.path("inc.glsl").display())));
-    assert_has(&folder.fail(&shader("a.vert"), 2), "a.vert:2: an include may not name a network share");
 }
 
 #[test]
@@ -385,7 +389,7 @@ fn hlsl_s_remainder_has_the_sign_of_the_dividend() {
         [numthreads(1, 1, 1)] void main() {
             int a = -1;
             float x = -1.5, y = 5.5;
-            y %= -4.0;
+            y %= -4.0; // No fmod here
             float2 both = fmod(float2(x, 9.0), 4.0);
             float all[] = {a % 4, 7 % (4 * a), x % 4.0, y, both.x, both.y, fmod(-1.0, 4.0), fmod(-7, 4), -1 % 4};
             for (int index = 0; index < 9; index++) results[index] = all[index];
@@ -403,6 +407,11 @@ fn hlsl_s_remainder_has_the_sign_of_the_dividend() {
     folder.run("gcc run.c a.o -lm -o run");
     assert_eq!(folder.run("./run"), "-1 3 -1.5 1.5 -1.5 1 -1 -3 -1 ");
 
-    folder.write("a.comp.hlsl", format!("float fmod(bool a, bool b) {{ return 1; }}\n{text}"));
-    folder.run(&shader("a.comp.hlsl --gpu host -o a.o"));
+    folder.write("a.comp.hlsl", text.replace("x % 4.0", "5.5 % 4.0"));
+    assert_has(&folder.fail(&shader("a.comp.hlsl --gpu host -o a.o"), 2), "`%` of two float constants");
+    folder.write(
+        "a.frag.hlsl",
+        "float fmod(float a, float b) { return a; }\nfloat main() : SV_Target { return fmod(1, 2); }",
+    );
+    folder.run(&shader("a.frag.hlsl"));
 }
