@@ -204,11 +204,13 @@ class Plan:
 
     def _find_lines(self) -> None:
         lines = {id(it): self._line_of(it) for it in self._statements}
-        # A jump takes the line of its target, unless it is a `break`, `continue` or `pass`.
-        with_work = {lines[id(it)] for it in self._statements if not isinstance(it, ir.Jump)}
-        for jump in self._statements:
-            if isinstance(jump, ir.Jump) and lines[id(jump)] in with_work:
-                lines[id(jump)] = None
+        # A jump takes the line of some statement near it, unless it is a `break`, `continue` or `pass`.
+        taken = {lines[id(it)] for it in self._statements if not isinstance(it, ir.Jump)}
+        for jump in (block.terminator for _, block in sorted(self._blocks.items())):
+            if isinstance(jump, ir.Jump):
+                line = lines[id(jump)]
+                lines[id(jump)] = None if line in taken else line
+                taken.add(line)
 
         def step(last: frozenset[int], statement: Any) -> frozenset[int]:
             line = lines[id(statement)]

@@ -38,7 +38,7 @@ def is_mark(file, line):
 def function_begun(file, line):
     """A breakpoint on a function's name must stop at its first line. One on a generator stops at each resumption."""
     heading = re.match(r"def (?!running)(\w+)", linecache.getline(file, line - 1))
-    return heading and heading[1]
+    return heading and heading[1] if "while" not in linecache.getline(file, line) else None
 
 
 def by_line(stops):
