@@ -2,6 +2,7 @@
 
 import statistics
 import time
+import warnings
 from typing import Any
 
 import numba
@@ -52,6 +53,7 @@ def seconds(function: Any, arguments: tuple[Any, ...], is_ours: bool) -> tuple[f
 
 
 def main() -> None:
+    warnings.simplefilter("ignore", numba.core.errors.NumbaDebugInfoWarning)
     items = np.random.default_rng(1).random(4_000_000)
     cases: list[tuple[Any, tuple[Any, ...]]] = [
         (scalars, (len(items), 0.5)),
