@@ -44,8 +44,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         print_failure(format_args!("--debug-file takes one image, and {} were given", arguments.files.len()), None);
         return ExitCode::from(FAILURE);
     }
-    let mut options = OpenOptions::default();
-    options.debug_file = arguments.debug_file;
+    let options = OpenOptions { debug_file: arguments.debug_file };
     let (mut reports, mut status) = (Vec::new(), 0);
     for file in &arguments.files {
         let outcomes = crate::check(file, &options).unwrap_or_else(|error| {

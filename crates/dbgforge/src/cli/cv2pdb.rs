@@ -52,8 +52,7 @@ pub fn run(arguments: &[OsString]) -> ExitCode {
 }
 
 fn parse(arguments: &[OsString]) -> Result<(PathBuf, PdbOptions), String> {
-    let mut options = PdbOptions::default();
-    options.dot_replacement = Some('@');
+    let mut options = PdbOptions { dot_replacement: Some('@'), ..Default::default() };
     let flags = arguments
         .iter()
         .take_while(|argument| argument.as_encoded_bytes().starts_with(b"-") && *argument != "--")

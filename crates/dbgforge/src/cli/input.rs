@@ -19,8 +19,7 @@ pub struct Input {
 
 impl Input {
     pub fn open(&self) -> crate::Result<DebugInfo> {
-        let mut options = OpenOptions::default();
-        options.debug_file = self.debug_file.clone();
+        let options = OpenOptions { debug_file: self.debug_file.clone() };
         DebugInfo::open(&self.file, &options)
     }
 }

@@ -94,8 +94,7 @@ impl Session<'_> {
     fn answer(&mut self, texts: &[String]) -> io::Result<()> {
         let origin = if self.arguments.relative { self.info.base() } else { 0 };
         let addresses: Vec<_> = texts.iter().map(|text| self.parse(text, origin)).collect();
-        let mut options = LookupOptions::default();
-        options.variables = self.arguments.variables;
+        let options = LookupOptions { variables: self.arguments.variables };
         let asked: Vec<_> = addresses.iter().flatten().map(|address| address.wrapping_add(origin)).collect();
         let outcome = self.info.lookup(&asked, &options);
         self.warn(outcome.report());

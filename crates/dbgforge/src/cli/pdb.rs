@@ -121,26 +121,27 @@ impl Failure {
 
 impl Arguments {
     fn options(&self) -> PdbOptions {
-        let mut options = PdbOptions::default();
-        options.output = self.output.clone();
-        options.pdb_name = self.pdb_name.clone();
-        options.image_out = self.image_out.clone();
-        options.strip = self.strip;
-        options.debug_out = self.debug_out.clone();
-        options.keep_image = self.keep_image;
-        options.debug_file = self.debug_file.clone();
-        options.publics_only = self.publics_only;
-        options.natvis = self.natvis.clone();
-        options.path_map = self.path_map.clone();
-        options.source_link = self.source_link.clone();
-        options.store = self.store.clone();
-        options.verify = self.verify;
-        options.strict = self.strict;
-        options.replace_pdb = self.replace_pdb;
-        options.discard_unread = self.discard_unread;
-        options.ignored_attributes = self.ignore_attribute.clone();
-        options.threads = self.jobs;
-        options
+        PdbOptions {
+            output: self.output.clone(),
+            pdb_name: self.pdb_name.clone(),
+            image_out: self.image_out.clone(),
+            strip: self.strip,
+            debug_out: self.debug_out.clone(),
+            keep_image: self.keep_image,
+            debug_file: self.debug_file.clone(),
+            publics_only: self.publics_only,
+            natvis: self.natvis.clone(),
+            path_map: self.path_map.clone(),
+            source_link: self.source_link.clone(),
+            store: self.store.clone(),
+            verify: self.verify,
+            strict: self.strict,
+            replace_pdb: self.replace_pdb,
+            discard_unread: self.discard_unread,
+            ignored_attributes: self.ignore_attribute.clone(),
+            threads: self.jobs,
+            ..Default::default()
+        }
     }
 
     /// An option that makes sense for one image only.

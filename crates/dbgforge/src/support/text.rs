@@ -13,6 +13,7 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 }
 
 /// Compilers end a line at CR LF and at a lone CR too.
+#[cfg(feature = "view")]
 pub fn with_line_feeds(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
