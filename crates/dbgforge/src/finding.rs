@@ -49,7 +49,7 @@ rules! {
     Error MemberOutsideType "member-outside-type" "A debugger shows what lies behind the value as this member.",
     Error NarrowRegister "narrow-register" "A debugger shows only a part of the value, or makes the rest up.",
     Error ImageIdentity "image-identity" "A debugger takes the PDB for another build's, and does not load it.",
-    Error DebugDirectory "debug-directory" "A debugger finds no PDB for the file at rest or for the running program.",
+    Error DebugDirectory "debug-directory" "A debugger finds no PDB for an image opened with `-z` or for the running program.",
     Error FreePageMap "free-page-map" "Visual Studio refuses the file.",
     Error SharedPage "shared-page" "A debugger reads one stream's bytes as another's.",
     Error IdStreamFeature "id-stream-feature" "A debugger ignores the ids, so inlined calls have no names.",

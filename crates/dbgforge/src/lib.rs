@@ -53,6 +53,7 @@ mod report;
 mod rules;
 #[cfg(feature = "shader")]
 mod shader;
+mod source;
 #[cfg(feature = "jobs")]
 mod spirv;
 mod support;

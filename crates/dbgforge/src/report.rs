@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
-use std::time::Instant;
 
 use crate::model::{Range, TypeId, Unit};
+#[cfg(feature = "jobs")]
+use crate::support::clock::Moment;
 use crate::support::fingerprint::Fingerprint;
 use crate::{Finding, Item, Rule};
 
@@ -61,7 +62,7 @@ reasons! {
     LargeLine "large-line" "line numbers too large for the format",
     LocalTypedef "local-typedef" "typedefs inside functions, and those of a class that is only declared or has their name twice",
     InexpressibleType "inexpressible-type" "typedefs, pointers and signatures that name a type which the format cannot express",
-    ParameterMark "parameter-mark" "marks of parameters that are constant or would be misread, and so show as locals",
+    ParameterMark "parameter-mark" "parameters written as locals",
     OverlappingScope "overlapping-scope" "parts of blocks and inlined calls whose code another one has too",
     HiddenVariable "hidden-variable" "variables of inlined calls where an inner one has their name",
     SiteWithoutLine "site-without-line" "inlined calls that have no line at all",
@@ -110,7 +111,8 @@ pub struct Report {
     pub(crate) embedded_sources: Vec<String>,
     pub(crate) withheld_sources: Vec<String>,
     /// The phases of the job, each with its end.
-    pub(crate) laps: Vec<(&'static str, Instant)>,
+    #[cfg(feature = "jobs")]
+    pub(crate) laps: Vec<(&'static str, Moment)>,
     /// What a reader noticed on the way, for `check`.
     pub(crate) findings: Vec<Finding>,
     /// For a job that is to be verified: each omission's subject, by name, and the code that it is missing from.
@@ -246,8 +248,9 @@ impl Report {
         unread.map(|finding| format!("{}: {}", finding.place, finding.cause)).collect()
     }
 
+    #[cfg(feature = "jobs")]
     pub(crate) fn end_phase(&mut self, name: &'static str) {
-        self.laps.push((name, Instant::now()));
+        self.laps.push((name, Moment::now()));
     }
 
     pub(crate) fn warn(&mut self, warning: String) {
@@ -288,6 +291,7 @@ impl Report {
         self.embedded_sources.extend(other.embedded_sources);
         self.withheld_sources.extend(other.withheld_sources);
         self.findings.extend(other.findings);
+        #[cfg(feature = "jobs")]
         self.laps.extend(other.laps);
         if let Some(entries) = other.ledger {
             self.ledger.get_or_insert_default().extend(entries);

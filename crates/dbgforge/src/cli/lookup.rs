@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use crate::cli::FAILURE;
 use crate::cli::input::Input;
 use crate::cli::terminal::{complain, output_failure, print_failure};
-use crate::support::text::inert;
+use crate::support::text::escape_control_chars;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -115,7 +115,7 @@ impl Session<'_> {
                 writeln!(
                     out,
                     "{}",
-                    inert(&json!({ "query": text, "address": address, "frames": frames }).to_string())
+                    escape_control_chars(&json!({ "query": text, "address": address, "frames": frames }).to_string())
                 )?;
             } else {
                 write_stack(&mut out, text, address.map(|_| frames))?;
@@ -126,22 +126,26 @@ impl Session<'_> {
 }
 
 fn write_stack(out: &mut impl Write, query: &str, frames: Option<&[Frame]>) -> io::Result<()> {
-    writeln!(out, "{}", inert(query))?;
+    writeln!(out, "{}", escape_control_chars(query))?;
     let Some(frames) = frames else { return writeln!(out, "  not understood") };
     if frames.is_empty() {
         writeln!(out, "  no function is here")?;
     }
     for (index, frame) in frames.iter().enumerate() {
-        write!(out, "  {}", inert(frame.function()))?;
+        write!(out, "  {}", escape_control_chars(frame.function()))?;
         match frame.file().zip(frame.line()) {
-            Some((file, line)) => write!(out, " at {}:{line}", inert(file))?,
+            Some((file, line)) => write!(out, " at {}:{line}", escape_control_chars(file))?,
             None => write!(out, ", with no line")?,
         }
         frame.column().map_or(Ok(()), |column| write!(out, ":{column}"))?;
         writeln!(out, "{}", if index + 1 < frames.len() { " (inlined)" } else { "" })?;
         for variable in frame.variables() {
             let place = variable.location().map_or_else(|| ", not available".to_owned(), |place| format!(" = {place}"));
-            writeln!(out, "    {}", inert(&format!("{}: {}{place}", variable.name(), variable.type_name())))?;
+            writeln!(
+                out,
+                "    {}",
+                escape_control_chars(&format!("{}: {}{place}", variable.name(), variable.type_name()))
+            )?;
         }
     }
     Ok(())

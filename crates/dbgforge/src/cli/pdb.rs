@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use crate::{ErrorKind, PdbOptions, PdbOutcome, write_pdb};
 use serde_json::{Value, json};
@@ -185,9 +186,8 @@ pub fn run(arguments: Arguments) -> ExitCode {
         match &result {
             Ok(outcome) => {
                 print_warnings(image.display(), outcome.report());
-                let (name, total) = (image.to_string_lossy(), outcome.phases().map(|phase| phase.1).sum());
-                for (phase, time) in outcome.phases().chain([(&*name, total)]).filter(|_| arguments.time) {
-                    complain(format_args!("{:9.1} ms  {phase}", 1000.0 * time.as_secs_f64()));
+                if arguments.time {
+                    print_times(image, outcome);
                 }
             }
             Err(failure) => {
@@ -260,4 +260,19 @@ pub fn outcome_json(image: &Path, outcome: &PdbOutcome) -> Value {
     "location_bytes": { "read": report.location_bytes_read(), "written": report.location_bytes_written() },
     });
     summary::to_json(head, report)
+}
+
+fn print_times(image: &Path, outcome: &PdbOutcome) {
+    let print = |name: &dyn std::fmt::Display, wall: Duration, processor: Duration| {
+        let [wall, processor] = [wall, processor].map(|time| 1000.0 * time.as_secs_f64());
+        complain(format_args!("{wall:9.1} ms {processor:9.1} ms of processor  {name}"));
+    };
+    for ((phase, wall), (_, processor)) in outcome.phases().zip(outcome.processor_times()) {
+        print(&phase, wall, processor);
+    }
+    print(
+        &image.display(),
+        outcome.phases().map(|phase| phase.1).sum(),
+        outcome.processor_times().map(|phase| phase.1).sum(),
+    );
 }

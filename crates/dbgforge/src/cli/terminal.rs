@@ -9,13 +9,13 @@ use std::time::{Duration, Instant};
 use crate::{Error, Progress, Report};
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::support::text::inert;
+use crate::support::text::escape_control_chars;
 
 static OUTPUT_ERROR: Mutex<Option<io::Error>> = Mutex::new(None);
 
 /// A failure does not stop the work, and fails the command at its end. A closed pipe is the reader's choice.
 pub fn say(line: impl Display) {
-    if let Err(error) = writeln!(io::stdout(), "{}", inert(&line.to_string()))
+    if let Err(error) = writeln!(io::stdout(), "{}", escape_control_chars(&line.to_string()))
         && error.kind() != io::ErrorKind::BrokenPipe
     {
         *OUTPUT_ERROR.lock().unwrap_or_else(PoisonError::into_inner) = Some(error);
@@ -31,7 +31,7 @@ pub fn say_json(value: &serde_json::Value) {
 }
 
 pub fn complain(line: impl Display) {
-    let _ = writeln!(io::stderr(), "{}", inert(&line.to_string()));
+    let _ = writeln!(io::stderr(), "{}", escape_control_chars(&line.to_string()));
 }
 
 pub fn grouped(number: u64) -> String {
@@ -92,7 +92,7 @@ impl Bar {
         let style = ProgressStyle::with_template("{msg} {wide_bar} {percent:>3}%").ok()?;
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden())
             .with_style(style)
-            .with_message(inert(&label.to_string()).into_owned());
+            .with_message(escape_control_chars(&label.to_string()).into_owned());
         let (shown, start) = (bar.clone(), Instant::now());
         let progress = Progress::new(move |share| {
             if shown.is_hidden() && start.elapsed() > DELAY {

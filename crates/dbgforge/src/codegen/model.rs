@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::verify::verified;
 use crate::model::*;
+use crate::source::Source;
 use crate::support::files;
 use crate::unwind::Code;
 use crate::{Error, ErrorKind, Report, Result, json};

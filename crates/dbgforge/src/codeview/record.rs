@@ -1,5 +1,6 @@
-//! The framing that all records share, and the kinds of record.
+//! The framing that all records share.
 
+use crate::codeview::constants::*;
 use crate::model::{CallingConvention, Constant};
 use crate::support::bytes::{Put, set_u16, u16_at};
 use crate::support::fields::Fields;
@@ -20,97 +21,6 @@ pub const OWN_PRODUCER: &str = "dbgforge ";
 pub const UNKNOWN_TYPE_NAME: &str = "__unknown_type";
 /// Starts the unique names that we give to types.
 pub const OWN_UNIQUE_PREFIX: &str = ".?AU_";
-
-pub mod subsection {
-    pub const SYMBOLS: u32 = 0xf1;
-    pub const LINES: u32 = 0xf2;
-    pub const STRINGS: u32 = 0xf3;
-    pub const FILE_CHECKSUMS: u32 = 0xf4;
-    pub const FRAME_DATA: u32 = 0xf5;
-    pub const INLINEE_LINES: u32 = 0xf6;
-}
-
-pub mod leaf {
-    pub const VIRTUAL_TABLE_SHAPE: u16 = 0x000a;
-    pub const MODIFIER: u16 = 0x1001;
-    pub const POINTER: u16 = 0x1002;
-    pub const PROCEDURE: u16 = 0x1008;
-    pub const MEMBER_FUNCTION: u16 = 0x1009;
-    pub const ARGUMENT_LIST: u16 = 0x1201;
-    pub const FIELD_LIST: u16 = 0x1203;
-    pub const BIT_FIELD: u16 = 0x1205;
-    pub const METHOD_LIST: u16 = 0x1206;
-    pub const BASE_CLASS: u16 = 0x1400;
-    pub const VIRTUAL_BASE: u16 = 0x1401;
-    pub const INDIRECT_VIRTUAL_BASE: u16 = 0x1402;
-    pub const INDEX: u16 = 0x1404;
-    pub const VIRTUAL_TABLE_POINTER: u16 = 0x1409;
-    pub const ENUMERATOR: u16 = 0x1502;
-    pub const ARRAY: u16 = 0x1503;
-    pub const CLASS: u16 = 0x1504;
-    pub const STRUCTURE: u16 = 0x1505;
-    pub const UNION: u16 = 0x1506;
-    pub const ENUM: u16 = 0x1507;
-    pub const PRECOMPILED: u16 = 0x1509;
-    pub const MEMBER: u16 = 0x150d;
-    pub const STATIC_MEMBER: u16 = 0x150e;
-    pub const OVERLOADED_METHOD: u16 = 0x150f;
-    pub const NESTED_TYPE: u16 = 0x1510;
-    pub const METHOD: u16 = 0x1511;
-    pub const TYPE_SERVER: u16 = 0x1515;
-    pub const INTERFACE: u16 = 0x1519;
-    pub const FUNCTION_ID: u16 = 0x1601;
-    pub const METHOD_ID: u16 = 0x1602;
-    pub const STRING_ID: u16 = 0x1605;
-    pub const TYPE_LINE: u16 = 0x1606;
-    pub const TYPE_LINE_IN_MODULE: u16 = 0x1607;
-}
-
-pub mod symbol {
-    pub const END: u16 = 0x0006;
-    /// As `CONSTANT`, with a length before its name.
-    pub const S_CONSTANT_ST: u16 = 0x1002;
-    pub const FRAME: u16 = 0x1012;
-    pub const OBJECT_NAME: u16 = 0x1101;
-    pub const THUNK: u16 = 0x1102;
-    pub const BLOCK: u16 = 0x1103;
-    pub const WITH: u16 = 0x1104;
-    pub const REGISTER: u16 = 0x1106;
-    pub const CONSTANT: u16 = 0x1107;
-    pub const TYPE_NAME: u16 = 0x1108;
-    pub const OFFSET_FROM_FRAME_POINTER: u16 = 0x110b;
-    pub const LOCAL_DATA: u16 = 0x110c;
-    pub const GLOBAL_DATA: u16 = 0x110d;
-    pub const PUBLIC: u16 = 0x110e;
-    pub const LOCAL_PROCEDURE: u16 = 0x110f;
-    pub const GLOBAL_PROCEDURE: u16 = 0x1110;
-    pub const OFFSET_FROM_REGISTER: u16 = 0x1111;
-    pub const LOCAL_THREAD_DATA: u16 = 0x1112;
-    pub const GLOBAL_THREAD_DATA: u16 = 0x1113;
-    pub const PROCEDURE_REFERENCE: u16 = 0x1125;
-    pub const LOCAL_PROCEDURE_REFERENCE: u16 = 0x1127;
-    pub const GLOBAL_MANAGED_PROCEDURE: u16 = 0x112a;
-    pub const LOCAL_MANAGED_PROCEDURE: u16 = 0x112b;
-    pub const SEPARATED_CODE: u16 = 0x1132;
-    pub const COMPILER: u16 = 0x113c;
-    pub const LOCAL: u16 = 0x113e;
-    pub const IN_REGISTER: u16 = 0x1141;
-    pub const FRAME_RELATIVE: u16 = 0x1142;
-    pub const PIECE_IN_REGISTER: u16 = 0x1143;
-    pub const FRAME_RELATIVE_THROUGHOUT: u16 = 0x1144;
-    pub const REGISTER_RELATIVE: u16 = 0x1145;
-    pub const LOCAL_PROCEDURE_WITH_ID: u16 = 0x1146;
-    pub const GLOBAL_PROCEDURE_WITH_ID: u16 = 0x1147;
-    pub const BUILD_INFORMATION: u16 = 0x114c;
-    pub const INLINE_SITE: u16 = 0x114d;
-    pub const INLINE_SITE_END: u16 = 0x114e;
-    pub const PROCEDURE_END: u16 = 0x114f;
-    pub const COUNTED_INLINE_SITE: u16 = 0x115d;
-    pub const REGISTER_RELATIVE_INDIRECT: u16 = 0x1177;
-
-    /// The object's name, the linker's environment, sections and exports, and lists that repeat the inline sites.
-    pub const OF_NO_USE_TO_DEBUGGING: [u16; 6] = [OBJECT_NAME, 0x1136, 0x1137, 0x1138, 0x113d, 0x1168];
-}
 
 /// The values of `CV_call_e`.
 pub const CALLING_CONVENTIONS: [(CallingConvention, u8); 5] = [
@@ -134,7 +44,7 @@ pub mod property {
 pub fn put_symbol(out: &mut Vec<u8>, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> usize {
     let start = out.len();
     fields(out.u32(u32::from(kind) << 16)).align(4);
-    seal(out, start)
+    patch_length(out, start)
 }
 
 /// Appends a type record, and returns its offset.
@@ -142,11 +52,11 @@ pub fn put_symbol(out: &mut Vec<u8>, kind: u16, fields: impl FnOnce(&mut Vec<u8>
 pub fn put_type(out: &mut Vec<u8>, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> usize {
     let start = out.len();
     pad_leaf(fields(out.u32(u32::from(kind) << 16)));
-    seal(out, start)
+    patch_length(out, start)
 }
 
 #[inline]
-fn seal(out: &mut [u8], start: usize) -> usize {
+fn patch_length(out: &mut [u8], start: usize) -> usize {
     debug_assert!(out.len() - start <= MAX_LENGTH);
     let length = (out.len() - start - 2) as u16;
     set_u16(out, start, length);
@@ -241,37 +151,31 @@ impl<'a> Record<'a> {
     }
 
     pub fn is_procedure(self) -> bool {
-        use symbol::*;
-        matches!(self.kind(), LOCAL_PROCEDURE | GLOBAL_PROCEDURE | LOCAL_PROCEDURE_WITH_ID | GLOBAL_PROCEDURE_WITH_ID)
+        matches!(self.kind(), S_LPROC32 | S_GPROC32 | S_LPROC32_ID | S_GPROC32_ID)
     }
 
     pub fn is_constant(self) -> bool {
-        matches!(self.kind(), symbol::CONSTANT | symbol::S_CONSTANT_ST)
+        matches!(self.kind(), S_CONSTANT | S_CONSTANT_ST)
     }
 
     /// Whether it is a symbol that a later one ends.
     pub fn opens_scope(self) -> bool {
-        use symbol::*;
         self.is_procedure()
-            || matches!(self.kind(), THUNK | BLOCK | WITH | SEPARATED_CODE | INLINE_SITE | COUNTED_INLINE_SITE)
-            || matches!(self.kind(), GLOBAL_MANAGED_PROCEDURE | LOCAL_MANAGED_PROCEDURE)
+            || matches!(self.kind(), S_THUNK32 | S_BLOCK32 | S_WITH32 | S_SEPCODE | S_INLINESITE | S_INLINESITE2)
+            || matches!(self.kind(), S_GMANPROC | S_LMANPROC)
     }
 
     /// The name of a symbol of a kind that the globals or publics list.
     pub fn indexed_name(self) -> Option<&'a [u8]> {
-        use symbol::*;
         let mut fields = self.fields();
         match self.kind() {
-            TYPE_NAME => fields.skip(4)?.c_string(),
-            CONSTANT => fields.skip(4)?.number().and_then(|_| fields.c_string()),
+            S_UDT => fields.skip(4)?.c_string(),
+            S_CONSTANT => fields.skip(4)?.number().and_then(|_| fields.c_string()),
             S_CONSTANT_ST => {
                 let length = fields.skip(4)?.number().and_then(|_| fields.u8())?;
                 fields.bytes(length.into())
             }
-            LOCAL_DATA..=PUBLIC
-            | LOCAL_THREAD_DATA
-            | GLOBAL_THREAD_DATA
-            | PROCEDURE_REFERENCE..=LOCAL_PROCEDURE_REFERENCE => fields.skip(10)?.c_string(),
+            S_LDATA32..=S_PUB32 | S_LTHREAD32 | S_GTHREAD32 | S_PROCREF..=S_LPROCREF => fields.skip(10)?.c_string(),
             _ => None,
         }
     }
@@ -309,15 +213,15 @@ pub struct TagRecord<'a> {
 impl<'a> TagRecord<'a> {
     #[inline]
     pub fn parse(record: Record<'a>) -> Option<Self> {
-        if !matches!(record.kind(), leaf::CLASS..=leaf::ENUM | leaf::INTERFACE) {
+        if !matches!(record.kind(), LF_CLASS..=LF_ENUM | LF_INTERFACE) {
             return None;
         }
         let mut fields = record.fields();
         let (properties, first) = (fields.skip(2)?.u16()?, fields.u32()?);
         let (members, underlying, size) = match record.kind() {
-            leaf::CLASS | leaf::STRUCTURE | leaf::INTERFACE => (first, None, fields.skip(8)?.number()?),
-            leaf::UNION => (first, None, fields.number()?),
-            leaf::ENUM => (fields.u32()?, Some(first), 0),
+            LF_CLASS | LF_STRUCTURE | LF_INTERFACE => (first, None, fields.skip(8)?.number()?),
+            LF_UNION => (first, None, fields.number()?),
+            LF_ENUM => (fields.u32()?, Some(first), 0),
             _ => return None,
         };
         let name = fields.c_string()?;

@@ -249,7 +249,7 @@ objects! {
     /// Where the sections and symbols lie. A compiler leaves this out.
     Program {
         sections: Vec<Section>,
-        /// Each symbol's position. A suffix such as `#2` tells namesakes apart.
+        /// Each symbol's position. A suffix such as `#2` tells duplicate names apart.
         symbols: IndexMap<String, u64>;
         /// The address of position zero, in hexadecimal. Only a linked program has one.
         base: Option<String>,

@@ -217,7 +217,7 @@ impl Writer<'_> {
                 .chain(self.declarations.types.iter().filter_map(Type::name))
                 .any(|name| !name.scope().is_empty())
         };
-        let language = unit.language.dwarf_code(has_scopes);
+        let language = crate::dwarf::language_code(unit.language, has_scopes);
         // Only then does gdb trust the line table to say where a prologue ends.
         let producer = if unit.producer.starts_with("clang ") {
             unit.producer.to_string()

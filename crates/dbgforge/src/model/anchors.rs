@@ -7,7 +7,7 @@ use super::{Layout, Position, Symbol, Text, UniqueNames};
 
 pub struct Anchor {
     pub position: Position,
-    /// No other anchor has it: namesakes get `#2`, `#3` and so on.
+    /// No other anchor has it: duplicates get `#2`, `#3` and so on.
     pub name: Text,
 }
 

@@ -24,7 +24,6 @@ macro_rules! id {
 pub(crate) use id;
 
 mod anchors;
-mod collected;
 mod expression;
 mod frame;
 mod layout;
@@ -32,25 +31,24 @@ mod location;
 #[cfg(feature = "jobs")]
 pub mod merge;
 mod name;
+mod nest;
 mod notation;
 pub mod path;
 mod position;
-mod source;
 mod type_table;
 mod types;
 mod unit;
 mod whole;
 
 pub use anchors::*;
-pub use collected::*;
 pub use expression::*;
 pub use frame::*;
 pub use layout::*;
 pub use location::*;
 pub use name::*;
+pub use nest::*;
 pub use notation::*;
 pub use position::*;
-pub use source::*;
 pub use type_table::*;
 pub use types::*;
 pub use unit::*;

@@ -38,24 +38,6 @@ pub enum Language {
     Other,
 }
 
-impl Language {
-    /// As DWARF and LLVM number it. `has_scopes` says whether any name has one.
-    pub(crate) fn dwarf_code(self, has_scopes: impl Fn() -> bool) -> gimli::DwLang {
-        use gimli::constants::*;
-        match self {
-            Language::Cpp => DW_LANG_C_plus_plus,
-            Language::Other if has_scopes() => DW_LANG_C_plus_plus,
-            Language::C | Language::Other => DW_LANG_C99,
-            Language::Rust => DW_LANG_Rust,
-            Language::Go => DW_LANG_Go,
-            Language::Fortran => DW_LANG_Fortran95,
-            Language::Ada => DW_LANG_Ada95,
-            Language::Pascal => DW_LANG_Pascal83,
-            Language::Assembly => DW_LANG_Mips_Assembler,
-        }
-    }
-}
-
 /// A name behind the names of the scopes around it, joined by `::`.
 #[derive(Clone, Debug, Default)]
 pub struct QualifiedName {
@@ -203,7 +185,7 @@ pub fn without_arguments(name: &str) -> &str {
     name
 }
 
-/// Tells namesakes apart: the second gets `#2`, and so on.
+/// Tells duplicate names apart: the second gets `#2`, and so on.
 #[derive(Default)]
 pub struct UniqueNames(hashbrown::HashMap<Text, u32>);
 

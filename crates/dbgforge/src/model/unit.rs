@@ -43,7 +43,7 @@ pub struct Unit {
 
 /// A unit that is being read. Its files and subprograms only grow.
 #[derive(Clone, Copy)]
-pub struct UnitSoFar<'a> {
+pub struct PartialUnit<'a> {
     /// For its names, language and globals.
     pub head: &'a Unit,
     pub files: &'a [File],
@@ -55,9 +55,9 @@ impl Unit {
         self.subprograms[function.subprogram.index()].name.full()
     }
 
-    pub fn drain_functions(&mut self, each: &mut dyn FnMut(UnitSoFar, Function)) {
+    pub fn drain_functions(&mut self, each: &mut dyn FnMut(PartialUnit, Function)) {
         for function in std::mem::take(&mut self.functions) {
-            each(UnitSoFar { head: self, files: &self.files, subprograms: &self.subprograms }, function);
+            each(PartialUnit { head: self, files: &self.files, subprograms: &self.subprograms }, function);
         }
     }
 }

@@ -6,8 +6,9 @@ use hashbrown::{HashMap, HashSet};
 use rayon::prelude::*;
 
 use super::hash::name_hash;
+use crate::codeview::constants::*;
 use crate::codeview::read::placed_records;
-use crate::codeview::record::{Record, records, symbol};
+use crate::codeview::record::{Record, records};
 use crate::codeview::write::WeakGlobal;
 use crate::model::Range;
 use crate::support::bytes::{Put, set_u16, u16_at, u32_at};
@@ -50,13 +51,13 @@ impl Globals {
     pub fn add(&mut self, symbols: &[u8], module: u16) {
         for record in records(symbols) {
             let start = self.records.len();
-            if matches!(record.kind(), symbol::PROCEDURE_REFERENCE | symbol::LOCAL_PROCEDURE_REFERENCE) {
+            if matches!(record.kind(), S_PROCREF | S_LPROCREF) {
                 set_u16(self.records.bytes(record.0), start + 12, module);
             } else if self.seen.insert(Fingerprint::of(record.0))
                 && (!record.is_constant() || self.is_new_constant(record))
             {
                 self.records.bytes(record.0);
-                if matches!(record.kind(), symbol::LOCAL_DATA | symbol::LOCAL_THREAD_DATA) {
+                if matches!(record.kind(), S_LDATA32 | S_LTHREAD32) {
                     self.static_data.insert(Fingerprint::of(record.symbol_name()));
                 }
             }
@@ -72,8 +73,8 @@ impl Globals {
 
     /// Debuggers would show one unit's value in all units, so such a name is better not found.
     fn dispute(&self, record: Record) -> Option<Omission> {
-        let is_static_data = matches!(record.kind(), symbol::LOCAL_DATA | symbol::LOCAL_THREAD_DATA);
-        let is_external_data = matches!(record.kind(), symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA);
+        let is_static_data = matches!(record.kind(), S_LDATA32 | S_LTHREAD32);
+        let is_external_data = matches!(record.kind(), S_GDATA32 | S_GTHREAD32);
         if !record.is_constant() && !is_static_data && !is_external_data {
             return None;
         }

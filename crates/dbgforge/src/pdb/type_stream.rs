@@ -6,7 +6,8 @@ use hashbrown::HashMap;
 
 use super::hash::{name_hash, record_hash};
 use super::msf::{Msf, NO_STREAM, OpenStream};
-use crate::codeview::record::{FIRST_INDEX, Record, leaf, records};
+use crate::codeview::constants::*;
+use crate::codeview::record::{FIRST_INDEX, Record, records};
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
 
@@ -30,7 +31,7 @@ pub struct TypeStream {
 /// A definition is found by its name, which is how a forward reference leads to it; its source line by its index.
 pub fn hash_of(record: Record) -> u32 {
     let key = match record.kind() {
-        leaf::TYPE_LINE | leaf::TYPE_LINE_IN_MODULE => record.0.get(4..8),
+        LF_UDT_SRC_LINE | LF_UDT_MOD_SRC_LINE => record.0.get(4..8),
         _ => record.defined_name(),
     };
     key.map_or_else(|| record_hash(record.0), name_hash)

@@ -3,6 +3,7 @@
 use hashbrown::HashMap;
 
 use crate::model::*;
+use crate::source::Collected;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Place {

@@ -10,6 +10,7 @@ use self::module::Module;
 use crate::Report;
 use crate::container::Binary;
 use crate::model::*;
+use crate::source::Collected;
 use crate::target::{Architecture, Platform};
 
 pub fn is_spirv(bytes: &[u8]) -> bool {

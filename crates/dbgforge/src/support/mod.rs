@@ -2,6 +2,8 @@
 
 pub mod buckets;
 pub mod bytes;
+#[cfg(feature = "jobs")]
+pub mod clock;
 pub mod fields;
 pub mod files;
 pub mod fingerprint;

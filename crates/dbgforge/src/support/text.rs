@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 /// Spells out control characters, which a terminal would obey. Those that JSON leaves as they are get its escapes.
-pub fn inert(text: &str) -> Cow<'_, str> {
+pub fn escape_control_chars(text: &str) -> Cow<'_, str> {
     let escape = |character: char| match character {
         '\0'..' ' => character.escape_default().to_string(),
         _ if character.is_control() => format!("\\u{:04x}", u32::from(character)),

@@ -45,12 +45,12 @@ impl EhFrame {
         if depth > 0 {
             out.u8(DW_CFA_offset.0 | return_address as u8).uleb(depth as u64);
         }
-        table.seal(0);
+        table.patch_length(0);
         table.common_size = table.out.bytes.len();
         table
     }
 
-    fn seal(&mut self, start: usize) {
+    fn patch_length(&mut self, start: usize) {
         let length = self.out.bytes.align(self.architecture.pointer_size().into()).len() - start - 4;
         set_u32(&mut self.out.bytes, start, length as u32);
     }
@@ -73,7 +73,7 @@ impl EhFrame {
                 put_changes(out, std::mem::replace(&mut before, rule), rule);
             }
         }
-        self.seal(start);
+        self.patch_length(start);
     }
 
     pub fn finish(self) -> Option<NewSection> {

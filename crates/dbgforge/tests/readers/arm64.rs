@@ -1,4 +1,4 @@
-//! ARM64, at rest and beside the PDB that clang writes for the same code.
+//! ARM64, opened with `-z` and beside the PDB that clang writes for the same code.
 
 use std::collections::BTreeSet;
 

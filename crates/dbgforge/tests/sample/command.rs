@@ -235,3 +235,15 @@ fn a_debug_file_with_other_code_is_refused() {
     folder.write("other.debug", &other);
     assert_refused(&folder, "pdb app.exe --debug-file other.debug", "section .text has other code");
 }
+
+#[test]
+fn phases_add_up_in_wall_and_processor_time() {
+    let (_, _, times) = run(&Folder::with(&sample()), "pdb app.exe --time");
+    let numbers = |line: &str| Vec::from_iter(line.split_whitespace().filter_map(|word| word.parse::<f64>().ok()));
+    let mut rows: Vec<_> = times.lines().map(numbers).collect();
+    let total = rows.pop().unwrap();
+    assert!(times.contains("ms of processor  scan\n") && times.ends_with("app.exe\n"), "{times}");
+    for column in [0, 1] {
+        assert!((rows.iter().map(|row| row[column]).sum::<f64>() - total[column]).abs() < 0.6, "{times}");
+    }
+}

@@ -4,6 +4,7 @@ mod builder;
 mod command;
 mod contents;
 mod damage;
+mod imports;
 mod interruptions;
 #[path = "../support/mutation.rs"]
 mod mutation;

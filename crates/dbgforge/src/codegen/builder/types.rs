@@ -76,7 +76,7 @@ impl Builder {
     /// The same type, marked `const`.
     pub fn immutable(&mut self, target: TypeId) -> TypeId {
         self.derive(
-            || print("const", [target]),
+            || hash("const", [target]),
             |builder| {
                 let target = builder.known_type(target, "a const type");
                 (Type::Qualified(Qualifier::Const, target), None)
@@ -87,7 +87,7 @@ impl Builder {
     /// Another name for a type.
     pub fn typedef(&mut self, name: &str, target: TypeId) -> TypeId {
         self.derive(
-            || print("typedef", [target]).with_bytes(name.as_bytes()),
+            || hash("typedef", [target]).with_bytes(name.as_bytes()),
             |builder| {
                 let target = builder.known_type(target, format_args!("type {name}"));
                 let name = QualifiedName::parse(name, builder.unit.language);
@@ -226,7 +226,7 @@ impl Builder {
     fn sequence(&mut self, element: TypeId, length: Option<u64>, is_vector: bool) -> TypeId {
         self.derive(
             || {
-                print(if is_vector { "vector" } else { "array" }, [element])
+                hash(if is_vector { "vector" } else { "array" }, [element])
                     .with_both(length.is_some().into(), length.unwrap_or(0))
             },
             |builder| {
@@ -245,7 +245,7 @@ impl Builder {
 
     fn pointer_of_kind(&mut self, kind: PointerKind, target: TypeId) -> TypeId {
         self.derive(
-            || print("pointer", [target]).with(kind as u64),
+            || hash("pointer", [target]).with(kind as u64),
             |builder| {
                 let size = builder.layout.architecture.pointer_size().into();
                 (Type::Pointer(kind, builder.known_type(target, "a pointer")), Some(Extent { size, alignment: size }))
@@ -256,7 +256,7 @@ impl Builder {
     fn signature_in(&mut self, class: Option<TypeId>, result: TypeId, parameters: &[TypeId]) -> TypeId {
         let kind = if class.is_some() { "method" } else { "function" };
         self.derive(
-            || print(kind, class.into_iter().chain([result]).chain(parameters.iter().copied())),
+            || hash(kind, class.into_iter().chain([result]).chain(parameters.iter().copied())),
             |builder| {
                 let mut known = |ty| builder.known_type(ty, "a signature");
                 let (result, class, parameters) =
@@ -272,17 +272,17 @@ impl Builder {
     #[inline]
     fn derive(
         &mut self,
-        print: impl FnOnce() -> Fingerprint,
+        hash: impl FnOnce() -> Fingerprint,
         make: impl FnOnce(&mut Self) -> (Type, Option<Extent>),
     ) -> TypeId {
         if self.mode != Mode::Full {
             return TypeId::UNKNOWN;
         }
-        let print = print();
-        self.derived.get(&print).copied().unwrap_or_else(|| {
+        let hash = hash();
+        self.derived.get(&hash).copied().unwrap_or_else(|| {
             let (ty, extent) = make(self);
             let id = self.add_type(ty, extent);
-            self.derived.insert(print, id);
+            self.derived.insert(hash, id);
             id
         })
     }
@@ -315,6 +315,6 @@ impl Builder {
     }
 }
 
-fn print(kind: &str, operands: impl IntoIterator<Item = TypeId>) -> Fingerprint {
-    operands.into_iter().fold(Fingerprint::ZERO.with_bytes(kind.as_bytes()), |print, id| print.with(id.index() as u64))
+fn hash(kind: &str, operands: impl IntoIterator<Item = TypeId>) -> Fingerprint {
+    operands.into_iter().fold(Fingerprint::ZERO.with_bytes(kind.as_bytes()), |hash, id| hash.with(id.index() as u64))
 }

@@ -1,12 +1,13 @@
 //! The symbols that stand both in modules and among a PDB's globals.
 
 use super::Context;
-use crate::codeview::record::{Record, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::Record;
 use crate::model::*;
 
 /// The name and type index of a symbol that names a type.
 pub fn typedef_of(record: Record<'_>) -> Option<(&[u8], u32)> {
-    Some((record.symbol_name(), record.fields().u32()?)).filter(|_| record.kind() == symbol::TYPE_NAME)
+    Some((record.symbol_name(), record.fields().u32()?)).filter(|_| record.kind() == S_UDT)
 }
 
 /// The static, thread-local or constant that a symbol describes, unless the linker dropped it.
@@ -15,14 +16,14 @@ pub fn global_of(record: Record, context: &Context, language: Language) -> Optio
     let ty = context.types.get(fields.u32()?).unwrap_or(TypeId::UNKNOWN);
     let location = match kind {
         _ if record.is_constant() => Location::Constant(fields.constant()?),
-        symbol::LOCAL_DATA | symbol::GLOBAL_DATA => Location::Memory(Address::Static(context.position(&mut fields)??)),
-        symbol::LOCAL_THREAD_DATA | symbol::GLOBAL_THREAD_DATA => {
+        S_LDATA32 | S_GDATA32 => Location::Memory(Address::Static(context.position(&mut fields)??)),
+        S_LTHREAD32 | S_GTHREAD32 => {
             let template = context.layout.thread_template.filter(|_| !context.layout.is_linked).unwrap_or_default();
             let offset = fields.u32().zip(fields.u16().filter(|&section| section != 0))?.0;
             Location::ThreadLocal(Position(offset.into()).since(template.start))
         }
         _ => return None,
     };
-    let is_external = matches!(kind, symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA);
+    let is_external = matches!(kind, S_GDATA32 | S_GTHREAD32);
     Some(Global { name: QualifiedName::parse(&text_of(record.indexed_name()?), language), ty, is_external, location })
 }

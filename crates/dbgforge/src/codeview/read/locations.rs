@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use super::Context;
 use super::faults::Faults;
 use super::frame_data::{FrameRecord, Realignment};
-use crate::codeview::record::{MAX_RANGE_LENGTH, Record, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{MAX_RANGE_LENGTH, Record};
 use crate::codeview::registers::{self, VIRTUAL_FRAME};
 use crate::model::*;
 use crate::support::fields::Fields;
@@ -32,24 +33,24 @@ pub struct Locator<'a> {
 }
 
 pub fn is_def_range(kind: u16) -> bool {
-    (symbol::IN_REGISTER..=symbol::REGISTER_RELATIVE).contains(&kind) || kind == symbol::REGISTER_RELATIVE_INDIRECT
+    (S_DEFRANGE_REGISTER..=S_DEFRANGE_REGISTER_REL).contains(&kind) || kind == S_DEFRANGE_REGISTER_REL_INDIR
 }
 
 impl Locator<'_> {
     pub fn add(&self, record: Record, places: &mut Places, faults: &mut Faults) -> Option<()> {
         let (kind, mut fields) = (record.kind(), record.fields());
         let (piece, found) = match kind {
-            symbol::IN_REGISTER | symbol::PIECE_IN_REGISTER => {
+            S_DEFRANGE_REGISTER | S_DEFRANGE_SUBFIELD_REGISTER => {
                 let (register, _attributes) = (fields.u16()?, fields.u16()?);
-                let piece = if kind == symbol::IN_REGISTER { None } else { Some(fields.u32()? & 0xfff) };
+                let piece = if kind == S_DEFRANGE_REGISTER { None } else { Some(fields.u32()? & 0xfff) };
                 (piece, self.register(register, piece, faults))
             }
-            symbol::FRAME_RELATIVE | symbol::FRAME_RELATIVE_THROUGHOUT => {
+            S_DEFRANGE_FRAMEPOINTER_REL | S_DEFRANGE_FRAMEPOINTER_REL_FULL_SCOPE => {
                 (None, self.in_frame(fields.i32()?, faults).map(|address| (Location::Memory(address), None)))
             }
             _ => {
                 let (register, flags, offset) = (fields.u16()?, fields.u16()?, fields.i32()?);
-                let behind = if kind == symbol::REGISTER_RELATIVE { None } else { Some(fields.i32()?.into()) };
+                let behind = if kind == S_DEFRANGE_REGISTER_REL { None } else { Some(fields.i32()?.into()) };
                 let locate = |address| behind.map_or(Location::Memory(address), |at| Location::Indirect(address, at));
                 (
                     (flags & 1 != 0).then_some(u32::from(flags >> 4)),
@@ -58,7 +59,7 @@ impl Locator<'_> {
             }
         };
         let ranges = match kind {
-            symbol::FRAME_RELATIVE_THROUGHOUT => vec![Range::ALL],
+            S_DEFRANGE_FRAMEPOINTER_REL_FULL_SCOPE => vec![Range::ALL],
             _ => self.ranges(fields, faults)?,
         };
         let (location, width) = match found {

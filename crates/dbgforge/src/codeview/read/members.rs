@@ -2,7 +2,7 @@
 
 use super::types::Lowering;
 use crate::Omission;
-use crate::codeview::record::leaf;
+use crate::codeview::constants::*;
 use crate::model::*;
 use crate::support::fields::Fields;
 
@@ -24,12 +24,12 @@ impl Lowering<'_> {
     pub fn members(&mut self, mut list: u32, owner: &QualifiedName) -> Option<Members> {
         let mut members = Members::default();
         members.aggregate.is_flattened = true;
-        let mut fields = self.list(self.current, list, leaf::FIELD_LIST);
+        let mut fields = self.list(self.current, list, LF_FIELDLIST);
         while !fields.is_empty() {
             let (kind, attributes) = (fields.u16()?, fields.u16()?);
-            if kind == leaf::INDEX {
+            if kind == LF_INDEX {
                 let next = fields.u32()?;
-                fields = self.list(std::mem::replace(&mut list, next), next, leaf::FIELD_LIST);
+                fields = self.list(std::mem::replace(&mut list, next), next, LF_FIELDLIST);
             } else if !self.member(kind, attributes, &mut fields, owner, &mut members)? {
                 // Only its kind tells where a member ends, so the rest is lost with it.
                 self.report.omit(Omission::UnknownRecord);
@@ -51,11 +51,11 @@ impl Lowering<'_> {
     ) -> Option<bool> {
         let access = access(attributes);
         match kind {
-            leaf::ENUMERATOR => {
+            LF_ENUMERATE => {
                 let value = Constant::Bits(fields.number()? as u64);
                 enumerators.push((fields.text()?, value));
             }
-            leaf::BASE_CLASS => {
+            LF_BCLASS => {
                 aggregate.bases.push(Base {
                     ty: self.id(fields.u32()?),
                     access,
@@ -63,36 +63,36 @@ impl Lowering<'_> {
                     table_offset: None,
                 });
             }
-            leaf::VIRTUAL_BASE | leaf::INDIRECT_VIRTUAL_BASE => {
+            LF_VBCLASS | LF_IVBCLASS => {
                 let ty = self.id(fields.u32()?);
                 fields.skip(4)?.number().and(fields.number())?;
-                aggregate.bases.extend((kind == leaf::VIRTUAL_BASE).then_some(Base {
+                aggregate.bases.extend((kind == LF_VBCLASS).then_some(Base {
                     ty,
                     access,
                     offset: None,
                     table_offset: None,
                 }));
             }
-            leaf::VIRTUAL_TABLE_POINTER => {
+            LF_VFUNCTAB => {
                 let ty = self.id(fields.u32()?);
                 aggregate.fields.push(Field { name: "__vfptr".into(), ty, access, bit_offset: 0, bit_size: None });
             }
-            leaf::MEMBER => aggregate.fields.push(self.field(access, fields)?),
-            leaf::STATIC_MEMBER => {
+            LF_MEMBER => aggregate.fields.push(self.field(access, fields)?),
+            LF_STMEMBER => {
                 let ty = self.id(fields.u32()?);
                 aggregate.statics.push(StaticMember { name: fields.text()?, ty, access, value: None });
             }
-            leaf::METHOD => {
+            LF_ONEMETHOD => {
                 let method = self.method(attributes, fields)?;
                 aggregate.methods.push(Method { name: fields.text()?, ..method });
             }
-            leaf::OVERLOADED_METHOD => {
-                let (mut list, name) = (self.list(self.current, fields.u32()?, leaf::METHOD_LIST), fields.text()?);
+            LF_METHOD => {
+                let (mut list, name) = (self.list(self.current, fields.u32()?, LF_METHODLIST), fields.text()?);
                 while let Some(attributes) = list.u16() {
                     aggregate.methods.push(Method { name: name.clone(), ..self.method(attributes, list.skip(2)?)? });
                 }
             }
-            leaf::NESTED_TYPE => {
+            LF_NESTTYPE => {
                 let (target, name) = (self.id(fields.u32()?), fields.text()?);
                 if !name.is_empty() && !name.starts_with("<unnamed-") {
                     let name = QualifiedName::new(owner.full(), &name, Language::Cpp);
@@ -108,7 +108,7 @@ impl Lowering<'_> {
         let (index, offset, name) = (fields.u32()?, fields.number()? as u64, fields.text()?);
         let mut field =
             Field { name, ty: self.id(index), access, bit_offset: offset.saturating_mul(8), bit_size: None };
-        if let Some(record) = self.records.get(index).filter(|record| record.kind() == leaf::BIT_FIELD) {
+        if let Some(record) = self.records.get(index).filter(|record| record.kind() == LF_BITFIELD) {
             let mut bits = record.fields();
             (field.ty, field.bit_size) = (self.id(bits.u32()?), Some(bits.u8()?.into()));
             field.bit_offset = field.bit_offset.saturating_add(bits.u8()?.into());

@@ -9,7 +9,8 @@ use super::locations::{Locator, Places, is_def_range};
 use super::procedure::Procedure;
 use super::subsections::Tables;
 use super::table::{placed_records, size_fault};
-use crate::codeview::record::{Record, leaf, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::Record;
 use crate::model::*;
 use crate::support::bytes::u32_at;
 use crate::support::fields::{Fields, words};
@@ -105,24 +106,20 @@ impl ModuleReader<'_> {
         self.finish_local();
         match kind {
             _ if record.opens_scope() => return self.open(record),
-            symbol::END | symbol::INLINE_SITE_END | symbol::PROCEDURE_END => self.close(),
-            symbol::COMPILER => return self.compiler(fields),
-            symbol::BUILD_INFORMATION => self.build_information(fields.u32()?).unwrap_or_default(),
-            symbol::FRAME => {
+            S_END | S_INLINESITE_END | S_PROC_ID_END => self.close(),
+            S_COMPILE3 => return self.compiler(fields),
+            S_BUILDINFO => self.build_information(fields.u32()?).unwrap_or_default(),
+            S_FRAMEPROC => {
                 let flags = fields.skip(22)?.u32()?;
                 self.procedure.iter_mut().for_each(|procedure| procedure.frame_flags = Some(flags));
             }
-            symbol::LOCAL | symbol::REGISTER | symbol::OFFSET_FROM_REGISTER | symbol::OFFSET_FROM_FRAME_POINTER => {
+            S_LOCAL | S_REGISTER | S_REGREL32 | S_BPREL32 => {
                 return if self.scope().is_some() { self.local(kind, fields) } else { Some(()) };
             }
-            symbol::CONSTANT
-            | symbol::LOCAL_DATA
-            | symbol::GLOBAL_DATA
-            | symbol::LOCAL_THREAD_DATA
-            | symbol::GLOBAL_THREAD_DATA => self.fixed(record)?,
+            S_CONSTANT | S_LDATA32 | S_GDATA32 | S_LTHREAD32 | S_GTHREAD32 => self.fixed(record)?,
             // Global typedefs are read with the types.
-            symbol::TYPE_NAME => self.faults.report.omit_many(Omission::LocalTypedef, (!self.open.is_empty()).into()),
-            _ if symbol::OF_NO_USE_TO_DEBUGGING.contains(&kind) => {}
+            S_UDT => self.faults.report.omit_many(Omission::LocalTypedef, (!self.open.is_empty()).into()),
+            _ if OF_NO_USE_TO_DEBUGGING.contains(&kind) => {}
             _ => self.faults.report.omit(Omission::UnknownRecord),
         }
         Some(())
@@ -149,7 +146,7 @@ impl ModuleReader<'_> {
     }
 
     fn string(&self, id: u32) -> Option<Text> {
-        self.context.ids.get(id).filter(|record| record.kind() == leaf::STRING_ID)?.fields().skip(4)?.text()
+        self.context.ids.get(id).filter(|record| record.kind() == LF_STRING_ID)?.fields().skip(4)?.text()
     }
 
     fn build_information(&mut self, id: u32) -> Option<()> {
@@ -176,11 +173,11 @@ impl ModuleReader<'_> {
     }
 
     fn subprogram_with_id(&mut self, id: u32) -> Option<Subprogram> {
-        let record = self.context.ids.get(id).filter(|id| matches!(id.kind(), leaf::FUNCTION_ID | leaf::METHOD_ID))?;
+        let record = self.context.ids.get(id).filter(|id| matches!(id.kind(), LF_FUNC_ID | LF_MFUNC_ID))?;
         let mut fields = record.fields();
         let (scope, signature, leaf) = (fields.u32()?, self.type_at(fields.u32()?), fields.text()?);
         let scope = match record.kind() {
-            leaf::FUNCTION_ID => self.string(scope),
+            LF_FUNC_ID => self.string(scope),
             _ => self
                 .context
                 .types
@@ -199,19 +196,19 @@ impl ModuleReader<'_> {
         let (kind, mut fields) = (record.kind(), record.fields());
         let (stated_parent, stated_end) = (fields.u32()?, fields.u32()?);
         let parent = self.open.last().map_or(0, |parent| parent.offset);
-        if self.context.layout.is_linked && stated_parent as usize != parent && kind != symbol::SEPARATED_CODE {
+        if self.context.layout.is_linked && stated_parent as usize != parent && kind != S_SEPCODE {
             self.faults
                 .at_symbol(Rule::ScopeLinks, format_args!("its parent is at {parent:#x}, not {stated_parent:#x}"));
         }
         let scope = match (kind, self.scope()) {
             _ if record.is_procedure() && self.open.is_empty() => self.procedure(kind, fields)?,
-            (symbol::BLOCK, Some(parent)) => {
+            (S_BLOCK32, Some(parent)) => {
                 let (length, start) = (fields.u32()?, self.context.position(&mut fields)?);
                 let range = start.map(|start| Range::new(start, start.plus(length.into())));
                 Some(self.procedure.as_mut()?.add_block(parent, range))
             }
-            (symbol::INLINE_SITE | symbol::COUNTED_INLINE_SITE, Some(parent)) => Some(self.site(kind, fields, parent)?),
-            (symbol::BLOCK | symbol::INLINE_SITE | symbol::THUNK, _) => None,
+            (S_INLINESITE | S_INLINESITE2, Some(parent)) => Some(self.site(kind, fields, parent)?),
+            (S_BLOCK32 | S_INLINESITE | S_THUNK32, _) => None,
             _ => {
                 self.faults.report.omit(Omission::UnknownRecord);
                 None
@@ -234,7 +231,7 @@ impl ModuleReader<'_> {
         }
         self.taken.insert(range.start, range.end);
         self.faults.function = name.clone();
-        let has_id = matches!(kind, symbol::GLOBAL_PROCEDURE_WITH_ID | symbol::LOCAL_PROCEDURE_WITH_ID);
+        let has_id = matches!(kind, S_GPROC32_ID | S_LPROC32_ID);
         if has_id && self.context.layout.is_linked {
             self.faults.at_symbol(Rule::ProcedureKind, "it is of the kind that only objects have");
         }
@@ -245,7 +242,7 @@ impl ModuleReader<'_> {
         };
         self.unit.subprograms.push(Subprogram {
             signature: signature.unwrap_or(TypeId::UNKNOWN),
-            is_external: matches!(kind, symbol::GLOBAL_PROCEDURE | symbol::GLOBAL_PROCEDURE_WITH_ID),
+            is_external: matches!(kind, S_GPROC32 | S_GPROC32_ID),
             ..Subprogram::named(self.name(&name))
         });
         let mut procedure =
@@ -260,7 +257,7 @@ impl ModuleReader<'_> {
 
     fn site(&mut self, kind: u16, mut fields: Fields, parent: ScopeId) -> Option<ScopeId> {
         let id = fields.u32()?;
-        fields.skip(if kind == symbol::COUNTED_INLINE_SITE { 4 } else { 0 })?;
+        fields.skip(if kind == S_INLINESITE2 { 4 } else { 0 })?;
         let first_line = self.tables.inlinees.get(&id).copied();
         if !self.inlinees.contains_key(&id) {
             let mut callee = self.subprogram_with_id(id).unwrap_or_else(|| {
@@ -308,10 +305,10 @@ impl ModuleReader<'_> {
     fn local(&mut self, kind: u16, mut fields: Fields) -> Option<()> {
         const PARAMETER: u16 = 1;
         const EBP: u16 = 22;
-        let has_offset = matches!(kind, symbol::OFFSET_FROM_REGISTER | symbol::OFFSET_FROM_FRAME_POINTER);
+        let has_offset = matches!(kind, S_REGREL32 | S_BPREL32);
         let (offset, ty) = (if has_offset { fields.i32()? } else { 0 }, self.type_at(fields.u32()?));
-        let flags_or_register = if kind == symbol::OFFSET_FROM_FRAME_POINTER { EBP } else { fields.u16()? };
-        let is_parameter = kind == symbol::LOCAL && flags_or_register & PARAMETER != 0;
+        let flags_or_register = if kind == S_BPREL32 { EBP } else { fields.u16()? };
+        let is_parameter = kind == S_LOCAL && flags_or_register & PARAMETER != 0;
         let mut variable = Variable { name: fields.text()?, ty, is_parameter, locations: Vec::new() };
         let locator = Locator {
             context: self.context,
@@ -320,11 +317,11 @@ impl ModuleReader<'_> {
             variable: &variable,
         };
         let location = match kind {
-            symbol::LOCAL => {
+            S_LOCAL => {
                 self.local = Some((variable, Places::default()));
                 return Some(());
             }
-            symbol::REGISTER => locator.register(flags_or_register, None, &mut self.faults).map(|found| found.0),
+            S_REGISTER => locator.register(flags_or_register, None, &mut self.faults).map(|found| found.0),
             _ => locator.address(flags_or_register, offset).map(Location::Memory),
         };
         let location = location.map_err(|reason| self.faults.report.omit(reason)).ok();

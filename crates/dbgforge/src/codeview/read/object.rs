@@ -5,9 +5,11 @@ use bytes::Bytes;
 use super::{
     Context, Module, RecordTable, Types, frame_rules, placed_records, read_module, split_subsections, typedef_of,
 };
-use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, leaf, records, subsection, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records};
 use crate::container::Binary;
-use crate::model::{Layout, Position, Range, Source, Symbol, TypeTable, Unit};
+use crate::model::{Layout, Position, Range, Symbol, TypeTable, Unit};
+use crate::source::Source;
 use crate::support::bytes::{u16_at, u32_at};
 use crate::support::fields::Fields;
 use crate::{Report, Rule};
@@ -26,8 +28,8 @@ fn behind_signature(section: &Bytes) -> Option<Bytes> {
 pub fn described_code(binary: &Binary) -> Vec<Range> {
     let extent = |record: Record| {
         let (length, address) = match record.kind() {
-            symbol::THUNK => (u16_at(record.0, 22)?.into(), 16),
-            symbol::SEPARATED_CODE => (u32_at(record.0, 12)?, 20),
+            S_THUNK32 => (u16_at(record.0, 22)?.into(), 16),
+            S_SEPCODE => (u32_at(record.0, 12)?, 20),
             _ if record.is_procedure() => (u32_at(record.0, 16)?, 32),
             _ => return None,
         };
@@ -35,7 +37,7 @@ pub fn described_code(binary: &Binary) -> Vec<Range> {
         Some(Range::new(start, start.plus(length.into())))
     };
     let subsections = binary.codeview_symbols.iter().filter_map(|section| split_subsections(section.get(4..)?).ok());
-    let symbols = subsections.flatten().filter(|part| part.0 == subsection::SYMBOLS);
+    let symbols = subsections.flatten().filter(|part| part.0 == DEBUG_S_SYMBOLS);
     symbols.flat_map(|part| records(part.1)).filter_map(extent).collect()
 }
 
@@ -57,20 +59,20 @@ impl ObjectReader {
         }
         let records = binary.codeview_types.first().map(|types| behind_signature(types).ok_or_else(too_old));
         let mut ids = RecordTable::new(records.transpose()?.unwrap_or_default(), "type", report);
-        if ids.get(FIRST_INDEX).is_some_and(|first| matches!(first.kind(), leaf::TYPE_SERVER | leaf::PRECOMPILED)) {
+        if ids.get(FIRST_INDEX).is_some_and(|first| matches!(first.kind(), LF_TYPESERVER2 | LF_PRECOMP)) {
             report.warn("its types are in a PDB or a precompiled header, and are not read".to_owned());
             ids = RecordTable::default();
         }
         let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| &part.1[..]);
         let (mut typedefs, mut depth) = (Vec::new(), 0usize);
-        for (_, record) in of_kind(subsection::SYMBOLS).flat_map(|symbols| placed_records(symbols, 0)) {
-            let closes = matches!(record.kind(), symbol::END | symbol::INLINE_SITE_END | symbol::PROCEDURE_END);
+        for (_, record) in of_kind(DEBUG_S_SYMBOLS).flat_map(|symbols| placed_records(symbols, 0)) {
+            let closes = matches!(record.kind(), S_END | S_INLINESITE_END | S_PROC_ID_END);
             depth = (depth + usize::from(record.opens_scope())).saturating_sub(closes.into());
             typedefs.extend(typedef_of(record).filter(|_| depth == 0));
         }
         let types = Types::read(&ids, &typedefs, binary.layout.architecture.pointer_size(), report);
-        let (strings, mut frames) = (of_kind(subsection::STRINGS).next().unwrap_or_default(), Vec::new());
-        for mut fields in of_kind(subsection::FRAME_DATA).map(Fields) {
+        let (strings, mut frames) = (of_kind(DEBUG_S_STRINGTABLE).next().unwrap_or_default(), Vec::new());
+        for mut fields in of_kind(DEBUG_S_FRAMEDATA).map(Fields) {
             let origin = fields.u32().unwrap_or(0);
             frames.extend(frame_rules(fields.0, origin.into(), strings, report));
         }
@@ -101,7 +103,7 @@ impl Source for ObjectReader {
     fn unit(&self, _: usize) -> (Option<Unit>, Report) {
         let subsections: Vec<_> = self.subsections.iter().map(|(kind, contents)| (*kind, &contents[..])).collect();
         let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| part.1);
-        let (symbols, strings) = (of_kind(subsection::SYMBOLS).collect(), of_kind(subsection::STRINGS).next());
+        let (symbols, strings) = (of_kind(DEBUG_S_SYMBOLS).collect(), of_kind(DEBUG_S_STRINGTABLE).next());
         let module = Module { name: &self.name, symbols, strings: strings.unwrap_or_default(), subsections };
         let mut report = Report::default();
         (read_module(&module, &self.context, &mut report), report)

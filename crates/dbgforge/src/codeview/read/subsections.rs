@@ -5,7 +5,8 @@ use hashbrown::HashMap;
 use super::Context;
 use super::faults::Faults;
 use crate::Rule;
-use crate::codeview::record::subsection;
+use crate::codeview::annotations;
+use crate::codeview::constants::*;
 use crate::model::{File, FileId, Position, Range, SourceLine, Text, make_disjoint, path};
 use crate::support::bytes::until_zero;
 use crate::support::fields::Fields;
@@ -36,13 +37,13 @@ impl Tables {
     pub fn read(all: &[(u32, &[u8])], strings: &[u8], context: &Context, faults: &mut Faults) -> Option<Self> {
         let of_kind = |kind| all.iter().filter(move |part| part.0 == kind).map(|part| part.1);
         let mut tables = Self::default();
-        of_kind(subsection::FILE_CHECKSUMS).take(1).try_for_each(|files| tables.read_files(files, strings, faults))?;
-        if of_kind(subsection::FILE_CHECKSUMS).count() > 1 {
+        of_kind(DEBUG_S_FILECHKSMS).take(1).try_for_each(|files| tables.read_files(files, strings, faults))?;
+        if of_kind(DEBUG_S_FILECHKSMS).count() > 1 {
             faults.in_module(Rule::FileChecksums, "it has more than one list of files");
         }
-        of_kind(subsection::LINES).try_for_each(|lines| tables.read_lines(Fields(lines), context, faults))?;
+        of_kind(DEBUG_S_LINES).try_for_each(|lines| tables.read_lines(Fields(lines), context, faults))?;
         make_disjoint(&mut tables.lines);
-        of_kind(subsection::INLINEE_LINES).try_for_each(|inlinees| tables.read_inlinees(Fields(inlinees)))?;
+        of_kind(DEBUG_S_INLINEELINES).try_for_each(|inlinees| tables.read_inlinees(Fields(inlinees)))?;
         Some(tables)
     }
 
@@ -126,56 +127,17 @@ impl Tables {
     /// The ranges and lines that an inline site's annotations give. Code counts from the procedure's start.
     pub fn annotated(
         &self,
-        mut annotations: Fields,
+        program: Fields,
         procedure: Position,
         first_line: Option<(u32, u32)>,
         faults: &mut Faults,
     ) -> Option<Vec<(Range, Option<SourceLine>)>> {
-        let (mut file, mut line) = first_line.unwrap_or_default();
-        let (mut rows, mut position, mut is_open) = (Vec::<(Range, _)>::new(), procedure, false);
-        let moved =
-            |line: u32, by: u32| if by & 1 == 0 { line.wrapping_add(by >> 1) } else { line.wrapping_sub(by >> 1) };
-        while let Some(operation @ 1..) = annotations.u8() {
-            let operand = compressed(&mut annotations)?;
-            let (advance, length) = match operation {
-                3 => (operand, None),
-                11 => {
-                    line = moved(line, operand >> 4);
-                    (operand & 0xf, None)
-                }
-                12 => (compressed(&mut annotations)?, Some(operand)),
-                _ => {
-                    match operation {
-                        1 => position = procedure.plus(operand.into()),
-                        4 => position = position.plus(operand.into()),
-                        5 => file = operand,
-                        6 => line = moved(line, operand),
-                        _ => {}
-                    }
-                    if operation == 4 && std::mem::take(&mut is_open) {
-                        rows.last_mut()?.0.end = position;
-                    }
-                    continue;
-                }
-            };
-            position = position.plus(advance.into());
-            if std::mem::replace(&mut is_open, length.is_none()) {
-                rows.last_mut()?.0.end = position;
-            }
-            let at = first_line.and_then(|_| self.source_line(file, line, 0, faults));
-            rows.push((Range::new(position, position.plus(length.unwrap_or(0).into())), at));
-        }
+        let (file, line) = first_line.unwrap_or_default();
+        let with_line = |row: annotations::Row| {
+            (row.code, first_line.and_then(|_| self.source_line(row.file, row.line, 0, faults)))
+        };
+        let mut rows: Vec<_> = annotations::rows(program, procedure, file, line)?.into_iter().map(with_line).collect();
         make_disjoint(&mut rows);
         Some(rows)
     }
-}
-
-fn compressed(fields: &mut Fields) -> Option<u32> {
-    let first = fields.u8()?;
-    let (high, more) = match first {
-        ..0x80 => (first, 0),
-        0x80..0xc0 => (first & 0x3f, 1),
-        _ => (first & 0x1f, 3),
-    };
-    Some(fields.bytes(more)?.iter().fold(high.into(), |value, &byte| value << 8 | u32::from(byte)))
 }

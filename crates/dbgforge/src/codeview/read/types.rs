@@ -5,8 +5,9 @@ use smallvec::{SmallVec, smallvec};
 
 use super::RecordTable;
 use super::primitives::{BUILT_IN, behind_stand_in};
+use crate::codeview::constants::*;
 use crate::codeview::record::{
-    CALLING_CONVENTIONS, FIRST_INDEX, OWN_UNIQUE_PREFIX, Record, TagRecord, UNKNOWN_TYPE_NAME, leaf,
+    CALLING_CONVENTIONS, FIRST_INDEX, OWN_UNIQUE_PREFIX, Record, TagRecord, UNKNOWN_TYPE_NAME,
 };
 use crate::model::*;
 use crate::support::fields::{Fields, words};
@@ -117,18 +118,18 @@ impl<'a> Lowering<'a> {
             match record.kind() {
                 _ if tag.is_some_and(|tag| tag.name == UNKNOWN_TYPE_NAME.as_bytes()) => {}
                 _ if tag.is_some_and(|tag| tag.is_forward()) => forward.extend(tag.map(|tag| (index, tag))),
-                leaf::MODIFIER | leaf::POINTER | leaf::PROCEDURE | leaf::MEMBER_FUNCTION | leaf::ARRAY => {
+                LF_MODIFIER | LF_POINTER | LF_PROCEDURE | LF_MFUNCTION | LF_ARRAY => {
                     self.ids[index as usize] = self.add(Type::Unknown, None);
                     own.push(index);
                 }
-                leaf::CLASS | leaf::STRUCTURE | leaf::UNION | leaf::ENUM | leaf::INTERFACE => {
+                LF_CLASS | LF_STRUCTURE | LF_UNION | LF_ENUM | LF_INTERFACE => {
                     let id = self.add_tag(index, tag);
                     own.push(index);
                     definitions.entry(tag.map(|tag| tag.key())).or_insert(id);
                 }
-                leaf::VIRTUAL_TABLE_SHAPE => self.ids[index as usize] = TypeId::VOID,
-                leaf::ARGUMENT_LIST | leaf::FIELD_LIST | leaf::BIT_FIELD | leaf::METHOD_LIST => {}
-                leaf::FUNCTION_ID..=leaf::TYPE_LINE_IN_MODULE => {}
+                LF_VTSHAPE => self.ids[index as usize] = TypeId::VOID,
+                LF_ARGLIST | LF_FIELDLIST | LF_BITFIELD | LF_METHODLIST => {}
+                LF_FUNC_ID..=LF_UDT_MOD_SRC_LINE => {}
                 _ => self.report.omit(Omission::UnknownRecord),
             }
         }
@@ -201,14 +202,14 @@ impl<'a> Lowering<'a> {
     fn lower(&mut self, record: Record<'a>, id: TypeId) -> Option<Type> {
         let mut fields = record.fields();
         match record.kind() {
-            leaf::MODIFIER => {
+            LF_MODIFIER => {
                 let (target, flags) = (self.id(fields.u32()?), fields.u16()?);
                 self.sizes[id.index()] = self.sizes[target.index()];
                 Some(self.qualified(Type::Qualified(Qualifier::Other, target), flags & 1 != 0, flags & 2 != 0, id))
             }
-            leaf::POINTER => self.pointer(fields, id),
-            leaf::ARRAY => self.array(fields, id),
-            leaf::PROCEDURE | leaf::MEMBER_FUNCTION => self.signature(record).map(Type::Function),
+            LF_POINTER => self.pointer(fields, id),
+            LF_ARRAY => self.array(fields, id),
+            LF_PROCEDURE | LF_MFUNCTION => self.signature(record).map(Type::Function),
             _ => self.tag(record.kind(), TagRecord::parse(record)?, id),
         }
     }
@@ -258,11 +259,11 @@ impl<'a> Lowering<'a> {
     fn signature(&mut self, record: Record) -> Option<Signature> {
         let mut fields = record.fields();
         let result = self.id(fields.u32()?);
-        let (class, this) = if record.kind() == leaf::PROCEDURE { (0, 0) } else { (fields.u32()?, fields.u32()?) };
+        let (class, this) = if record.kind() == LF_PROCEDURE { (0, 0) } else { (fields.u32()?, fields.u32()?) };
         let code = fields.u8()?;
         let convention =
             CALLING_CONVENTIONS.iter().find(|known| known.1 == code).map(|known| known.0).unwrap_or_default();
-        let list = self.list(self.current, fields.skip(3)?.u32()?, leaf::ARGUMENT_LIST).counted(4).unwrap_or_default();
+        let list = self.list(self.current, fields.skip(3)?.u32()?, LF_ARGLIST).counted(4).unwrap_or_default();
         let is_variadic = list.ends_with(&[0; 4]);
         let parameters: SmallVec<_> =
             words(list).take(list.len() / 4 - usize::from(is_variadic)).map(|index| self.id(index)).collect();
@@ -284,8 +285,8 @@ impl<'a> Lowering<'a> {
         let name = (!is_unnamed).then_some(name);
         let Some(underlying) = tag.underlying else {
             let kind = match kind {
-                leaf::UNION => AggregateKind::Union,
-                leaf::STRUCTURE => AggregateKind::Struct,
+                LF_UNION => AggregateKind::Union,
+                LF_STRUCTURE => AggregateKind::Struct,
                 _ => AggregateKind::Class,
             };
             return Some(Type::Aggregate(Box::new(Aggregate { name, kind, size, ..members.aggregate })));

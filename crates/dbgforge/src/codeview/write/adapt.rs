@@ -32,7 +32,7 @@ pub fn adapt(function: &mut Function, language: Language, context: &Context, rep
     original.iter().for_each(|original| note_shortened(original, &scopes, report));
     for (scope, returns) in last_calls(&scopes, &mut calls) {
         cover_last_calls(&mut scopes[scope], &returns, keeps_registers, code.architecture);
-        // There the block's variables rightly stand before their outer namesakes.
+        // There the block's variables rightly stand before the outer ones of their names.
         returns.into_iter().for_each(|position| report.note(Item::Location, "", Range::byte(position)));
     }
     hoist_from_inlined_blocks(&mut scopes, report);

@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 
-use crate::codeview::record::{PutField, SIGNATURE, put_symbol, subsection, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{PutField, SIGNATURE, put_symbol};
 use crate::container::{NewSection, RelocationKind, SectionKind, Target};
 use crate::model::{Position, Range};
 use crate::support::bytes::{Put, set_u32};
@@ -23,12 +24,12 @@ pub fn write_bare(procedures: &[BareProcedure], comdat_of: &dyn Fn(Position) -> 
             follows,
             ..NewSection::new(".debug$S", SectionKind::Debug, 4)
         });
-        let (start, length) = (section.bytes.u32(subsection::SYMBOLS).u32(0).len(), code.len() as u32);
-        let kind = if *is_external { symbol::GLOBAL_PROCEDURE } else { symbol::LOCAL_PROCEDURE };
+        let (start, length) = (section.bytes.u32(DEBUG_S_SYMBOLS).u32(0).len(), code.len() as u32);
+        let kind = if *is_external { S_GPROC32 } else { S_LPROC32 };
         put_symbol(&mut section.bytes, kind, |out| {
             out.bytes(&[0; 12]).u32(length).u32(0).u32(length - 1).bytes(&[0; 11]).name(name)
         });
-        put_symbol(&mut section.bytes, symbol::END, |out| out);
+        put_symbol(&mut section.bytes, S_END, |out| out);
         let size = section.bytes.len() - start;
         set_u32(&mut section.bytes, start - 4, size as u32);
         section.refer_at(start + ADDRESS_FIELD, RelocationKind::SectionOffset32, Target::Program(code.start), 0);

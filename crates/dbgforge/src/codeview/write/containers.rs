@@ -8,7 +8,8 @@ use hashbrown::HashMap;
 use super::derived::pointer_attributes;
 use super::type_records::{FieldList, Local, Tag};
 use super::types::{Run, TypeIndexes};
-use crate::codeview::record::{PutField, leaf};
+use crate::codeview::constants::*;
+use crate::codeview::record::PutField;
 use crate::model::{Aggregate, Field, PointerKind, Type, TypeId, TypeTable};
 use crate::support::bytes::Put;
 
@@ -120,7 +121,7 @@ impl<'a> Containers<'a> {
 
     fn pointer_to(&self, target: TypeId, run: &mut Run) -> Option<Local> {
         let target = self.indexes.reference(target)?;
-        Some(run.records.add(leaf::POINTER, |out| out.u32(target).u32(self.pointer_attributes())))
+        Some(run.records.add(LF_POINTER, |out| out.u32(target).u32(self.pointer_attributes())))
     }
 
     fn pointer_attributes(&self) -> u32 {
@@ -137,14 +138,14 @@ impl<'a> Containers<'a> {
         let offset = if follows_links { 4 * word } else { (*self.value_offsets.get(value_name)?)? };
 
         let name = format!("__tree_node_{}", tree.number).into();
-        let node = Tag { kind: leaf::STRUCTURE, name, id: tree.id, number: !tree.number, is_namesake: false };
+        let node = Tag { kind: LF_STRUCTURE, name, id: tree.id, number: !tree.number, has_duplicate_name: false };
         let declaration = run.records.add_tag(&node, 0, None);
         run.records.next_has_local(4);
-        let pointer = run.records.add(leaf::POINTER, |out| out.u32(declaration.0).u32(self.pointer_attributes()));
+        let pointer = run.records.add(LF_POINTER, |out| out.u32(declaration.0).u32(self.pointer_attributes()));
         let mut members = FieldList::default();
         add_local_member(&mut members, "left", pointer, 2 * word);
         add_local_member(&mut members, "right", pointer, 3 * word);
-        members.add(leaf::MEMBER, |out| out.u16(PUBLIC).u32(value).number(offset.into()).name("value"));
+        members.add(LF_MEMBER, |out| out.u16(PUBLIC).u32(value).number(offset.into()).name("value"));
         run.records.add_tag(&node, offset.saturating_add(size), Some(&mut members));
         Some(pointer)
     }
@@ -152,5 +153,5 @@ impl<'a> Containers<'a> {
 
 fn add_local_member(members: &mut FieldList, name: &str, ty: Local, offset: u64) {
     members.next_is_local();
-    members.add(leaf::MEMBER, |out| out.u16(PUBLIC).u32(ty.0).number(offset.into()).name(name));
+    members.add(LF_MEMBER, |out| out.u16(PUBLIC).u32(ty.0).number(offset.into()).name(name));
 }

@@ -5,7 +5,8 @@ use hashbrown::HashMap;
 use super::primitives::{self, simple};
 use super::type_records::{Local, Tag, TypeRecords};
 use super::types::TypeIndexes;
-use crate::codeview::record::{CALLING_CONVENTIONS, FIRST_INDEX, MAX_LENGTH, PutField, UNKNOWN_TYPE_NAME, leaf};
+use crate::codeview::constants::*;
+use crate::codeview::record::{CALLING_CONVENTIONS, FIRST_INDEX, MAX_LENGTH, PutField, UNKNOWN_TYPE_NAME};
 use crate::model::{Array, Encoding, PointerKind, Primitive, Qualifier, Signature, Type, TypeId, TypeTable};
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
@@ -33,11 +34,11 @@ pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRe
         qualifiers: vec![0; types.len()],
         signatures: Signatures::default(),
     };
-    let unknown = Tag::of_stand_in(leaf::STRUCTURE, UNKNOWN_TYPE_NAME, TypeId::UNKNOWN);
+    let unknown = Tag::of_stand_in(LF_STRUCTURE, UNKNOWN_TYPE_NAME, TypeId::UNKNOWN);
     writer.indexes.unknown_type = first + writer.records.add_tag(&unknown, 0, None).0;
-    let arguments = writer.add(leaf::ARGUMENT_LIST, |out| out.u32(1).u32(simple::NONE));
+    let arguments = writer.add(LF_ARGLIST, |out| out.u32(1).u32(simple::NONE));
     writer.indexes.unknown_signature =
-        writer.add(leaf::PROCEDURE, |out| out.u32(simple::NONE).u16(0).u16(1).u32(arguments));
+        writer.add(LF_PROCEDURE, |out| out.u32(simple::NONE).u16(0).u16(1).u32(arguments));
     for &id in types.derivation_order() {
         if let Some(index) = writer.derive(id) {
             writer.indexes.reference[id.index()] = index;
@@ -110,7 +111,7 @@ impl Writer<'_> {
             return target | if size == 8 { 0x600 } else { 0x400 };
         }
         let flags = u32::from(qualifiers & CONST != 0) << 10 | u32::from(qualifiers & VOLATILE != 0) << 9;
-        self.add(leaf::POINTER, |out| out.u32(target).u32(pointer_attributes(kind, size) | flags))
+        self.add(LF_POINTER, |out| out.u32(target).u32(pointer_attributes(kind, size) | flags))
     }
 
     fn member_pointer(&mut self, id: TypeId, class: TypeId, target: TypeId) -> Option<u32> {
@@ -120,7 +121,7 @@ impl Writer<'_> {
             | mode << 5
             | (self.types.size(id)? as u32) << 13;
         let (class, target) = (self.class(class)?, self.indexes.reference(target)?);
-        Some(self.add(leaf::POINTER, |out| out.u32(target).u32(attributes).u32(class).u16(representation)))
+        Some(self.add(LF_POINTER, |out| out.u32(target).u32(attributes).u32(class).u16(representation)))
     }
 
     fn class(&self, id: TypeId) -> Option<u32> {
@@ -147,14 +148,14 @@ impl Writer<'_> {
                 } else {
                     self.indexes.reference(self.types.bare_id(target))?
                 };
-                self.add(leaf::MODIFIER, |out| out.u32(plain).u16(all))
+                self.add(LF_MODIFIER, |out| out.u32(plain).u16(all))
             }
         })
     }
 
     fn dimension(&mut self, element: u32, size: u64) -> u32 {
         let index_type = if self.types.pointer_size() == 8 { simple::U64 } else { simple::UNSIGNED_LONG };
-        self.add(leaf::ARRAY, |out| out.u32(element).u32(index_type).number(size.into()).u8(0))
+        self.add(LF_ARRAY, |out| out.u32(element).u32(index_type).number(size.into()).u8(0))
     }
 
     /// Only the outermost length may be unknown: the others decide where elements are.
@@ -196,7 +197,7 @@ impl Signatures {
             arguments.u32(simple::NONE);
         }
         let count = arguments.len() / 4;
-        let add_list = || records.add(leaf::ARGUMENT_LIST, |out| out.u32(count as u32).bytes(arguments));
+        let add_list = || records.add(LF_ARGLIST, |out| out.u32(count as u32).bytes(arguments));
         let list = *self.lists.entry(Fingerprint::of(arguments)).or_insert_with(add_list);
 
         let result = indexes.in_signature(signature.result);
@@ -208,13 +209,13 @@ impl Signatures {
         if class.is_none() || named_class(signature, types).is_none() {
             records.next_has_local(12);
             let procedure =
-                records.add(leaf::PROCEDURE, |out| out.u32(result).u8(convention).u8(0).u16(count as u16).u32(list.0));
+                records.add(LF_PROCEDURE, |out| out.u32(result).u8(convention).u8(0).u16(count as u16).u32(list.0));
             if class.is_none() {
                 return procedure;
             }
         }
         records.next_has_local(20);
-        records.add(leaf::MEMBER_FUNCTION, |out| {
+        records.add(LF_MFUNCTION, |out| {
             out.u32(result)
                 .u32(class.unwrap_or(simple::NONE))
                 .u32(this)

@@ -5,7 +5,8 @@ use super::primitives::simple;
 use super::spelling::Spelling;
 use super::types::{Run, TypeIndexes};
 use crate::Omission;
-use crate::codeview::record::{MAX_LENGTH, PutField, leaf};
+use crate::codeview::constants::*;
+use crate::codeview::record::{MAX_LENGTH, PutField};
 use crate::model::{Access, Aggregate, Dispatch, Field, Method, QualifiedName, Type, TypeTable};
 use crate::support::bytes::Put;
 
@@ -33,9 +34,9 @@ impl Definitions<'_> {
             let class = self.types.aggregate(base.ty).and_then(|_| self.indexes.reference(self.types.bare_id(base.ty)));
             let name = || self.types.bare(base.ty).name().map_or("", QualifiedName::full);
             match (base.offset, class) {
-                (Some(offset), Some(class)) => run
-                    .members
-                    .add(leaf::BASE_CLASS, |out| out.u16(access_bits(base.access)).u32(class).number(offset.into())),
+                (Some(offset), Some(class)) => {
+                    run.members.add(LF_BCLASS, |out| out.u16(access_bits(base.access)).u32(class).number(offset.into()))
+                }
                 (None, _) => run.omit(Omission::VirtualBase, name()),
                 (_, None) => run.omit(Omission::UnsupportedType, name()),
             }
@@ -50,7 +51,7 @@ impl Definitions<'_> {
                 run.omit(Omission::UnsupportedType, &member.name);
                 continue;
             };
-            run.members.add(leaf::STATIC_MEMBER, |out| out.u16(access_bits(member.access)).u32(ty).name(&member.name));
+            run.members.add(LF_STMEMBER, |out| out.u16(access_bits(member.access)).u32(ty).name(&member.name));
         }
         let mut methods: Vec<&Method> =
             aggregate.methods.iter().filter(|method| self.types.is_signature(method.signature)).collect();
@@ -68,16 +69,15 @@ impl Definitions<'_> {
         };
         let mut nested: Vec<_> = aggregate.nested.iter().filter_map(nested).collect();
         nested.sort_by_key(|&(name, _, is_typedef)| (name.leaf(), is_typedef));
-        for namesakes in nested.chunk_by(|a, b| a.0.leaf() == b.0.leaf()) {
-            let (name, ty, is_typedef) = namesakes[0];
-            let is_ambiguous = namesakes.iter().any(|&(_, other, is_typedef)| is_typedef && other != ty);
+        for same_named in nested.chunk_by(|a, b| a.0.leaf() == b.0.leaf()) {
+            let (name, ty, is_typedef) = same_named[0];
+            let is_ambiguous = same_named.iter().any(|&(_, other, is_typedef)| is_typedef && other != ty);
             if is_ambiguous {
                 run.omit(Omission::LocalTypedef, name.full());
             }
             if !(is_ambiguous && is_typedef) {
-                run.members.add(leaf::NESTED_TYPE, |out| {
-                    out.u16(0).u32(ty).name(&self.spelling.of(name.leaf(), name.language))
-                });
+                run.members
+                    .add(LF_NESTTYPE, |out| out.u16(0).u32(ty).name(&self.spelling.of(name.leaf(), name.language)));
             }
         }
     }
@@ -112,7 +112,7 @@ impl Definitions<'_> {
         };
         match placed {
             Some((ty, offset)) => {
-                run.members.add(leaf::MEMBER, |out| {
+                run.members.add(LF_MEMBER, |out| {
                     out.u16(access_bits(field.access)).u32(ty).number(offset.into()).name(&self.spelling.plain(name))
                 });
             }
@@ -132,7 +132,7 @@ impl Definitions<'_> {
             [(own, size, bits / 8 / size * size), (own, size, bits / 8), (simple::integer(8, signed)?, 8, bits / 8)];
         let (ty, _, offset) =
             choices.into_iter().find(|&(_, size, offset)| bits - 8 * offset + u64::from(width) <= 8 * size)?;
-        let record = run.records.add(leaf::BIT_FIELD, |out| out.u32(ty).u8(width as u8).u8((bits - 8 * offset) as u8));
+        let record = run.records.add(LF_BITFIELD, |out| out.u32(ty).u8(width as u8).u8((bits - 8 * offset) as u8));
         run.members.next_is_local();
         Some((record.0, offset))
     }
@@ -140,13 +140,13 @@ impl Definitions<'_> {
     fn overloads(&self, class: &Aggregate, methods: &[&Method], run: &mut Run) {
         let name = &methods[0].name;
         if let [method] = methods {
-            return run.members.add(leaf::METHOD, |out| self.put_method(class, method, &[], out).name(name));
+            return run.members.add(LF_ONEMETHOD, |out| self.put_method(class, method, &[], out).name(name));
         }
-        let list = run.records.add(leaf::METHOD_LIST, |out| {
+        let list = run.records.add(LF_METHODLIST, |out| {
             methods.iter().fold(out, |out, method| self.put_method(class, method, &[0, 0], out))
         });
         run.members.next_is_local();
-        run.members.add(leaf::OVERLOADED_METHOD, |out| out.u16(methods.len() as u16).u32(list.0).name(name));
+        run.members.add(LF_METHOD, |out| out.u16(methods.len() as u16).u32(list.0).name(name));
         run.members.count_more(methods.len() as u32 - 1);
     }
 

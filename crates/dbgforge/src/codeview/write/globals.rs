@@ -1,7 +1,8 @@
 //! Symbols for data at a fixed place, constants and type names.
 
 use super::{Context, SectionOffset, Spelling};
-use crate::codeview::record::{PutField, put_symbol, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{PutField, put_symbol};
 use crate::model::{Address, Constant, Encoding, Layout, Location, Primitive, Symbol, Type, TypeId};
 use crate::support::bytes::Put;
 use crate::{Omission, Report};
@@ -17,17 +18,15 @@ pub(super) fn put_fixed(
 ) -> Result<(), Omission> {
     let index = context.indexes.complete(ty, context.types).ok_or(Omission::UnsupportedType)?;
     let (kinds, address) = match *location {
-        Location::Memory(Address::Static(position)) => {
-            ([symbol::LOCAL_DATA, symbol::GLOBAL_DATA], context.address(position))
-        }
+        Location::Memory(Address::Static(position)) => ([S_LDATA32, S_GDATA32], context.address(position)),
         Location::ThreadLocal(offset) if context.is_object() => {
             let position = context.layout.thread_local_at(offset).ok_or(Omission::UnplacedGlobal)?;
-            ([symbol::LOCAL_THREAD_DATA, symbol::GLOBAL_THREAD_DATA], context.address(position))
+            ([S_LTHREAD32, S_GTHREAD32], context.address(position))
         }
         Location::ThreadLocal(offset) => {
             let template = context.layout.thread_template.ok_or(Omission::UnplacedGlobal)?;
             let address = SectionOffset { offset: offset as u32, ..SectionOffset::of(template.start, context.layout) };
-            ([symbol::LOCAL_THREAD_DATA, symbol::GLOBAL_THREAD_DATA], address)
+            ([S_LTHREAD32, S_GTHREAD32], address)
         }
         Location::Constant(ref constant) => return put_constant(out, context, name, ty, constant),
         _ => return Err(Omission::ComputedLocation),
@@ -50,7 +49,7 @@ pub(super) fn put_constant(
         return put_real_constant(out, context, name, index, &bits[..size as usize]);
     }
     let value = types.integer(ty, constant).ok_or(Omission::ConstantLocation)?;
-    put_symbol(out, symbol::CONSTANT, |out| out.u32(index).number(value).name(name));
+    put_symbol(out, S_CONSTANT, |out| out.u32(index).number(value).name(name));
     Ok(())
 }
 
@@ -64,7 +63,7 @@ fn put_real_constant(out: &mut Vec<u8>, context: &Context, name: &str, ty: u32, 
     }
     let length = u8::try_from(name.len()).map_err(|_| Omission::ConstantLocation)?;
     let leaf = if bits.len() == 4 { LF_REAL32 } else { LF_REAL64 };
-    put_symbol(out, symbol::S_CONSTANT_ST, |out| out.u32(ty).u16(leaf).bytes(bits).u8(length).c_string(name));
+    put_symbol(out, S_CONSTANT_ST, |out| out.u32(ty).u16(leaf).bytes(bits).u8(length).c_string(name));
     Ok(())
 }
 
@@ -76,7 +75,7 @@ pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
         match ty {
             Type::Typedef(typedef) if typedef.is_global => {
                 if let Some(index) = context.indexes.complete(id, context.types) {
-                    put_symbol(&mut out, symbol::TYPE_NAME, |out| out.u32(index).name(&name()));
+                    put_symbol(&mut out, S_UDT, |out| out.u32(index).name(&name()));
                 }
             }
             // Rust's and Go's `i32` and `uint8` appear in casts and in the arguments of generic types.
@@ -86,7 +85,7 @@ pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
                     || primitive.name.ends_with("size") =>
             {
                 if let Some(index) = context.indexes.complete(id, context.types) {
-                    put_symbol(&mut out, symbol::TYPE_NAME, |out| out.u32(index).name(&primitive.name));
+                    put_symbol(&mut out, S_UDT, |out| out.u32(index).name(&primitive.name));
                 }
             }
             Type::Aggregate(aggregate) if aggregate.name.is_some() => {
@@ -108,7 +107,7 @@ pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
 pub fn put_public(out: &mut Vec<u8>, public: &Symbol, layout: &Layout, spelling: &Spelling) {
     const FUNCTION: u32 = 2;
     let address = SectionOffset::of(public.position, layout);
-    put_symbol(out, symbol::PUBLIC, |out| {
+    put_symbol(out, S_PUB32, |out| {
         address.put(out.u32(if public.is_code { FUNCTION } else { 0 })).name(&spelling.plain(&*public.linkage_name))
     });
 }

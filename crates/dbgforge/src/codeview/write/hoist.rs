@@ -6,10 +6,10 @@ use crate::model::{Location, Range, Scope, ScopeId, ScopeKind, Variable, make_di
 use crate::{Item, Omission, Report};
 
 /// WinDbg ignores blocks in an inline site, so their variables move to the site, located only
-/// over their blocks. An outer namesake is not located there, and one of the same type becomes
+/// over their blocks. An outer variable of that name is not located there, and one of the same type becomes
 /// the same variable, or the name would be ambiguous.
 pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
-    /// Keeps the work linear; a namesake further back stays a variable of its own.
+    /// Keeps the work linear; one of the same name further back stays a variable of its own.
     const SEARCHED: usize = 64;
     let frames = frames_of(scopes);
     let mut has_blocks = vec![false; scopes.len()];
@@ -19,7 +19,7 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
     if !has_blocks.contains(&true) {
         return;
     }
-    confine_fixed_namesakes(scopes, &frames, &has_blocks);
+    confine_fixed_duplicates(scopes, &frames, &has_blocks);
     for index in 1..scopes.len() {
         if scopes[index].kind != ScopeKind::Block || frames[index] == ScopeId::default() {
             continue;
@@ -66,7 +66,7 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
 
 /// A static or constant holds throughout its site, so where the site has its name for something else, it
 /// gets the ranges of its own scope instead. `frames` has each scope's site.
-fn confine_fixed_namesakes(scopes: &mut [Scope], frames: &[ScopeId], has_blocks: &[bool]) {
+fn confine_fixed_duplicates(scopes: &mut [Scope], frames: &[ScopeId], has_blocks: &[bool]) {
     let inlined = || scopes.iter().zip(frames).filter(|(_, frame)| has_blocks[frame.index()]);
     let variables =
         || inlined().flat_map(|(scope, frame)| scope.variables.iter().map(move |variable| (frame, variable)));

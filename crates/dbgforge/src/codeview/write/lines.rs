@@ -1,7 +1,8 @@
 //! Lines: a procedure's table, and an inline site's annotations.
 
 use super::module::{Inlinee, ModuleWriter};
-use crate::codeview::record::subsection;
+use crate::codeview::annotations::{self, *};
+use crate::codeview::constants::*;
 use crate::model::{FileId, Position, Range, SourceLine};
 use crate::support::bytes::Put;
 
@@ -32,7 +33,7 @@ pub fn write_table(writer: &mut ModuleWriter, code: Range, lines: &[(Range, Sour
     }
     let address = writer.context.address(code.start);
     let ModuleWriter { out, file_offsets, .. } = writer;
-    out.add_subsection(subsection::LINES, |module| {
+    out.add_subsection(DEBUG_S_LINES, |module| {
         let out = address.put(&mut module.subsections).u16(0).u32(code.len() as u32);
         for run in lines.chunk_by(|a, b| file_offsets[a.1.file.index()] == file_offsets[b.1.file.index()]) {
             out.u32(file_offsets[run[0].1.file.index()]).u32(run.len() as u32).u32(12 + 8 * run.len() as u32);
@@ -54,38 +55,27 @@ pub fn put_annotations(
     inlinee: Inlinee,
     out: &mut Vec<u8>,
 ) {
-    const CODE_OFFSET: u32 = 3;
-    const CODE_LENGTH: u32 = 4;
-    const FILE: u32 = 5;
-    const LINE_OFFSET: u32 = 6;
-    const CODE_AND_LINE_OFFSET: u32 = 11;
-    let (mut position, mut current) = (procedure, inlinee.first_line);
-    let mut put = |operation: u32, operand: u32| {
-        out.u8(operation as u8);
-        match operand {
-            0..0x80 => out.u8(operand as u8),
-            0x80..0x4000 => out.bytes(&(operand as u16 | 0x8000).to_be_bytes()),
-            _ => out.bytes(&(operand | 0xc000_0000).to_be_bytes()),
-        };
-    };
+    let mut position = procedure;
+    let mut current = inlinee.first_line;
+    let mut put = |operation, operand| annotations::put(out, operation, operand);
     for (index, &(range, line)) in lines.iter().enumerate() {
         if writer.file_offset(line.file) != current.0 {
-            put(FILE, writer.change_file(inlinee, line.file));
+            put(BA_OP_CHANGE_FILE, writer.change_file(inlinee, line.file));
         }
-        let lines_moved = line.line.abs_diff(current.1) << 1 | u32::from(line.line < current.1);
+        let lines_moved = annotations::line_offset(current.1, line.line);
         let bytes_moved = range.start.since(position) as u32;
         if lines_moved < 8 && bytes_moved < 16 {
-            put(CODE_AND_LINE_OFFSET, lines_moved << 4 | bytes_moved);
+            put(BA_OP_CHANGE_CODE_OFFSET_AND_LINE_OFFSET, lines_moved << 4 | bytes_moved);
         } else {
             // llvm-symbolizer needs a line for the first row, even if it is the inlinee's own.
             if lines_moved != 0 || index == 0 {
-                put(LINE_OFFSET, lines_moved);
+                put(BA_OP_CHANGE_LINE_OFFSET, lines_moved);
             }
-            put(CODE_OFFSET, bytes_moved);
+            put(BA_OP_CHANGE_CODE_OFFSET, bytes_moved);
         }
         (position, current) = (range.start, (writer.file_offset(line.file), line.line));
         if lines.get(index + 1).is_none_or(|next| next.0.start != range.end) {
-            put(CODE_LENGTH, range.len() as u32);
+            put(BA_OP_CHANGE_CODE_LENGTH, range.len() as u32);
             position = range.end;
         }
     }

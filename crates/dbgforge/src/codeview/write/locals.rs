@@ -6,7 +6,8 @@ use super::module::ModuleWriter;
 use super::placement::Place;
 use super::primitives::simple;
 use super::shadowing::hides_another;
-use crate::codeview::record::{MAX_LENGTH, MAX_RANGE_LENGTH, PutField, put_symbol, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{MAX_LENGTH, MAX_RANGE_LENGTH, PutField, put_symbol};
 use crate::model::{Function, Location, Range, Scope, ScopeId, TypeId, Variable};
 use crate::support::bytes::{Put, set_u16};
 use crate::target::Architecture;
@@ -55,12 +56,12 @@ fn write_local(
         // It is still listed, so that its name does not find an outer variable.
         writer.report.omit_from(Omission::UnsupportedType, Item::Location, &variable.name, window);
         writer.report.note(Item::Variable, &variable.name, window);
-        put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(simple::VOID).u16(OPTIMIZED_OUT).name(name));
+        put_symbol(&mut writer.out.symbols, S_LOCAL, |out| out.u32(simple::VOID).u16(OPTIMIZED_OUT).name(name));
         return;
     };
     if variable.locations.is_empty() {
         let flags = OPTIMIZED_OUT | if variable.is_parameter { PARAMETER } else { 0 };
-        put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(ty).u16(flags).name(name));
+        put_symbol(&mut writer.out.symbols, S_LOCAL, |out| out.u32(ty).u16(flags).name(name));
         return;
     }
     writer.placements.place(context, function, scope, variable, window, &mut writer.report);
@@ -75,7 +76,7 @@ fn write_local(
     }
     let flags =
         if variable.is_parameter && !is_demoted { PARAMETER } else { 0 } | if is_placed { 0 } else { OPTIMIZED_OUT };
-    let local = put_symbol(&mut writer.out.symbols, symbol::LOCAL, |out| out.u32(ty).u16(flags).name(name));
+    let local = put_symbol(&mut writer.out.symbols, S_LOCAL, |out| out.u32(ty).u16(flags).name(name));
     if by_reference {
         let reference = writer.reference_to(ty);
         writer.out.refer(local + 4, reference);
@@ -91,9 +92,9 @@ fn write_local(
 fn put_ranges(out: &mut Vec<u8>, mut ranges: &mut [(Place, Range)], context: &Context) {
     while let Some(&(place, Range { start, .. })) = ranges.first() {
         let kind = match place {
-            Place { offset: Some(_), .. } => symbol::REGISTER_RELATIVE,
-            Place { piece: Some(_), .. } => symbol::PIECE_IN_REGISTER,
-            _ => symbol::IN_REGISTER,
+            Place { offset: Some(_), .. } => S_DEFRANGE_REGISTER_REL,
+            Place { piece: Some(_), .. } => S_DEFRANGE_SUBFIELD_REGISTER,
+            _ => S_DEFRANGE_REGISTER,
         };
         let (limit, mut done) = (start.plus(MAX_RANGE_LENGTH), 0);
         put_symbol(out, kind, |out| {

@@ -14,7 +14,8 @@ use super::placement::Placements;
 use super::primitives::simple;
 use super::procedure::{Buffers, write_function};
 use super::shadowing::{MAX_SHADOWED, WeakGlobal, shadow_globals, weak_globals};
-use crate::codeview::record::{OWN_PRODUCER, PutField, SIGNATURE, leaf, put_symbol, put_type, subsection, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{OWN_PRODUCER, PutField, SIGNATURE, put_symbol, put_type};
 use crate::model::*;
 use crate::support::bytes::{Put, set_u32};
 use crate::support::fingerprint::Fingerprint;
@@ -63,10 +64,10 @@ impl Module {
             _ => 0xf6,
         };
         let mut module = Module { name: name.into(), ..Module::default() };
-        put_symbol(module.symbols.u32(SIGNATURE), symbol::OBJECT_NAME, |out| out.u32(0).name(name));
+        put_symbol(module.symbols.u32(SIGNATURE), S_OBJNAME, |out| out.u32(0).name(name));
         // WinDbg hides locals if the back end's version is zero.
         const VERSION: [u16; 4] = [14, 11, 25019, 0];
-        put_symbol(&mut module.symbols, symbol::COMPILER, |out| {
+        put_symbol(&mut module.symbols, S_COMPILE3, |out| {
             VERSION.into_iter().chain(VERSION).fold(out.u32(language).u16(machine), Put::u16).name(producer)
         });
         module
@@ -169,7 +170,7 @@ impl<'a> ModuleWriter<'a> {
         }
     }
 
-    pub fn add_function(&mut self, unit: UnitSoFar, mut function: Function) {
+    pub fn add_function(&mut self, unit: PartialUnit, mut function: Function) {
         self.enter_unit(unit.head);
         for file in &unit.files[self.file_offsets.len()..] {
             let offset = self.entry_of(file);
@@ -204,7 +205,7 @@ impl<'a> ModuleWriter<'a> {
         })
     }
 
-    fn note_large_lines(&mut self, unit: UnitSoFar, function: &Function) {
+    fn note_large_lines(&mut self, unit: PartialUnit, function: &Function) {
         let rows = function.lines.iter().map(|&(range, line)| (Item::Line, range, line));
         let calls = function.scopes.iter().filter_map(|scope| match scope.kind {
             ScopeKind::Inlined { call, .. } => Some((Item::InlineSite, scope.ranges.hull(), call?)),
@@ -264,7 +265,7 @@ impl<'a> ModuleWriter<'a> {
             self.out.subsections.clear();
             return;
         }
-        self.out.add_subsection(subsection::FILE_CHECKSUMS, |out| {
+        self.out.add_subsection(DEBUG_S_FILECHKSMS, |out| {
             for &(item, md5) in &self.entries {
                 let entry = out.put_in_subsection(item);
                 match md5 {
@@ -291,7 +292,7 @@ impl<'a> ModuleWriter<'a> {
         if self.first_lines.is_empty() {
             return;
         }
-        self.out.add_subsection(subsection::INLINEE_LINES, |out| {
+        self.out.add_subsection(DEBUG_S_INLINEELINES, |out| {
             out.subsections.u32(CV_INLINEE_SOURCE_LINE_SIGNATURE_EX);
             for (item, (file, line)) in (0..).zip(&self.first_lines).filter_map(|(item, line)| Some((item, (*line)?))) {
                 let extra_files = self.extra_files.range((item, 0)..(item + 1, 0)).map(|&(_, file)| file);
@@ -307,7 +308,7 @@ impl<'a> ModuleWriter<'a> {
         let print = Fingerprint::of(&records[range.clone()]);
         let item = *self.items.entry(print).or_insert(shared.len() as u32);
         if item as usize == shared.len() {
-            shared.push(if kind == leaf::POINTER { Shared::Type(range, print) } else { Shared::Id(range, print) });
+            shared.push(if kind == LF_POINTER { Shared::Type(range, print) } else { Shared::Id(range, print) });
         } else {
             records.truncate(range.start);
         }
@@ -317,7 +318,7 @@ impl<'a> ModuleWriter<'a> {
     /// The item for a reference to the type with index `target`.
     pub(super) fn reference_to(&mut self, target: u32) -> u32 {
         let attributes = pointer_attributes(PointerKind::Reference, self.context.types.pointer_size());
-        self.share(leaf::POINTER, |out| out.u32(target).u32(attributes))
+        self.share(LF_POINTER, |out| out.u32(target).u32(attributes))
     }
 
     /// `some_line` serves if the function's own first line is not known.
@@ -332,13 +333,12 @@ impl<'a> ModuleWriter<'a> {
         let (name, signature) = (&subprogram.name, self.signature_of(subprogram));
         let class = types.signature(subprogram.signature).and_then(|signature| named_class(signature, types));
         match (class.and_then(|class| indexes.reference(class)), cold_name) {
-            (_, Some(name)) => self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(name)),
-            (Some(class), _) => self.share(leaf::METHOD_ID, |out| {
-                out.u32(class).u32(signature).name(&spelling.of(name.leaf(), name.language))
-            }),
+            (_, Some(name)) => self.share(LF_FUNC_ID, |out| out.u32(0).u32(signature).name(name)),
+            (Some(class), _) => self
+                .share(LF_MFUNC_ID, |out| out.u32(class).u32(signature).name(&spelling.of(name.leaf(), name.language))),
             (None, _) => {
                 let signature = indexes.for_function_id(subprogram.signature, types);
-                self.share(leaf::FUNCTION_ID, |out| out.u32(0).u32(signature).name(&spelling.qualified(name)))
+                self.share(LF_FUNC_ID, |out| out.u32(0).u32(signature).name(&spelling.qualified(name)))
             }
         }
     }

@@ -9,10 +9,11 @@ use super::{
     Context, Module, ModuleWriter, Shared, Spelling, frame_data, natvis_entries, report_absent, shared_globals,
     write_types,
 };
-use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records, subsection, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records};
 use crate::codeview::strings::Strings;
 use crate::container::{NewSection, RelocationKind, SectionKind, Target};
-use crate::model::{Function, Position, Range, UnitSoFar, Whole, overlapping};
+use crate::model::{Function, PartialUnit, Position, Range, Whole, overlapping};
 use crate::support::bytes::{Put, set_u16, set_u32, u32_at};
 use crate::support::fields::Fields;
 use crate::support::fingerprint::Fingerprint;
@@ -66,7 +67,7 @@ pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewS
     for function in whole.functions().filter(|_| layout.architecture == Architecture::X86) {
         out.add_frame_data(function, code, &module.parameter_sizes, &mut strings, report);
     }
-    out.start(None, subsection::STRINGS).bytes.bytes(&strings.bytes);
+    out.start(None, DEBUG_S_STRINGTABLE).bytes.bytes(&strings.bytes);
     out.close();
     (out.sections.into_values().chain([type_section]).collect(), natvis)
 }
@@ -74,7 +75,7 @@ pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewS
 fn write_module(whole: Whole, context: &Context, report: &mut Report) -> Option<Module> {
     let mut writer = ModuleWriter::new(context, report.branch());
     for unit in whole.units {
-        let so_far = UnitSoFar { head: unit, files: &unit.files, subprograms: &unit.subprograms };
+        let so_far = PartialUnit { head: unit, files: &unit.files, subprograms: &unit.subprograms };
         unit.functions.iter().for_each(|function| writer.add_function(so_far, function.clone()));
         writer.end_unit(unit);
         report.units += u64::from(!unit.is_continuation);
@@ -101,12 +102,11 @@ fn number_shared(module: &mut Module, strings: &mut Strings, types: &mut Vec<u8>
 
 /// Where a symbol holds an offset and a section.
 fn address_field(record: Record) -> Option<usize> {
-    use symbol::*;
     match record.kind() {
-        LOCAL_PROCEDURE | GLOBAL_PROCEDURE => Some(32),
-        BLOCK => Some(16),
-        LOCAL_DATA | GLOBAL_DATA | LOCAL_THREAD_DATA | GLOBAL_THREAD_DATA | IN_REGISTER => Some(8),
-        PIECE_IN_REGISTER | REGISTER_RELATIVE => Some(12),
+        S_LPROC32 | S_GPROC32 => Some(32),
+        S_BLOCK32 => Some(16),
+        S_LDATA32 | S_GDATA32 | S_LTHREAD32 | S_GTHREAD32 | S_DEFRANGE_REGISTER => Some(8),
+        S_DEFRANGE_SUBFIELD_REGISTER | S_DEFRANGE_REGISTER_REL => Some(12),
         _ => None,
     }
 }
@@ -172,7 +172,7 @@ impl Groups<'_> {
                 let about = address.map(|field| self.position(record.0, field));
                 let shares = !record.is_procedure() && about.and_then(self.whole.comdat_of).is_none();
                 if !(std::mem::replace(&mut is_shared, shares) && shares) {
-                    self.start(about, subsection::SYMBOLS);
+                    self.start(about, DEBUG_S_SYMBOLS);
                 }
             }
             let copy = self.copy(record.0, address);
@@ -180,13 +180,13 @@ impl Groups<'_> {
                 // The linker fills in the parent and the end.
                 copy[4..12].fill(0);
                 depth += 1;
-            } else if matches!(record.kind(), symbol::END | symbol::INLINE_SITE_END) {
+            } else if matches!(record.kind(), S_END | S_INLINESITE_END) {
                 depth -= 1;
             }
             match record.kind() {
-                symbol::LOCAL_PROCEDURE => set_u16(copy, 2, symbol::LOCAL_PROCEDURE_WITH_ID),
-                symbol::GLOBAL_PROCEDURE => set_u16(copy, 2, symbol::GLOBAL_PROCEDURE_WITH_ID),
-                symbol::END if depth == 0 => set_u16(copy, 2, symbol::PROCEDURE_END),
+                S_LPROC32 => set_u16(copy, 2, S_LPROC32_ID),
+                S_GPROC32 => set_u16(copy, 2, S_GPROC32_ID),
+                S_END if depth == 0 => set_u16(copy, 2, S_PROC_ID_END),
                 _ => {}
             }
         }
@@ -195,7 +195,7 @@ impl Groups<'_> {
     fn add_subsections(&mut self, subsections: &[u8]) {
         let mut fields = Fields(subsections);
         while let (Some(kind), Some(contents)) = (fields.u32(), fields.counted(1)) {
-            let address = (kind == subsection::LINES).then_some(0);
+            let address = (kind == DEBUG_S_LINES).then_some(0);
             self.start(address.map(|field| self.position(contents, field)), kind);
             self.copy(contents, address);
             fields.align_in(subsections);
@@ -214,7 +214,7 @@ impl Groups<'_> {
             let all = frame_data(overlapping(&function.frame, part, |rule| rule.range), code);
             report.omit_many(Omission::FrameRule, all.iter().filter(|data| data.is_none()).count() as u64);
             if all.iter().any(Option::is_some) {
-                let section = self.start(Some(part.start), subsection::FRAME_DATA);
+                let section = self.start(Some(part.start), DEBUG_S_FRAMEDATA);
                 let out = section.refer(RelocationKind::ImageOffset32, Target::Program(part.start), 0);
                 all.iter()
                     .flatten()

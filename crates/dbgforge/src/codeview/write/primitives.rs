@@ -1,7 +1,8 @@
 //! Primitive types: CodeView's built-in ones, and stand-ins for those that WinDbg cannot show.
 
 use super::type_records::{FieldList, Tag, TypeRecords};
-use crate::codeview::record::{PutField, leaf};
+use crate::codeview::constants::*;
+use crate::codeview::record::PutField;
 use crate::model::{Encoding, Primitive, TypeId};
 use crate::support::bytes::Put;
 
@@ -103,17 +104,17 @@ impl StandIns<'_> {
     fn structure(&mut self, name: &str, size: u32, members: &[(&str, u32, u32)]) -> u32 {
         let mut list = FieldList::default();
         for &(name, ty, offset) in members {
-            list.add(leaf::MEMBER, |out| out.u16(PUBLIC).u32(ty).number(offset.into()).name(name));
+            list.add(LF_MEMBER, |out| out.u16(PUBLIC).u32(ty).number(offset.into()).name(name));
         }
-        self.define(leaf::STRUCTURE, name, size, list)
+        self.define(LF_STRUCTURE, name, size, list)
     }
 
     fn enumeration(&mut self, name: &str, size: u32, values: &[&str]) -> Option<u32> {
         let mut list = FieldList::default();
         for (value, name) in (0..).zip(values) {
-            list.add(leaf::ENUMERATOR, |out| out.u16(PUBLIC).number(value).name(name));
+            list.add(LF_ENUMERATE, |out| out.u16(PUBLIC).number(value).name(name));
         }
-        Some(self.define(leaf::ENUM, name, simple::integer(size, false)?, list))
+        Some(self.define(LF_ENUM, name, simple::integer(size, false)?, list))
     }
 
     fn define(&mut self, kind: u16, name: &str, extent: u32, mut list: FieldList) -> u32 {

@@ -8,7 +8,8 @@ use super::lines::{self, MAX_ANNOTATION_BYTES, MAX_LINE};
 use super::locals::write_variables;
 use super::module::ModuleWriter;
 use super::shadowing::hides_another;
-use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol, symbol};
+use crate::codeview::constants::*;
+use crate::codeview::record::{MAX_LENGTH, MAX_NAME_LENGTH, PutField, put_symbol};
 use crate::model::{
     FileId, Function, Position, Range, ScopeId, ScopeKind, SourceLine, Subprogram, clipped, make_disjoint, overlapping,
 };
@@ -151,7 +152,7 @@ impl FunctionWriter<'_, '_> {
         self.writer.out.code.push(Range::new(part.start, end));
         lines::write_table(self.writer, Range::new(part.start, end), &self.lines);
         let procedure = self.put_procedure();
-        self.enter(BODY, part, procedure, symbol::END);
+        self.enter(BODY, part, procedure, S_END);
         while let Some(step) = self.steps.pop() {
             match step {
                 Step::Open { scope, window, parent } => self.open(scope, window, parent),
@@ -174,8 +175,8 @@ impl FunctionWriter<'_, '_> {
             if part.contains(function.prologue_end) { function.prologue_end.since(part.start) as u32 } else { 0 };
         let is_entry = part.contains(function.entry);
         let (kind, reference) = match subprogram.is_external && is_entry {
-            true => (symbol::GLOBAL_PROCEDURE, symbol::PROCEDURE_REFERENCE),
-            false => (symbol::LOCAL_PROCEDURE, symbol::LOCAL_PROCEDURE_REFERENCE),
+            true => (S_GPROC32, S_PROCREF),
+            false => (S_LPROC32, S_LPROCREF),
         };
         // Under the function's own name, a cold part would make `bp` find it ambiguous.
         let name = if is_entry { name } else { format!("{name}$cold").into() };
@@ -190,14 +191,14 @@ impl FunctionWriter<'_, '_> {
         } else {
             put_symbol(&mut writer.out.globals, reference, |out| out.u32(0).u32(offset as u32).u16(0).name(&name));
         }
-        put_symbol(&mut writer.out.symbols, symbol::FRAME, |out| out.bytes(&[0; 22]).u32(BASES_ARE_STACK_POINTER));
+        put_symbol(&mut writer.out.symbols, S_FRAMEPROC, |out| out.bytes(&[0; 22]).u32(BASES_ARE_STACK_POINTER));
         offset
     }
 
     fn open(&mut self, scope: ScopeId, window: Range, parent: usize) {
         let ScopeKind::Inlined { callee, .. } = self.function.scopes[scope.index()].kind else {
             let block = put_block(self.writer, window, parent);
-            return self.enter(scope, window, block, symbol::END);
+            return self.enter(scope, window, block, S_END);
         };
         self.collect_lines(scope, window);
         let subprogram = &self.subprograms[callee.index()];
@@ -215,17 +216,17 @@ impl FunctionWriter<'_, '_> {
         let inlinee = self.writer.inlinee(callee, subprogram, some_line);
         self.annotations.clear();
         lines::put_annotations(self.writer, &self.lines, self.part.start, inlinee, &mut self.annotations);
-        let site = put_symbol(&mut self.writer.out.symbols, symbol::INLINE_SITE, |out| {
+        let site = put_symbol(&mut self.writer.out.symbols, S_INLINESITE, |out| {
             out.u32(parent as u32).u32(0).u32(0).bytes(&self.annotations)
         });
         self.writer.out.refer(site + 12, inlinee.item);
-        self.enter(scope, window, site, symbol::INLINE_SITE_END);
+        self.enter(scope, window, site, S_INLINESITE_END);
     }
 
     /// Writes a scope's variables, and schedules its blocks, its inline sites and its end.
     fn enter(&mut self, scope: ScopeId, window: Range, opened_at: usize, end_kind: u16) {
         // A caller's variables are looked up at the return address, which may lie just past a site.
-        let located = if end_kind == symbol::INLINE_SITE_END {
+        let located = if end_kind == S_INLINESITE_END {
             Range::new(window.start, window.end.plus(1).min(self.part.end))
         } else {
             window
@@ -320,7 +321,7 @@ impl FunctionWriter<'_, '_> {
 
 fn put_block(writer: &mut ModuleWriter, range: Range, parent: usize) -> usize {
     let address = writer.context.address(range.start);
-    put_symbol(&mut writer.out.symbols, symbol::BLOCK, |out| {
+    put_symbol(&mut writer.out.symbols, S_BLOCK32, |out| {
         address.put(out.u32(parent as u32).u32(0).u32(range.len() as u32)).u8(0)
     })
 }

@@ -11,7 +11,7 @@ pub struct Spelling {
     /// Takes the place of every dot in a name, and of the usual spelling of Go's.
     dot: Option<char>,
     pub(super) tagged_unions: TaggedUnions,
-    /// For an object: tells its unnamed types and namesakes from those of the objects that it is linked with.
+    /// For an object: tells its unnamed types and duplicate names from those of the objects that it is linked with.
     pub(super) salt: Option<Fingerprint>,
 }
 

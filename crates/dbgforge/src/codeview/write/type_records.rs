@@ -2,7 +2,8 @@
 
 use std::borrow::Cow;
 
-use crate::codeview::record::{MAX_LENGTH, OWN_UNIQUE_PREFIX, PutField, leaf, pad_leaf, property, put_type};
+use crate::codeview::constants::*;
+use crate::codeview::record::{MAX_LENGTH, OWN_UNIQUE_PREFIX, PutField, pad_leaf, property, put_type};
 use crate::model::TypeId;
 use crate::support::bytes::{Put, set_u32, u32_at};
 
@@ -26,13 +27,13 @@ pub struct Tag<'a> {
     /// Tells types of one name apart.
     pub number: u64,
     /// Whether the name alone would lead to another type.
-    pub is_namesake: bool,
+    pub has_duplicate_name: bool,
 }
 
 impl<'a> Tag<'a> {
     /// For a type that only the PDB has, in the place of the model's type `id`.
     pub fn of_stand_in(kind: u16, name: &'a str, id: TypeId) -> Self {
-        Self { kind, name: name.into(), id, number: id.index() as u64, is_namesake: false }
+        Self { kind, name: name.into(), id, number: id.index() as u64, has_duplicate_name: false }
     }
 }
 
@@ -65,15 +66,15 @@ impl TypeRecords {
             (Some(members.finish(self)), count)
         });
         let properties = property::HAS_UNIQUE_NAME
-            | if tag.is_namesake { property::SCOPED } else { 0 }
+            | if tag.has_duplicate_name { property::SCOPED } else { 0 }
             | if list.is_none() { property::FORWARD_REFERENCE } else { 0 };
-        self.locals.extend(list.map(|_| self.bytes.len() + if tag.kind == leaf::ENUM { 12 } else { 8 }));
+        self.locals.extend(list.map(|_| self.bytes.len() + if tag.kind == LF_ENUM { 12 } else { 8 }));
         let list = list.map_or(0, |list| list.0);
         self.add(tag.kind, |out| {
             out.u16(count).u16(properties);
             match tag.kind {
-                leaf::ENUM => out.u32(extent as u32).u32(list),
-                leaf::UNION => out.u32(list).number(extent.into()),
+                LF_ENUM => out.u32(extent as u32).u32(list),
+                LF_UNION => out.u32(list).number(extent.into()),
                 _ => out.u32(list).u32(0).u32(0).number(extent.into()),
             };
             out.name(&tag.name).bytes(OWN_UNIQUE_PREFIX.as_bytes());
@@ -127,9 +128,9 @@ impl FieldList {
             let first_local = self.locals.partition_point(|&at| at < start);
             records.locals.extend(self.locals.drain(first_local..).map(|at| body + at - start));
             records.locals.extend(next.map(|_| body + end - start + 4));
-            next = Some(records.add(leaf::FIELD_LIST, |out| {
+            next = Some(records.add(LF_FIELDLIST, |out| {
                 out.bytes(&self.bytes[start..end]);
-                next.into_iter().fold(out, |out, next| out.u16(leaf::INDEX).u16(0).u32(next.0))
+                next.into_iter().fold(out, |out, next| out.u16(LF_INDEX).u16(0).u32(next.0))
             }));
             end = start;
         }

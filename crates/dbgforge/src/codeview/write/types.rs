@@ -7,7 +7,8 @@ use super::fields::Definitions;
 use super::primitives::simple;
 use super::spelling::Spelling;
 use super::type_records::{FieldList, Local, Tag, TypeRecords};
-use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField, leaf};
+use crate::codeview::constants::*;
+use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField};
 use crate::model::{AggregateKind, PointerKind, Range, Type, TypeId, TypeTable};
 use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
@@ -74,7 +75,7 @@ pub fn write_types<E: Send>(
         unknown_type: 0,
     };
     let tags = tags(types, spelling);
-    let (enums, aggregates) = tags.split_at(tags.partition_point(|tag| tag.kind == leaf::ENUM));
+    let (enums, aggregates) = tags.split_at(tags.partition_point(|tag| tag.kind == LF_ENUM));
 
     let enums = stream.add_each(enums, 256, |tag, run| Some((tag.id, enumeration(tag, types, spelling, run)?)))?;
     set_all(&mut indexes.reference, enums);
@@ -201,7 +202,7 @@ fn set_all(table: &mut [u32], indexes: Vec<(TypeId, u32)>) {
 /// The heads of all enums, then of all aggregates.
 ///
 /// WinDbg resolves a forward reference by name alone unless the type is scoped, and then cannot
-/// find it by name. So a name's first definition stays unscoped, and the others are namesakes.
+/// find it by name. So a name's first definition stays unscoped, and the others are duplicates.
 fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
     let tagged = types.declared().filter(|(_, ty)| matches!(ty, Type::Enum(_) | Type::Aggregate(_)));
     let (mut ids, aggregates): (Vec<_>, Vec<_>) =
@@ -209,23 +210,23 @@ fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
     ids.extend(aggregates);
     let describe = |(index, &id): (usize, &TypeId)| {
         let kind = match types.aggregate(id).map(|aggregate| aggregate.kind) {
-            Some(AggregateKind::Struct) => leaf::STRUCTURE,
-            Some(AggregateKind::Class) => leaf::CLASS,
-            Some(AggregateKind::Union) => leaf::UNION,
-            None => leaf::ENUM,
+            Some(AggregateKind::Struct) => LF_STRUCTURE,
+            Some(AggregateKind::Class) => LF_CLASS,
+            Some(AggregateKind::Union) => LF_UNION,
+            None => LF_ENUM,
         };
         let name = types[id].name().map(|name| name.full().as_bytes());
-        let print = name.map_or(Fingerprint::ZERO, |name| Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]));
+        let hash = name.map_or(Fingerprint::ZERO, |name| Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]));
         // One object's declaration must find another's definition.
-        let number = if spelling.salt.is_some() && name.is_some() { print.table_hash() } else { spelling.number(id) };
-        let tag = Tag { kind, name: spelling.type_name(id, types), id, number, is_namesake: false };
-        (tag, (print, types.size(id).is_none(), id, index as u32))
+        let number = if spelling.salt.is_some() && name.is_some() { hash.table_hash() } else { spelling.number(id) };
+        let tag = Tag { kind, name: spelling.type_name(id, types), id, number, has_duplicate_name: false };
+        (tag, (hash, types.size(id).is_none(), id, index as u32))
     };
     let (mut tags, mut keys): (Vec<_>, Vec<_>) = parallel::map(&ids, 256, describe);
     parallel::sort(&mut keys);
     for pair in keys.windows(2).filter(|pair| pair[0].0 != Fingerprint::ZERO && pair[0].0 == pair[1].0) {
         let tag = &mut tags[pair[1].3 as usize];
-        (tag.is_namesake, tag.number) = (true, spelling.number(tag.id));
+        (tag.has_duplicate_name, tag.number) = (true, spelling.number(tag.id));
     }
     tags
 }
@@ -236,7 +237,7 @@ fn enumeration(tag: &Tag, types: &TypeTable, spelling: &Spelling, run: &mut Run)
     let underlying = simple::integer(definition.size, types.is_signed(id)?)?;
     for (name, value) in &definition.enumerators {
         if let Some(value) = types.integer(id, value) {
-            run.members.add(leaf::ENUMERATOR, |out| out.u16(PUBLIC).number(value).name(&spelling.plain(name.as_str())));
+            run.members.add(LF_ENUMERATE, |out| out.u16(PUBLIC).number(value).name(&spelling.plain(name.as_str())));
         }
     }
     Some(run.define(tag, underlying.into()))

@@ -45,7 +45,7 @@ impl<'a> ObjectNames<'a> {
             Some((symbol.name_bytes().ok().filter(|_| is_named)?, (symbol.index().0, placement.in_program(&symbol))))
         };
         let mut symbols: Vec<_> = file.symbols().filter_map(entry).collect();
-        // Of namesakes, the first is meant.
+        // Of duplicate names, the first is meant.
         symbols.reverse();
         let externals = file.symbols().filter(|symbol| symbol.is_global());
         let mut externals: Vec<_> =

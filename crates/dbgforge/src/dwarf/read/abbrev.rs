@@ -14,7 +14,7 @@ macro_rules! attributes {
         const ATTRIBUTE_COUNT: usize = [$(Attr::$name,)*].len();
 
         impl Attr {
-            fn of(attribute: DwAt) -> Option<Self> {
+            pub fn of(attribute: DwAt) -> Option<Self> {
                 match attribute {
                     $($($constant)|+ => Some(Attr::$name),)*
                     _ => None,

@@ -17,7 +17,7 @@ impl Damage {
     }
 
     /// Reports that `what` is left out for this damage.
-    pub fn costs(&self, what: &str, report: &mut crate::Report) {
+    pub fn report_skipped(&self, what: &str, report: &mut crate::Report) {
         report.lose(what, &self.0.0, &self.0.1);
     }
 }

@@ -22,8 +22,8 @@ pub fn complete(dwarf: &Dwarf, outlines: &[Outline], unit: u32, graph: Graph) ->
         let at = EntryRef { unit, offset: outlines[unit as usize].types.get(node) };
         if add_name(dwarf, &mut names, &mut part, at, node, naming).is_err() {
             // Merged with nothing, so that reading it in full meets the damage and reports it.
-            let print = &mut part.nodes[node as usize].print;
-            *print = print.with(unit.into()).with(node.into());
+            let hash = &mut part.nodes[node as usize].hash;
+            *hash = hash.with(unit.into()).with(node.into());
         }
     }
     part
@@ -49,7 +49,7 @@ fn add_name<'a>(
 pub fn give_name(part: &mut Part, node: u32, tag: DwTag, naming: Naming, name: Fingerprint) {
     let node = &mut part.nodes[node as usize];
     if naming == Naming::Typedef {
-        node.print = node.print.join(name);
+        node.hash = node.hash.join(name);
         return;
     }
     // `struct x;` declares neither `union x` nor the structure that a typedef calls `x`.
@@ -57,8 +57,8 @@ pub fn give_name(part: &mut Part, node: u32, tag: DwTag, naming: Naming, name: F
     let name = name.with(u64::from(kind.0) << 1 | u64::from(naming == Naming::Unnamed));
     let index = part.names.len() as u32;
     part.names.push(name);
-    (node.identity, node.print) = match naming {
+    (node.identity, node.hash) = match naming {
         Naming::Declaration => (Identity::Declaration(index), name),
-        _ => (Identity::Definition(index), node.print.join(name)),
+        _ => (Identity::Definition(index), node.hash.join(name)),
     };
 }

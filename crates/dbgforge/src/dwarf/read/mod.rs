@@ -4,6 +4,8 @@
 //! each. After that [`Reader::unit`] reads any unit on demand, from any thread.
 
 mod abbrev;
+#[cfg(test)]
+mod against_gimli;
 mod base;
 mod computed;
 mod cursor;
@@ -48,7 +50,8 @@ pub use self::split::{Opened, SplitFile};
 use self::understood::Leniency;
 pub use self::understood::attribute_named;
 use crate::model::merge::{Part, merge};
-use crate::model::{Function, GlobalNames, Layout, Range, RangeSet, Source, Symbol, TypeTable, Unit, UnitSoFar};
+use crate::model::{Function, GlobalNames, Layout, PartialUnit, Range, RangeSet, Symbol, TypeTable, Unit};
+use crate::source::Source;
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
@@ -177,14 +180,14 @@ impl Source for Reader<'_> {
         (unit.map(|unit| Unit { functions, ..unit }), report)
     }
 
-    fn stream(&self, number: usize, each: &mut dyn FnMut(UnitSoFar, Function)) -> (Option<Unit>, Report) {
+    fn stream(&self, number: usize, each: &mut dyn FnMut(PartialUnit, Function)) -> (Option<Unit>, Report) {
         let slice = &self.readable[number];
         let whole = &self.index.dwarf.units[slice.unit as usize];
         match unit::read(self, slice, each) {
             Ok((unit, mut report)) => {
                 whole
                     .take_lacking_string()
-                    .inspect(|damage| damage.costs(&format!("a name in {}", whole.title()), &mut report));
+                    .inspect(|damage| damage.report_skipped(&format!("a name in {}", whole.title()), &mut report));
                 (Some(unit), report)
             }
             Err(damage) => {
@@ -198,5 +201,5 @@ impl Source for Reader<'_> {
 
 fn lose_unit(title: &str, damage: &Damage, report: &mut Report) {
     report.omit(Omission::DamagedUnit);
-    damage.costs(title, report);
+    damage.report_skipped(title, report);
 }

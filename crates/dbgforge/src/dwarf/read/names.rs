@@ -53,7 +53,7 @@ pub fn describe<'a>(
 #[derive(Default)]
 pub struct ScopeName {
     text: Arc<str>,
-    print: Fingerprint,
+    hash: Fingerprint,
     /// Whether other units may mean something else by the same name.
     is_unit_local: bool,
     pub in_function: bool,
@@ -70,8 +70,8 @@ impl ScopeName {
     }
 
     pub fn print_of(&self, leaf: &[u8], unit: u32) -> Fingerprint {
-        let print = self.print.with_bytes(leaf);
-        if self.is_unit_local { print.with(unit.into()) } else { print }
+        let hash = self.hash.with_bytes(leaf);
+        if self.is_unit_local { hash.with(unit.into()) } else { hash }
     }
 }
 
@@ -194,7 +194,7 @@ impl ScopeName {
         text.truncate(text.floor_char_boundary(MAX_SCOPE_LENGTH));
         Self {
             text: text.into(),
-            print: self.print.with_bytes(name.unwrap_or(unnamed.as_bytes())),
+            hash: self.hash.with_bytes(name.unwrap_or(unnamed.as_bytes())),
             is_unit_local: self.is_unit_local || is_anonymous_namespace,
             in_function: self.in_function || tag == DW_TAG_subprogram,
             class: super::shape::is_aggregate(tag).then_some(at),

@@ -188,14 +188,14 @@ impl Scanner<'_> {
             DW_TAG_enumerator | DW_TAG_subrange_type
                 if matches!(parent.tag, DW_TAG_enumeration_type | DW_TAG_array_type) =>
             {
-                self.mix(parent.node, |print| element_print(entry, print));
+                self.mix(parent.node, |hash| element_hash(entry, hash));
                 self.mix_obstacle(entry, parent.node);
             }
             _ if is_transparent(tag) => {
                 open = Open { owns_node: false, owns_scope: false, ..*parent };
                 if tag != DW_TAG_GNU_formal_parameter_pack {
                     self.note_member(entry, parent);
-                    self.mix(parent.node, |print| with_value(print.with(tag.0.into()), entry, Attr::DiscrValue));
+                    self.mix(parent.node, |hash| with_value(hash.with(tag.0.into()), entry, Attr::DiscrValue));
                     self.mix_obstacle(entry, parent.node);
                 }
             }
@@ -253,8 +253,8 @@ impl Scanner<'_> {
     }
 
     #[inline]
-    fn open_node(&mut self, entry: &Entry, open: &mut Open, print: Fingerprint) -> u32 {
-        self.scan.graph.part.nodes.push(Node { print, identity: Identity::Structure, edges: 0..0 });
+    fn open_node(&mut self, entry: &Entry, open: &mut Open, hash: Fingerprint) -> u32 {
+        self.scan.graph.part.nodes.push(Node { hash, identity: Identity::Structure, edges: 0..0 });
         let node = self.scan.outline.types.push(entry.offset);
         (open.node, open.owns_node, open.first_edge) = (Some(node), true, self.pending.len() as u32);
         self.mix_obstacle(entry, Some(node));
@@ -265,7 +265,7 @@ impl Scanner<'_> {
     #[inline]
     fn mix_obstacle(&mut self, entry: &Entry, node: Option<u32>) {
         if let Some(attribute) = entry.obstacle(self.dwarf) {
-            self.mix(node, |print| print.with(attribute.0.into()));
+            self.mix(node, |hash| hash.with(attribute.0.into()));
         }
     }
 
@@ -286,8 +286,8 @@ impl Scanner<'_> {
     #[inline]
     fn mix(&mut self, node: Option<u32>, more: impl FnOnce(Fingerprint) -> Fingerprint) {
         if let Some(node) = node {
-            let print = &mut self.scan.graph.part.nodes[node as usize].print;
-            *print = more(*print);
+            let hash = &mut self.scan.graph.part.nodes[node as usize].hash;
+            *hash = more(*hash);
         }
     }
 
@@ -305,15 +305,15 @@ impl Scanner<'_> {
         let kind = u64::from(entry.flag(Attr::Artificial)) << 1 | u64::from(!shape::is_parameter(entry));
         if kind != 0 {
             let place = self.pending.len() as u64 - u64::from(first_edge);
-            self.mix(Some(node), |print| print.with_both(place, kind | u64::from(entry.tag().0) << 2));
+            self.mix(Some(node), |hash| hash.with_both(place, kind | u64::from(entry.tag().0) << 2));
         }
         self.add_edge(entry, Attr::Type);
     }
 
     /// Methods and static members are no part of a layout: units list different ones, and the merged type gets them all.
     fn open_attachment(&mut self, entry: &Entry, owner: &Open, open: &mut Open) {
-        let print = tag_print(if entry.tag() == DW_TAG_subprogram { DW_TAG_subprogram } else { DW_TAG_member });
-        self.open_node(entry, open, print.with_bytes(entry.string(Attr::Name).unwrap_or_default()));
+        let hash = tag_hash(if entry.tag() == DW_TAG_subprogram { DW_TAG_subprogram } else { DW_TAG_member });
+        self.open_node(entry, open, hash.with_bytes(entry.string(Attr::Name).unwrap_or_default()));
         self.pending.push(NodeRef { part: entry.unit.index, index: owner.offset });
         self.add_edge(entry, Attr::Type);
     }
@@ -327,13 +327,13 @@ impl Scanner<'_> {
     fn member(&mut self, entry: &Entry, parent: &Open, open: &mut Open) {
         if shape::is_static_member(entry) {
             self.open_attachment(entry, parent, open);
-            self.mix(open.node, |print| with_value(print, entry, Attr::ConstValue));
+            self.mix(open.node, |hash| with_value(hash, entry, Attr::ConstValue));
         } else if parent.node.is_some() {
             self.note_member(entry, parent);
             let name = entry.string(Attr::Name).unwrap_or_default();
             let bits = entry.number(Attr::BitSize).unwrap_or(0) << 16 | u64::from(entry.tag().0);
-            self.mix(parent.node, |print| {
-                print.with_bytes(name).with_both(shape::bit_offset(entry).unwrap_or(u64::MAX), bits)
+            self.mix(parent.node, |hash| {
+                hash.with_bytes(name).with_both(shape::bit_offset(entry).unwrap_or(u64::MAX), bits)
             });
             self.mix_obstacle(entry, parent.node);
             self.add_edge(entry, Attr::Type);
@@ -357,7 +357,7 @@ impl Scanner<'_> {
         if shape::is_aggregate(parent.tag) {
             self.open_attachment(entry, parent, open);
         } else {
-            self.open_node(entry, open, tag_print(DW_TAG_subroutine_type));
+            self.open_node(entry, open, tag_hash(DW_TAG_subroutine_type));
             self.add_edge(entry, Attr::Type);
         }
         self.mix_convention(entry, open.node);
@@ -369,7 +369,7 @@ impl Scanner<'_> {
             CallingConvention::C => {}
             // GCC does not state it of a method, and its methods must still merge with clang's.
             CallingConvention::Thiscall if entry.tag() == DW_TAG_subprogram => {}
-            convention => self.mix(node, |print| print.with(convention as u64)),
+            convention => self.mix(node, |hash| hash.with(convention as u64)),
         }
     }
 
@@ -381,17 +381,17 @@ impl Scanner<'_> {
         }
         // One unit's `class` may be another's `struct`.
         let kind = if entry.tag() == DW_TAG_class_type { DW_TAG_structure_type } else { entry.tag() };
-        let mut print = tag_print(kind).with(entry.number(Attr::ByteSize).unwrap_or(u64::MAX));
+        let mut hash = tag_hash(kind).with(entry.number(Attr::ByteSize).unwrap_or(u64::MAX));
         let naming = match (entry.has(Attr::Name) || entry.has(Attr::Specification), entry.flag(Attr::Declaration)) {
             (true, true) => Naming::Declaration,
             (true, false) => Naming::Definition,
             (false, _) => {
                 // Two closures with the same captures are still two types.
-                print = print.with(entry.number(Attr::DeclLine).unwrap_or(0));
+                hash = hash.with(entry.number(Attr::DeclLine).unwrap_or(0));
                 Naming::Unnamed
             }
         };
-        let node = self.open_node(entry, open, print);
+        let node = self.open_node(entry, open, hash);
         open.is_container = shape::element_parameter(entry).is_some();
         if entry.tag() == DW_TAG_enumeration_type && !entry.has(Attr::ByteSize) && naming != Naming::Declaration {
             self.add_edge(entry, Attr::Type);
@@ -400,29 +400,28 @@ impl Scanner<'_> {
     }
 
     fn derived_type(&mut self, entry: &Entry, open: &mut Open) {
-        let print = tag_print(entry.tag());
-        let print = match entry.tag() {
-            DW_TAG_base_type => shape::primitive(entry, self.program.layout.architecture).map_or(print, |primitive| {
-                print
-                    .with_bytes(primitive.name.as_bytes())
+        let hash = tag_hash(entry.tag());
+        let hash = match entry.tag() {
+            DW_TAG_base_type => shape::primitive(entry, self.program.layout.architecture).map_or(hash, |primitive| {
+                hash.with_bytes(primitive.name.as_bytes())
                     .with(u64::from(primitive.size) << 8 | primitive.encoding as u64)
             }),
-            DW_TAG_unspecified_type => with_value(print, entry, Attr::Name),
-            DW_TAG_string_type | DW_TAG_subroutine_type => with_value(print, entry, Attr::ByteSize),
+            DW_TAG_unspecified_type => with_value(hash, entry, Attr::Name),
+            DW_TAG_string_type | DW_TAG_subroutine_type => with_value(hash, entry, Attr::ByteSize),
             DW_TAG_subrange_type => {
                 let sign = shape::has_negative_values(entry).map_or(2, u64::from);
-                with_value(with_value(print, entry, Attr::Name), entry, Attr::ByteSize).with(sign)
+                with_value(with_value(hash, entry, Attr::Name), entry, Attr::ByteSize).with(sign)
             }
             DW_TAG_array_type => {
                 let marks = u64::from(entry.has(Attr::Vector)) << 1 | u64::from(shape::is_column_major(entry));
-                with_value(print, entry, Attr::ByteSize).with_both(marks, shape::stride(entry).unwrap_or(u64::MAX))
+                with_value(hash, entry, Attr::ByteSize).with_both(marks, shape::stride(entry).unwrap_or(u64::MAX))
             }
             DW_TAG_pointer_type if entry.number(Attr::ByteSize) == Some(0) => {
-                with_value(print.with(0), entry, Attr::Name)
+                with_value(hash.with(0), entry, Attr::Name)
             }
-            _ => print,
+            _ => hash,
         };
-        let node = self.open_node(entry, open, print);
+        let node = self.open_node(entry, open, hash);
         self.add_edge(entry, Attr::Type);
         match (entry.tag(), self.pending.last().copied()) {
             (DW_TAG_ptr_to_member_type, _) => self.add_edge(entry, Attr::ContainingType),
@@ -450,25 +449,25 @@ impl Scanner<'_> {
     }
 }
 
-fn tag_print(tag: DwTag) -> Fingerprint {
+fn tag_hash(tag: DwTag) -> Fingerprint {
     Fingerprint::ZERO.with(tag.0.into())
 }
 
-fn with_value(print: Fingerprint, entry: &Entry, attribute: Attr) -> Fingerprint {
+fn with_value(hash: Fingerprint, entry: &Entry, attribute: Attr) -> Fingerprint {
     match entry.value(attribute) {
-        None => print,
-        Some(Value::Block(bytes)) => print.with_bytes(bytes),
+        None => hash,
+        Some(Value::Block(bytes)) => hash.with_bytes(bytes),
         Some(value) => match value.number() {
-            Some(number) => print.with(number),
-            None => print.with_bytes(entry.unit.string(value).unwrap_or_default()),
+            Some(number) => hash.with(number),
+            None => hash.with_bytes(entry.unit.string(value).unwrap_or_default()),
         },
     }
 }
 
 /// Adds an enumerator, or a dimension of an array.
-fn element_print(entry: &Entry, print: Fingerprint) -> Fingerprint {
+fn element_hash(entry: &Entry, hash: Fingerprint) -> Fingerprint {
     match entry.tag() {
-        DW_TAG_enumerator => with_value(with_value(print, entry, Attr::Name), entry, Attr::ConstValue),
-        _ => print.with(shape::length(entry).unwrap_or(u64::MAX)).with(shape::stride(entry).unwrap_or(u64::MAX)),
+        DW_TAG_enumerator => with_value(with_value(hash, entry, Attr::Name), entry, Attr::ConstValue),
+        _ => hash.with(shape::length(entry).unwrap_or(u64::MAX)).with(shape::stride(entry).unwrap_or(u64::MAX)),
     }
 }

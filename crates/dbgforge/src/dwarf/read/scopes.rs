@@ -14,7 +14,7 @@ use crate::model::*;
 /// What an abstract function or block says, read once for all its instances.
 #[derive(Clone, Default)]
 struct Origin {
-    /// In [`Memory::declared`].
+    /// In [`Scratch::declared`].
     declared: std::ops::Range<u32>,
     callee: Option<SubprogramId>,
 }
@@ -24,7 +24,7 @@ struct Open {
     depth: usize,
     scope: ScopeId,
     declared: std::ops::Range<u32>,
-    /// Where its part of each stack in [`Memory`] starts.
+    /// Where its part of each stack in [`Scratch`] starts.
     first_instance: usize,
     first_pending: usize,
     first_seen: usize,
@@ -32,7 +32,7 @@ struct Open {
 
 /// What serves each function of a unit in turn.
 #[derive(Default)]
-pub struct Memory {
+pub struct Scratch {
     origins: HashMap<EntryRef, Origin>,
     /// Each origin's variables, by rising offset.
     declared: Vec<(EntryRef, Variable)>,
@@ -48,14 +48,14 @@ pub struct Memory {
 
 struct ScopeReader<'r, 'a> {
     unit: &'r mut UnitReader<'a>,
-    memory: &'r mut Memory,
+    memory: &'r mut Scratch,
     frame: &'r Frame,
     scopes: Vec<Scope>,
 }
 
 pub fn read<'a>(
     unit: &mut UnitReader<'a>,
-    memory: &mut Memory,
+    memory: &mut Scratch,
     function: &Entry<'a>,
     ranges: RangeSet,
     frame: &Frame,
@@ -128,7 +128,7 @@ impl<'a> ScopeReader<'_, 'a> {
 
     #[inline]
     fn open(&mut self, declared: std::ops::Range<u32>, depth: usize, kind: ScopeKind, ranges: RangeSet) {
-        let Memory { open, has_instance, pending, seen, declared: all, .. } = &mut *self.memory;
+        let Scratch { open, has_instance, pending, seen, declared: all, .. } = &mut *self.memory;
         let parent = open.last().map_or(ScopeId::default(), |parent| parent.scope);
         let variables = &all[declared.start as usize..declared.end as usize];
         open.push(Open {
@@ -182,7 +182,7 @@ impl<'a> ScopeReader<'_, 'a> {
 
     fn variable(&mut self, entry: &Entry<'a>, needs_location: bool) -> Result<()> {
         let UnitReader { index, variables: reader, report, .. } = &mut *self.unit;
-        let Memory { open, declared, has_instance, pending, seen, .. } = &mut *self.memory;
+        let Scratch { open, declared, has_instance, pending, seen, .. } = &mut *self.memory;
         let Some(open) = open.last() else { return Ok(()) };
         let (origin, scope) = (entry.reference(Attr::Origin, &index.dwarf), &mut self.scopes[open.scope.index()]);
         let declared = &declared[open.declared.start as usize..open.declared.end as usize];
@@ -229,7 +229,7 @@ impl<'a> ScopeReader<'_, 'a> {
     }
 }
 
-impl Memory {
+impl Scratch {
     /// A declared variable that has no instance anywhere stays listed: else its name would find an outer one.
     fn add_pending(&mut self, open: &Open, variables: &mut Vec<Variable>) {
         let seen = &mut self.seen[open.first_seen..];

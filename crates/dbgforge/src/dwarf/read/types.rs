@@ -57,7 +57,7 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
             let at = EntryRef { unit: node.part, offset: index.outlines[node.part as usize].types.get(node.index) };
             match index.dwarf.entry(at).and_then(|entry| lowering.lower(&entry, TypeId::new(id))) {
                 Ok(lowered) => *ty = lowered,
-                Err(damage) => damage.costs("a type", &mut lowering.report),
+                Err(damage) => damage.report_skipped("a type", &mut lowering.report),
             }
         }
         lowering.attach_methods();

@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::index::Index;
 use super::lines::{LineTable, Rows};
 use super::names::{Names, describe};
-use super::scopes::{self, Memory};
+use super::scopes::{self, Scratch};
 use super::slices::Slice;
 use super::variables::VariableReader;
 use super::{Detail, Reader};
@@ -30,7 +30,7 @@ pub struct UnitReader<'a> {
 }
 
 /// Gives `each` the functions, by rising address, and returns the rest.
-pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Function)) -> Result<(Unit, Report)> {
+pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(PartialUnit, Function)) -> Result<(Unit, Report)> {
     let (index, number) = (&reader.index, slice.unit);
     let (source, outline, owned) =
         (&index.dwarf.units[number as usize], &index.outlines[number as usize], &reader.owned[number as usize]);
@@ -83,7 +83,7 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
     let stubs = owned.stubs.iter().filter(|_| slice.is_first()).map(|&(range, symbol)| (range, &[][..], symbol));
     let mut code: Vec<_> = claims.chain(stubs).collect();
     code.sort_unstable_by_key(|(first, ..)| first.start);
-    let mut memory = Memory::default();
+    let mut memory = Scratch::default();
     for (first, claims, symbol) in code {
         let function = match claims {
             [] => unit.stub(first, symbol),
@@ -92,7 +92,7 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
                 unit.function(&mut memory, &entry, first.start, claims.iter().map(|claim| claim.0).collect())?
             }
         };
-        each(UnitSoFar { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, function);
+        each(PartialUnit { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, function);
     }
     for File { path, .. } in &unit.lines.files.used {
         if path.contains(char::REPLACEMENT_CHARACTER) {
@@ -106,7 +106,7 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(UnitSoFar, Func
 impl<'a> UnitReader<'a> {
     fn function(
         &mut self,
-        memory: &mut Memory,
+        memory: &mut Scratch,
         entry: &Entry<'a>,
         start: Position,
         ranges: RangeSet,

@@ -4,7 +4,7 @@ use gimli::constants::*;
 use hashbrown::HashMap;
 
 use super::lines::FileNumbers;
-use super::{Form, Part, seal};
+use super::{Form, Part, patch_length};
 use crate::container::{NewSection, RelocationKind, Target};
 use crate::model::{Range, SourceLine, TypeId};
 use crate::support::bytes::{Put, set_u32};
@@ -80,7 +80,7 @@ impl Entries {
     }
 
     pub fn end_unit(&mut self) {
-        seal(&mut self.info.bytes, self.unit);
+        patch_length(&mut self.info.bytes, self.unit);
     }
 
     /// For an entry among the types, or else in the current unit.

@@ -2,7 +2,7 @@
 
 use gimli::constants::*;
 
-use super::{Form, relative_to, seal};
+use super::{Form, patch_length, relative_to};
 use crate::container::NewSection;
 use crate::model::*;
 use crate::support::bytes::Put;
@@ -56,7 +56,7 @@ pub fn write(form: Form, unit: &Unit, numbers: FileNumbers, out: &mut NewSection
             ]);
         }
     }
-    seal(&mut out.bytes, start);
+    patch_length(&mut out.bytes, start);
 }
 
 fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, numbers: FileNumbers, out: &mut Vec<u8>) {
@@ -70,7 +70,7 @@ fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, numbers: F
     let name_of = |path| Some(relative_to(directory, path)).filter(|name| !name.is_empty()).unwrap_or("?");
     if form.version < 5 {
         files.iter().fold(out.u8(0), |out, file| out.c_string(name_of(&file.path)).bytes(&[0; 3])).u8(0);
-        return seal(out, start);
+        return patch_length(out, start);
     }
 
     let has_md5 = !files.is_empty() && files.iter().all(|file| file.md5.is_some());
@@ -88,7 +88,7 @@ fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, numbers: F
     for (path, md5) in [own].into_iter().chain(others.map(|(_, file)| (&file.path, file.md5))) {
         out.c_string(name_of(path)).u8(0).extend(md5.filter(|_| has_md5).iter().flatten());
     }
-    seal(out, start);
+    patch_length(out, start);
 }
 
 struct Sequence<'a> {

@@ -2,7 +2,7 @@
 
 use gimli::constants::*;
 
-use super::{Form, Part, seal};
+use super::{Form, Part, patch_length};
 use crate::container::NewSection;
 use crate::model::{Position, Range};
 use crate::support::bytes::Put;
@@ -70,7 +70,7 @@ impl List {
 
     fn finish(mut self) -> NewSection {
         if self.form.version >= 5 && !self.out.bytes.is_empty() {
-            seal(&mut self.out.bytes, 0);
+            patch_length(&mut self.out.bytes, 0);
         }
         self.out
     }
@@ -103,7 +103,7 @@ impl Lists {
             for range in code {
                 form.put_address(out, range.start).sized(range.len(), size);
             }
-            seal(out.bytes.sized(0, size).sized(0, size), start);
+            patch_length(out.bytes.sized(0, size).sized(0, size), start);
         }
         code.iter().for_each(|&range| self.ranges.add(range.start, range));
         self.ranges.end()

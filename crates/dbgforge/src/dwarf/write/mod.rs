@@ -79,7 +79,7 @@ impl Form {
 }
 
 /// Fills in the length at `start`, of all that follows it.
-fn seal(bytes: &mut [u8], start: usize) {
+fn patch_length(bytes: &mut [u8], start: usize) {
     set_u32(bytes, start, (bytes.len() - start - 4) as u32);
 }
 
@@ -193,6 +193,6 @@ impl<'a> Writer<'a> {
             let names = unit.subprograms.iter().map(|it| &it.name).chain(unit.globals.iter().map(|it| &it.name));
             self.scopes.types_have_scopes || { names }.any(|name| !name.scope().is_empty())
         };
-        unit.language.dwarf_code(has_scopes)
+        super::language_code(unit.language, has_scopes)
     }
 }

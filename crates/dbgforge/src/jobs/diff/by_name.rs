@@ -201,7 +201,7 @@ pub fn compare(comparison: &Comparison, unit: &Unit, out: &mut Vec<Difference>) 
 fn compare_global(comparison: &Comparison, global: &Global) -> Option<Difference> {
     let (Comparison { earlier, later, summary, keys, .. }, name) = (comparison, global.name.full());
     let key = keys.of(&global.name);
-    let Some(namesakes) = summary.globals.get(&key) else {
+    let Some(same_named) = summary.globals.get(&key) else {
         // Each invocation of a shader has its own, so compilers make it a local.
         let is_local =
             earlier.source.layout().architecture == Architecture::SpirV && summary.has(Fact::Local, keys.plain(name));
@@ -215,9 +215,9 @@ fn compare_global(comparison: &Comparison, global: &Global) -> Option<Difference
     let is_placed = |(ty, location): &&(TypeId, Location)| {
         Places::new(comparison, [global.ty, *ty]).agree(&global.location, location, None)
     };
-    let mut placed = namesakes.iter().chain(&exact).filter(is_placed).peekable();
+    let mut placed = same_named.iter().chain(&exact).filter(is_placed).peekable();
     let Some(&&(ty, _)) = placed.peek() else {
-        let (ty, location) = &namesakes[0];
+        let (ty, location) = &same_named[0];
         let places = [
             earlier.notation.location(&global.location, global.ty, earlier.types),
             later.notation.location(location, *ty, later.types),

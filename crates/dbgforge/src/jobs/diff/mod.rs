@@ -16,6 +16,7 @@ pub use self::keys::Keys;
 use self::types::Shapes;
 use super::input::{DebugInfo, UnitIndex};
 use crate::model::*;
+use crate::source::Source;
 use crate::support::fingerprint::Fingerprint;
 use crate::support::pipeline::in_order;
 use crate::unwind::Code;

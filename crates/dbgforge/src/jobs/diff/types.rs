@@ -11,7 +11,7 @@ use crate::{Difference, Item};
 /// How many unnamed types are opened for one type.
 const MAX_VISITS: usize = 4096;
 
-fn print(word: &str) -> Fingerprint {
+fn hash(word: &str) -> Fingerprint {
     Fingerprint::of(word.as_bytes())
 }
 
@@ -38,7 +38,7 @@ impl Shapes {
         let size = types.size(id).unwrap_or(0);
         match &types[id] {
             Type::Void | Type::Unknown => Self::NONE,
-            Type::Primitive(primitive) => print("primitive").with(class_of(primitive) as u64).with(size),
+            Type::Primitive(primitive) => hash("primitive").with(class_of(primitive) as u64).with(size),
             Type::Pointer(kind, target) => {
                 // A PDB's pointer to rows of unknown length points to `void`, and it cannot tell those from empty rows.
                 let is_array = matches!(types.bare(*target), Type::Array(_));
@@ -48,9 +48,9 @@ impl Shapes {
                 } else {
                     self.of(*target)
                 };
-                print("pointer").with(is_plain.into()).join(target)
+                hash("pointer").with(is_plain.into()).join(target)
             }
-            Type::MemberPointer { target, .. } => print("member").join(self.of(*target)),
+            Type::MemberPointer { target, .. } => hash("member").join(self.of(*target)),
             Type::Qualified(_, target) => self.of(*target),
             Type::Typedef(typedef) => self.of(typedef.target),
             Type::Array(array) => {
@@ -61,16 +61,16 @@ impl Shapes {
                 }
                 let element = (self.of(array.element), types.size(array.element).unwrap_or(0));
                 let outward = |(shape, size): (Fingerprint, u64), length: u64| {
-                    (print("array").join(shape).with(size.wrapping_mul(length)), size.wrapping_mul(length))
+                    (hash("array").join(shape).with(size.wrapping_mul(length)), size.wrapping_mul(length))
                 };
                 inner_first.into_iter().fold(element, outward).0
             }
-            Type::String(length) => print("string").with(*length),
+            Type::String(length) => hash("string").with(*length),
             Type::Function(signature) => {
-                let start = print("function").join(self.of(signature.result)).with(signature.is_variadic.into());
+                let start = hash("function").join(self.of(signature.result)).with(signature.is_variadic.into());
                 signature.parameters.iter().fold(start, |shape, &parameter| shape.join(self.of(parameter)))
             }
-            named => named.name().map_or(print("unnamed").with(size), |name| keys.of(name)),
+            named => named.name().map_or(hash("unnamed").with(size), |name| keys.of(name)),
         }
     }
 }
@@ -101,7 +101,7 @@ struct Member<'a> {
 
 impl Side<'_> {
     fn members<'t>(&'t self, id: TypeId, keys: &Keys) -> Vec<Member<'t>> {
-        let member = |name: &'t str, kind: &str, role| Member { name, key: keys.plain(name).join(print(kind)), role };
+        let member = |name: &'t str, kind: &str, role| Member { name, key: keys.plain(name).join(hash(kind)), role };
         let aggregate = match &self.types[id] {
             Type::Aggregate(aggregate) => aggregate,
             Type::Enum(definition) => {
@@ -181,7 +181,7 @@ impl Side<'_> {
     fn definitions(&self, keys: &Keys) -> impl Iterator<Item = (TypeId, Fingerprint)> {
         self.types.iter().filter_map(|(id, ty)| match ty {
             Type::Aggregate(aggregate) if aggregate.size.is_none() => None,
-            Type::Enum(definition) if definition.name.is_none() => Some((id, print("unnamed"))),
+            Type::Enum(definition) if definition.name.is_none() => Some((id, hash("unnamed"))),
             _ => Some((id, keys.of(ty.name()?))),
         })
     }
@@ -191,14 +191,14 @@ impl Side<'_> {
         match &self.types[id] {
             Type::Typedef(typedef) => (self.shapes.of(id), self.types.notation(typedef.target)),
             _ => (
-                print("size").with(self.types.size(id).unwrap_or(0)),
+                hash("size").with(self.types.size(id).unwrap_or(0)),
                 format!("size {}", self.types.size(id).unwrap_or(0)),
             ),
         }
     }
 }
 
-/// Many types may share a name, so no two are paired: a member is kept if any namesake of that size has it.
+/// Many types may share a name, so no two are paired: a member is kept if any of that name and size has it.
 pub fn compare(&Comparison { ref earlier, ref later, keys, .. }: &Comparison) -> Vec<Difference> {
     let (mut facts, mut by_name, mut by_member) = (HashSet::new(), HashMap::new(), HashMap::new());
     for (id, key) in later.definitions(keys) {
@@ -214,8 +214,8 @@ pub fn compare(&Comparison { ref earlier, ref later, keys, .. }: &Comparison) ->
     for (id, key) in earlier.definitions(keys) {
         let (name, (outline, before)) = (earlier.types.notation(id), earlier.outline(id));
         let (whole, members) = (key.join(outline), earlier.members(id, keys));
-        let namesake = by_name.get(&(key, matches!(earlier.types[id], Type::Typedef(_))));
-        match namesake {
+        let same_named = by_name.get(&(key, matches!(earlier.types[id], Type::Typedef(_))));
+        match same_named {
             _ if facts.contains(&whole) => {}
             // A typedef that gives a structure its own name again is only the structure in a PDB.
             None if outline == key => {}

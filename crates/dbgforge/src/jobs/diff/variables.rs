@@ -21,10 +21,10 @@ struct Declared<'a> {
 }
 
 /// The variables of each name and shape of type.
-type Namesakes<'a> = IndexMap<(Fingerprint, Fingerprint), Vec<Declared<'a>>>;
+type SameNamed<'a> = IndexMap<(Fingerprint, Fingerprint), Vec<Declared<'a>>>;
 
-fn namesakes<'a>(frames: &[&Frame<'a>], side: &Side, comparison: &Comparison) -> Namesakes<'a> {
-    let mut all = Namesakes::new();
+fn grouped_by_name<'a>(frames: &[&Frame<'a>], side: &Side, comparison: &Comparison) -> SameNamed<'a> {
+    let mut all = SameNamed::new();
     for (frame, &(scope, depth)) in frames.iter().flat_map(|frame| frame.scopes.iter().map(move |scope| (frame, scope)))
     {
         for variable in &scope.variables {
@@ -50,7 +50,7 @@ impl Claims {
     }
 }
 
-/// Over which code each of the namesakes is the one that is found, and located; sorted and disjoint.
+/// Over which code each of the variables of one name is the one that is found, and located; sorted and disjoint.
 fn visible<'a>(mut all: Vec<Declared<'a>>) -> Vec<(Range, (Declared<'a>, &'a Location))> {
     all.sort_by_key(|declared| std::cmp::Reverse(declared.depth));
     let (mut claims, mut found) = (Claims::default(), Vec::new());
@@ -71,9 +71,9 @@ fn visible<'a>(mut all: Vec<Declared<'a>>) -> Vec<(Range, (Declared<'a>, &'a Loc
 /// `shared` is the code of `twins`. What is lost with the rest of the frame is not listed again.
 pub fn compare(comparison: &Comparison, frame: &Frame, twins: &[&Frame], shared: &RangeSet, out: &mut Vec<Difference>) {
     let Comparison { earlier, later, .. } = comparison;
-    let mut theirs = namesakes(twins, later, comparison);
+    let mut theirs = grouped_by_name(twins, later, comparison);
     let names: HashMap<_, _> = theirs.iter().map(|(key, all)| (key.0, all[0].variable.ty)).collect();
-    for (key, mut ours) in namesakes(&[frame], earlier, comparison) {
+    for (key, mut ours) in grouped_by_name(&[frame], earlier, comparison) {
         ours.retain(|declared| declared.scope.ranges.iter().any(|range| shared.meets(range)));
         let Some(&Declared { variable: Variable { name, ty, .. }, .. }) = ours.first() else { continue };
         let owner = frame.name().full();
@@ -107,13 +107,13 @@ pub fn compare(comparison: &Comparison, frame: &Frame, twins: &[&Frame], shared:
 
 fn compare_locations(
     comparison: &Comparison,
-    namesakes: [Vec<Declared>; 2],
+    same_named: [Vec<Declared>; 2],
     shared: &RangeSet,
     (name, owner): (&str, &str),
     out: &mut Vec<Difference>,
 ) {
     let Comparison { earlier, later, .. } = comparison;
-    let [ours, theirs] = namesakes.map(visible);
+    let [ours, theirs] = same_named.map(visible);
     let (mut lost, mut changed, mut first_change) = (Vec::new(), Vec::new(), None);
     for (range, (our, before)) in
         ours.iter().flat_map(|&(range, found)| shared.within(range).map(move |range| (range, found)))

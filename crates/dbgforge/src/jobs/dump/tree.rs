@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use crate::model::*;
 use crate::support::buckets::Buckets;
-use crate::support::text::inert;
+use crate::support::text::escape_control_chars;
 
 #[derive(Default)]
 pub struct Lines(pub String);
@@ -12,7 +12,7 @@ pub struct Lines(pub String);
 impl Lines {
     pub fn add(&mut self, depth: usize, line: impl Display) {
         self.0.extend(std::iter::repeat_n("  ", depth));
-        self.0.extend([&inert(&line.to_string()), "\n"]);
+        self.0.extend([&escape_control_chars(&line.to_string()), "\n"]);
     }
 }
 

@@ -1,7 +1,8 @@
 //! A program whose objects came with two formats: some have DWARF, and the linker's PDB has the others.
 
 use crate::Report;
-use crate::model::{Function, Layout, Range, RangeSet, Source, Symbol, TypeId, TypeTable, Unit};
+use crate::model::{Function, Layout, Range, RangeSet, Symbol, TypeId, TypeTable, Unit};
+use crate::source::Source;
 
 /// The units of `first`, then those of `second` without the functions that `first` describes.
 struct Combined {

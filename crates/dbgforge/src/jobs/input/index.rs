@@ -4,7 +4,8 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::Report;
-use crate::model::{Function, Range, Source, Unit, make_disjoint, overlapping};
+use crate::model::{Function, Range, Unit, make_disjoint, overlapping};
+use crate::source::Source;
 
 /// A large input is never in memory whole.
 const KEPT_UNITS: usize = 32;

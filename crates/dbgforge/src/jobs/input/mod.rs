@@ -19,7 +19,8 @@ pub use self::find::{
 };
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_bytes};
-use crate::model::{Anchors, File, Notation, Position, RangeSet, Source, Text};
+use crate::model::{Anchors, File, Notation, Position, RangeSet, Text};
+use crate::source::Source;
 use crate::unwind::Code;
 use crate::{Report, Result};
 

@@ -5,9 +5,9 @@ use std::path::Path;
 use super::DwarfFiles;
 use crate::container::Binary;
 use crate::dwarf::read::Detail;
-use crate::model::{Collected, Source};
 use crate::ptx::rows::Table;
 use crate::ptx::{Module, cubin, lint};
+use crate::source::{Collected, Source};
 use crate::{Error, Report, Result};
 
 fn read_dwarf(path: &Path, binary: &Binary, report: &mut Report) -> Collected {

@@ -13,7 +13,7 @@ use crate::container::pe::Image;
 use crate::container::{Binary, DeviceCode, object};
 use crate::dwarf::read::{Detail, Sections};
 use crate::model::path::file_name;
-use crate::model::{Collected, Source};
+use crate::source::{Collected, Source};
 use crate::support::files;
 use crate::target::{Architecture, Platform};
 use crate::unwind::{CallFrames, Code};

@@ -28,13 +28,13 @@ pub struct Conversion<'a> {
 }
 
 /// Passes the job's progress on, and keeps a large input from staying in the process's memory whole.
-struct Pace<'a> {
+struct ProgressAndPaging<'a> {
     options: &'a PdbOptions,
     input: &'a Mapping,
     released: AtomicUsize,
 }
 
-impl Pace<'_> {
+impl ProgressAndPaging<'_> {
     fn tell(&self, share: f64) {
         const STEP: f64 = (8 << 20) as f64;
         const LARGE: usize = 64 << 20;
@@ -74,17 +74,17 @@ impl Conversion<'_> {
             };
             files.ignored_attributes.push(attribute_named(name).ok_or_else(unknown)?);
         }
-        let pace = Pace { options, input, released: AtomicUsize::new(0) };
+        let progress = ProgressAndPaging { options, input, released: AtomicUsize::new(0) };
         let mut report = Report::default();
         let exports = image.exports(&files.binary.layout);
         let (reader, publics) = rayon::join(
-            || files.read(self.job.path, Detail::Plain, |share| pace.tell(SCAN_SHARE * share), &mut report),
+            || files.read(self.job.path, Detail::Plain, |share| progress.tell(SCAN_SHARE * share), &mut report),
             || publics(&files.binary.symbols, &exports),
         );
         if options.publics_only && publics.is_empty() {
             return Err(Error::new(ErrorKind::NoDebugInformation, path, "has neither symbols nor exports"));
         }
-        pace.tell(SCAN_SHARE);
+        progress.tell(SCAN_SHARE);
         let header_of = |section: &Section| {
             self.sections.iter().find(|header| u64::from(header.rva) == section.range.start.0).cloned()
         };
@@ -100,7 +100,7 @@ impl Conversion<'_> {
             frame_data: &all_frame_data(reader.program, &mut report),
             attachments: self.attachments,
             options,
-            on_progress: &|share| pace.tell(share),
+            on_progress: &|share| progress.tell(share),
         };
         report.absorb(pdb.write(|file| plan.write(file))?);
         let unread = report.unread_input();

@@ -7,8 +7,9 @@ use hashbrown::HashSet;
 
 use crate::container::pe::{Image, PdbIdentity};
 use crate::jobs::input::{DebugInfo, OpenOptions, image_places, pdb_places};
-use crate::model::{Source, Symbol, Text};
+use crate::model::{Symbol, Text};
 use crate::pdb::{is_pdb, is_written_by_dbgforge, read_attachments, read_identity};
+use crate::source::Source;
 use crate::support::files::{self, real_path};
 use crate::{Error, ErrorKind, Item, Omission, Report, Result};
 

@@ -15,7 +15,6 @@ mod write;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::Instant;
 
 use self::attachments::Attachments;
 use self::convert::Conversion;
@@ -26,6 +25,7 @@ use super::input::parse_image;
 use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
 use crate::container::{DebugLink, Spliced};
 use crate::model::path::file_name;
+use crate::support::clock::Moment;
 use crate::support::files::{self, FileVersion, Mapping, bare_name, real_path};
 use crate::support::fingerprint::Fingerprint;
 use crate::support::staging::{Staged, commit_all};
@@ -74,7 +74,7 @@ struct Job<'a> {
 }
 
 fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)> {
-    let (start, mapping) = (Instant::now(), Mapping::open(path)?);
+    let (start, mapping) = (Moment::now(), Mapping::open(path)?);
     let bytes = mapping.bytes();
     let image = parse_image(path, &bytes)?;
     let pdb_path = options.pdb_path(path);
@@ -173,7 +173,7 @@ fn load_advice(path: &Path, image: &Image, pdb_path: &Path) -> Option<String> {
         }
         // WinDbg seeks no PDB for an empty name, and takes no other while it can read the image's header.
         Some(_) => Some(format!(
-            "{module} has a build id and no PDB name, so only a minidump or the file at rest can use the PDB. \
+            "{module} has a build id and no PDB name, so only a minidump or the image opened with -z can use the PDB. \
              In WinDbg, with BASE as lm shows it, run: .reload /f /i {pdb}=BASE,{:#x}",
             image.size_in_memory()
         )),

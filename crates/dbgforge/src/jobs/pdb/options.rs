@@ -4,9 +4,10 @@ use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::Report;
+use crate::support::clock::Moment;
 use crate::support::files::through_link;
 
 /// How to make a PDB. The default writes `app.pdb` beside `app.exe` and names it in the image.
@@ -101,7 +102,7 @@ pub struct PdbOutcome {
     pub(super) was_current: bool,
     pub(super) load_advice: Option<String>,
     pub(super) report: Report,
-    pub(super) start: Instant,
+    pub(super) start: Moment,
 }
 
 impl PdbOutcome {
@@ -132,8 +133,17 @@ impl PdbOutcome {
 
     /// Each phase of the job, with the time that it took. The names are for people, and may change.
     pub fn phases(&self) -> impl Iterator<Item = (&str, Duration)> {
+        self.phase_bounds().map(|(name, start, end)| (name, end.wall - start.wall))
+    }
+
+    /// The same, with the processor time of all the process's threads.
+    pub fn processor_times(&self) -> impl Iterator<Item = (&str, Duration)> {
+        self.phase_bounds().map(|(name, start, end)| (name, end.processor.saturating_sub(start.processor)))
+    }
+
+    fn phase_bounds(&self) -> impl Iterator<Item = (&str, Moment, Moment)> {
         let starts = [self.start].into_iter().chain(self.report.laps.iter().map(|lap| lap.1));
-        self.report.laps.iter().zip(starts).map(|(&(name, end), start)| (name, end - start))
+        self.report.laps.iter().zip(starts).map(|(&(name, end), start)| (name, start, end))
     }
 
     /// What the PDB holds, and what was left out.

@@ -12,8 +12,9 @@ use crate::codeview::write::{
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
 use crate::jobs::path_map::PathMap;
-use crate::model::{GlobalNames, Source, Symbol, Unit};
+use crate::model::{GlobalNames, Symbol, Unit};
 use crate::pdb::{Contents, PAGE_SIZES, PdbWriter, is_too_large};
+use crate::source::Source;
 use crate::support::pipeline::in_order;
 use crate::unwind::Code;
 

@@ -14,6 +14,7 @@ use self::types::Types;
 use self::values::Symbols;
 use super::schema::{self, Document, VERSION};
 use crate::model::*;
+use crate::source::Source;
 use crate::{ErrorKind, Report};
 
 /// What is wrong, behind the names of the things that it lies in.

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde::Serialize;
 use serde_json::ser::{Formatter, Serializer};
 
-use crate::support::text::inert;
+use crate::support::text::escape_control_chars;
 
 /// `value`, as it stands at `indent` levels from the margin, with its outermost `levels` broken into lines.
 pub fn to_text(value: &impl Serialize, indent: usize, levels: usize) -> String {
@@ -46,7 +46,7 @@ impl Layout {
 
 impl Formatter for Layout {
     fn write_string_fragment<W: ?Sized + Write>(&mut self, out: &mut W, fragment: &str) -> io::Result<()> {
-        out.write_all(inert(fragment).as_bytes())
+        out.write_all(escape_control_chars(fragment).as_bytes())
     }
 
     fn begin_array<W: ?Sized + Write>(&mut self, out: &mut W) -> io::Result<()> {

@@ -5,8 +5,8 @@
 //! type, by that name alone; this cuts the cycles. If a name turns out to have several layouts,
 //! [`refine`] tells apart whatever refers to it.
 
+mod hash_edges;
 mod refine;
-mod seal;
 
 use hashbrown::{HashMap, HashTable};
 use rayon::prelude::*;
@@ -42,7 +42,7 @@ pub enum Identity {
 #[derive(Clone, Debug)]
 pub struct Node {
     /// All that matters of the type except its edges.
-    pub print: Fingerprint,
+    pub hash: Fingerprint,
     pub identity: Identity,
     /// The types that it refers to, in [`Part::edges`].
     pub edges: std::ops::Range<u32>,
@@ -105,7 +105,7 @@ impl Classes {
     fn by_fingerprint(parts: &[Part]) -> Self {
         let mut by_name: HashMap<Fingerprint, u32> = HashMap::new();
         let shards = rayon::current_num_threads().min(MAX_SHARDS);
-        let numbered: Vec<_> = (0..shards).into_par_iter().map(|shard| number_prints(parts, shard, shards)).collect();
+        let numbered: Vec<_> = (0..shards).into_par_iter().map(|shard| number_hashes(parts, shard, shards)).collect();
         // Refining adds few classes.
         let room = numbered.iter().map(|(_, count)| count + count / 8).sum();
         let (list, declares) = (Vec::with_capacity(room), Vec::with_capacity(room));
@@ -115,7 +115,7 @@ impl Classes {
             numbered.iter().map(|(numbers, count)| (numbers.iter(), Vec::with_capacity(*count))).collect();
         for (number, part) in (0..).zip(parts) {
             let classify = |(index, node): (u32, &Node)| {
-                let shard = node.print.shard(shards.len());
+                let shard = node.hash.shard(shards.len());
                 let (numbers, known) = &mut shards[shard];
                 if let Some(&class) = numbers.next().and_then(|&number| known.get(number as usize)) {
                     return class;
@@ -173,32 +173,32 @@ const MAX_SHARDS: usize = 16;
 
 /// For each node of one shard, a number for its fingerprint. They are given out in the order of first use.
 /// Also returns how many there are.
-fn number_prints<'a>(parts: &'a [Part], shard: usize, shards: usize) -> (Vec<u32>, usize) {
+fn number_hashes<'a>(parts: &'a [Part], shard: usize, shards: usize) -> (Vec<u32>, usize) {
     // A table of small numbers that never grows misses the cache far less than one of fingerprints.
     let room = parts.iter().map(|part| part.nodes.len()).sum::<usize>() / shards * 65 / 64;
-    let (mut numbers, mut prints) = (HashTable::with_capacity(room), Vec::<&Fingerprint>::with_capacity(room));
+    let (mut numbers, mut hashes) = (HashTable::with_capacity(room), Vec::<&Fingerprint>::with_capacity(room));
     let own =
-        parts.iter().flat_map(|part| &part.nodes).map(|node| &node.print).filter(|print| print.shard(shards) == shard);
-    let number = |print: &'a Fingerprint| {
+        parts.iter().flat_map(|part| &part.nodes).map(|node| &node.hash).filter(|hash| hash.shard(shards) == shard);
+    let number = |hash: &'a Fingerprint| {
         let known = numbers.entry(
-            print.table_hash(),
-            |&known: &u32| prints[known as usize] == print,
-            |&known| prints[known as usize].table_hash(),
+            hash.table_hash(),
+            |&known: &u32| hashes[known as usize] == hash,
+            |&known| hashes[known as usize].table_hash(),
         );
         *known
             .or_insert_with(|| {
-                prints.push(print);
-                prints.len() as u32 - 1
+                hashes.push(hash);
+                hashes.len() as u32 - 1
             })
             .get()
     };
     let mut numbered = Vec::with_capacity(room);
     numbered.extend(own.map(number));
-    (numbered, prints.len())
+    (numbered, hashes.len())
 }
 
 pub fn merge(mut parts: Vec<Part>) -> Merged {
-    seal::seal(&mut parts);
+    hash_edges::hash_edges(&mut parts);
     let mut classes = Classes::by_fingerprint(&parts);
     if classes.definitions.contains(&Definitions::Many) {
         refine::refine(&parts, &mut classes);
@@ -222,3 +222,6 @@ pub fn merge(mut parts: Vec<Part>) -> Merged {
     let to_ids = |part: Vec<u32>| part.into_iter().map(|class| ids[class as usize]).collect();
     Merged { ids: classes.of_node.into_iter().map(to_ids).collect(), originals, ambiguous }
 }
+
+#[cfg(test)]
+mod tests;

@@ -36,12 +36,12 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
         .filter(|(_, known)| **known == Definitions::Many)
         .map(|(key, _)| key)
         .collect();
-    let (mut original_prints, mut round) = (Vec::new(), 0);
+    let (mut original_hashes, mut round) = (Vec::new(), 0);
     while !changed.is_empty() {
         let mut suspects: Vec<u32> = changed.drain(..).flat_map(|key| users.get(key)).copied().collect();
         suspects.retain(|&class| !std::mem::replace(&mut is_suspect[class as usize], true));
         round += 1;
-        let prints = if round <= SWEEPS {
+        let hashes = if round <= SWEEPS {
             let is_suspect: Vec<_> = roots.iter().map(|&root| is_suspect[root as usize]).collect();
             let sweep = |part| {
                 let nodes = nodes_of(classes, part).filter(|&(class, _)| is_suspect[class]).map(|(_, node)| node);
@@ -60,17 +60,17 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
             )]
         };
         suspects.iter().for_each(|&class| is_suspect[class as usize] = false);
-        original_prints.resize(classes.list.len(), Fingerprint::ZERO);
+        original_hashes.resize(classes.list.len(), Fingerprint::ZERO);
         let mut groups = HashMap::new();
-        for (node, print) in prints.into_iter().flatten() {
+        for (node, hash) in hashes.into_iter().flatten() {
             let old = classes.of(node) as usize;
             let Class { original, name, is_declaration } = classes.list[old];
             // An original comes before its copies.
             if original == node {
-                original_prints[old] = print;
-            } else if original_prints[old] != print {
+                original_hashes[old] = hash;
+            } else if original_hashes[old] != hash {
                 classes.of_node[node.part as usize][node.index as usize] =
-                    *groups.entry((old, print)).or_insert_with(|| {
+                    *groups.entry((old, hash)).or_insert_with(|| {
                         roots.push(roots[old]);
                         changed.push(keys[roots[old] as usize]);
                         classes.add(Class { original: node, name, is_declaration })
@@ -87,9 +87,9 @@ fn prints_of(nodes: Vec<NodeRef>, parts: &[Part], classes: &Classes) -> Vec<(Nod
     let lists: Vec<_> = nodes.iter().map(|node| parts[node.part as usize].edges_of(node.index)).collect();
     let class_of = |edge: &NodeRef| if edge.is_builtin() { u32::MAX } else { classes.completed(classes.of(*edge)) };
     let firsts: Vec<_> = lists.iter().map(|edges| edges.first().copied().unwrap_or(NodeRef::VOID)).collect();
-    let print = |(edges, first): (&[NodeRef], NodeRef)| {
+    let hash = |(edges, first): (&[NodeRef], NodeRef)| {
         let rest = edges.get(1..).unwrap_or_default().iter();
-        rest.fold(Fingerprint::ZERO.with(class_of(&first).into()), |print, edge| print.with(class_of(edge).into()))
+        rest.fold(Fingerprint::ZERO.with(class_of(&first).into()), |hash, edge| hash.with(class_of(edge).into()))
     };
-    nodes.into_iter().zip(lists.into_iter().zip(firsts).map(print)).collect()
+    nodes.into_iter().zip(lists.into_iter().zip(firsts).map(hash)).collect()
 }

@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::first_unsorted;
+use crate::codeview::constants::*;
 use crate::codeview::read::placed_records;
-use crate::codeview::record::symbol;
 use crate::pdb::hash::name_hash;
 use crate::pdb::read::tables::SymbolTable;
 use crate::pdb::read::{Reader, record_at};
@@ -54,8 +54,7 @@ pub fn address_map(pdb: &Reader, report: &mut Report) {
 
 pub fn procedure_references(pdb: &Reader, report: &mut Report) {
     let listed = pdb.globals.offsets.iter().filter_map(|&offset| record_at(&pdb.records, offset));
-    let references = listed
-        .filter(|record| matches!(record.kind(), symbol::PROCEDURE_REFERENCE | symbol::LOCAL_PROCEDURE_REFERENCE));
+    let references = listed.filter(|record| matches!(record.kind(), S_PROCREF | S_LPROCREF));
     let mut unmet: HashMap<_, _> = references
         .filter_map(|record| Some(((usize::from(u16_at(record.0, 12)?), u32_at(record.0, 8)? as usize), record)))
         .collect();

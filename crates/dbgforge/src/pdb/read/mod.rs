@@ -10,14 +10,16 @@ use self::dbi::Dbi;
 use self::msf::Streams;
 use self::tables::{Info, NameTable, SymbolTable, TypeHeader};
 use super::{dbi::STREAM as DBI, info::STREAM as INFO, type_stream};
+use crate::codeview::constants::*;
 use crate::codeview::read::{
     Context, Module, RecordTable, Types, frame_rules, global_of, position_of, read_module, split_subsections,
     typedef_of,
 };
-use crate::codeview::record::{OWN_PRODUCER, Record, SIGNATURE, records, symbol};
+use crate::codeview::record::{OWN_PRODUCER, Record, SIGNATURE, records};
 use crate::container::coff::{SECTION_HEADER_SIZE, SectionHeader, architecture_of};
 use crate::container::pe::PdbIdentity;
-use crate::model::{Language, Layout, Range, Source, Symbol, Text, TypeTable, Unit};
+use crate::model::{Language, Layout, Range, Symbol, Text, TypeTable, Unit};
+use crate::source::Source;
 use crate::support::bytes::until_zero;
 use crate::target::Platform;
 use crate::{ErrorKind, Omission, Report};
@@ -40,7 +42,7 @@ pub fn is_written_by_dbgforge(file: &Bytes) -> bool {
     let producer = || {
         let streams = Streams::parse(file.clone()).ok()?;
         let symbols = streams.get(Dbi::parse(&streams.get(DBI)?)?.modules.last()?.stream)?;
-        let compiler = records(symbols.get(4..)?).take(2).find(|record| record.kind() == symbol::COMPILER)?;
+        let compiler = records(symbols.get(4..)?).take(2).find(|record| record.kind() == S_COMPILE3)?;
         compiler.fields().skip(22)?.text()
     };
     producer().is_some_and(|producer| producer.starts_with(OWN_PRODUCER))
@@ -146,9 +148,7 @@ impl Reader {
     /// Statics are in their modules. The rest of the data and the constants belong to none.
     fn globals_unit(&self) -> (Option<Unit>, Report) {
         let (mut unit, mut report) = (Unit { name: "* Globals *".into(), ..Unit::default() }, Report::default());
-        let is_data = |record: &Record| {
-            matches!(record.kind(), symbol::GLOBAL_DATA | symbol::GLOBAL_THREAD_DATA) || record.is_constant()
-        };
+        let is_data = |record: &Record| matches!(record.kind(), S_GDATA32 | S_GTHREAD32) || record.is_constant();
         for record in listed(&self.records, &self.globals).filter(is_data) {
             let global = global_of(record, &self.context, Language::Cpp);
             report.omit_many(Omission::UnplacedGlobal, global.is_none().into());
@@ -176,7 +176,7 @@ fn listed<'a>(all: &'a [u8], table: &SymbolTable) -> impl Iterator<Item = Record
 }
 
 fn public_of(record: Record, layout: &Layout) -> Option<Symbol> {
-    let mut fields = Some(record.fields()).filter(|_| record.kind() == symbol::PUBLIC)?;
+    let mut fields = Some(record.fields()).filter(|_| record.kind() == S_PUB32)?;
     let (offset, section) = (fields.skip(4)?.u32()?, fields.u16()?);
     let position = position_of(layout, section, offset)?;
     let is_code = layout.sections[layout.locate(position)?.0].is_code;

@@ -1,7 +1,7 @@
 /* Runs WinDbg commands through Microsoft's debugger engine and prints the replies.
  *
  *   engine.exe -r PROGRAM SCRIPT    start a program, stopped at its entry
- *   engine.exe -z IMAGE   SCRIPT    open an image at rest
+ *   engine.exe -z IMAGE   SCRIPT    open an image without running it
  *
  * SCRIPT has a command on each line. Symbols are sought in the current folder. dbgeng.dll and the
  * DLLs that it needs lie beside this program; symsrv.dll does not, so no server is ever asked.

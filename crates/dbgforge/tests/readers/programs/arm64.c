@@ -1,4 +1,4 @@
-/* ARM64 cannot run here, so it is read at rest. */
+/* ARM64 cannot run here, so it is only opened. */
 struct point { int x; long long y; } origin = {3, 4};
 volatile int sink;
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Identity, Node, Part};
 use crate::support::fingerprint::Fingerprint;
 
-pub fn seal(parts: &mut [Part]) {
+pub fn hash_edges(parts: &mut [Part]) {
     let lengths = closed_runs(parts);
     let mut runs = Vec::with_capacity(lengths.len());
     let (mut rest, mut first) = (parts, 0);
@@ -14,7 +14,7 @@ pub fn seal(parts: &mut [Part]) {
         runs.push((first, run));
         (rest, first) = (after, first + length as u32);
     }
-    runs.into_par_iter().for_each(|(first, run)| seal_run(first, run));
+    runs.into_par_iter().for_each(|(first, run)| hash_run(first, run));
 }
 
 /// The lengths of the shortest runs of parts that no edge leaves. Mostly each part is its own.
@@ -39,7 +39,7 @@ fn closed_runs(parts: &[Part]) -> Vec<usize> {
     lengths
 }
 
-fn seal_run(first: u32, run: &mut [Part]) {
+fn hash_run(first: u32, run: &mut [Part]) {
     let starts: Vec<usize> =
         run.iter().scan(0, |end, part| Some(std::mem::replace(end, *end + part.nodes.len()))).collect();
     // For each node of the run, what a reference to it counts as. A named type is known by its name from the start.
@@ -59,23 +59,23 @@ fn seal_run(first: u32, run: &mut [Part]) {
                 let (node, own) = (&mut nodes[index], starts[part] + index);
                 // A reference that closes a cycle counts as nothing.
                 references[own].get_or_insert(Fingerprint::ZERO);
-                let mut print = node.print;
+                let mut hash = node.hash;
                 for (number, edge) in (done..).zip(&edges[node.edges.start as usize + done..node.edges.end as usize]) {
                     let target = match edge.is_builtin() {
                         true => Some(Fingerprint::ZERO.with(edge.index.into())),
                         false => references[starts[(edge.part - first) as usize] + edge.index as usize],
                     };
                     let Some(target) = target else {
-                        node.print = print;
+                        node.hash = hash;
                         stack.push((part, index, number));
                         next = Some(((edge.part - first) as usize, edge.index as usize, 0));
                         continue 'nodes;
                     };
-                    print = print.join(target);
+                    hash = hash.join(target);
                 }
-                node.print = print;
+                node.hash = hash;
                 if node.identity == Identity::Structure {
-                    references[own] = Some(print);
+                    references[own] = Some(hash);
                 }
             }
         }

@@ -1,46 +1,9 @@
-//! A small model that is all in memory, and what its readers share.
+//! Builds a function's scopes from the innermost one of each instruction.
 
 use hashbrown::HashMap;
 
 use super::*;
-use crate::Report;
 
-pub struct Collected {
-    pub layout: Layout,
-    /// Sorted.
-    pub symbols: Vec<Symbol>,
-    pub types: TypeTable,
-    pub units: Vec<Unit>,
-}
-
-impl Source for Collected {
-    fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    fn symbols(&self) -> &[Symbol] {
-        &self.symbols
-    }
-
-    fn types(&self) -> &TypeTable {
-        &self.types
-    }
-
-    fn unit_count(&self) -> usize {
-        self.units.len()
-    }
-
-    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
-        (Some(self.units[number].clone()), Report::default())
-    }
-
-    fn extents(&self) -> Vec<(Range, usize)> {
-        let code = self.units.iter().map(|unit| unit.functions.iter().flat_map(Function::code));
-        code.enumerate().flat_map(|(number, code)| code.map(move |range| (range, number))).collect()
-    }
-}
-
-/// Builds a function's scopes from the innermost one of each instruction.
 pub struct Nest<K> {
     scopes: Vec<Scope>,
     ranges: Vec<Vec<Range>>,

@@ -1,7 +1,7 @@
 //! What every reader offers: one table of types, and units on demand.
 
-use super::{Function, Layout, Range, Symbol, TypeTable, Unit, UnitSoFar};
 use crate::Report;
+use crate::model::{Function, Layout, PartialUnit, Range, Symbol, TypeTable, Unit};
 
 pub trait Source: Send + Sync {
     fn layout(&self) -> &Layout;
@@ -28,7 +28,7 @@ pub trait Source: Send + Sync {
 
     /// Gives `each` the functions of a unit one at a time, so that they need not be in memory together, with as
     /// much of the unit as they refer to. Returns the rest of the unit. If that is damaged, they count for nothing.
-    fn stream(&self, number: usize, each: &mut dyn FnMut(UnitSoFar, Function)) -> (Option<Unit>, Report) {
+    fn stream(&self, number: usize, each: &mut dyn FnMut(PartialUnit, Function)) -> (Option<Unit>, Report) {
         let (mut unit, report) = self.unit(number);
         unit.iter_mut().for_each(|unit| unit.drain_functions(each));
         (unit, report)
@@ -39,4 +39,40 @@ pub trait Source: Send + Sync {
 
     /// Finds the faults of the format's own structures, which never reach the model.
     fn lint(&self, _report: &mut Report) {}
+}
+
+/// A small model that is all in memory.
+pub struct Collected {
+    pub layout: Layout,
+    /// Sorted.
+    pub symbols: Vec<Symbol>,
+    pub types: TypeTable,
+    pub units: Vec<Unit>,
+}
+
+impl Source for Collected {
+    fn layout(&self) -> &Layout {
+        &self.layout
+    }
+
+    fn symbols(&self) -> &[Symbol] {
+        &self.symbols
+    }
+
+    fn types(&self) -> &TypeTable {
+        &self.types
+    }
+
+    fn unit_count(&self) -> usize {
+        self.units.len()
+    }
+
+    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
+        (Some(self.units[number].clone()), Report::default())
+    }
+
+    fn extents(&self) -> Vec<(Range, usize)> {
+        let code = self.units.iter().map(|unit| unit.functions.iter().flat_map(Function::code));
+        code.enumerate().flat_map(|(number, code)| code.map(move |range| (range, number))).collect()
+    }
 }
