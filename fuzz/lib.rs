@@ -19,8 +19,10 @@ pub fn read(path: &Path) {
     else {
         return;
     };
-    let (mut dump, mut lookup) = (DumpOptions::default(), LookupOptions::default());
-    (dump.lines, lookup.variables) = (true, true);
+    let mut dump = DumpOptions::default();
+    let mut lookup = LookupOptions::default();
+    dump.lines = true;
+    lookup.variables = true;
     for json in [false, true] {
         dump.json = json;
         info.dump(&dump, std::io::sink()).expect("a sink takes all");

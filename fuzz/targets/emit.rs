@@ -6,7 +6,9 @@ use dbgforge::{DebugInfo, DumpOptions};
 use dbgforge_fuzz::with_file;
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
-    let (mut json, mut dump, mut object) = (Vec::new(), DumpOptions::default(), data.to_vec());
+    let mut json = Vec::new();
+    let mut dump = DumpOptions::default();
+    let mut object = data.to_vec();
     dump.json = true;
     with_file(data, |path| drop(DebugInfo::open(path, &Default::default()).map(|info| info.dump(&dump, &mut json))));
     for at in (0..data.len()).filter(|&at| data[at..].starts_with(b"debug")) {

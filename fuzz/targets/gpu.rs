@@ -8,7 +8,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     dbgforge_fuzz::with_file(data, |path| {
         dbgforge_fuzz::read(path);
         let Ok(info) = DebugInfo::open(path, &Default::default()) else { return };
-        let (mut dump, model) = (DumpOptions::default(), path.with_extension("json"));
+        let mut dump = DumpOptions::default();
+        let model = path.with_extension("json");
         dump.json = true;
         if matches!(info.format(), Format::Ptx | Format::SpirV) && info.dump_to_file(&dump, &model).is_ok() {
             drop(info.view(&Default::default(), std::io::sink()));

@@ -8,7 +8,8 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
         with_file(data, |path| {
             read(path);
             let mut options = dbgforge::PdbOptions::default();
-            (options.strip, options.verify) = (data.len().is_multiple_of(2), data.len().is_multiple_of(3));
+            options.strip = data.len().is_multiple_of(2);
+            options.verify = data.len().is_multiple_of(3);
             let _ = dbgforge::write_pdb(path, &options).map(|outcome| std::fs::remove_file(outcome.pdb()));
         });
     }

@@ -9,7 +9,8 @@ use crate::shell::{Result, cargo, root, run};
 const HEADER: &str = "crates/dbgforge-c/include/dbgforge.h";
 
 fn header() -> Result<Vec<u8>> {
-    let (folder, mut text) = (root().join("crates/dbgforge-c"), Vec::new());
+    let folder = root().join("crates/dbgforge-c");
+    let mut text = Vec::new();
     let config = cbindgen::Config::from_file(folder.join("cbindgen.toml"))?;
     cbindgen::Builder::new().with_config(config).with_src(folder.join("src/lib.rs")).generate()?.write(&mut text);
     Ok(text)
@@ -27,7 +28,8 @@ pub fn check_header() -> Result<()> {
 pub fn install(prefix: &Path, is_debug: bool) -> Result<()> {
     run(cargo("build --locked --package dbgforge-c --target-dir target").args((!is_debug).then_some("--release")))?;
     let built = root().join(if is_debug { "target/debug" } else { "target/release" });
-    let (include, lib) = (prefix.join("include"), prefix.join("lib"));
+    let include = prefix.join("include");
+    let lib = prefix.join("lib");
     [&include, &lib].into_iter().try_for_each(fs::create_dir_all)?;
     fs::copy(root().join(HEADER), include.join("dbgforge.h"))?;
     let archives: &[&str] =

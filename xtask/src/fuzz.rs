@@ -11,7 +11,8 @@ const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
 fn make_gpu_seeds() -> Result<()> {
     let cuda =
         "clang-22 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx78 -S";
-    let (tools, corpus) = ("target/tools", "fuzz/corpus/gpu");
+    let tools = "target/tools";
+    let corpus = "fuzz/corpus/gpu";
     [
         format!("{cuda} -g -O2 --cuda-noopt-device-debug -fno-verbose-asm {PROGRAMS}/kernels.cu -o {corpus}/clang"),
         format!("cargo run -q -- emit -q examples/kernel.json --into examples/kernel.ptx -o {corpus}/inlined"),

@@ -95,7 +95,8 @@ impl dbgforge_output {
     fn new(natvis: &str, report: &Report) -> Self {
         let mut output = Self { natvis: c_string(natvis), ..Self::default() };
         for (reason, count) in report.omissions() {
-            let (name, description) = (output.text(Some(reason.name())), output.text(Some(&reason.to_string())));
+            let name = output.text(Some(reason.name()));
+            let description = output.text(Some(&reason.to_string()));
             output.omissions.push(dbgforge_omission { name, description, count });
         }
         output

@@ -120,7 +120,8 @@ pub unsafe extern "C" fn dbgforge_signature(
     // SAFETY: the caller promises the array.
     let parameters = unsafe { items(parameters, count) };
     new_type(builder, |builder| {
-        let (result, parameters) = (type_id(result), Vec::from_iter(parameters?.iter().copied().map(type_id)));
+        let result = type_id(result);
+        let parameters = Vec::from_iter(parameters?.iter().copied().map(type_id));
         Ok(match owner {
             DBGFORGE_VOID => builder.signature(result, &parameters),
             class => builder.method_signature(type_id(class), result, &parameters),

@@ -261,7 +261,8 @@ pub struct dbgforge_step {
 
 impl dbgforge_step {
     pub fn read(&self) -> Result<(u32, Step)> {
-        let (register, offset) = (Register(self.reg), self.bytes);
+        let register = Register(self.reg);
+        let offset = self.bytes;
         let all = [
             Step::Push(register),
             Step::Allocate(offset),
@@ -336,12 +337,15 @@ impl dbgforge_convention {
         let mut own = Convention::native(Architecture::X86, Platform::SystemV);
         [own.integers, own.floats] =
             [self.integers, self.floats].map(|list| list.into_iter().map_while(register).collect());
-        (own.shares_positions, own.microsoft_methods) = (self.shares_positions, self.microsoft_methods);
-        (own.this, own.result_pointer) = (register(self.this_pointer), register(self.result_pointer));
-        (own.aggregates, own.results) =
-            (choice(&PASSINGS, self.aggregates, "way of passing")?, choice(&PASSINGS, self.results, "way of passing")?);
-        (own.stack_start, own.stack_slot, own.stack_alignment) =
-            (self.stack_start, self.stack_slot, self.stack_alignment);
+        own.shares_positions = self.shares_positions;
+        own.microsoft_methods = self.microsoft_methods;
+        own.this = register(self.this_pointer);
+        own.result_pointer = register(self.result_pointer);
+        own.aggregates = choice(&PASSINGS, self.aggregates, "way of passing")?;
+        own.results = choice(&PASSINGS, self.results, "way of passing")?;
+        own.stack_start = self.stack_start;
+        own.stack_slot = self.stack_slot;
+        own.stack_alignment = self.stack_alignment;
         Ok(own)
     }
 }

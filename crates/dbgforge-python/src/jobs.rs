@@ -53,7 +53,8 @@ pub fn repair_object(
     natvis_out: Option<PathBuf>,
 ) -> Answer<'_> {
     let mut options = ObjectOptions::default();
-    (options.keep_dwarf, options.natvis_out) = (keep_dwarf, natvis_out);
+    options.keep_dwarf = keep_dwarf;
+    options.natvis_out = natvis_out;
     let outcome = py.detach(|| dbgforge::repair_object(input, &output, &options)).map_err(raised)?;
     from_json(py, &cli::object::to_json(&output.to_string_lossy(), &outcome))
 }
@@ -72,7 +73,8 @@ pub fn emit<'py>(
     natvis_out: Option<PathBuf>,
 ) -> Answer<'py> {
     let mut options = EmitOptions::default();
-    (options.write, options.natvis_out) = (write_options(format, unwind_tables, directives_only)?, natvis_out);
+    options.write = write_options(format, unwind_tables, directives_only)?;
+    options.natvis_out = natvis_out;
     report(py, &py.detach(|| dbgforge::codegen::emit(model, into, output, &options)).map_err(raised)?)
 }
 
@@ -110,9 +112,15 @@ impl DebugInfo {
         globals: Vec<String>,
         types: Vec<String>,
     ) -> PyResult<String> {
-        let (info, mut options, mut text) = (&this.get().0, DumpOptions::default(), Vec::new());
-        (options.json, options.lines, options.units, options.functions, options.globals, options.types) =
-            (json, lines, units, functions, globals, types);
+        let info = &this.get().0;
+        let mut options = DumpOptions::default();
+        let mut text = Vec::new();
+        options.json = json;
+        options.lines = lines;
+        options.units = units;
+        options.functions = functions;
+        options.globals = globals;
+        options.types = types;
         this.py().detach(|| info.dump(&options, &mut text))?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
@@ -127,9 +135,15 @@ impl DebugInfo {
         source_from: Option<PathBuf>,
         disassembler: Option<PathBuf>,
     ) -> PyResult<String> {
-        let (info, mut options, mut text) = (&this.get().0, dbgforge::ViewOptions::default(), Vec::new());
-        (options.html, options.functions, options.path_map) = (html, functions, path_map);
-        (options.source_dirs, options.source_from, options.disassembler) = (source_dirs, source_from, disassembler);
+        let info = &this.get().0;
+        let mut options = dbgforge::ViewOptions::default();
+        let mut text = Vec::new();
+        options.html = html;
+        options.functions = functions;
+        options.path_map = path_map;
+        options.source_dirs = source_dirs;
+        options.source_from = source_from;
+        options.disassembler = disassembler;
         this.py().detach(|| info.view(&options, &mut text)).map_err(raised)?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }

@@ -32,8 +32,11 @@ impl LlvmWriter {
             ("off", Emission::Off),
         ];
         let mut options = Options::default();
-        (options.emission, options.format) = (choose("emission", emission, &kinds)?, values::format(format)?);
-        (options.uses_records, options.is_optimized, options.first_node) = (records, optimized, first_node);
+        options.emission = choose("emission", emission, &kinds)?;
+        options.format = values::format(format)?;
+        options.uses_records = records;
+        options.is_optimized = optimized;
+        options.first_node = first_node;
         Ok(Self { builder, inner: Writer::new(&options) })
     }
 

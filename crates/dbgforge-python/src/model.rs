@@ -12,7 +12,8 @@ use crate::values::{raised, report, write_options};
 pub struct Model(pub codegen::Model);
 
 fn section<'py>(py: Python<'py>, section: &Section) -> PyResult<Bound<'py, PyDict>> {
-    let (fields, relocations) = (PyDict::new(py), PyList::empty(py));
+    let fields = PyDict::new(py);
+    let relocations = PyList::empty(py);
     for relocation in &section.relocations {
         let target = match relocation.target {
             RelocationTarget::Symbol(name) => name.into_pyobject(py)?.into_any(),

@@ -50,7 +50,8 @@ pub fn format(name: &str) -> PyResult<DebugFormat> {
 
 pub fn write_options(name: Option<&str>, unwind_tables: bool, directives_only: bool) -> PyResult<WriteOptions> {
     let mut options = WriteOptions::default();
-    (options.format, options.omit_unwind_tables) = (name.map(format).transpose()?, !unwind_tables);
+    options.format = name.map(format).transpose()?;
+    options.omit_unwind_tables = !unwind_tables;
     options.directives_only = directives_only;
     Ok(options)
 }

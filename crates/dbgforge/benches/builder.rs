@@ -13,8 +13,8 @@ const LINES: u32 = 8;
 const RBX: Register = Register(3);
 
 fn ours(names: &[String], platform: Platform, format: DebugFormat, mode: Mode) -> usize {
-    let (mut builder, convention) =
-        (Builder::new(Architecture::X64, platform, mode), Convention::native(Architecture::X64, platform));
+    let mut builder = Builder::new(Architecture::X64, platform, mode);
+    let convention = Convention::native(Architecture::X64, platform);
     builder.unit("a.toy", "/src", "toy", Language::Other);
     let file = builder.file("a.toy", None);
     for (number, name) in (0..).zip(names) {
@@ -37,7 +37,8 @@ fn ours(names: &[String], platform: Platform, format: DebugFormat, mode: Mode) -
         builder.locate(index, 64..120, Location::frame(-20));
         builder.end_function();
     }
-    let (model, mut options) = (builder.finish().unwrap(), WriteOptions::default());
+    let model = builder.finish().unwrap();
+    let mut options = WriteOptions::default();
     options.format = Some(format);
     model.write(&options).unwrap().sections.iter().map(|section| section.bytes.len()).sum()
 }
@@ -45,19 +46,23 @@ fn ours(names: &[String], platform: Platform, format: DebugFormat, mode: Mode) -
 fn gimli(names: &[String]) -> usize {
     use peer::{Address, AttributeValue as Value, CallFrameInstruction as Rule, Expression, LineString};
     let encoding = gimli::Encoding { format: gimli::Format::Dwarf32, version: 5, address_size: 8 };
-    let (mut dwarf, text) = (peer::DwarfUnit::new(encoding), |text: &str| LineString::String(text.into()));
-    let (unit, mut frames) = (&mut dwarf.unit, peer::FrameTable::default());
+    let mut dwarf = peer::DwarfUnit::new(encoding);
+    let text = |text: &str| LineString::String(text.into());
+    let unit = &mut dwarf.unit;
+    let mut frames = peer::FrameTable::default();
     unit.line_program = peer::LineProgram::new(encoding, Default::default(), text("/src"), None, text("a.toy"), None);
     let common =
         peer::CommonInformationEntry::new(gimli::Encoding { version: 1, ..encoding }, 1, -8, gimli::Register(16));
-    let (common, int) = (frames.add_cie(common), unit.add(unit.root(), DW_TAG_base_type));
+    let common = frames.add_cie(common);
+    let int = unit.add(unit.root(), DW_TAG_base_type);
     let [in_register, in_frame] = [vec![DW_OP_reg3.0], vec![DW_OP_fbreg.0, 0x68]].map(Expression::raw);
     for (number, name) in (0..).zip(names) {
-        let (at, lines) = (|offset: u32| Address::Constant((number * SIZE + offset).into()), &mut unit.line_program);
+        let at = |offset: u32| Address::Constant((number * SIZE + offset).into());
+        let lines = &mut unit.line_program;
         lines.begin_sequence(Some(at(0)));
         for row in 0..LINES {
-            (lines.row().address_offset, lines.row().line) =
-                ((row * SIZE / LINES).into(), (1 + number * LINES + row).into());
+            lines.row().address_offset = (row * SIZE / LINES).into();
+            lines.row().line = (1 + number * LINES + row).into();
             lines.generate_row();
         }
         lines.end_sequence(SIZE.into());

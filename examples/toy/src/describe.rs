@@ -126,8 +126,8 @@ fn until_written(code: &CompiledCode, range: Range<u32>, register: Reg) -> Range
             && if register.class() == RegClass::Int { full.is_gpr() } else { full.is_zmm() };
         is_same && !matches!(used.access(), OpAccess::Read | OpAccess::CondRead)
     };
-    let (bytes, mut factory) =
-        (&code.code_buffer()[range.start as usize..range.end as usize], InstructionInfoFactory::new());
+    let bytes = &code.code_buffer()[range.start as usize..range.end as usize];
+    let mut factory = InstructionInfoFactory::new();
     let mut instructions = Decoder::with_ip(64, bytes, range.start.into(), DecoderOptions::NONE).into_iter();
     let first = instructions.find(|instruction| factory.info(instruction).used_registers().iter().any(overwrites));
     range.start..first.map_or(range.end, |instruction| instruction.next_ip() as u32)

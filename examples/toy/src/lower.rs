@@ -57,8 +57,9 @@ pub fn program(
 ) -> Result<()> {
     let tokens = &mut Tokens::new(source);
     while !tokens.peek().text.is_empty() {
-        let (is_extern, is_foreign, mut context) =
-            (tokens.accept("extern"), tokens.accept("foreign"), module.make_context());
+        let is_extern = tokens.accept("extern");
+        let is_foreign = tokens.accept("foreign");
+        let mut context = module.make_context();
         let signature = &mut context.func.signature;
         if is_foreign {
             signature.call_conv = if signature.call_conv == CallConv::WindowsFastcall {
@@ -67,14 +68,16 @@ pub fn program(
                 CallConv::WindowsFastcall
             };
         }
-        let (name, mut names) = (tokens.expect("fn").and_then(|_| tokens.name())?, Vec::new());
+        let name = tokens.expect("fn").and_then(|_| tokens.name())?;
+        let mut names = Vec::new();
         tokens.expect("(")?;
         while !tokens.accept(")") {
             names.push(tokens.name()?.text);
             signature.params.push(AbiParam::new(annotation(tokens)?));
             tokens.accept(",");
         }
-        let (result, convention) = (annotation(tokens)?, signature.call_conv);
+        let result = annotation(tokens)?;
+        let convention = signature.call_conv;
         signature.returns.push(AbiParam::new(result));
         if name.text == "main" && (is_extern || is_foreign || !names.is_empty() || result != I32) {
             return name.error("it must be `fn main(): i32`");
@@ -205,7 +208,8 @@ impl<'a> Body<'a, '_> {
     }
 
     fn conditional(&mut self, word: Token<'a>) -> Result<()> {
-        let ([test, inside, behind], outer) = ([(); 3].map(|()| self.ir.create_block()), self.innermost);
+        let [test, inside, behind] = [(); 3].map(|()| self.ir.create_block());
+        let outer = self.innermost;
         self.ir.ins().jump(test, &[]);
         self.ir.switch_to_block(test);
         let condition = self.expression().map(|value| self.convert(value, I64))?;
@@ -229,10 +233,12 @@ impl<'a> Body<'a, '_> {
         let [signs, higher @ ..] = levels else { return self.operand() };
         let mut left = self.operations(higher)?;
         while self.tokens.peek().text.starts_with(|sign| signs.contains(sign)) {
-            let (sign, right) = (self.tokens.take(), self.operations(higher)?);
+            let sign = self.tokens.take();
+            let right = self.operations(higher)?;
             let ty = if [left, right].iter().any(|&value| self.type_of(value) == F64) { F64 } else { I64 };
             self.mark(sign);
-            let (a, b) = (self.convert(left, ty), self.convert(right, ty));
+            let a = self.convert(left, ty);
+            let b = self.convert(right, ty);
             let ir = self.ir.ins();
             left = match (sign.text, ty) {
                 ("<", F64) => ir.fcmp(FloatCC::LessThan, a, b),

@@ -37,7 +37,8 @@ pub fn real() -> Result<Vec<Input>> {
 }
 
 fn once(name: &str, build: impl FnOnce(&Path) -> Result<()>) -> Result<PathBuf> {
-    let (path, unfinished) = (folder().join(name), folder().join(format!("unfinished-{name}")));
+    let path = folder().join(name);
+    let unfinished = folder().join(format!("unfinished-{name}"));
     if !path.exists() {
         eprintln!("Building target/bench/{name}");
         build(&unfinished)?;
@@ -66,13 +67,15 @@ pub fn generated(copies: usize) -> Result<Input> {
         run(command("x86_64-w64-mingw32-g++-win32 -std=c++17 -O2 -g -c -o").arg(path).arg(source("templates.cpp")))
     };
     let link = |path: &Path| {
-        let (object, objects) = (fs::read(once("templates.o", compile)?)?, tempfile::tempdir_in(folder())?);
+        let object = fs::read(once("templates.o", compile)?)?;
+        let objects = tempfile::tempdir_in(folder())?;
         let places: Vec<_> = memchr::memmem::find_iter(&object, b"copy0000").collect();
         let mut link =
             command("clang++-22 --target=x86_64-w64-mingw32 -fuse-ld=lld -shared -g -Wl,--exclude-all-symbols -o");
         link.arg(path).arg("-L").arg(libstdcxx().parent().ok_or("no MinGW")?);
         for number in 0..copies {
-            let (mut copy, file) = (object.clone(), objects.path().join(format!("{number}.o")));
+            let mut copy = object.clone();
+            let file = objects.path().join(format!("{number}.o"));
             places.iter().for_each(|&at| copy[at..at + 8].copy_from_slice(format!("copy{number:04}").as_bytes()));
             fs::write(&file, copy)?;
             link.arg(file);

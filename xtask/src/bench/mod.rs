@@ -81,7 +81,8 @@ pub fn run_all(has_huge: bool) -> Result<()> {
 }
 
 fn convert(Input { name, path }: &Input) -> Result<()> {
-    let (input, size) = (folder().join("input.dll"), fs::metadata(path)?.len());
+    let input = folder().join("input.dll");
+    let size = fs::metadata(path)?.len();
     drop(fs::remove_file(&input));
     fs::hard_link(path, &input).or_else(|_| fs::copy(path, &input).map(drop))?;
     let ours = |threads| format!("dbgforge pdb input.dll --image-out output.dll -j {threads}");
@@ -98,8 +99,8 @@ fn convert(Input { name, path }: &Input) -> Result<()> {
     )?;
     let pdb_size = fs::metadata(folder().join("output.pdb"))?.len();
     let floors = (0..3).map(|_| floor::measure(&input, &folder().join("output.floor"), size + pdb_size));
-    let (floor, gain) =
-        (median(floors.collect::<Result<_>>()?), rounds.median(|round| round[2].seconds / round[0].seconds));
+    let floor = median(floors.collect::<Result<_>>()?);
+    let gain = rounds.median(|round| round[2].seconds / round[0].seconds);
     println!(
         "| {name} | {} MB | {} | {} MB | {floor:.3} s | {gain:.2} |",
         size >> 20,

@@ -79,8 +79,8 @@ impl<'a> Caller<'a> {
         let at_entry = FrameBase::Offset(layout.architecture.stack_pointer(), layout.architecture.depth_at_entry());
         let length = if has_rules { length.max(1) } else { 1 };
         let start = Range::new(function.entry, function.entry.plus(length.into()));
-        let (settled, Scope { variables, ranges, .. }) =
-            (function.prologue_end.max(start.end), &mut function.scopes[0]);
+        let settled = function.prologue_end.max(start.end);
+        let Scope { variables, ranges, .. } = &mut function.scopes[0];
         let arrive = |variable: &mut Variable, location: Option<Location>| {
             if let [(Range::ALL, home)] = &variable.locations[..] {
                 let body = ranges
@@ -135,7 +135,8 @@ impl<'a> Caller<'a> {
             Shape::of(ty, types, layout)
                 .ok_or_else(|| format!("the layout of {}, in its signature, is not known", types.notation(ty)))
         };
-        let (convention, pointer) = (self.convention, Shape::pointer(self.pointer));
+        let convention = self.convention;
+        let pointer = Shape::pointer(self.pointer);
         let result =
             (types.bare_id(signature.result) != TypeId::VOID).then(|| shape_of(signature.result)).transpose()?;
         let follows_this = convention.microsoft_methods && signature.this.is_some();

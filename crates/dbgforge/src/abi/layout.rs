@@ -46,7 +46,8 @@ impl Packer {
 
     /// The member's offset in bits: `given`, or else the next that suits it.
     pub fn add(&mut self, extent: Extent, width: Option<u32>, given: Option<u64>) -> u64 {
-        let (unit, alignment) = (extent.size.saturating_mul(8), 8 * extent.alignment);
+        let unit = extent.size.saturating_mul(8);
+        let alignment = 8 * extent.alignment;
         let bits = width.map_or(unit, u64::from);
         let open_unit = self.open_unit.take();
         let behind = align(open_unit.map_or(self.next, |(_, end)| end), alignment);

@@ -41,13 +41,16 @@ impl Shape {
 
     /// `None` if a part of the type is not known, or is a vector, whose place depends on the processor's features.
     pub fn of(id: TypeId, types: &TypeTable, layout: &Layout) -> Option<Self> {
-        let (size, is_aggregate) = (types.size(id)?, !types.is_scalar(id));
+        let size = types.size(id)?;
+        let is_aggregate = !types.is_scalar(id);
         let is_complex = matches!(
             types.bare(id),
             Type::Primitive(Primitive { encoding: Encoding::Complex | Encoding::ExtendedComplex, .. })
         );
         let mut shape = Self { size, alignment: 1, is_aggregate, is_complex, is_packed: false, leaves: Vec::new() };
-        let (mut next, mut pending, mut seen) = (Some((id, 0u64)), Vec::new(), HashSet::new());
+        let mut next = Some((id, 0u64));
+        let mut pending = Vec::new();
+        let mut seen = HashSet::new();
         for _ in 0..MAX_VISITS {
             let Some((id, offset)) = next.take().or_else(|| pending.pop()) else {
                 shape.leaves.sort_unstable();
@@ -69,7 +72,8 @@ impl Shape {
                 }
                 Type::Array(array) if array.is_vector => return None,
                 Type::Array(array) => {
-                    let (stride, whole) = (types.size(array.element)?.max(1), types.size(id).unwrap_or(0));
+                    let stride = types.size(array.element)?.max(1);
+                    let whole = types.size(id).unwrap_or(0);
                     let count = if size > MAX_SIZE { 1 } else { whole.min(MAX_SIZE) / stride };
                     pending.extend((0..count).map(|index| (array.element, offset.saturating_add(index * stride))));
                 }

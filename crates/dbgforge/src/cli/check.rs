@@ -45,11 +45,13 @@ pub fn run(arguments: Arguments) -> ExitCode {
         return ExitCode::from(FAILURE);
     }
     let options = OpenOptions { debug_file: arguments.debug_file };
-    let (mut reports, mut status) = (Vec::new(), 0);
+    let mut reports = Vec::new();
+    let mut status = 0;
     for file in &arguments.files {
         let outcomes = crate::check(file, &options).unwrap_or_else(|error| {
             print_error(&error);
-            let (file, advice) = (file.to_string_lossy(), error.advice());
+            let file = file.to_string_lossy();
+            let advice = error.advice();
             reports.push(json!({ "file": file, "status": "failed", "error": error.to_string(), "advice": advice }));
             status = FAILURE;
             Vec::new()
@@ -77,7 +79,8 @@ fn share(part: u64, whole: u64, format: Format) -> String {
 }
 
 fn print(outcome: &CheckOutcome, shows_all: bool) {
-    let (coverage, report) = (outcome.coverage(), outcome.report());
+    let coverage = outcome.coverage();
+    let report = outcome.report();
     print_warnings(outcome.path().display(), report);
     say(format_args!("{} ({})", outcome.path().display(), outcome.format()));
     for findings in outcome.findings().chunk_by(|a, b| a.rule() == b.rule()) {

@@ -73,9 +73,11 @@ fn parse(arguments: &[OsString]) -> Result<(PathBuf, PdbOptions), String> {
     let given = |index: usize| rest.get(index).filter(|file| !file.is_empty());
     options.output = given(1).map(PathBuf::from);
     if given(0).is_some_and(|file| file.eq_ignore_ascii_case("nul") || file == "/dev/null") {
-        (options.keep_image, options.pdb_name) = (true, None);
+        options.keep_image = true;
+        options.pdb_name = None;
     } else {
-        (options.strip, options.image_out) = (true, given(0).map(PathBuf::from));
+        options.strip = true;
+        options.image_out = given(0).map(PathBuf::from);
     }
     Ok((image.into(), options))
 }

@@ -42,7 +42,9 @@ impl Arguments {
 
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let open = |path: &PathBuf| DebugInfo::open(path, &OpenOptions::default());
-    let (mut earlier, mut stages, mut has_loss) = (open(&arguments.files[0])?, Vec::new(), false);
+    let mut earlier = open(&arguments.files[0])?;
+    let mut stages = Vec::new();
+    let mut has_loss = false;
     for (number, pair) in arguments.files.windows(2).enumerate() {
         let later = open(&pair[1])?;
         let outcome = earlier.diff(&later);
@@ -72,13 +74,15 @@ fn method(outcome: &DiffOutcome) -> &'static str {
 }
 
 fn print(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOutcome) {
-    let (differences, mut counts) = (outcome.differences(), Vec::new());
+    let differences = outcome.differences();
+    let mut counts = Vec::new();
     if differences.is_empty() {
         return;
     }
     say(format_args!("{}, against {}, by {}:", later.display(), earlier.display(), method(outcome)));
     for same_kind in differences.chunk_by(|a, b| a.item() == b.item()) {
-        let (item, count) = (same_kind[0].item(), grouped(same_kind.len() as u64));
+        let item = same_kind[0].item();
+        let count = grouped(same_kind.len() as u64);
         same_kind.iter().filter(|_| !arguments.allows(item)).for_each(|found| say(format_args!("  {found}")));
         counts.push(format!("{} {count}{}", item.name(), if arguments.allows(item) { " (allowed)" } else { "" }));
     }

@@ -47,9 +47,8 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let Arguments { input, function, global, r#type, unit, lines, json, output } = arguments;
-    let (info, mut options) = (input.open()?, DumpOptions::default());
-    (options.json, options.lines) = (json, lines);
-    (options.units, options.functions, options.globals, options.types) = (unit, function, global, r#type);
+    let info = input.open()?;
+    let options = DumpOptions { json, lines, units: unit, functions: function, globals: global, types: r#type };
     let report = match output {
         Some(path) => info.dump_to_file(&options, path)?,
         None => match info.dump(&options, io::stdout()) {

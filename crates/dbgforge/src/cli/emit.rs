@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::codegen::{DebugFormat, EmitOptions, emit};
+use crate::codegen::{DebugFormat, EmitOptions, WriteOptions, emit};
 
 use crate::cli::summary::{self, Style};
 
@@ -52,14 +52,13 @@ enum Format {
 pub fn run(
     Arguments { model, into, output, format, no_unwind_tables, directives_only, natvis_out, style }: Arguments,
 ) -> crate::Result<ExitCode> {
-    let mut options = EmitOptions::default();
-    (options.natvis_out, options.write.directives_only) = (natvis_out, directives_only);
-    options.write.omit_unwind_tables = no_unwind_tables;
-    options.write.format = format.map(|format| match format {
+    let format = format.map(|format| match format {
         Format::Codeview => DebugFormat::CodeView,
         Format::Dwarf4 => DebugFormat::Dwarf4,
         Format::Dwarf5 => DebugFormat::Dwarf5,
     });
+    let write = WriteOptions { format, omit_unwind_tables: no_unwind_tables, directives_only };
+    let options = EmitOptions { write, natvis_out };
     let report = emit(&model, into, &output, &options)?;
     crate::cli::terminal::print_warnings(model.display(), &report);
     match style {

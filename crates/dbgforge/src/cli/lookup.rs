@@ -98,7 +98,8 @@ impl Session<'_> {
         let asked: Vec<_> = addresses.iter().flatten().map(|address| address.wrapping_add(origin)).collect();
         let outcome = self.info.lookup(&asked, &options);
         self.warn(outcome.report());
-        let (mut stacks, mut out) = (outcome.stacks(), BufWriter::new(io::stdout().lock()));
+        let mut stacks = outcome.stacks();
+        let mut out = BufWriter::new(io::stdout().lock());
         for (text, address) in texts.iter().zip(addresses) {
             let frames = address.and_then(|_| stacks.next()).unwrap_or_default();
             if address.is_none() {

@@ -94,8 +94,7 @@ fn print(output: &str, outcome: &ObjectOutcome, shows_all: bool) {
 }
 
 pub fn run(Arguments { input, output, keep_dwarf, natvis_out, all, style }: Arguments) -> crate::Result<ExitCode> {
-    let mut options = ObjectOptions::default();
-    (options.keep_dwarf, options.natvis_out) = (keep_dwarf, natvis_out);
+    let options = ObjectOptions { keep_dwarf, natvis_out };
     let outcome = repair_object(&input, &output, &options)?;
     print_warnings(input.display(), outcome.report());
     for note in outcome.unwind_notes().iter().filter(|note| note.shortfall == Shortfall::NoEntry) {

@@ -164,7 +164,8 @@ pub fn run(arguments: Arguments) -> ExitCode {
         return ExitCode::from(FAILURE);
     }
     let mut options = arguments.options();
-    let (mut reports, mut status) = (Vec::new(), 0);
+    let mut reports = Vec::new();
+    let mut status = 0;
     for (image, rival) in with_rivals(&arguments.images, &options) {
         let bar;
         (bar, options.progress) = (!arguments.style.quiet).then(|| Bar::start(image.display())).flatten().unzip();
@@ -229,7 +230,8 @@ fn with_rivals<'a>(images: &'a [PathBuf], options: &PdbOptions) -> Vec<(&'a Path
 }
 
 fn print_summary(image: &Path, outcome: &PdbOutcome) {
-    let (report, pdb) = (outcome.report(), outcome.pdb().display());
+    let report = outcome.report();
+    let pdb = outcome.pdb().display();
     if outcome.was_current() {
         return say(format_args!("{pdb}: kept; {} has no DWARF left, and this PDB matches it", image.display()));
     }

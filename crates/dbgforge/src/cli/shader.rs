@@ -39,7 +39,8 @@ pub struct Arguments {
 
 pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) -> Result<ExitCode> {
     let temporary = tempfile::tempdir().map_err(|error| Error::writing(&std::env::temp_dir(), error))?;
-    let (folder, mut inputs) = (temporary.path(), Vec::new());
+    let folder = temporary.path();
+    let mut inputs = Vec::new();
     let compiled = shader::compile(&shader, folder, &options, &mut inputs);
     let mut outputs = keep_stages.map_or(Ok(Vec::new()), |kept| stage_reached(folder, &kept))?;
     match compiled {

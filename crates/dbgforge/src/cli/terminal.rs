@@ -93,7 +93,8 @@ impl Bar {
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden())
             .with_style(style)
             .with_message(escape_control_chars(&label.to_string()).into_owned());
-        let (shown, start) = (bar.clone(), Instant::now());
+        let shown = bar.clone();
+        let start = Instant::now();
         let progress = Progress::new(move |share| {
             if shown.is_hidden() && start.elapsed() > DELAY {
                 shown.set_draw_target(ProgressDrawTarget::stderr());

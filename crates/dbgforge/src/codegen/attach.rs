@@ -47,7 +47,9 @@ pub fn emit(
     output: impl AsRef<Path>,
     options: &EmitOptions,
 ) -> Result<Report> {
-    let (model, object, output) = (model.as_ref(), object.as_ref(), output.as_ref());
+    let model = model.as_ref();
+    let object = object.as_ref();
+    let output = output.as_ref();
     let attach = |code: Bytes| {
         if !object::is_object(&code) {
             files::refuse_utf16(object, &code)?;
@@ -111,7 +113,8 @@ impl Binding<'_> {
     }
 
     fn misfits(&self) -> Vec<String> {
-        let (mut faults, mut code) = (Vec::new(), Vec::new());
+        let mut faults = Vec::new();
+        let mut code = Vec::new();
         for (_, function, name) in self.model.functions() {
             for part in function.ranges().iter() {
                 match self.code_at(part) {
@@ -174,14 +177,15 @@ impl Model {
             return self.attach_to_ptx(path, bytes, options);
         }
         let binary = self.read_object(path, bytes, options)?;
-        let (names, platform) =
-            (ObjectNames::new(bytes, &binary).map_err(|cause| Error::damaged(path, cause))?, binary.layout.platform);
+        let names = ObjectNames::new(bytes, &binary).map_err(|cause| Error::damaged(path, cause))?;
+        let platform = binary.layout.platform;
         let binding = Binding {
             model: self,
             named: self.anchors.iter().map(|anchor| names.find(&anchor.name)).collect(),
             thread_locals: binary.layout.thread_template.unwrap_or_default(),
         };
-        let (comdats, frames) = (binding.comdats(), CallFrames::new(&binary));
+        let comdats = binding.comdats();
+        let frames = CallFrames::new(&binary);
         let unwound: RangeSet = binary.unwind_table.iter().flatten().copied().chain(frames.loaded_extents()).collect();
         let to = Destination {
             platform,
@@ -225,7 +229,8 @@ impl Model {
         }
         let binary =
             object::read(bytes, |name| name == "info").map_err(|(kind, cause)| Error::new(kind, path, cause))?;
-        let (architecture, platform) = (binary.layout.architecture, binary.layout.platform);
+        let architecture = binary.layout.architecture;
+        let platform = binary.layout.platform;
         let is_described = match options.format_for(platform) {
             DebugFormat::CodeView => binary.has_codeview(),
             _ => binary.dwarf_section("info").is_some(),

@@ -137,7 +137,8 @@ impl Writer {
     pub fn begin_function(&mut self, subprogram: SubprogramId) -> (Scope, String) {
         self.scopes.1 += self.scopes.0.drain(..).len();
         self.variables.1 += self.variables.0.drain(..).len();
-        (self.location, self.suspensions) = (None, 0);
+        self.location = None;
+        self.suspensions = 0;
         let node = self.add(Node::Subprogram(subprogram, Some(self.nodes.len() as u32)));
         (self.open(OpenScope { node, inlined_at: None, depth: 0 }), self.attach(" ", node))
     }
@@ -327,7 +328,9 @@ impl Writer {
             return String::new();
         };
         self.markers[kind] = true;
-        let (name, node, place) = (MARKERS[kind], self.number(node), self.number(place));
+        let name = MARKERS[kind];
+        let node = self.number(node);
+        let place = self.number(place);
         match self.options.uses_records {
             true => format!("#dbg_{name}({operand}, !{node}, !DIExpression({operations}), !{place})\n"),
             false => format!(

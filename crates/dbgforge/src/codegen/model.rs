@@ -47,7 +47,8 @@ impl Model {
         let Anchors { sections, symbols, .. } = Anchors::new(&layout, &symbols);
         let mut anchors: Vec<_> = sections.into_iter().chain(symbols).collect();
         anchors.sort_by_key(|anchor| anchor.position);
-        let (code, layout) = (Code::none(layout.architecture), Layout { is_linked: false, ..layout });
+        let code = Code::none(layout.architecture);
+        let layout = Layout { is_linked: false, ..layout };
         verified(
             Self { path: path.to_owned(), layout, types, units, anchors, code, comdats: Vec::new(), report },
             Vec::new(),

@@ -25,7 +25,8 @@ impl Model {
     }
 
     pub(super) fn attach_to_ptx(&self, path: &Path, bytes: &[u8], options: &WriteOptions) -> Result<Attached> {
-        let (module, mut report) = (parse(path, bytes)?, self.report.clone());
+        let module = parse(path, bytes)?;
+        let mut report = self.report.clone();
         let mismatch = |cause: String| {
             Error::new(
                 ErrorKind::Mismatch,

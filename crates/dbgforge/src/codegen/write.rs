@@ -66,7 +66,8 @@ pub(super) struct Written {
 
 impl Model {
     pub(super) fn sections_for(&self, to: &Destination, options: &WriteOptions) -> Result<Written> {
-        let (layout, mut report) = (&Layout { platform: to.platform, ..self.layout.clone() }, self.report.clone());
+        let layout = &Layout { platform: to.platform, ..self.layout.clone() };
+        let mut report = self.report.clone();
         let whole = Whole { layout, types: &self.types, units: &self.units, comdat_of: to.comdat_of };
         let format = options.format_for(to.platform);
         let is_amd = layout.architecture == Architecture::AmdGpu && to.platform == Platform::SystemV;

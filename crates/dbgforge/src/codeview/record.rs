@@ -217,7 +217,8 @@ impl<'a> TagRecord<'a> {
             return None;
         }
         let mut fields = record.fields();
-        let (properties, first) = (fields.skip(2)?.u16()?, fields.u32()?);
+        let properties = fields.skip(2)?.u16()?;
+        let first = fields.u32()?;
         let (members, underlying, size) = match record.kind() {
             LF_CLASS | LF_STRUCTURE | LF_INTERFACE => (first, None, fields.skip(8)?.number()?),
             LF_UNION => (first, None, fields.number()?),

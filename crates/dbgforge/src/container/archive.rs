@@ -61,7 +61,8 @@ impl Archive {
         if file.starts_with(THIN_MAGIC) {
             return unsupported("is a thin archive, which only names its objects");
         }
-        let (mut members, mut offset) = (Vec::new(), MAGIC.len());
+        let mut members = Vec::new();
+        let mut offset = MAGIC.len();
         while offset < file.len() {
             let member = Self::member_at(file, offset).map_err(|cause| (ErrorKind::Malformed, cause))?;
             if member.header.starts_with(b"#1/") || member.header.starts_with(b"__.SYMDEF") {
@@ -93,7 +94,8 @@ impl Archive {
 
     /// The file, with the members' contents as they are now. They define the symbols that they did.
     pub fn to_bytes(&self) -> Result<Vec<u8>, String> {
-        let (mut out, mut moved) = (MAGIC.to_vec(), HashMap::new());
+        let mut out = MAGIC.to_vec();
+        let mut moved = HashMap::new();
         for member in &self.members {
             moved.insert(member.offset as u64, out.len() as u64);
             out.bytes(&member.header[..SIZE_FIELD.start]).bytes(format!("{:<10}", member.contents.len()).as_bytes());

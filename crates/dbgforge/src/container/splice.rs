@@ -25,14 +25,16 @@ impl<'a> Spliced<'a> {
 
     /// Fills in part of a replacement, once offsets are known; `offset` counts in the new file.
     pub fn overwrite(&mut self, offset: usize, content: &[u8]) -> Result<(), String> {
-        let (mut added, mut removed) = (0, 0);
+        let mut added = 0;
+        let mut removed = 0;
         for (range, bytes) in &mut self.changes {
             let within = offset.checked_sub(range.start + added - removed);
             if let Some(target) = within.and_then(|start| bytes.get_mut(start..start + content.len())) {
                 target.copy_from_slice(content);
                 return Ok(());
             }
-            (added, removed) = (added + bytes.len(), removed + range.len());
+            added += bytes.len();
+            removed += range.len();
         }
         Err(format!("its parts overlap at byte {offset}"))
     }

@@ -135,7 +135,8 @@ impl DebugInfo {
             .anchors
             .position_of(name)
             .or_else(|| *self.source_names.get_or_init(by_source_name).get(name)?)?;
-        let (layout, target) = (self.source.layout(), position.plus(offset));
+        let layout = self.source.layout();
+        let target = position.plus(offset);
         // An object's sections have no distance from each other.
         let sections = layout.locate(position).zip(layout.locate(target)).filter(|_| !layout.is_linked);
         sections.is_none_or(|(from, to)| from.0 == to.0).then(|| target.0.wrapping_sub(self.origin()))
@@ -143,7 +144,8 @@ impl DebugInfo {
 
     /// Many addresses in one call are much faster than a call for each: every unit is read once.
     pub fn lookup(&self, addresses: &[u64], options: &LookupOptions) -> LookupOutcome {
-        let (index, origin) = (self.index(), self.origin());
+        let index = self.index();
+        let origin = self.origin();
         let position = |number: usize| Position(addresses[number].wrapping_add(origin));
         let unit_of = |number| (index.units_in(Range::byte(position(number))).next(), number);
         let mut by_unit: Vec<_> = (0..addresses.len()).map(unit_of).collect();
@@ -168,7 +170,8 @@ impl DebugInfo {
     }
 
     fn frame_of_symbol(&self, position: Position) -> Option<Frame> {
-        let (layout, symbols) = (self.source.layout(), self.source.symbols());
+        let layout = self.source.layout();
+        let symbols = self.source.symbols();
         let symbol = symbols[..symbols.partition_point(|symbol| symbol.position <= position)].last()?;
         let section = |position| layout.locate(position).map(|(section, _)| section);
         let frame = || Frame { function: symbol.source_name(layout).full().into(), place: None, variables: Vec::new() };
@@ -208,7 +211,8 @@ impl DebugInfo {
     }
 
     fn variable(&self, variable: &Variable, function: &Function, position: Position) -> FrameVariable {
-        let (here, types) = (Range::byte(position), self.source.types());
+        let here = Range::byte(position);
+        let types = self.source.types();
         let base = overlapping(&function.frame, here, |rule| rule.range).first().map(|rule| rule.base);
         let describe =
             |(_, location): &(Range, Location)| self.notation().location(&location.in_frame(base), variable.ty, types);

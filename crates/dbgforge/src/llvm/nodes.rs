@@ -86,10 +86,12 @@ pub fn write(nodes: &[&Node], declarations: &Declarations, flags: &Flags) -> Str
         }
     }
     for (index, node) in (0..).zip(nodes) {
-        let (reference, text) = (writer.refer(index), writer.describe(index, node));
+        let reference = writer.refer(index);
+        let text = writer.describe(index, node);
         writer.types.lines.define(reference, text);
     }
-    let (unit, mut lines) = (writer.refer(0), writer.types.finish());
+    let unit = writer.refer(0);
+    let mut lines = writer.types.finish();
     let format = flags.dwarf_version.map_or(r#"!{i32 2, !"CodeView", i32 1}"#.to_owned(), |version| {
         format!(r#"!{{i32 2, !"Dwarf Version", i32 {version}}}"#)
     });
@@ -130,7 +132,8 @@ impl Writer<'_> {
 
     /// Without an id, it is the unit's own.
     fn file(&mut self, id: Option<FileId>) -> Reference {
-        let (unit, index) = (self.unit, id.map(FileId::index));
+        let unit = self.unit;
+        let index = id.map(FileId::index);
         let file = index
             .and_then(|index| unit.files.get(index))
             .or_else(|| unit.files.iter().find(|file| file.path == unit.name));
@@ -155,7 +158,8 @@ impl Writer<'_> {
             Node::Unit => self.compile_unit(),
             Node::Subprogram(id, _) => self.subprogram(index, &{ self.unit }.subprograms[id.index()]),
             Node::Block { parent, at, .. } => {
-                let (scope, file) = (self.refer(parent), self.file(Some(at.file)));
+                let scope = self.refer(parent);
+                let file = self.file(Some(at.file));
                 format!(
                     "distinct !DILexicalBlock(scope: {scope}, file: {file}, line: {}, column: {})",
                     at.line, at.column
@@ -187,8 +191,10 @@ impl Writer<'_> {
                 let parameter = if is_misread { 0 } else { parameter };
                 let flags =
                     if name == "this" && parameter == 1 { "DIFlagArtificial | DIFlagObjectPointer" } else { "0" };
-                let (name, scope, file, ty) =
-                    (Quoted(name), self.refer(scope), self.file(Some(at.file)), self.types.refer(ty));
+                let name = Quoted(name);
+                let scope = self.refer(scope);
+                let file = self.file(Some(at.file));
+                let ty = self.types.refer(ty);
                 format!(
                     "!DILocalVariable(name: {name}, arg: {parameter}, scope: {scope}, file: {file}, line: {}, type: {ty}, flags: {flags})",
                     at.line
@@ -197,8 +203,10 @@ impl Writer<'_> {
             Node::Global { ref name, ref linkage_name, ty, at, is_external } => {
                 let name = QualifiedName::parse(name, self.unit.language);
                 let scope = Reference(self.types.scope_of(&name).0.or(self.refer(0).0));
-                let (name, linkage_name, file, ty) =
-                    (Quoted(name.leaf()), Quoted(linkage_name), self.file(Some(at.file)), self.types.refer(ty));
+                let name = Quoted(name.leaf());
+                let linkage_name = Quoted(linkage_name);
+                let file = self.file(Some(at.file));
+                let ty = self.types.refer(ty);
                 let variable = self.types.lines.add(format!(
                     "distinct !DIGlobalVariable(name: {name}, linkageName: {linkage_name}, scope: {scope}, file: {file}, line: {}, type: {ty}, isLocal: {}, isDefinition: true)",
                     at.line, !is_external
@@ -241,7 +249,8 @@ impl Writer<'_> {
 
     fn subprogram(&mut self, index: u32, subprogram: &Subprogram) -> String {
         let Subprogram { name, linkage_name, signature, declared_at, is_external } = subprogram;
-        let (file, line) = (self.file(declared_at.map(|at| at.file)), declared_at.map_or(0, |at| at.line));
+        let file = self.file(declared_at.map(|at| at.file));
+        let line = declared_at.map_or(0, |at| at.line);
         let (ty, scope, name) = match self.declarations.types[signature.index()] {
             Type::Function(_) if self.flags.has_types => {
                 (self.types.refer(*signature), self.types.scope_of(name), name.leaf())

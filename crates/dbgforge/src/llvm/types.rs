@@ -66,7 +66,8 @@ impl<'a> Types<'a> {
 
     pub fn finish(mut self) -> Lines {
         while let Some(id) = self.pending.pop() {
-            let (node, text) = (self.refer(id), self.describe(id));
+            let node = self.refer(id);
+            let text = self.describe(id);
             self.lines.define(node, text);
         }
         self.lines
@@ -92,7 +93,8 @@ impl<'a> Types<'a> {
     }
 
     fn describe(&mut self, id: TypeId) -> String {
-        let (size, types) = (self.bits(id), self.declarations.types);
+        let size = self.bits(id);
+        let types = self.declarations.types;
         let mut derived = |tag: &str, target, rest: &str| {
             format!("!DIDerivedType(tag: DW_TAG_{tag}, baseType: {}{rest})", self.refer(target))
         };
@@ -167,7 +169,8 @@ impl<'a> Types<'a> {
                 Type::Pointer(_, class) => class,
                 _ => signature.class.unwrap_or(TypeId::VOID),
             };
-            let (class, size) = (self.refer(class), self.bits(this));
+            let class = self.refer(class);
+            let size = self.bits(this);
             let flags = "DIFlagArtificial | DIFlagObjectPointer";
             slots.push(self.lines.add(format!(
                 "!DIDerivedType(tag: DW_TAG_pointer_type, baseType: {class}, size: {size}, flags: {flags})"
@@ -193,7 +196,8 @@ impl<'a> Types<'a> {
             )))
         };
         let values: Vec<_> = definition.enumerators.iter().filter_map(enumerator).collect();
-        let (size, values) = (8 * u64::from(definition.size), self.lines.list(values));
+        let size = 8 * u64::from(definition.size);
+        let values = self.lines.list(values);
         let underlying = match definition.underlying {
             TypeId::VOID | TypeId::UNKNOWN => {
                 let sign = if definition.is_signed { "signed" } else { "unsigned" };
@@ -201,27 +205,32 @@ impl<'a> Types<'a> {
             }
             known => self.refer(known),
         };
-        let (naming, flags) =
-            (self.naming(definition.name.as_ref()), if definition.is_scoped { "DIFlagEnumClass" } else { "0" });
+        let naming = self.naming(definition.name.as_ref());
+        let flags = if definition.is_scoped { "DIFlagEnumClass" } else { "0" };
         format!(
             "distinct !DICompositeType(tag: DW_TAG_enumeration_type{naming}, baseType: {underlying}, size: {size}, flags: {flags}, elements: {values})"
         )
     }
 
     fn field(&mut self, owner: Reference, field: &Field, extra: &str) -> Reference {
-        let (unit, offset, mut flags) = (self.bits(field.ty), field.bit_offset, access_flag(field.access).to_owned());
+        let unit = self.bits(field.ty);
+        let offset = field.bit_offset;
+        let mut flags = access_flag(field.access).to_owned();
         if let Some(width) = field.bit_size {
             let aligned = offset - offset.checked_rem(unit).unwrap_or(0);
             let storage = if offset - aligned + u64::from(width) <= unit { aligned } else { offset & !7 };
             flags += &format!(" | DIFlagBitField, extraData: i64 {storage}");
         }
-        let (name, ty, size) = (Quoted(&field.name), self.refer(field.ty), field.bit_size.map_or(unit, u64::from));
+        let name = Quoted(&field.name);
+        let ty = self.refer(field.ty);
+        let size = field.bit_size.map_or(unit, u64::from);
         self.lines.add(format!("!DIDerivedType(tag: DW_TAG_member, name: {name}, scope: {owner}, baseType: {ty}, size: {size}, offset: {offset}, flags: {flags}{extra})"))
     }
 
     /// An alternative is one member, which holds the tag's value.
     fn variants(&mut self, (owner, size): (Reference, u64), variants: &Variants) -> Reference {
-        let (part, mut alternatives) = (self.lines.reserve(), Vec::new());
+        let part = self.lines.reserve();
+        let mut alternatives = Vec::new();
         let tag = variants.tag.as_ref().map_or(Reference(None), |tag| self.field(owner, tag, ""));
         let tag_size = variants.tag.as_ref().map_or(0, |tag| self.bits(tag.ty) / 8);
         for alternative in &variants.alternatives {
@@ -256,7 +265,8 @@ impl<'a> Types<'a> {
             Some(offset) => (offset.saturating_mul(8), ""),
             None => (base.table_offset?.into(), " | DIFlagVirtual"),
         };
-        let (ty, access) = (self.refer(base.ty), access_flag(base.access));
+        let ty = self.refer(base.ty);
+        let access = access_flag(base.access);
         Some(self.lines.add(format!("!DIDerivedType(tag: DW_TAG_inheritance, scope: {owner}, baseType: {ty}, offset: {offset}, flags: {access}{flag}, extraData: i32 0)")))
     }
 
@@ -264,7 +274,9 @@ impl<'a> Types<'a> {
         let size = self.bits(member.ty);
         let value = member.value.as_ref().and_then(|value| value.integer(size / 8, true));
         let value = value.map_or_else(String::new, |value| format!(", extraData: i{size} {value}"));
-        let (name, ty, access) = (Quoted(&member.name), self.refer(member.ty), access_flag(member.access));
+        let name = Quoted(&member.name);
+        let ty = self.refer(member.ty);
+        let access = access_flag(member.access);
         self.lines.add(format!("!DIDerivedType(tag: DW_TAG_member, name: {name}, scope: {owner}, baseType: {ty}, flags: {access} | DIFlagStaticMember{value})"))
     }
 
@@ -280,7 +292,9 @@ impl<'a> Types<'a> {
             }
             _ => "0".to_owned(),
         };
-        let (name, ty, access) = (Quoted(&method.name), self.refer(method.signature), access_flag(method.access));
+        let name = Quoted(&method.name);
+        let ty = self.refer(method.signature);
+        let access = access_flag(method.access);
         let artificial = if method.is_artificial { " | DIFlagArtificial" } else { "" };
         Some(self.lines.add(format!("!DISubprogram(name: {name}, scope: {owner}, type: {ty}, flags: {access}{artificial} | DIFlagPrototyped, spFlags: {dispatch})")))
     }
@@ -292,7 +306,9 @@ impl<'a> Types<'a> {
             AggregateKind::Class => "class",
             AggregateKind::Union => "union",
         };
-        let (owner, size, naming) = (self.refer(id), self.bits(id), self.naming(aggregate.name.as_ref()));
+        let owner = self.refer(id);
+        let size = self.bits(id);
+        let naming = self.naming(aggregate.name.as_ref());
         if aggregate.size.is_none() {
             return format!("distinct !DICompositeType(tag: DW_TAG_{tag}_type{naming}, flags: DIFlagFwdDecl)");
         }

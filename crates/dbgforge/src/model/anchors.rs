@@ -22,7 +22,8 @@ pub struct Anchors {
 impl Anchors {
     /// `symbols` are sorted.
     pub fn new(layout: &Layout, symbols: &[Symbol]) -> Self {
-        let (mut names, mut positions) = (UniqueNames::default(), HashMap::new());
+        let mut names = UniqueNames::default();
+        let mut positions = HashMap::new();
         let mut anchor = |position, name: &Text| {
             let name = names.add(name);
             positions.insert(name.clone(), position);

@@ -96,7 +96,8 @@ impl QualifiedName {
 
 /// The offset behind each `::` outside brackets.
 fn leaf_starts(text: &str) -> impl Iterator<Item = usize> {
-    let (mut depth, mut leaf) = (0usize, 0);
+    let mut depth = 0usize;
+    let mut leaf = 0;
     let step = move |(at, byte): (usize, u8)| {
         match byte {
             b'<' | b'(' | b'[' => depth += 1,

@@ -20,7 +20,8 @@ impl TypeTable {
 
     /// The same, ended soon after `length` bytes.
     pub fn notation_within(&self, id: TypeId, length: usize) -> String {
-        let (mut out, mut pending) = (String::new(), vec![Token::Type(id)]);
+        let mut out = String::new();
+        let mut pending = vec![Token::Type(id)];
         while let Some(token) = pending.pop().filter(|_| out.len() < length && pending.len() < 16 * length) {
             match token {
                 Token::Text(text) => out.push_str(&text),
@@ -112,7 +113,8 @@ impl Notation<'_> {
     }
 
     pub fn range(self, range: Range) -> String {
-        let (start, anchor) = (self.position(range.start), self.anchors.before(range.start));
+        let start = self.position(range.start);
+        let anchor = self.anchors.before(range.start);
         match anchor.filter(|_| !self.layout.is_linked) {
             Some(Anchor { position, name }) => {
                 format!("{name}+{:#x}..{:#x}", range.start.since(*position), range.end.since(*position))

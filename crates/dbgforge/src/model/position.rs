@@ -68,8 +68,8 @@ pub fn from_position<T>(items: &[T], position: Position, range_of: impl Fn(&T) -
 /// The items that overlap `window`, of such a slice.
 #[inline]
 pub fn overlapping<T>(items: &[T], window: Range, range_of: impl Fn(&T) -> Range) -> &[T] {
-    let (rest, starts_inside) =
-        (from_position(items, window.start, &range_of), |item: &T| range_of(item).start < window.end);
+    let rest = from_position(items, window.start, &range_of);
+    let starts_inside = |item: &T| range_of(item).start < window.end;
     if rest.last().is_none_or(starts_inside) {
         return rest;
     }

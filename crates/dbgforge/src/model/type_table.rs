@@ -57,7 +57,8 @@ impl TypeTable {
         let is_higher: Vec<_> = parallel::map(&types, CHUNK, takes_signature);
         visits.iter_mut().zip(is_higher).filter(|it| it.1).for_each(|(visit, _)| *visit = Visit::New);
         let lone = visits.iter().filter(|&&visit| visit == Visit::Signature).count();
-        let (order, lone_signatures) = (Vec::with_capacity(visits.len() - lone), Vec::with_capacity(lone));
+        let order = Vec::with_capacity(visits.len() - lone);
+        let lone_signatures = Vec::with_capacity(lone);
         let mut table = Self { types, facts, order, lone_signatures, declared: Vec::new(), pointer_size };
         let mut stack = Vec::new();
         for root in 0..visits.len() {

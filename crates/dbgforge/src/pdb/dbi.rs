@@ -39,8 +39,10 @@ impl Dbi<'_> {
         const VERSION: u32 = 19990903;
         /// The new format, by toolset 14.11.
         const BUILD: u16 = 0x8000 | 14 << 8 | 11;
-        let (modules, contributions, map, files) =
-            (self.module_list(), self.contributions(), self.section_map(), self.file_lists());
+        let modules = self.module_list();
+        let contributions = self.contributions();
+        let map = self.section_map();
+        let files = self.file_lists();
         let edit_names = names::stream(&Strings::new());
         let mut optional_streams = [NO_STREAM; 11];
         (optional_streams[5], optional_streams[9]) = (self.sections_stream, self.frame_data_stream);

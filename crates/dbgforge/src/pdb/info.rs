@@ -10,7 +10,8 @@ pub const FEATURE_VC140: u32 = 20140508;
 
 pub fn info_stream(identity: PdbIdentity, named_streams: &[(String, u16)]) -> Vec<u8> {
     const VERSION: u32 = 20000404;
-    let (mut names, mut entries) = (Vec::new(), Vec::new());
+    let mut names = Vec::new();
+    let mut entries = Vec::new();
     for (name, stream) in named_streams {
         // This table cuts the hash to 16 bits before it takes the remainder.
         entries.push((

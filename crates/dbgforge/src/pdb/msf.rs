@@ -81,7 +81,8 @@ impl<W: Write + Seek> Msf<W> {
 
     fn write_stream(&mut self, parts: &[&[u8]]) -> io::Result<Stream> {
         let size = stream_size(parts.iter().map(|part| part.len()).sum())?;
-        let (mut pages, mut room) = (Vec::new(), 0);
+        let mut pages = Vec::new();
+        let mut room = 0;
         for &(mut part) in parts {
             while !part.is_empty() {
                 if room == 0 {
@@ -95,7 +96,8 @@ impl<W: Write + Seek> Msf<W> {
                 }
                 let (now, later) = part.split_at(room.min(part.len()));
                 self.out.write_all(now)?;
-                (part, room) = (later, room - now.len());
+                part = later;
+                room -= now.len();
             }
         }
         self.out.write_all(&self.zeros[..room])?;

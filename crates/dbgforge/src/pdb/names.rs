@@ -8,7 +8,8 @@ pub fn stream(Strings { bytes, offsets, .. }: &Strings) -> Vec<u8> {
     const SIGNATURE: u32 = 0xeffe_effe;
     const HASH_VERSION: u32 = 1;
     let hashes = offsets.iter().map(|&offset| name_hash(until_zero(&bytes[offset as usize..])));
-    let (table, mut out) = (probe(hashes, offsets.len() * 2 + 1), Vec::new());
+    let table = probe(hashes, offsets.len() * 2 + 1);
+    let mut out = Vec::new();
     out.u32(SIGNATURE).u32(HASH_VERSION).u32(bytes.len() as u32).bytes(bytes).u32(table.len() as u32);
     table
         .iter()

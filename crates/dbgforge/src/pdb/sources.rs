@@ -19,11 +19,13 @@ pub fn embed<W: Write + Seek>(
     if files.is_empty() {
         return Ok(Vec::new());
     }
-    let (mut streams, mut entries) = (Vec::new(), Vec::new());
+    let mut streams = Vec::new();
+    let mut entries = Vec::new();
     for (name, contents) in files {
         // Readers look the stream up under the name in lower case.
         let lower_case = name.to_ascii_lowercase();
-        let (name, key) = (names.intern(name), names.intern(&lower_case));
+        let name = names.intern(name);
+        let key = names.intern(&lower_case);
         let mut entry = Vec::new();
         entry
             .u32(ENTRY_SIZE)
@@ -37,7 +39,8 @@ pub fn embed<W: Write + Seek>(
         entries.push((key & 0xffff, key, entry));
         streams.push((format!("/src/files/{lower_case}"), msf.add(&[contents])?));
     }
-    let (mut header, mut table) = (Vec::new(), Vec::new());
+    let mut header = Vec::new();
+    let mut table = Vec::new();
     put_table(&mut table, &entries);
     header.u32(VERSION).u32((HEADER_SIZE + table.len()) as u32).resize(HEADER_SIZE, 0);
     streams.push(("/src/headerblock".to_owned(), msf.add(&[&header, &table])?));

@@ -65,7 +65,8 @@ impl Globals {
     }
 
     fn is_new_constant(&mut self, record: Record) -> bool {
-        let (value, count) = (Fingerprint::of(&record.0[8..]), self.constants.len());
+        let value = Fingerprint::of(&record.0[8..]);
+        let count = self.constants.len();
         let known = self.constants.entry(Fingerprint::of(record.symbol_name())).or_insert(Some(value));
         *known = known.filter(|&known| known == value);
         self.constants.len() > count
@@ -158,7 +159,8 @@ fn hash_table(symbols: Vec<(u32, Record)>) -> Vec<u8> {
             same_length[index - greater..=index].rotate_right(1);
         }
     }
-    let (mut used, mut starts) = ([0u32; BUCKETS / 32 + 1], Vec::new());
+    let mut used = [0u32; BUCKETS / 32 + 1];
+    let mut starts = Vec::new();
     for (index, &(bucket, ..)) in (0..).zip(&entries) {
         if used[bucket / 32] >> (bucket % 32) & 1 == 0 {
             used[bucket / 32] |= 1 << (bucket % 32);

@@ -73,7 +73,8 @@ impl TypeStream {
     pub fn finish<W: Write + Seek>(self, msf: &mut Msf<W>, number: usize) -> io::Result<()> {
         const VERSION: u32 = 20040203;
         let hash_stream = msf.add(&[&self.hashes, &self.offsets])?;
-        let (hashes, offsets) = (self.hashes.len() as u32, self.offsets.len() as u32);
+        let hashes = self.hashes.len() as u32;
+        let offsets = self.offsets.len() as u32;
         let mut header = Vec::new();
         header.u32(VERSION).u32(HEADER_SIZE as u32).u32(FIRST_INDEX).u32(self.next_index()).u32(self.size as u32);
         header.u16(hash_stream).u16(NO_STREAM).u32(4).u32(BUCKETS);

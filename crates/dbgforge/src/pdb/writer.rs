@@ -66,7 +66,8 @@ impl<W: Write + Seek> PdbWriter<W> {
     }
 
     pub fn add_module(&mut self, mut module: Module) -> io::Result<()> {
-        let (mut files, records) = (Vec::new(), &module.shared_records);
+        let mut files = Vec::new();
+        let records = &module.shared_records;
         let number = |item: &Shared| match item {
             Shared::Path(path) => {
                 files.push(self.names.intern(path));
@@ -79,7 +80,8 @@ impl<W: Write + Seek> PdbWriter<W> {
         module.resolve(&numbers);
         const NO_GLOBAL_REFERENCES: [u8; 4] = [0; 4];
         let stream = self.msf.add(&[&module.symbols, &module.subsections, &NO_GLOBAL_REFERENCES])?;
-        let (symbols_size, subsections_size) = (module.symbols.len() as u32, module.subsections.len() as u32);
+        let symbols_size = module.symbols.len() as u32;
+        let subsections_size = module.subsections.len() as u32;
         self.modules.push(ModuleInfo {
             name: module.name,
             stream,

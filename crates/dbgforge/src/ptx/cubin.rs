@@ -19,10 +19,12 @@ const SET_CALL: u8 = 0x90;
 /// On an error, `table` keeps the rows before it.
 pub fn read_lines(binary: &Binary, table: &mut Table) -> gimli::Result<()> {
     let [lines, strings] = ["line", "str"].map(|name| binary.dwarf_section(name).map_or(&[][..], |bytes| bytes));
-    let (section, mut offset) = (DebugLine::new(lines, LittleEndian), 0);
+    let section = DebugLine::new(lines, LittleEndian);
+    let mut offset = 0;
     while offset < lines.len() {
         let mut program = section.program(DebugLineOffset(offset), 8, None, None)?;
-        let (header, first_file) = (program.header().clone(), table.paths.len() as u64);
+        let header = program.header().clone();
+        let first_file = table.paths.len() as u64;
         let text = |value: gimli::AttributeValue<EndianSlice<LittleEndian>>| match value {
             gimli::AttributeValue::String(bytes) => text_of(bytes.slice()),
             _ => Text::default(),
@@ -36,11 +38,14 @@ pub fn read_lines(binary: &Binary, table: &mut Table) -> gimli::Result<()> {
                 ]),
             );
         }
-        let (mut instructions, mut state, mut inlined, mut first_row) =
-            (header.instructions(), LineRow::new(&header), None, table.rows.len());
+        let mut instructions = header.instructions();
+        let mut state = LineRow::new(&header);
+        let mut inlined = None;
+        let mut first_row = table.rows.len();
         while let Some(instruction) = instructions.next_instruction(&header)? {
             if let LineInstruction::UnknownExtended(gimli::DwLne(SET_CALL), mut operands) = instruction {
-                let (call, name) = (operands.read_uleb128()? as usize, operands.read_uleb128()? as usize);
+                let call = operands.read_uleb128()? as usize;
+                let name = operands.read_uleb128()? as usize;
                 inlined = call.checked_sub(1).map(|call| {
                     (text_of(until_zero(strings.get(name..).unwrap_or_default())), first_row.saturating_add(call))
                 });
@@ -51,7 +56,8 @@ pub fn read_lines(binary: &Binary, table: &mut Table) -> gimli::Result<()> {
                 let place = Place { file: first_file.saturating_add(state.file_index()), line, column };
                 let call = inlined.clone().filter(|it| it.1 < table.rows.len());
                 if state.end_sequence() {
-                    (inlined, first_row) = (None, table.rows.len());
+                    inlined = None;
+                    first_row = table.rows.len();
                 } else {
                     table.rows.push(Row { position: Position(state.address()), place, inlined: call });
                 }
@@ -70,12 +76,16 @@ fn read_registers(section: &[u8]) -> Option<HashMap<Text, Stays>> {
     const GENERAL: u32 = 5;
     /// A stay starts at the instruction that writes the register, so the value is there from the next.
     const INSTRUCTION_SIZE: u64 = 16;
-    let (mut fields, mut functions) = (Fields(section), HashMap::<Text, Stays>::new());
+    let mut fields = Fields(section);
+    let mut functions = HashMap::<Text, Stays>::new();
     while !fields.is_empty() {
         let stays = functions.entry(fields.text()?).or_default();
         for _ in 0..fields.u32()? {
-            let (part, name, place, start, end) =
-                (fields.u32()?, fields.text()?, fields.u32()?, fields.u32()?, fields.u32()?);
+            let part = fields.u32()?;
+            let name = fields.text()?;
+            let place = fields.u32()?;
+            let start = fields.u32()?;
+            let end = fields.u32()?;
             if let Some(register) =
                 Architecture::Ptx.register_named(&name).filter(|_| place >> 24 == GENERAL && part < 8)
             {
@@ -122,7 +132,8 @@ pub fn map_registers(binary: &Binary, Collected { symbols, types, units, .. }: &
     if functions.as_ref().is_some_and(Option::is_none) {
         report.lose("the map of registers", ".nv_debug_info_reg_sass", "it is cut short");
     }
-    let (functions, none) = (functions.flatten().unwrap_or_default(), Stays::new());
+    let functions = functions.flatten().unwrap_or_default();
+    let none = Stays::new();
     let is_virtual = |location: &Location| location.register().is_some_and(|register| register.0 > 0xff);
     for Function { entry, scopes, .. } in units.iter_mut().flat_map(|unit| &mut unit.functions) {
         let own = overlapping(symbols, Range::byte(*entry), |symbol| Range::byte(symbol.position));

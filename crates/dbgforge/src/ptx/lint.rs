@@ -49,7 +49,8 @@ impl Lint<'_> {
     }
 
     fn directives(&mut self) {
-        let (module, mut seen) = (self.module, HashSet::new());
+        let module = self.module;
+        let mut seen = HashSet::new();
         for (path, offset) in module.files.values() {
             let has_escape = path
                 .replace("\\\\", "")
@@ -85,7 +86,8 @@ impl Lint<'_> {
     }
 
     fn statement(&mut self, statement: &Statement, is_unit_length: bool) {
-        let (offset, words) = (statement.span.start, &statement.words);
+        let offset = statement.span.start;
+        let words = &statement.words;
         if statement.kind == Kind::Label {
             return self.needs((7, 0), offset, "a label in a debug section");
         }
@@ -118,7 +120,8 @@ impl Lint<'_> {
         let mut table = EndianSlice::new(self.assembled.section(".debug_abbrev"), LittleEndian);
         loop {
             let code @ 1.. = table.read_uleb128()? else { continue };
-            let (tag, _has_children) = (DwTag(table.read_uleb128()? as u16), table.read_u8()?);
+            let tag = DwTag(table.read_uleb128()? as u16);
+            let _has_children = table.read_u8()?;
             let place = format!("abbreviation {code}");
             while let (name @ DwAt(1..), form) =
                 (DwAt(table.read_uleb128()? as u16), DwForm(table.read_uleb128()? as u16))

@@ -77,9 +77,11 @@ fn declared_names(words: &str) -> impl Iterator<Item = &str> {
 impl<'a> Module<'a> {
     /// An error says where and what.
     pub fn parse(text: &'a str) -> Result<Self, String> {
-        let (mut module, mut statements) = (Self { text, ..Self::default() }, Statements::new(text));
+        let mut module = Self { text, ..Self::default() };
+        let mut statements = Statements::new(text);
         while let Some(statement) = statements.next() {
-            let (at, words) = (statement.span.start, statement.words.as_str());
+            let at = statement.span.start;
+            let words = statement.words.as_str();
             let has = |keyword| words.split([' ', '(']).any(|word| word == keyword);
             if let Some(name) = words.strip_prefix(".section ") {
                 let contents = statements
@@ -120,10 +122,13 @@ impl<'a> Module<'a> {
             .bodies
             .last()
             .map_or(Position(FIRST_POSITION), |last| last.start.plus(last.instructions.len() as u64 + SPACING));
-        let (mut instructions, mut depth, known_locs) = (Vec::new(), 0usize, self.locs.len());
+        let mut instructions = Vec::new();
+        let mut depth = 0usize;
+        let known_locs = self.locs.len();
         self.labels.insert(name.into(), start);
         let end = loop {
-            let (statement, position) = (statements.next()?, start.plus(instructions.len() as u64));
+            let statement = statements.next()?;
+            let position = start.plus(instructions.len() as u64);
             match statement.kind {
                 Kind::Open => depth += 1,
                 Kind::Close if depth <= 1 => break statement.span.start,
@@ -142,7 +147,8 @@ impl<'a> Module<'a> {
     }
 
     fn read_directive(&mut self, statement: &Statement, position: Position) -> Result<(), String> {
-        let (words, offset) = (statement.words.as_str(), statement.span.start);
+        let words = statement.words.as_str();
+        let offset = statement.span.start;
         let (keyword, rest) = words.split_once(' ').unwrap_or((words, ""));
         let mut read = || {
             match keyword {
@@ -158,7 +164,9 @@ impl<'a> Module<'a> {
                 }
                 ".loc" => {
                     let mut parts = rest.split(',').map(str::trim);
-                    let (own, name, call) = (place(parts.next()?)?, parts.next(), parts.next());
+                    let own = place(parts.next()?)?;
+                    let name = parts.next();
+                    let call = parts.next();
                     let inlined = name.map(|name| {
                         Some((
                             name.strip_prefix("function_name ")?.to_owned(),
@@ -198,7 +206,8 @@ impl<'a> Module<'a> {
         let data = (1..)
             .zip(&self.variables)
             .map(|(number, name)| (name, Position(number * VARIABLE_ROOM), VARIABLE_ROOM / 2, false));
-        let (mut sections, mut symbols) = (Vec::new(), Vec::new());
+        let mut sections = Vec::new();
+        let mut symbols = Vec::new();
         for (name, position, size, is_code) in code.chain(data).filter(|it| it.2 > 0) {
             sections.push(Section {
                 name: if is_code { ".text" } else { ".data" }.into(),
@@ -227,7 +236,8 @@ impl<'a> Module<'a> {
 
     /// The directives as a line table. `name_of` gives the text at a label.
     pub fn rows(&self, name_of: impl Fn(&str) -> Text) -> Vec<Row> {
-        let (mut rows, mut latest) = (Vec::new(), HashMap::new());
+        let mut rows = Vec::new();
+        let mut latest = HashMap::new();
         for Loc { position, place, inlined, .. } in self.locs.iter().filter(|loc| loc.position.0 > 0) {
             let inlined = inlined.as_ref().and_then(|(label, call)| Some((name_of(label), *latest.get(call)?)));
             latest.insert(*place, rows.len());

@@ -77,10 +77,13 @@ impl<'a> Filler<'a> {
     }
 
     fn fill(&mut self, function: &mut Function) {
-        let (rows, order, code) = (&self.table.rows, self.order, function.ranges().clone());
+        let rows = &self.table.rows;
+        let order = self.order;
+        let code = function.ranges().clone();
         // Where the DWARF has the calls, it has their variables too.
         let takes_calls = function.calls().next().is_none();
-        let (mut nest, mut known) = (Nest::new(std::mem::take(&mut function.scopes)), HashMap::new());
+        let mut nest = Nest::new(std::mem::take(&mut function.scopes));
+        let mut known = HashMap::new();
         function.lines.clear();
         function.statements.clear();
         for part in code.iter() {

@@ -98,7 +98,8 @@ impl Module<'_> {
     pub fn to_binary(&self, assembled: &Assembled) -> Binary {
         const MAX_FILES: u64 = 1 << 20;
         let (layout, symbols) = self.layout();
-        let (mut lines, paths) = (Vec::new(), self.paths());
+        let mut lines = Vec::new();
+        let paths = self.paths();
         lines.u32(0).u16(2).u32(0).bytes(&[1, 1, 0, 1, 1, 0]);
         for number in 1..=paths.keys().copied().filter(|&number| number <= MAX_FILES).max().unwrap_or(0) {
             let path = paths.get(&number).filter(|path| !path.is_empty() && !path.contains('\0'));
@@ -124,7 +125,8 @@ impl Module<'_> {
 
 /// clang writes a byte that is not ASCII in octal, and ptxas copies that into the cubin.
 pub fn unescaped(path: &str) -> Text {
-    let (mut bytes, mut rest) = (Vec::new(), path.as_bytes());
+    let mut bytes = Vec::new();
+    let mut rest = path.as_bytes();
     loop {
         let (byte, length) = match *rest {
             [b'\\', b'\\', ..] => (b'\\', 2),

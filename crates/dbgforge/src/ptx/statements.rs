@@ -53,7 +53,8 @@ impl<'a> Statements<'a> {
     }
 
     fn quoted(&self) -> &'a str {
-        let (rest, mut is_escaped) = (self.rest(), false);
+        let rest = self.rest();
+        let mut is_escaped = false;
         let ends = |character| {
             character == '\n'
                 || (!std::mem::replace(&mut is_escaped, false) && {
@@ -75,10 +76,13 @@ impl Iterator for Statements<'_> {
         }
         let first = self.rest().chars().next()?;
         let keyword = self.rest().split(|it: char| it.is_whitespace() || it == '"').next().unwrap_or_default();
-        let (start, ends_with_line) = (self.at, first != '{' && ENDED_BY_LINE.contains(&keyword));
+        let start = self.at;
+        let ends_with_line = first != '{' && ENDED_BY_LINE.contains(&keyword);
         // An instruction's braces hold a vector, and those behind `=` hold first values.
-        let (mut words, mut has_braces, mut end, mut is_word) =
-            (String::new(), first != '.' && !ends_with_line, start, true);
+        let mut words = String::new();
+        let mut has_braces = first != '.' && !ends_with_line;
+        let mut end = start;
+        let mut is_word = true;
         let kind = loop {
             if self.skip_comment() {
                 words.extend((!words.ends_with(' ')).then_some(' '));
@@ -104,7 +108,8 @@ impl Iterator for Statements<'_> {
                 continue;
             }
             is_word &= !words.ends_with(' ') && (character.is_alphanumeric() || "_$%".contains(character));
-            (has_braces, end) = (has_braces || character == '=', self.at);
+            has_braces = has_braces || character == '=';
+            end = self.at;
             words.push_str(taken);
         };
         words.truncate(words.trim_end().len());

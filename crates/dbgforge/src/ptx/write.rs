@@ -87,10 +87,12 @@ fn put_bytes(bytes: &[u8], out: &mut String) {
 impl<'a> Writer<'a> {
     /// A file keeps the number that the PTX has for it.
     fn add_files(&mut self) {
-        let (module, directory) = (self.module, &self.unit.directory);
+        let module = self.module;
+        let directory = &self.unit.directory;
         let mut known: HashMap<_, _> =
             module.paths().into_iter().map(|(number, path)| (path::join(&[directory, &path]), number)).collect();
-        let (mut last, mut directives) = (module.files.keys().copied().max().unwrap_or(0), String::new());
+        let mut last = module.files.keys().copied().max().unwrap_or(0);
+        let mut directives = String::new();
         for File { path, .. } in &self.unit.files {
             // ptxas stops at other bytes, and decodes no escapes.
             let spelled = path.replace('\\', "/").replace(|it: char| !(' '..='~').contains(&it) || it == '"', "_");
@@ -170,7 +172,8 @@ impl<'a> Writer<'a> {
         function: &Function,
         place: &dyn Fn(Position) -> Result<Position, String>,
     ) -> Result<(), String> {
-        let (name, code) = (self.unit.name_of(function), function.ranges().hull());
+        let name = self.unit.name_of(function);
+        let code = function.ranges().hull();
         let start = place(code.start)?;
         let body = self
             .locate(start)
@@ -246,7 +249,8 @@ impl<'a> Writer<'a> {
     fn finish(self, tail: String) -> String {
         let text = self.module.text;
         let ending = if text.split_once('\n').is_some_and(|(first, _)| first.ends_with('\r')) { "\r\n" } else { "\n" };
-        let (mut out, mut copied) = (String::new(), text.len() - text.trim_start_matches('\u{feff}').len());
+        let mut out = String::new();
+        let mut copied = text.len() - text.trim_start_matches('\u{feff}').len();
         for (offset, parts) in self.insertions {
             out += &text[std::mem::replace(&mut copied, offset)..offset];
             out += &parts.concat().replace('\n', ending);

@@ -18,7 +18,8 @@ impl Lowering<'_> {
     }
 
     pub fn compute(&self, it: Instruction) -> Result<Vec<Scalar>> {
-        let (code, operand) = (&self.code, |index| self.scalars(it.at(index)));
+        let code = &self.code;
+        let operand = |index| self.scalars(it.at(index));
         let size = if it.ty == 0 { 0 } else { self.types.kinds(it.ty)?.len() };
         let result = match it.op {
             Op::CompositeConstruct | Op::ConstantComposite | Op::SpecConstantComposite | Op::SampledImage => {
@@ -28,7 +29,8 @@ impl Lowering<'_> {
                 operand(0)?.into_iter().skip(self.scalars_before(it.at(0), it.rest(1))?).take(size).collect()
             }
             Op::CompositeInsert => {
-                let (mut whole, start) = (operand(1)?, self.scalars_before(it.at(1), it.rest(2))?);
+                let mut whole = operand(1)?;
+                let start = self.scalars_before(it.at(1), it.rest(2))?;
                 whole.iter_mut().skip(start).zip(operand(0)?).for_each(|(old, new)| *old = new);
                 whole
             }
@@ -37,12 +39,14 @@ impl Lowering<'_> {
                 it.rest(2).iter().map(|&index| *both.get(index as usize).unwrap_or(&both[0])).collect()
             }
             Op::VectorExtractDynamic => {
-                let (vector, chosen) = (operand(0)?, operand(1)?[0]);
+                let vector = operand(0)?;
+                let chosen = operand(1)?[0];
                 let pick = |known, (&it, index)| code.select(code.compare("eq", chosen, int(index)), it, known);
                 vec![vector.iter().zip(0..).skip(1).fold(vector[0], pick)]
             }
             Op::VectorInsertDynamic => {
-                let (new, chosen) = (operand(1)?[0], operand(2)?[0]);
+                let new = operand(1)?[0];
+                let chosen = operand(2)?[0];
                 let put = |(old, index)| code.select(code.compare("eq", chosen, int(index)), new, old);
                 operand(0)?.into_iter().zip(0..).map(put).collect()
             }
@@ -62,13 +66,15 @@ impl Lowering<'_> {
                 multiply(code, &operand(0)?, &operand(1)?, self.columns(it.at(0))?)
             }
             Op::Transpose => {
-                let (matrix, columns) = (operand(0)?, self.columns(it.at(0))?);
+                let matrix = operand(0)?;
+                let columns = self.columns(it.at(0))?;
                 let rows = matrix.len() / columns;
                 (0..rows).flat_map(|row| matrix.iter().copied().skip(row).step_by(rows)).collect()
             }
             _ if size == 0 || it.operands.is_empty() => return unsupported(format_args!("Op{:?}", it.op)),
             op => {
-                let (operands, kinds) = (self.operands(it.operands), self.types.kinds(it.ty)?);
+                let operands = self.operands(it.operands);
+                let kinds = self.types.kinds(it.ty)?;
                 let each = |(index, kind)| self.component(op, kind, operands.as_ref().map(|it| components(it, index)));
                 kinds.into_iter().enumerate().map(each).collect::<Result<_>>()?
             }
@@ -92,7 +98,8 @@ impl Lowering<'_> {
 
     /// An unknown instruction is named, whatever is wrong with its operands.
     fn component(&self, op: Op, kind: Kind, operands: std::result::Result<[Scalar; 4], &String>) -> Result<Scalar> {
-        let (code, [a, b, c, d]) = (&self.code, operands.unwrap_or([int(0); 4]));
+        let code = &self.code;
+        let [a, b, c, d] = operands.unwrap_or([int(0); 4]);
         let is_fragment = self.interface.stage == Stage::Fragment;
         let checked = |value| operands.map(|_| value).map_err(String::clone);
         if let Some(name) = binary_name(op) {

@@ -68,13 +68,15 @@ impl Lowering<'_> {
             Op::AtomicXor => ("xor", "xor"),
             op => return unsupported(format_args!("Op{op:?}")),
         };
-        let (code, order) = (&self.code, format!("{}monotonic", self.sync_scope(it.at(1))?));
+        let code = &self.code;
+        let order = format!("{}monotonic", self.sync_scope(it.at(1))?);
         let values = match it.op {
             Op::AtomicIIncrement | Op::AtomicIDecrement => vec![int(1)],
             Op::AtomicCompareExchange => vec![self.scalar(it.at(4))?, self.scalar(it.at(5))?],
             _ => vec![self.scalar(it.at(3))?],
         };
-        let (kind, all) = (values[0].kind, list(&values));
+        let kind = values[0].kind;
+        let all = list(&values);
         Ok(vec![match (self.address(&pointer), &pointer.home, &values[..]) {
             (Some(address), _, [new, expected]) => {
                 let both = code.other("{i32, i1}", format!("cmpxchg {address}, {expected}, {new} {order} monotonic"));

@@ -109,7 +109,8 @@ impl Code {
 
     /// Room for scalars in the function's frame, which is in that address space.
     pub fn slot(&self, length: u32, space: u32) -> String {
-        let (number, space) = (self.number(), format!("addrspace({space})"));
+        let number = self.number();
+        let space = format!("addrspace({space})");
         let _ = writeln!(self.start[0].borrow_mut(), "  %v{number} = alloca [{length} x i32], align 4, {space}");
         format!("ptr {space} %v{number}")
     }

@@ -68,9 +68,12 @@ impl Debug {
         let described = described.filter(|it| module.text(it.at(0)).contains("DebugInfo"));
         let files = described.map(|it| (it.result, file(&module.text(it.at(2))))).collect();
         renumber(&sources.texts, file).into_iter().for_each(|(file, text)| builder.file_text(file, &text));
-        let mut settings = llvm::Options::default();
-        (settings.uses_records, settings.is_optimized) = (true, options.optimization > 0);
-        settings.emission = if options.no_debug { Emission::Off } else { Emission::Full };
+        let settings = llvm::Options {
+            uses_records: true,
+            is_optimized: options.optimization > 0,
+            emission: if options.no_debug { Emission::Off } else { Emission::Full },
+            ..Default::default()
+        };
         Self {
             builder,
             writer: Writer::new(&settings),
@@ -240,19 +243,23 @@ impl<'a> Lowering<'a> {
 
     /// `call` is the index of the instruction.
     pub fn enter(&mut self, function: Instruction, call: usize) {
-        let (callee, debug) = (self.subprogram(function), &mut self.debug);
-        let (caller, is_entry) = (debug.frame().current, debug.wrapped == Some(function.result));
+        let callee = self.subprogram(function);
+        let debug = &mut self.debug;
+        let caller = debug.frame().current;
+        let is_entry = debug.wrapped == Some(function.result);
         let body = if is_entry { caller } else { debug.writer.inlined(caller, callee, debug.places[call]) };
         debug.push(body);
     }
 
     /// A variable or parameter that only `OpName` describes.
     pub fn name_variable(&mut self, it: Instruction) {
-        let (name, at) = (self.module.name((it.result, None)), self.debug.place_from(it.index));
+        let name = self.module.name((it.result, None));
+        let at = self.debug.place_from(it.index);
         let is_global = it.op == Op::Variable && it.at(0) != rspirv::spirv::StorageClass::Function as u32;
         let frame = self.debug.frame();
         frame.parameters = frame.parameters.saturating_add(u16::from(it.op == Op::FunctionParameter));
-        let (scope, number) = (frame.body, if it.op == Op::Variable { 0 } else { frame.parameters });
+        let scope = frame.body;
+        let number = if it.op == Op::Variable { 0 } else { frame.parameters };
         // glslang calls each copy of an argument `param`.
         if (is_global || !self.debug.is_described) && name != "param" {
             self.mark((it.result, scope), name, at, number, it.result);
@@ -305,20 +312,24 @@ impl<'a> Lowering<'a> {
 
     /// `call` is the id of a `DebugInlinedAt`, or 0.
     fn scope(&mut self, id: u32, call: u32, depth: usize) -> Scope {
-        let (body, known) = (self.debug.frame().body, self.debug.frame().scopes.get(&(id, call)).copied());
+        let body = self.debug.frame().body;
+        let known = self.debug.frame().scopes.get(&(id, call)).copied();
         let operands = |id| self.described(id).map(|(op, it)| (op, [0, 1, 2, 3, 4].map(|index| it.at(index))));
         let scope = match (operands(id), operands(call)) {
             _ if known.is_some() || depth > MAX_SCOPE_DEPTH => return known.unwrap_or(body),
             (Some((DebugOp::DebugLexicalBlock, [source, line, _, parent, _])), _) => {
-                let (at, parent) = (self.declared_at(source, line), self.scope(parent, call, depth + 1));
+                let at = self.declared_at(source, line);
+                let parent = self.scope(parent, call, depth + 1);
                 self.debug.writer.block(parent, at)
             }
             (Some((DebugOp::DebugFunction, [name, _, source, line, _])), Some((_, [call_line, caller, outer, ..]))) => {
                 let caller_source =
                     operands(caller).map_or(0, |(op, it)| it[if op == DebugOp::DebugFunction { 2 } else { 0 }]);
-                let (at, called_at) = (self.declared_at(source, line), self.declared_at(caller_source, call_line));
-                let (parent, name, debug) =
-                    (self.scope(caller, outer, depth + 1), self.module.text(name), &mut self.debug);
+                let at = self.declared_at(source, line);
+                let called_at = self.declared_at(caller_source, call_line);
+                let parent = self.scope(caller, outer, depth + 1);
+                let name = self.module.text(name);
+                let debug = &mut self.debug;
                 let signature = debug.builder.signature(TypeId::VOID, &[]);
                 let callee =
                     *debug.subprograms.entry(id).or_insert_with(|| debug.builder.subprogram(&name, signature, at));
@@ -331,18 +342,21 @@ impl<'a> Lowering<'a> {
     }
 
     pub fn debug_instruction(&mut self, it: Instruction) {
-        let (first, second) = (it.at(2), it.at(3));
+        let first = it.at(2);
+        let second = it.at(3);
         match self.described(it.result).map(|it| it.0) {
             Some(DebugOp::DebugScope) => {
                 let scope = self.scope(first, second, 0);
-                (self.debug.frame().current, self.debug.frame().call) = (scope, second);
+                self.debug.frame().current = scope;
+                self.debug.frame().call = second;
             }
             // With indexes it gives only a part, and with operations something else.
             Some(DebugOp::DebugDeclare | DebugOp::DebugValue)
                 if it.rest(5).is_empty() && self.described(it.at(4)).is_some_and(|it| it.1.operands.is_empty()) =>
             {
                 let Some((DebugOp::DebugLocalVariable, variable)) = self.described(first) else { return };
-                let (name, parent) = (self.module.text(variable.at(0)), variable.at(5));
+                let name = self.module.text(variable.at(0));
+                let parent = variable.at(5);
                 let at = self.declared_at(variable.at(2), variable.at(3));
                 let is_in_body = self.described(parent).is_some_and(|it| it.0 == DebugOp::DebugFunction);
                 let number = self.constant(variable.at(7)).ok().filter(|_| is_in_body).unwrap_or(0) as u16;

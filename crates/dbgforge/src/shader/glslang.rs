@@ -72,7 +72,9 @@ fn refuse_shares(file: &File) -> Result<(), Failure> {
 
 /// The main file, and then all that it may include. What is not found may be in a branch that glslang skips.
 fn with_includes(main: File, inputs: &mut Vec<PathBuf>) -> Result<Vec<File>, Failure> {
-    let (mut files, mut known, mut next) = (vec![main], HashMap::new(), 0);
+    let mut files = vec![main];
+    let mut known = HashMap::new();
+    let mut next = 0;
     while let Some(file) = files.get(next) {
         refuse_shares(file)?;
         let find = |(line, text)| {
@@ -109,7 +111,8 @@ impl Job<'_> {
         directory: &Path,
         inputs: &mut Vec<PathBuf>,
     ) -> Result<Vec<(String, String)>, Failure> {
-        let (options, name) = (self.options, self.shader.file_name().unwrap_or_default().to_string_lossy());
+        let options = self.options;
+        let name = self.shader.file_name().unwrap_or_default().to_string_lossy();
         let endings: Vec<_> = name.rsplit('.').take(2).map(str::to_lowercase).collect();
         let named = endings.iter().find_map(|ending| <Stage as clap::ValueEnum>::from_str(ending, false).ok());
         let stage = options.stage.or(named).ok_or_else(|| Failure {

@@ -56,7 +56,8 @@ impl Lowering<'_> {
 
     /// `words` start with the mask.
     fn extras(&self, words: &[u32]) -> Result<Extras> {
-        let (mut extras, mut ids) = (Extras::default(), words.iter().copied());
+        let mut extras = Extras::default();
+        let mut ids = words.iter().copied();
         let mask = ids.next().unwrap_or(0);
         let mut next = || self.scalars(ids.next().unwrap_or(0));
         for bit in (0..32).filter(|bit| mask >> bit & 1 != 0) {
@@ -78,7 +79,8 @@ impl Lowering<'_> {
 
     pub fn image_instruction(&self, it: Instruction) -> Result<Vec<Scalar>> {
         use Op::*;
-        let (code, slots) = (&self.code, self.scalars(it.at(0))?);
+        let code = &self.code;
+        let slots = self.scalars(it.at(0))?;
         let image = self.image(self.type_of(it.at(0))?)?;
         let descriptor = || self.image_descriptor(slots[0]);
         let values = match it.op {
@@ -97,7 +99,8 @@ impl Lowering<'_> {
             ImageFetch | ImageRead | ImageWrite => {
                 let extras = self.extras(it.rest(if it.op == ImageWrite { 3 } else { 2 }))?;
                 let level = if extras.level.is_some() { ".mip" } else { "" };
-                let (name, place) = (image.name(false), self.texel(image, it.at(1), extras)?);
+                let name = image.name(false);
+                let place = self.texel(image, it.at(1), extras)?;
                 let is_coherent = it.op != ImageFetch && self.is_image_coherent(it.at(0));
                 self.keep_apart(is_coherent);
                 let policy = cache_policy(is_coherent);
@@ -134,7 +137,8 @@ impl Lowering<'_> {
 
     /// The whole-numbered coordinates, with the sample or level.
     fn texel(&self, image: Image, coordinates: u32, extras: Extras) -> Result<String> {
-        let (mut place, code) = (self.scalars(coordinates)?, &self.code);
+        let mut place = self.scalars(coordinates)?;
+        let code = &self.code;
         place.truncate((image.axes() + usize::from(image.is_array)).min(3));
         place.iter_mut().zip(extras.offset).for_each(|(axis, offset)| *axis = code.add(*axis, offset));
         for (axis, index) in place.iter_mut().zip(0..).filter(|_| image.dimension == Dim::DimSubpassData) {
@@ -146,8 +150,8 @@ impl Lowering<'_> {
 
     pub fn texel_pointer(&self, it: Instruction) -> Result<Pointer> {
         let variable = self.pointer(it.at(0))?;
-        let (image, extras) =
-            (self.image(variable.ty)?, Extras { sample: Some(self.scalar(it.at(2))?), ..Extras::default() });
+        let image = self.image(variable.ty)?;
+        let extras = Extras { sample: Some(self.scalar(it.at(2))?), ..Extras::default() };
         let place =
             format!("{}, {}", self.texel(image, it.at(1), extras)?, self.image_descriptor(self.load(&variable)?[0]));
         self.new_pointer(Home::Texel(image.name(false), place), self.types.pointee(it.ty)?)
@@ -160,11 +164,14 @@ impl Lowering<'_> {
         mut reference: Option<Scalar>,
         extras: Extras,
     ) -> Result<[Scalar; 4]> {
-        let (code, given, axes) = (&self.code, self.scalars(it.at(1))?, image.axes());
+        let code = &self.code;
+        let given = self.scalars(it.at(1))?;
+        let axes = image.axes();
         let ([slot, sampler], true) = (&self.scalars(it.at(0))?[..], given.len() >= axes) else {
             return Err("an image is sampled without a sampler, or with too few coordinates".into());
         };
-        let (mut place, last) = (given[..axes].to_vec(), given.get(axes).copied().unwrap_or(float(0.0)));
+        let mut place = given[..axes].to_vec();
+        let last = given.get(axes).copied().unwrap_or(float(0.0));
         if format!("{:?}", it.op).contains("Proj") {
             place.iter_mut().chain(&mut reference).for_each(|value| *value = code.div(*value, last));
         }
@@ -193,7 +200,8 @@ impl Lowering<'_> {
         if name == "gather4" && (extras.bias.is_some() || extras.level.is_some()) {
             return unsupported("gathering with a bias or a level");
         }
-        let (compares, shifts) = (reference.map_or("", |_| ".c"), offset.map_or("", |_| ".o"));
+        let compares = reference.map_or("", |_| ".c");
+        let shifts = offset.map_or("", |_| ".o");
         let before = [offset, extras.bias, reference].into_iter().flatten();
         let address = list(&Vec::from_iter(before.chain(extras.gradients).chain(place).chain(extras.level)));
         let sampler = self.load_fixed("<4 x i32>", "descriptors", code.add(*sampler, int(SAMPLER)));

@@ -53,7 +53,8 @@ impl Lowering<'_> {
                 "declare void @workgroup_barrier()\ndefine void @\"shader_{name}\"(ptr %descriptors, ptr %push, ptr %ids)"
             );
         }
-        let (is_rdna3, size) = (self.family == Family::Rdna3, self.interface.group.iter().product::<u32>());
+        let is_rdna3 = self.family == Family::Rdna3;
+        let size = self.interface.group.iter().product::<u32>();
         // The hardware decides the order of the arguments in vector registers.
         let (convention, arguments) = match self.interface.stage {
             Stage::Vertex if is_rdna3 => (
@@ -81,14 +82,16 @@ impl Lowering<'_> {
     }
 
     fn ports(&self, variable: u32) -> Result<Vec<(Port, Kind)>> {
-        let (ty, mut ports) = (self.types.pointee(self.type_of(variable)?)?, Vec::new());
+        let ty = self.types.pointee(self.type_of(variable)?)?;
+        let mut ports = Vec::new();
         self.add_ports((variable, None), ty, &mut Port::default(), &mut ports)?;
         Ok(ports.into_iter().zip(self.types.kinds(ty)?).collect())
     }
 
     /// `next` gives what the subject inherits, and gets the location behind it.
     fn add_ports(&self, subject: Subject, ty: u32, next: &mut Port, ports: &mut Vec<Port>) -> Result<()> {
-        let (get, has) = (|which| self.module.decoration(subject, which), |which| self.module.has(subject, which));
+        let get = |which| self.module.decoration(subject, which);
+        let has = |which| self.module.has(subject, which);
         if let Some(which) = [Decoration::PerVertexKHR, Decoration::Index]
             .into_iter()
             .find(|&it| get(it) > Some(0) || (it != Decoration::Index && has(it)))
@@ -107,7 +110,8 @@ impl Lowering<'_> {
             is_linear: next.is_linear || has(Decoration::NoPerspective),
             sampling: sampling.map(|it| it.1).or(next.sampling),
         };
-        let (shape, width) = (self.types.shape(ty)?, self.types.width(ty)?);
+        let shape = self.types.shape(ty)?;
+        let width = self.types.width(ty)?;
         if port.built_in.is_some() || matches!(shape, Shape::Vector(..)) || width.is_none() {
             let components = (0..self.types.get(ty)?.scalars).map(|index| port.component.saturating_add(index));
             ports.extend(components.map(|component| Port { component, ..port }));
@@ -145,7 +149,8 @@ impl Lowering<'_> {
     }
 
     fn interpolate(&self, port: Port) -> Scalar {
-        let (code, attribute) = (&self.code, format!("i32 {}, i32 {}, i32 %primitive", port.component, port.location));
+        let code = &self.code;
+        let attribute = format!("i32 {}, i32 {}, i32 %primitive", port.component, port.location);
         let call = |name: &str, arguments: String| code.call(Kind::Float, &format!("amdgcn.{name}"), arguments);
         let weights = format!(
             "<2 x float> %{}{}",
@@ -175,7 +180,8 @@ impl Lowering<'_> {
     }
 
     pub fn built_in(&self, built_in: BuiltIn, index: u32) -> Result<Scalar> {
-        let (code, group) = (&self.code, self.interface.group);
+        let code = &self.code;
+        let group = self.interface.group;
         let argument = |kind: Kind, name: &str| code.scalar(kind, format!("bitcast {kind} %{name} to {kind}"));
         let id = |name: &str, row: u32, index: u32| match self.family {
             Family::Host => code.element(&self.load_fixed("<3 x i32>", "ids", int(12 * row)), Kind::Int, index),
@@ -237,7 +243,9 @@ impl Lowering<'_> {
     }
 
     pub fn export(&mut self) -> Result<()> {
-        let (stage, is_rdna3, code) = (self.interface.stage, self.family == Family::Rdna3, &self.code);
+        let stage = self.interface.stage;
+        let is_rdna3 = self.family == Family::Rdna3;
+        let code = &self.code;
         let exports = &mut self.interface.exports;
         // The hardware waits for one that says it is the last.
         match stage {
@@ -261,9 +269,11 @@ impl Lowering<'_> {
                 continue;
             }
             let mask: u32 = parts.iter().zip(0..).map(|(part, bit)| u32::from(part.is_some()) << bit).sum();
-            let (is_last, is_position) = (Some(target) == last, (POSITIONS..ATTRIBUTES).contains(&target));
+            let is_last = Some(target) == last;
+            let is_position = (POSITIONS..ATTRIBUTES).contains(&target);
             // Positions are numbered without gaps.
-            let (target, has_mask) = (if is_position { POSITIONS + index } else { target }, is_last && !is_position);
+            let target = if is_position { POSITIONS + index } else { target };
+            let has_mask = is_last && !is_position;
             code.effect(format!(
                 "call void @llvm.amdgcn.exp(i32 {target}, i32 {mask}, {}, i1 {is_last}, i1 {has_mask})",
                 list(&values)

@@ -68,14 +68,16 @@ impl Job<'_> {
             self.write(OPTIMISED_IR, String::from_iter(lines).as_bytes()).and_then(|()| self.run_llc(&target))
         };
         // LLVM 22 may order copies differently around a variable's marker, and crashes at one where whole quads end.
-        let (plain, all) = (code_with(&BTreeSet::new())?, BTreeSet::from_iter(ir.lines().filter_map(marked)));
+        let plain = code_with(&BTreeSet::new())?;
+        let all = BTreeSet::from_iter(ir.lines().filter_map(marked));
         let is_harmless = |kept: &BTreeSet<&str>| code_with(kept).is_ok_and(|code| code == plain);
         if all.is_empty() || is_harmless(&all) {
             return Ok(None);
         }
         let kept = accepted(&Vec::from_iter(all.iter().copied()), is_harmless);
         code_with(&kept)?;
-        let (lost, all) = (all.len() - kept.len(), all.len());
+        let lost = all.len() - kept.len();
+        let all = all.len();
         Ok(Some(format!("left out the places of {lost} of {all} variables, with which llc fails or makes other code")))
     }
 
@@ -109,7 +111,8 @@ impl Job<'_> {
 /// Variables that are accepted together. They are found by halving, since all of them are not.
 fn accepted<'a>(all: &[&'a str], accepts: impl Fn(&BTreeSet<&'a str>) -> bool) -> BTreeSet<&'a str> {
     let halves = |group: &'_ [&'a str]| Vec::from_iter(group.chunks(group.len().div_ceil(2).max(1)).map(<[_]>::to_vec));
-    let (mut kept, mut groups) = (BTreeSet::new(), VecDeque::from(halves(all)));
+    let mut kept = BTreeSet::new();
+    let mut groups = VecDeque::from(halves(all));
     for _ in 0..MAX_TRIALS {
         let Some(group) = groups.pop_front() else { break };
         let more = kept.iter().chain(&group).copied().collect();

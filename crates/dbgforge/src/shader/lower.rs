@@ -244,9 +244,11 @@ impl<'a> Lowering<'a> {
                 call.edges.entry(block).or_default().push((phi.result, value));
             }
         }
-        let (mut arguments, mut last_return) = (arguments.iter(), self.code.attachment.clone());
+        let mut arguments = arguments.iter();
+        let mut last_return = self.code.attachment.clone();
         for it in module.behind(function, Op::FunctionEnd) {
-            (self.current, self.steps) = (it.index, self.steps + 1);
+            self.current = it.index;
+            self.steps += 1;
             if self.code.size().max(16 * self.steps) > MAX_SIZE {
                 return unsupported(format_args!("a shader of more than {} MiB of IR", MAX_SIZE >> 20));
             }
@@ -261,7 +263,8 @@ impl<'a> Lowering<'a> {
             self.flow(it, &mut call)?;
         }
         self.code.plain(&format!("end{}:\n", call.number));
-        (self.code.attachment, self.depth) = (last_return, self.depth - 1);
+        self.code.attachment = last_return;
+        self.depth -= 1;
         call.result.map_or(Ok(Vec::new()), |result| self.load(&result))
     }
 
@@ -287,7 +290,8 @@ impl<'a> Lowering<'a> {
             Op::Switch => {
                 // LLVM gives no line to the comparisons that it makes of a switch, and makes one of plain comparisons.
                 for &[value, to] in it.rest(2).as_chunks().0 {
-                    let (code, next) = (&self.code, self.code.number());
+                    let code = &self.code;
+                    let next = self.code.number();
                     let is_case = code.compare("eq", code.binary("xor", self.scalar(it.at(0))?, int(value)), int(0));
                     code.effect(format!("br {is_case}, {}, label %case{next}", label(to)));
                     code.plain(&format!("case{next}:\n"));

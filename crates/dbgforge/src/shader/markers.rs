@@ -58,7 +58,8 @@ fn targets(blocks: &[&str]) -> Vec<Vec<usize>> {
 /// Has each block say what holds at its start, while the blocks are still those of the source. Then none depends on the one
 /// before it, which `opt` may remove, and which on a GPU may have run for other lanes.
 pub fn restate_in_each_block(ir: &str) -> String {
-    let (blocks, changing) = (Vec::from_iter(ir.split("\n\n")), changing(ir));
+    let blocks = Vec::from_iter(ir.split("\n\n"));
+    let changing = changing(ir);
     if blocks.len().saturating_mul(changing.len()) > MAX_RESTATEMENTS {
         return without_changing(ir);
     }
@@ -69,7 +70,8 @@ pub fn restate_in_each_block(ir: &str) -> String {
             assignments.entry(part.as_str()).or_default().insert(index, line);
         }
     }
-    let (targets, mut entering) = (targets(&blocks), vec![BTreeMap::new(); blocks.len()]);
+    let targets = targets(&blocks);
+    let mut entering = vec![BTreeMap::new(); blocks.len()];
     for (part, own) in assignments {
         let mut pending = VecDeque::from_iter(own.clone());
         while let Some((block, marker)) = pending.pop_front() {
@@ -108,9 +110,13 @@ fn keep_in_block(block: &str, changing: &HashSet<String>, joined: &HashSet<&str>
         .collect();
     // A part's only marker in the block has no other to be out of order with.
     let finals: HashMap<_, _> = lines.iter().filter_map(|&line| Some((ending(line)?, line))).collect();
-    let (mut kept, mut fresh, mut current) = (Vec::new(), HashSet::new(), BTreeMap::<&str, &str>::new());
+    let mut kept = Vec::new();
+    let mut fresh = HashSet::new();
+    let mut current = BTreeMap::<&str, &str>::new();
     for run in lines.chunk_by(|_, next| marked(next).is_some()) {
-        let (line, mut last, mut behind) = (run[0], BTreeMap::new(), Vec::new());
+        let line = run[0];
+        let mut last = BTreeMap::new();
+        let mut behind = Vec::new();
         if line.starts_with("  %") {
             fresh.extend(names(line).next());
         } else {

@@ -130,7 +130,8 @@ impl Lowering<'_> {
             StorageClass::Input => self.new_pointer(Home::Input(it.result), ty),
             StorageClass::PushConstant => self.new_pointer(Home::PushConstants, ty),
             StorageClass::Workgroup if it.at(1) == 0 && !self.module.has((ty, None), Decoration::Block) => {
-                let (space, size) = (self.address_space(Space::Shared), self.types.get(ty)?.scalars);
+                let space = self.address_space(Space::Shared);
+                let size = self.types.get(ty)?.scalars;
                 let name = format!("@shared{}", it.result);
                 let _ = writeln!(
                     self.globals,
@@ -171,9 +172,12 @@ impl Lowering<'_> {
 
     /// To a member or element.
     pub fn step(&self, from: &Pointer, index: Scalar) -> Result<Pointer> {
-        let (module, code, shape) = (self.module, &self.code, self.types.shape(from.ty)?);
+        let module = self.module;
+        let code = &self.code;
+        let shape = self.types.shape(from.ty)?;
         let (ty, before) = self.types.part(from.ty, index.bits().unwrap_or(0))?;
-        let (size, mut to) = (self.types.get(ty)?.scalars, Pointer { ty, ..from.clone() });
+        let size = self.types.get(ty)?.scalars;
+        let mut to = Pointer { ty, ..from.clone() };
         let decorated =
             |subject, which| module.decoration(subject, which).ok_or_else(|| format!("a block lacks {which:?}"));
         let distance = match (&from.home, shape) {
@@ -248,7 +252,8 @@ impl Lowering<'_> {
         }
         self.keep_apart(pointer.is_coherent);
         let load = |(leaf, kind): (Pointer, Kind)| {
-            let (word, offset) = (if kind == Kind::Bool { Kind::Int } else { kind }, leaf.offset);
+            let word = if kind == Kind::Bool { Kind::Int } else { kind };
+            let offset = leaf.offset;
             let value = match (self.address(&leaf), &leaf.home) {
                 (Some(address), _) => code.scalar(word, format!("load {}{word}, {address}, align 4", volatile(&leaf))),
                 (_, &Home::Buffer { slot, is_uniform: true }) => {
@@ -315,7 +320,8 @@ impl Lowering<'_> {
     }
 
     fn array_length(&self, it: Instruction) -> Result<Scalar> {
-        let (array, code) = (self.step(&self.pointer(it.at(0))?, int(it.at(1)))?, &self.code);
+        let array = self.step(&self.pointer(it.at(0))?, int(it.at(1)))?;
+        let code = &self.code;
         let Home::Buffer { slot, .. } = array.home else { return Err("OpArrayLength needs a buffer".into()) };
         // Its third word is the size, on the host too.
         let size =

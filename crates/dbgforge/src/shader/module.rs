@@ -50,7 +50,8 @@ pub struct Module<'a> {
 
 impl<'a> Module<'a> {
     pub fn parse(words: &'a [u32]) -> Result<Self> {
-        let (mut module, mut rest) = (Self::default(), words.get(5..).unwrap_or_default());
+        let mut module = Self::default();
+        let mut rest = words.get(5..).unwrap_or_default();
         while let [first, ..] = rest {
             let index = module.instructions.len();
             let cut = rest.split_at_checked((first >> 16) as usize).filter(|parts| !parts.0.is_empty());

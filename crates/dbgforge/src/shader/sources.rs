@@ -42,12 +42,14 @@ pub fn line_bias(main: &str) -> usize {
 /// Each line, and again unless it begins inside a comment.
 fn judged_lines(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.lines().scan(false, |is_in_comment, line| {
-        let (code, mut rest) = (if *is_in_comment { "" } else { line }, line);
+        let code = if *is_in_comment { "" } else { line };
+        let mut rest = line;
         while let Some((before, behind)) = rest.split_once(if *is_in_comment { "*/" } else { "/*" }) {
             if !*is_in_comment && (before.contains("//") || before.ends_with('/')) {
                 break;
             }
-            (*is_in_comment, rest) = (!*is_in_comment, behind);
+            *is_in_comment = !*is_in_comment;
+            rest = behind;
         }
         Some((line, code))
     })
@@ -69,7 +71,9 @@ pub fn renumber(texts: &[(String, String)], mut file_at: impl FnMut(&str) -> Fil
     let mut files = HashMap::<FileId, Vec<Option<&str>>>::new();
     let bias = texts.first().map_or(0, |main| line_bias(&main.1));
     for (path, text) in texts {
-        let (mut file, mut number, mut conditions) = (file_at(path), 1, 0usize);
+        let mut file = file_at(path);
+        let mut number = 1;
+        let mut conditions = 0usize;
         for (line, code) in judged_lines(text) {
             if (1..MAX_LINE).contains(&number) {
                 let lines = files.entry(file).or_default();
@@ -88,7 +92,8 @@ pub fn renumber(texts: &[(String, String)], mut file_at: impl FnMut(&str) -> Fil
             let (next, name) =
                 line_directive(code).map_or((number.saturating_add(1), ""), |it| (it.0.saturating_add(bias), it.1));
             let name = name.strip_prefix('"').and_then(|name| name.split('"').next());
-            (file, number) = (name.map_or(file, &mut file_at), next);
+            file = name.map_or(file, &mut file_at);
+            number = next;
         }
     }
     let join = |lines: Vec<Option<&str>>| lines.into_iter().flat_map(|line| [line.unwrap_or(""), "\n"]).collect();

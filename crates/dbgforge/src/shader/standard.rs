@@ -79,15 +79,18 @@ fn of_vectors(code: &Code, function: Function, operands: &[Vec<Scalar>]) -> Opti
             each(&|a, b| code.sub(a, code.mul(twice, b)))
         }
         Refract => {
-            let (cosine, eta, one) = (dot(a, b), c[0], float(1.0));
+            let cosine = dot(a, b);
+            let eta = c[0];
+            let one = float(1.0);
             let k = code.sub(one, code.mul(code.mul(eta, eta), code.sub(one, code.mul(cosine, cosine))));
-            let (bend, is_total) =
-                (code.add(code.mul(eta, cosine), code.math("sqrt", &[k])), code.compare("olt", k, float(0.0)));
+            let bend = code.add(code.mul(eta, cosine), code.math("sqrt", &[k]));
+            let is_total = code.compare("olt", k, float(0.0));
             each(&|a, b| code.select(is_total, float(0.0), code.sub(code.mul(eta, a), code.mul(bend, b))))
         }
         Determinant if [4, 9, 16].contains(&a.len()) => vec![determinant(code, a)],
         MatrixInverse if [4, 9, 16].contains(&a.len()) => {
-            let (size, scale) = (a.len().isqrt(), code.div(float(1.0), determinant(code, a)));
+            let size = a.len().isqrt();
+            let scale = code.div(float(1.0), determinant(code, a));
             (0..a.len()).map(|index| code.mul(cofactor(code, a, index % size, index / size), scale)).collect()
         }
         PackSnorm4x8 | PackUnorm4x8 | PackSnorm2x16 | PackUnorm2x16 | PackHalf2x16 => {
@@ -174,10 +177,12 @@ fn arc_tangent(code: &Code, y: Scalar, x: Scalar) -> Scalar {
 
 fn component(code: &Code, function: Function, [a, b, c, _]: [Scalar; 4]) -> Result<Scalar> {
     use Function::*;
-    let (zero, one) = (float(0.0), float(1.0));
+    let zero = float(0.0);
+    let one = float(1.0);
     let of = |name, value| code.math(name, &[value]);
     let integer = |name, a, b| code.call(Kind::Int, name, list(&[a, b]));
-    let (exp, log) = (|x| of("exp2", code.mul(x, float(LOG2_E))), |x| code.mul(of("log2", x), float(LN_2)));
+    let exp = |x| of("exp2", code.mul(x, float(LOG2_E)));
+    let log = |x| code.mul(of("log2", x), float(LN_2));
     let other_side = || of("sqrt", code.mul(code.sub(one, a), code.add(one, a)));
     let highest = |bits| code.sub(int(31), code.call(Kind::Int, "ctlz", format!("{bits}, i1 false")));
     Ok(match function {

@@ -57,7 +57,8 @@ impl Types {
     }
 
     fn shape_of(&self, it: Instruction, length: Result<u32>) -> Result<Shape> {
-        let (first, second) = (it.at(0), it.at(1));
+        let first = it.at(0);
+        let second = it.at(1);
         Ok(match it.op {
             Op::TypeVoid => Shape::Void,
             Op::TypeBool => Shape::Scalar { kind: Kind::Bool, is_signed: false },
@@ -69,7 +70,8 @@ impl Types {
             Op::TypeArray => Shape::Array(first, length?),
             Op::TypeRuntimeArray => Shape::Array(first, 0),
             Op::TypeStruct => {
-                let (mut members, mut before) = (Vec::new(), 0u32);
+                let mut members = Vec::new();
+                let mut before = 0u32;
                 for &member in it.operands {
                     members.push((member, before));
                     before = before.saturating_add(self.get(member)?.scalars);
@@ -102,10 +104,12 @@ impl Types {
             _ => Vec::new(),
         };
         let is_leaf = matches!(shape, Shape::Scalar { .. } | Shape::Image(_) | Shape::Sampler);
-        let (mut scalars, mut depth) = (u64::from(is_leaf), 0);
+        let mut scalars = u64::from(is_leaf);
+        let mut depth = 0;
         for (part, count) in parts {
             let part = self.get(part)?;
-            (scalars, depth) = (scalars + u64::from(part.scalars) * u64::from(count), depth.max(part.depth + 1));
+            scalars += u64::from(part.scalars) * u64::from(count);
+            depth = depth.max(part.depth + 1);
         }
         if scalars > MAX_SCALARS || depth > MAX_DEPTH {
             return unsupported(format_args!("a type of more than {MAX_SCALARS} scalars or {MAX_DEPTH} levels"));

@@ -46,10 +46,12 @@ pub fn read(module: &Module, types: &Types, report: &mut Report) -> Result<(Unit
     let (by_path, files, subprograms) = Default::default();
     let mut reader = Reader { module, types, report, unit: Unit::default(), by_path, files, subprograms };
     reader.read_sources();
-    let (all, mut symbols, mut index) = (&module.instructions, Vec::new(), 0);
+    let all = &module.instructions;
+    let mut symbols = Vec::new();
+    let mut index = 0;
     while let Some(instruction) = all.get(index) {
-        let (position, name) =
-            (Position(index as u64), module.names.get(&instruction.result).filter(|name| !name.is_empty()));
+        let position = Position(index as u64);
+        let name = module.names.get(&instruction.result).filter(|name| !name.is_empty());
         match (instruction.op, name) {
             (Some(Op::Function), _) => {
                 let length = all[index..]
@@ -62,10 +64,8 @@ pub fn read(module: &Module, types: &Types, report: &mut Report) -> Result<(Unit
                 index += length;
             }
             (Some(Op::Variable), Some(name)) if reader.unit.functions.is_empty() => {
-                let (ty, location) = (
-                    types.behind(instruction.ty).unwrap_or(TypeId::UNKNOWN),
-                    Location::Memory(Address::Static(position)),
-                );
+                let ty = types.behind(instruction.ty).unwrap_or(TypeId::UNKNOWN);
+                let location = Location::Memory(Address::Static(position));
                 reader.unit.globals.push(Global {
                     name: QualifiedName::new("", name, Language::Other),
                     ty,
@@ -100,7 +100,9 @@ impl Reader<'_> {
     }
 
     fn read_sources(&mut self) {
-        let (module, mut texts, mut main) = (self.module, Vec::<(Option<FileId>, String)>::new(), None);
+        let module = self.module;
+        let mut texts = Vec::<(Option<FileId>, String)>::new();
+        let mut main = None;
         for instruction in &module.instructions {
             let continuation = match (instruction.op, module.as_debug(instruction)) {
                 (Some(Op::Source), _) => {
@@ -194,8 +196,10 @@ impl Reader<'_> {
         let own_function =
             std::iter::successors(Some((declared.id(5), 0)), |&key| self.outer(key)).take(MAX_SCOPE_DEPTH).last()?.0;
         let call = calls.into_iter().find(|key| key.0 == own_function).map_or(0, |key| key.1);
-        let (scope, name) = (self.scope(open, (declared.id(5), call)), module.string(declared.id(0))?);
-        let (value, is_address) = (module.definition(marker.id(1))?, marker.number == debug::DECLARE);
+        let scope = self.scope(open, (declared.id(5), call));
+        let name = module.string(declared.id(0))?;
+        let value = module.definition(marker.id(1))?;
+        let is_address = marker.number == debug::DECLARE;
         let is_plain = marker.operands.len() <= 3
             && module.debug(marker.id(2)).is_some_and(|it| it.number == debug::EXPRESSION && it.operands.is_empty());
         let ty =
@@ -210,7 +214,8 @@ impl Reader<'_> {
             });
             variables.len() - 1
         });
-        let (variable, id) = (&mut variables[index], Register(value.result.into()));
+        let variable = &mut variables[index];
+        let id = Register(value.result.into());
         if let Some((range, _)) = variable.locations.last_mut().filter(|(range, _)| *range != Range::ALL) {
             range.end = range.end.min(rest_of_block.start);
         }
@@ -230,7 +235,8 @@ impl Reader<'_> {
     /// Without debug variables, those that have names are the program's. glslang calls its own `param`.
     fn named_variable(&self, instruction: &Instruction) -> Option<Variable> {
         let name = self.module.names.get(&instruction.result).filter(|name| !matches!(name.as_str(), "" | "param"))?;
-        let (id, pointee) = (Register(instruction.result.into()), self.types.behind(instruction.ty));
+        let id = Register(instruction.result.into());
+        let pointee = self.types.behind(instruction.ty);
         let location = pointee.map_or(Location::Register(id), |_| Location::Memory(Address::Register(id, 0)));
         let ty = pointee.unwrap_or(self.types.of(instruction.ty));
         Some(Variable {
@@ -242,7 +248,8 @@ impl Reader<'_> {
     }
 
     fn function(&mut self, first: usize, code: &[Instruction]) -> Function {
-        let (module, at) = (self.module, |index: usize| Position((first + index) as u64));
+        let module = self.module;
+        let at = |index: usize| Position((first + index) as u64);
         let bare = Function::bare(SubprogramId::default(), Range::new(at(0), at(code.len())));
         let mut open = Open {
             nest: Nest::new(bare.scopes),
@@ -253,7 +260,11 @@ impl Reader<'_> {
         };
         let before = module.instructions[..first].last().filter(|it| it.op == Some(Op::Line));
         let declared_at = before.and_then(|it| self.source_line(it.operand(0), it.operand(1), it.operand(2)));
-        let (mut line, mut described, mut named, mut block_end, mut pending) = (declared_at, None, Vec::new(), 0, None);
+        let mut line = declared_at;
+        let mut described = None;
+        let mut named = Vec::new();
+        let mut block_end = 0;
+        let mut pending = None;
         for (index, instruction) in code.iter().enumerate() {
             if index >= block_end {
                 block_end = code[index..]
@@ -280,7 +291,8 @@ impl Reader<'_> {
                     _ => {}
                 },
                 (op, None) => {
-                    let (range, key) = (Range::new(start, at(index + 1)), open.current);
+                    let range = Range::new(start, at(index + 1));
+                    let key = open.current;
                     let scope = self.scope(&mut open, key);
                     open.nest.cover(scope, range);
                     open.lines.extend(line.map(|line| (range, line)));
@@ -291,7 +303,8 @@ impl Reader<'_> {
                     );
                     pending = None;
                     if ends_block(op) {
-                        (line, open.current) = (None, (0, 0));
+                        line = None;
+                        open.current = (0, 0);
                     }
                 }
             }

@@ -24,8 +24,8 @@ pub fn read(bytes: &Bytes, report: &mut Report) -> Result<(Collected, Binary), S
     let types = types::read(&module);
     let (unit, mut symbols) = functions::read(&module, &types, report)?;
     symbols.sort_unstable();
-    let (first_code, end) =
-        (unit.functions.first().map(|first| first.entry), Position(module.instructions.len() as u64));
+    let first_code = unit.functions.first().map(|first| first.entry);
+    let end = Position(module.instructions.len() as u64);
     let section =
         |name: &str, start, end, is_code| Section { name: name.into(), range: Range::new(start, end), is_code };
     let sections = vec![

@@ -76,7 +76,8 @@ impl<'a> Module<'a> {
     pub fn parse(words: &'a [u32]) -> Result<Self, String> {
         const HEADER_WORDS: usize = 5;
         let mut rest = words.get(HEADER_WORDS..).ok_or("its header is cut short")?;
-        let (mut module, mut shapes) = (Self::default(), HashMap::new());
+        let mut module = Self::default();
+        let mut shapes = HashMap::new();
         while let Some(&first) = rest.first() {
             let index = module.instructions.len();
             let whole = rest.split_off(..(first >> 16) as usize).filter(|whole| !whole.is_empty());

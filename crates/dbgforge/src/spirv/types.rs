@@ -47,16 +47,18 @@ fn array((element, size): (TypeId, u64), length: Option<u32>, is_vector: bool) -
 }
 
 pub fn read(module: &Module) -> Types {
-    let (mut array_strides, mut matrix_strides, mut row_major) =
-        (HashMap::new(), HashMap::new(), hashbrown::HashSet::new());
+    let mut array_strides = HashMap::new();
+    let mut matrix_strides = HashMap::new();
+    let mut row_major = hashbrown::HashSet::new();
     // For a matrix, and for an array of them, the id of a column's type, and the number of columns if it is no array.
     let mut matrices = HashMap::<u32, (u32, Option<u32>)>::new();
-    let (mut member_names, mut offsets) = (HashMap::new(), HashMap::new());
-    let (mut types, mut known) = (vec![Type::Void, Type::Unknown], HashMap::<u32, (TypeId, u64)>::new());
+    let mut member_names = HashMap::new();
+    let mut offsets = HashMap::new();
+    let mut types = vec![Type::Void, Type::Unknown];
+    let mut known = HashMap::<u32, (TypeId, u64)>::new();
     for instruction @ Instruction { op, result, operands, .. } in &module.instructions {
-        let (member, get) = ((instruction.operand(0), instruction.operand(1)), |id: u32| {
-            known.get(&id).copied().unwrap_or((TypeId::UNKNOWN, 0))
-        });
+        let member = (instruction.operand(0), instruction.operand(1));
+        let get = |id: u32| known.get(&id).copied().unwrap_or((TypeId::UNKNOWN, 0));
         let element = get(instruction.operand(0));
         let named = |fallback: &str| {
             Some(QualifiedName::new("", module.names.get(result).map_or(fallback, Text::as_str), Language::Other))
@@ -124,13 +126,16 @@ pub fn read(module: &Module) -> Types {
                 )
             }
             Some(Op::TypeStruct) => {
-                let (mut next, mut size) = (0u64, 0u64);
+                let mut next = 0u64;
+                let mut size = 0u64;
                 let field = |(index, &id): (u32, &u32)| {
-                    let (key, (mut ty, mut own_size)) = ((*result, index), get(id));
+                    let key = (*result, index);
+                    let (mut ty, mut own_size) = get(id);
                     match (matrices.get(&id), matrix_strides.get(&key)) {
                         (Some(&(column, columns)), Some(&stride)) if row_major.contains(&key) => {
                             let rows = module.definition(column).map_or(0, |it| it.operand(1));
-                            (ty, own_size) = (TypeId::UNKNOWN, columns.map_or(own_size, |_| stride * u64::from(rows)));
+                            ty = TypeId::UNKNOWN;
+                            own_size = columns.map_or(own_size, |_| stride * u64::from(rows));
                             let (element, size) = get(module.definition(column).map_or(0, |it| it.operand(0)));
                             // The first index chooses a column, so it is the one that varies fastest.
                             if let Some(columns) = columns.filter(|&count| size.saturating_mul(count.into()) == stride)
@@ -147,7 +152,8 @@ pub fn read(module: &Module) -> Types {
                         }
                         (Some(&(column, columns @ Some(_))), Some(&stride)) => {
                             let (matrix, size) = array(spaced(&mut types, get(column), Some(stride)), columns, false);
-                            (ty, own_size) = (TypeId::new(types.len()), size);
+                            ty = TypeId::new(types.len());
+                            own_size = size;
                             types.push(matrix);
                         }
                         (Some(&(column, _)), Some(&stride)) if stride != get(column).1 => ty = TypeId::UNKNOWN,

@@ -55,7 +55,8 @@ impl Mapping {
 
     /// Writes `pieces`. The system copies those that lie in this file, which then need no mapping.
     pub fn write_with<'a>(&self, pieces: impl Iterator<Item = &'a [u8]> + Clone, mut out: &File) -> io::Result<()> {
-        let (whole, mut file) = (self.as_ref().as_ptr_range(), &self.0.1);
+        let whole = self.as_ref().as_ptr_range();
+        let mut file = &self.0.1;
         // It halves the time on ext4. Whatever makes it fail shows again in writing, or does not matter.
         #[cfg(target_os = "linux")]
         let _ = rustix::fs::fallocate(

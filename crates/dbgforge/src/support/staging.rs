@@ -207,7 +207,8 @@ mod tests {
     fn a_temporary_name_goes_with_its_owner_or_is_renamed() {
         let folder = tempfile::tempdir().unwrap();
         let create = || TemporaryName::new(folder.path(), |name| File::create_new(name)).unwrap().1;
-        let (dropped, renamed) = (create(), create());
+        let dropped = create();
+        let renamed = create();
         assert!(temporary_names().contains(&dropped.0));
         drop(dropped);
         renamed.rename(&folder.path().join("kept")).unwrap();

@@ -86,7 +86,8 @@ impl CallFrames {
         layout: &Layout,
         source: impl Fn(usize) -> Source,
     ) -> Vec<(Range, Source)> {
-        let (mut entries, mut list) = (section.entries(bases), Vec::new());
+        let mut entries = section.entries(bases);
+        let mut list = Vec::new();
         while let Ok(Some(entry)) = entries.next() {
             let CieOrFde::Fde(partial) = entry else { continue };
             let Ok(description) = partial.parse(S::cie_from_offset) else { continue };
@@ -141,7 +142,8 @@ impl CallFrames {
             section.fde_from_offset(bases, offset.into(), S::cie_from_offset).ok()?;
         let common = description.cie();
         let mut start = Position(description.initial_address().checked_sub(self.base)?);
-        let (mut state, mut remembered) = (State::default(), Vec::new());
+        let mut state = State::default();
+        let mut remembered = Vec::new();
         let mut close = |state: &State, start: Position, end: Position| {
             let Some((range, base)) = Range::new(start, end).intersect(window).zip(state.base) else { return };
             match rules.last_mut() {

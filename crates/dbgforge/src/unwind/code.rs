@@ -75,7 +75,8 @@ impl Code {
 
     /// A function's code without the padding behind it. A call keeps the instruction that its return address points to.
     pub fn without_padding(&self, range: Range) -> Range {
-        let (mut end, mut follows_call) = (None, false);
+        let mut end = None;
+        let mut follows_call = false;
         for instruction in self.instructions(range) {
             if follows_call || !matches!(instruction.mnemonic(), Mnemonic::Nop | Mnemonic::Int3) {
                 end = Some(Position(instruction.next_ip()));
@@ -145,7 +146,8 @@ impl Code {
 /// The length of the `FF /2` instruction that `bytes` start with.
 fn indirect_call_length(bytes: &[u8]) -> Option<usize> {
     let [0xff, operand, rest @ ..] = bytes else { return None };
-    let (mode, base) = (operand >> 6, operand & 7);
+    let mode = operand >> 6;
+    let base = operand & 7;
     let has_index = mode != 3 && base == 4;
     let is_absolute = mode == 0 && if has_index { rest.first()? & 7 == 5 } else { base == 5 };
     let displacement = if mode == 2 || is_absolute { 4 } else { usize::from(mode == 1) };

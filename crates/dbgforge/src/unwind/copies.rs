@@ -69,7 +69,9 @@ impl Copies {
         const ALL: u64 = (1 << TRACKED_REGISTERS) - 1;
         let kept = (0..TRACKED_REGISTERS as u64).filter(|&number| code.architecture.survives_calls(Register(number)));
         let scratch = kept.fold(ALL, |mask, number| mask & !(1 << number));
-        let (mut at_calls, mut at_targets, mut falls_through) = (HashMap::new(), HashMap::new(), true);
+        let mut at_calls = HashMap::new();
+        let mut at_targets = HashMap::new();
+        let mut falls_through = true;
         for instruction in ranges.iter().flat_map(|range| code.instructions(range)) {
             match at_targets.remove(&instruction.ip()) {
                 Some(state) if !falls_through => follower.state = state,

@@ -27,7 +27,8 @@ impl EhFrame {
         };
         let out = NewSection::new(name, SectionKind::Unwind, architecture.pointer_size().into());
         let mut table = Self { out, architecture, kind, common_size: 0 };
-        let (return_address, depth) = (architecture.return_address().0, architecture.depth_at_entry());
+        let return_address = architecture.return_address().0;
+        let depth = architecture.depth_at_entry();
         // Any offset of a saved register can be given if the factor is -1, and the usual ones still take a byte.
         let out = table
             .out

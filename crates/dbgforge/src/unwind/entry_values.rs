@@ -66,7 +66,8 @@ impl<'a> EntryValues<'a> {
 fn untouched_until(entry: Position, ranges: &RangeSet, code: &Code) -> [Position; TRACKED_REGISTERS] {
     let first = ranges.within(Range::new(entry, Range::ALL.end)).next().unwrap_or_default();
     let mut ends = [Range::ALL.end; TRACKED_REGISTERS];
-    let (mut end, mut factory) = (entry, InstructionInfoFactory::new());
+    let mut end = entry;
+    let mut factory = InstructionInfoFactory::new();
     for instruction in code.instructions(first).take(MAX_INSTRUCTIONS) {
         // Up to the last byte, not past it: a debugger looks a caller's frame up at the next one.
         end = Position(instruction.next_ip());
@@ -75,7 +76,8 @@ fn untouched_until(entry: Position, ranges: &RangeSet, code: &Code) -> [Position
         }
         let mut written = Code::written_registers(code.architecture, factory.info(&instruction));
         while let Some(until) = ends.get_mut(written.trailing_zeros() as usize) {
-            (*until, written) = (end.min(*until), written & (written - 1));
+            *until = end.min(*until);
+            written = written & (written - 1);
         }
     }
     ends.map(|until| until.min(end))

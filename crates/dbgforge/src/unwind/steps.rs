@@ -95,10 +95,13 @@ pub fn rules_of_steps(
             Err(format!("{architecture} has no unwind tables here, so it takes no steps"))
         };
     }
-    let (mut frame, mut body, mut rules) = (Frame::at_entry(architecture), None, Vec::with_capacity(steps.len() + 1));
+    let mut frame = Frame::at_entry(architecture);
+    let mut body = None;
+    let mut rules = Vec::with_capacity(steps.len() + 1);
     let mut start = code.start;
     for &(offset, step) in steps {
-        let (end, fault) = (code.start.plus(offset.into()), |cause: &str| format!("the step at {offset}: {cause}"));
+        let end = code.start.plus(offset.into());
+        let fault = |cause: &str| format!("the step at {offset}: {cause}");
         if end < start || end > code.end || offset == 0 {
             return Err(fault("steps are in order, each at the end of an instruction of the function"));
         }

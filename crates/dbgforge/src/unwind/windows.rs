@@ -59,7 +59,9 @@ fn number(register: Register) -> Result<u8, String> {
 /// The codes in the prologue's order, and the byte that names the frame pointer.
 fn codes(steps: &[(u32, Step)]) -> Result<(Vec<Code>, u8), String> {
     // Saves count from the stack pointer at the step that sets the frame pointer, or else at the last that moves it.
-    let (mut frame, mut base, mut lowest_save) = (Frame::at_entry(Architecture::X64), (0, 8), 0);
+    let mut frame = Frame::at_entry(Architecture::X64);
+    let mut base = (0, 8);
+    let mut lowest_save = 0;
     for &(offset, step) in steps {
         let had_pointer = frame.pointer.is_some();
         frame.take(step)?;
@@ -71,7 +73,9 @@ fn codes(steps: &[(u32, Step)]) -> Result<(Vec<Code>, u8), String> {
     }
     // None may lie below it, so the table claims that the frame was that much deeper then.
     let claimed = ((lowest_save - base.1).max(0) as u64).next_multiple_of(16);
-    let (mut codes, mut saves, mut pointer) = (Vec::with_capacity(steps.len()), Vec::new(), 0);
+    let mut codes = Vec::with_capacity(steps.len());
+    let mut saves = Vec::new();
+    let mut pointer = 0;
     let mut saved = frame.saved.iter();
     for &(offset, step) in steps {
         match step {

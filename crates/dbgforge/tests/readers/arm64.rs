@@ -11,7 +11,8 @@ use crate::support::wine::Target;
 fn places(folder: &Folder, pdb: &str) -> BTreeSet<(String, String)> {
     let dump = folder.run(&format!("llvm-pdbutil-22 dump --symbols {pdb}"));
     let body = dump.split_once("`measure`").unwrap().1.split_once("`start`").unwrap().0;
-    let (mut name, mut places) = ("", BTreeSet::new());
+    let mut name = "";
+    let mut places = BTreeSet::new();
     for line in body.lines().map(str::trim) {
         if line.contains("S_LOCAL") {
             name = line.split('`').nth(1).unwrap();
@@ -43,7 +44,8 @@ fn agrees_with_clang_s_own_pdb() {
 
         folder.convert("--strip app.exe");
         check(&folder, Target::AtRest, &String::from_utf8(folder.read("arm64.c")).unwrap(), "clang");
-        let (ours, native) = (places(&folder, "app.pdb"), places(&folder, "native.pdb"));
+        let ours = places(&folder, "app.pdb");
+        let native = places(&folder, "native.pdb");
         assert!(native.len() >= 5, "{native:?}");
         assert!(ours.is_superset(&native), "{ours:?} lacks some of {native:?}");
     }

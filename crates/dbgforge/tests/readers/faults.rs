@@ -345,7 +345,8 @@ fn a_damaged_length_costs_no_later_unit() {
     }
     folder.run("x86_64-w64-mingw32-gcc-win32 -g -nostdlib -e last first.c second.c third.c last.c -o sound.exe");
     folder.run("llvm-objcopy-22 --dump-section .debug_info=info sound.exe copy.exe");
-    let (image, info) = (folder.read("sound.exe"), folder.read("info"));
+    let image = folder.read("sound.exe");
+    let info = folder.read("info");
     let length_at = |at: usize| u32::from_le_bytes(image[at..at + 4].try_into().unwrap());
     let first = image.windows(64).position(|bytes| bytes == &info[..64]).unwrap();
     let second = first + 4 + length_at(first) as usize;

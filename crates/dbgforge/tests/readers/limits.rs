@@ -59,7 +59,8 @@ impl Assembly {
 
     /// A unit for some functions, each with `locals` variables of the long name.
     fn unit(&mut self, functions: std::ops::Range<usize>, locals: usize, has_lines: bool) {
-        let (text, first) = (&mut self.0, functions.start);
+        let text = &mut self.0;
+        let first = functions.start;
         let (code, lines) = if has_lines { (Self::UNIT, ".secrel32 .Llines") } else { (Self::UNIT_WITHOUT_LINES, "") };
         writeln!(text, "0: .long 2f - 0b - 4\n.short 4\n.secrel32 .Labbreviations\n.byte 8").unwrap();
         writeln!(text, ".byte {code}\n.asciz \"u{first}.c\"\n{lines}").unwrap();
@@ -91,7 +92,8 @@ fn engine_finds(folder: &Folder, numbers: &[usize]) {
 #[test]
 fn more_units_than_streams() {
     const UNITS: usize = 70_000;
-    let (folder, mut assembly) = (Folder::new("many-units"), Assembly::new(UNITS, 1));
+    let folder = Folder::new("many-units");
+    let mut assembly = Assembly::new(UNITS, 1);
     (0..UNITS).for_each(|number| assembly.unit(number..number + 1, 1, false));
     assembly.link(&folder);
     let report = folder.convert("app.dll --strip");
@@ -102,7 +104,8 @@ fn more_units_than_streams() {
 #[test]
 fn one_huge_unit() {
     const FUNCTIONS: usize = 100_000;
-    let (folder, mut assembly) = (Folder::new("huge-unit"), Assembly::new(FUNCTIONS, 1));
+    let folder = Folder::new("huge-unit");
+    let mut assembly = Assembly::new(FUNCTIONS, 1);
     assembly.unit(0..FUNCTIONS, 8, true);
     assembly.link(&folder);
     let report = folder.convert("app.dll --strip");
@@ -120,7 +123,8 @@ fn one_huge_unit() {
 #[test]
 fn a_pdb_past_4_gib_gets_larger_pages() {
     const UNITS: usize = 700;
-    let (folder, mut assembly) = (Folder::new("large-pdb"), Assembly::new(UNITS, 62_000));
+    let folder = Folder::new("large-pdb");
+    let mut assembly = Assembly::new(UNITS, 62_000);
     (0..UNITS).for_each(|number| assembly.unit(number..number + 1, 100, true));
     assembly.link(&folder);
     folder.run("dbgforge pdb app.dll --strip");

@@ -73,7 +73,8 @@ fn section(folder: &Folder, name: &str) -> std::ops::Range<usize> {
 fn the_only_copy_of_unread_dwarf_is_not_stripped() {
     let folder = hello("unread", Gcc, "");
     let sound = folder.read("app.exe");
-    let (info, strings) = (section(&folder, ".debug_info"), section(&folder, ".debug_line_str"));
+    let info = section(&folder, ".debug_info");
+    let strings = section(&folder, ".debug_line_str");
     let second_unit = info.start + 4 + u32::from_le_bytes(sound[info.start..][..4].try_into().unwrap()) as usize;
     let third_unit = second_unit + 4 + u32::from_le_bytes(sound[second_unit..][..4].try_into().unwrap()) as usize;
     let inside =
@@ -116,7 +117,8 @@ fn the_only_copy_of_unread_dwarf_is_not_stripped() {
 fn rebase(folder: &Folder, distance: u32) {
     use object::read::pe::{ImageNtHeaders, ImageOptionalHeader, PeFile};
     fn moved<Pe: ImageNtHeaders>(bytes: &[u8], distance: u32) -> Vec<u8> {
-        let (image, mut out) = (PeFile::<Pe>::parse(bytes).unwrap(), bytes.to_vec());
+        let image = PeFile::<Pe>::parse(bytes).unwrap();
+        let mut out = bytes.to_vec();
         let sections = image.section_table();
         let mut blocks = image.data_directories().relocation_blocks(bytes, &sections).unwrap().unwrap();
         let is_wide = image.nt_headers().optional_header().magic() == 0x20b;
@@ -214,7 +216,8 @@ fn the_store_keeps_what_it_has() {
         assert_eq!(keys.len(), 1);
         std::fs::read(keys[0].as_ref().unwrap().path().join("app.exe")).unwrap()
     };
-    let (full, image) = (stored_pdb(&first), stored_image());
+    let full = stored_pdb(&first);
+    let image = stored_image();
 
     let poorer = folder.convert("app.exe --publics-only --store symbols");
     assert_has(poorer["warnings"][0].as_str().unwrap(), "app.pdb stays, since replacing it would lose ... functions");

@@ -70,7 +70,8 @@ fn simple_template_names_get_their_arguments_back() {
             .filter(|name| name.ends_with(">`") && !name.contains("<unnamed"))
             .collect::<std::collections::HashSet<_>>()
     };
-    let (whole, restored) = (names("-O0"), names("-O0 -gsimple-template-names"));
+    let whole = names("-O0");
+    let restored = names("-O0 -gsimple-template-names");
     let missing: Vec<_> = whole.difference(&restored).collect();
     println!("{} of {} names differ", missing.len(), whole.len());
     assert!(whole.len() > 1000 && missing.len() * 200 <= whole.len(), "{:#?}", &missing[..missing.len().min(10)]);

@@ -103,9 +103,13 @@ fn a_comdat_gets_sections_of_its_own() {
 
 fn random_call(builder: &mut Builder, random: &mut fastrand::Rng, convention: &Convention) {
     let mut number = |limit: u32| if random.u8(..100) == 0 { random.u32(..) } else { random.u32(..limit) };
-    let (ty, other) = (TypeId::new(2 + number(4) as usize), TypeId::new(2 + number(3) as usize));
-    let (start, size, register) = (number(16), number(16), Register(number(8).into()));
-    let (range, name) = (start..start.saturating_add(size), ["a", "b::c", "d<e>"][number(3) as usize % 3]);
+    let ty = TypeId::new(2 + number(4) as usize);
+    let other = TypeId::new(2 + number(3) as usize);
+    let start = number(16);
+    let size = number(16);
+    let register = Register(number(8).into());
+    let range = start..start.saturating_add(size);
+    let name = ["a", "b::c", "d<e>"][number(3) as usize % 3];
     let at = SourceLine { file: FileId::new(number(1) as usize), line: number(9), column: number(3) };
     let locations = [
         Location::register(register),
@@ -140,7 +144,8 @@ fn random_call(builder: &mut Builder, random: &mut fastrand::Rng, convention: &C
 fn any_calls_end_in_sections_or_an_error() {
     let mut written = 0;
     for seed in 0..3000 {
-        let (mut random, (mut builder, ..)) = (fastrand::Rng::with_seed(seed), inside(Mode::Full));
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut builder, ..) = inside(Mode::Full);
         _ = [builder.pointer(TypeId::VOID), builder.primitive("real", Encoding::Float, 8)];
         let convention = Convention::native(Architecture::X64, Platform::SystemV);
         (0..random.u8(..8)).for_each(|_| random_call(&mut builder, &mut random, &convention));

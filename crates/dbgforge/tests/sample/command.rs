@@ -120,7 +120,8 @@ fn permissions_and_links_survive() {
 #[cfg(unix)]
 #[test]
 fn the_pdb_goes_beside_the_image_that_a_link_leads_to() {
-    let (real, links) = (Folder::with(&sample()), Folder(tempfile::tempdir().unwrap()));
+    let real = Folder::with(&sample());
+    let links = Folder(tempfile::tempdir().unwrap());
     std::os::unix::fs::symlink(real.path("app.exe"), links.path("link.exe")).unwrap();
     for _ in 0..2 {
         assert_eq!(run(&links, "pdb --strip link.exe").0, 0);
@@ -145,7 +146,8 @@ fn a_report_that_cannot_be_written_is_a_failure() {
 #[test]
 fn a_signed_image_is_not_edited() {
     let mut image = sample();
-    let (entry, length) = (directory_entry(&image, 4), image.len() as u32);
+    let entry = directory_entry(&image, 4);
+    let length = image.len() as u32;
     image[entry..entry + 8].copy_from_slice(&[length.to_le_bytes(), 8u32.to_le_bytes()].concat());
     image.extend([8, 0, 0, 0, 0, 2, 2, 0]);
     let folder = Folder::with(&image);

@@ -29,7 +29,8 @@ fn the_image_names_the_pdb_by_its_identity() {
 #[test]
 fn functions_variables_and_lines() {
     let (_folder, mut pdb) = converted(&PdbOptions::default());
-    let (debug, strings) = (pdb.debug_information().unwrap(), pdb.string_table().unwrap());
+    let debug = pdb.debug_information().unwrap();
+    let strings = pdb.string_table().unwrap();
     let module = pdb.module_info(&debug.modules().unwrap().next().unwrap().unwrap()).unwrap().unwrap();
     let lines = module.line_program().unwrap();
     let describe = |symbol: pdb2::Symbol| {
@@ -83,7 +84,8 @@ fn a_structure_with_bit_fields() {
 fn the_same_input_gives_the_same_bytes() {
     let calls = Arc::new(AtomicUsize::new(0));
     let with_threads = |threads| {
-        let (mut options, calls) = (PdbOptions::default(), calls.clone());
+        let mut options = PdbOptions::default();
+        let calls = calls.clone();
         options.threads = NonZeroUsize::new(threads);
         options.progress = Some(Progress::new(move |share| {
             assert!((0.0..=1.0).contains(&share));

@@ -91,7 +91,8 @@ fn damage_ends_quickly_in_little_memory() {
     for seed in seeds(2000) {
         let mut image = damaged(&sound, &targets, !seed);
         image.truncate(if seed % 4 == 0 { fastrand::Rng::with_seed(seed).usize(..sound.len()) } else { sound.len() });
-        let (folder, mut shell) = (Folder::with(&image), std::process::Command::new("sh"));
+        let folder = Folder::with(&image);
+        let mut shell = std::process::Command::new("sh");
         shell.args([
             "-c",
             "ulimit -v 4000000; ulimit -t 5; exec \"$0\" pdb app.exe -j 2",

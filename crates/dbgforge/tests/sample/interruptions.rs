@@ -72,7 +72,8 @@ fn ctrl_c_and_sigterm_leave_no_temporary_file() {
         let status = child.wait().unwrap();
         assert!(status.success() || status.signal() == Some(signal), "step {step}: {status}");
         interrupted += usize::from(!status.success());
-        let (files, old) = (folder.files(), ("app.exe".to_owned(), image.clone()));
+        let files = folder.files();
+        let old = ("app.exe".to_owned(), image.clone());
         assert!(files == done || files == [old.clone()] || files == [old, done[1].clone()], "step {step}");
     }
     assert!(interrupted > 0);
@@ -107,9 +108,11 @@ fn runs_at_once_agree() {
 
 #[test]
 fn a_link_during_the_run_is_not_undone() {
-    let (folder, relinked) = (Folder::with(&sample()), [sample(), vec![1; 999]].concat());
+    let folder = Folder::with(&sample());
+    let relinked = [sample(), vec![1; 999]].concat();
     folder.write("new.exe", &relinked);
-    let (from, to) = (folder.path("new.exe"), folder.path("app.exe"));
+    let from = folder.path("new.exe");
+    let to = folder.path("app.exe");
     let mut options = dbgforge::PdbOptions::default();
     options.strip = true;
     options.progress = Some(dbgforge::Progress::new(move |_| drop(std::fs::rename(&from, &to))));

@@ -215,7 +215,8 @@ fn lookup_answers_each_line_before_the_next_is_sent() {
         .stderr(Stdio::null())
         .spawn()
         .unwrap();
-    let (mut input, mut answers) = (child.stdin.take().unwrap(), BufReader::new(child.stdout.take().unwrap()).lines());
+    let mut input = child.stdin.take().unwrap();
+    let mut answers = BufReader::new(child.stdout.take().unwrap()).lines();
     for (query, function) in
         [("\u{feff}0x140001000\r", json!("greet")), ("what", json!(null)), ("00000001`400010a8", json!("start"))]
     {

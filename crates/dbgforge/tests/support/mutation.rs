@@ -11,10 +11,12 @@ pub fn seeds(usual: u64) -> Range<u64> {
 
 /// Changes a few bytes in one of `targets`.
 pub fn damaged(sound: &[u8], targets: &[Range<usize>], seed: u64) -> Vec<u8> {
-    let (mut random, mut file) = (fastrand::Rng::with_seed(seed), sound.to_vec());
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut file = sound.to_vec();
     let target = random.choice(targets).unwrap();
     for _ in 0..random.usize(1..6) {
-        let (at, any) = (random.usize(target.clone()), random.u8(..));
+        let at = random.usize(target.clone());
+        let any = random.u8(..);
         let length = random.choice([1, 1, 1, 4, 8]).unwrap().min(file.len() - at);
         let near = file[at].wrapping_add(random.u8(..8)).wrapping_sub(4);
         file[at..at + length].fill(random.choice([0, 0x7f, 0x80, 0xff, any, any, near, near]).unwrap());
@@ -24,9 +26,10 @@ pub fn damaged(sound: &[u8], targets: &[Range<usize>], seed: u64) -> Vec<u8> {
 
 /// Every job that reads ends in a result, or in an error that names the file.
 pub fn reading_survives(path: &Path, rounds: u64) {
-    let (sound, name) = (std::fs::read(path).unwrap(), path.file_name().unwrap().to_str().unwrap());
-    let (original, copy) =
-        (DebugInfo::open(path, &Default::default()).unwrap(), path.with_file_name(format!("damaged-{name}")));
+    let sound = std::fs::read(path).unwrap();
+    let name = path.file_name().unwrap().to_str().unwrap();
+    let original = DebugInfo::open(path, &Default::default()).unwrap();
+    let copy = path.with_file_name(format!("damaged-{name}"));
     // Much of a PDB is padding.
     let blocks = (0..sound.len()).step_by(64).map(|start| start..sound.len().min(start + 64));
     let targets: Vec<_> =
@@ -44,8 +47,10 @@ pub fn reading_survives(path: &Path, rounds: u64) {
 fn run_every_job(path: &Path, original: &DebugInfo) -> dbgforge::Result<()> {
     dbgforge::check(path, &Default::default())?;
     let info = DebugInfo::open(path, &Default::default())?;
-    let (mut dump, mut lookup) = (DumpOptions::default(), LookupOptions::default());
-    (dump.lines, lookup.variables) = (true, true);
+    let mut dump = DumpOptions::default();
+    let mut lookup = LookupOptions::default();
+    dump.lines = true;
+    lookup.variables = true;
     for json in [false, true] {
         dump.json = json;
         info.dump(&dump, std::io::sink()).unwrap();

@@ -56,8 +56,10 @@ impl OpenFunction {
 
     fn begin_scope(&mut self, kind: ScopeKind, ranges: &[Offsets<u32>]) -> Result<(), String> {
         let ranges: Result<RangeSet, _> = ranges.iter().map(|range| self.range(range)).collect();
-        let (parent, scopes) = (self.scope, &mut self.function.scopes);
-        (self.scope, self.depth) = (ScopeId::new(scopes.len()), self.depth + 1);
+        let parent = self.scope;
+        let scopes = &mut self.function.scopes;
+        self.scope = ScopeId::new(scopes.len());
+        self.depth += 1;
         scopes.push(Scope::new(kind, parent, RangeSet::default()));
         let ranges = ranges?;
         if ranges.without(&scopes[parent.index()].ranges).next().is_some() {
@@ -116,7 +118,8 @@ impl Builder {
         if self.function.is_some() {
             self.fault("it is not ended");
         }
-        let (entry, size) = (self.symbol(symbol).plus(code.start.into()), code.end.saturating_sub(code.start));
+        let entry = self.symbol(symbol).plus(code.start.into());
+        let size = code.end.saturating_sub(code.start);
         let function = Function::bare(subprogram, Range::new(entry, entry.plus(size.into())));
         self.function = Some(OpenFunction {
             function,
@@ -301,8 +304,8 @@ impl Builder {
 
     fn add_location(&mut self, id: VariableId, offsets: Option<Offsets<u32>>, Location(location): Location) {
         let (known, before) = &self.variables;
-        let (place, architecture) =
-            (known.get(id.0.wrapping_sub(*before as u32) as usize).copied(), self.layout.architecture);
+        let place = known.get(id.0.wrapping_sub(*before as u32) as usize).copied();
+        let architecture = self.layout.architecture;
         self.change(Mode::Full, "a location", |open| {
             let (scope, index) = place.ok_or("a variable of another function is located in it")?;
             let range = offsets.map_or(Ok(Range::ALL), |offsets| open.range(&offsets));

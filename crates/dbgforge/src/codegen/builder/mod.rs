@@ -97,10 +97,11 @@ impl Builder {
     /// Starts with the target and the types of a model, which [`type_named`](Self::type_named) finds.
     /// JSON can describe more of a type than the builder's calls can.
     pub fn with_types_of(model: Model) -> Self {
-        let (Layout { architecture, platform, .. }, table) = (model.layout, model.types);
+        let Layout { architecture, platform, .. } = model.layout;
+        let table = model.types;
         let extent = |(id, _)| table.size(id).map(|size| Extent::of_scalar(size, architecture, platform));
-        let (bare, extents) =
-            (table.iter().map(|(id, _)| table.bare_id(id)).collect(), table.iter().map(extent).collect());
+        let bare = table.iter().map(|(id, _)| table.bare_id(id)).collect();
+        let extents = table.iter().map(extent).collect();
         Self { bare, extents, types: table.into_types(), ..Self::new(architecture, platform, Mode::Full) }
     }
 
@@ -124,8 +125,10 @@ impl Builder {
     pub fn unit(&mut self, name: &str, directory: &str, producer: &str, language: Language) {
         if self.mode != Mode::Off {
             let unit = &mut self.unit;
-            (unit.name, unit.directory, unit.producer, unit.language) =
-                (path::join(&[directory, name]), directory.into(), producer.into(), language);
+            unit.name = path::join(&[directory, name]);
+            unit.directory = directory.into();
+            unit.producer = producer.into();
+            unit.language = language;
         }
     }
 
@@ -159,7 +162,8 @@ impl Builder {
         if !matches!(self.types[signature.index()], Type::Function(_) | Type::Unknown) {
             self.fault(format_args!("{about}: its type is no signature"));
         }
-        let (name, declared_at) = (QualifiedName::parse(name, self.unit.language), self.known_line(declared_at));
+        let name = QualifiedName::parse(name, self.unit.language);
+        let declared_at = self.known_line(declared_at);
         self.unit.subprograms.push(Subprogram { signature, declared_at, ..Subprogram::named(name) });
         SubprogramId::new(self.unit.subprograms.len() - 1)
     }
@@ -169,7 +173,8 @@ impl Builder {
     pub fn linkage(&mut self, subprogram: SubprogramId, mangled_name: &str, is_external: bool) {
         if self.mode != Mode::Off && self.is_subprogram(subprogram) {
             let subprogram = &mut self.unit.subprograms[subprogram.index()];
-            (subprogram.linkage_name, subprogram.is_external) = (mangled_name.into(), is_external);
+            subprogram.linkage_name = mangled_name.into();
+            subprogram.is_external = is_external;
         }
     }
 
@@ -222,10 +227,8 @@ impl Builder {
         } = self;
         let types = TypeTable::new(types, layout.architecture.pointer_size());
         for Called { function, convention, length, result_pointer } in called {
-            let (function, arrival) = (
-                &mut unit.functions[function],
-                Arrival { convention: &conventions[convention], length, result_pointer },
-            );
+            let function = &mut unit.functions[function];
+            let arrival = Arrival { convention: &conventions[convention], length, result_pointer };
             let Subprogram { name, signature, .. } = &unit.subprograms[function.subprogram.index()];
             faults.extend(
                 Caller::place(function, *signature, &arrival, &types, &layout)

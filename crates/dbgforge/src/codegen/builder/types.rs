@@ -182,7 +182,8 @@ impl Builder {
         for &Member { name: own_name, ty, bit_offset, width } in members {
             let about = format_args!("type {name}: member {}", own_name.unwrap_or("that is a base"));
             let (ty, extent) = self.sized_type(ty, about);
-            let (bit_offset, access) = (packer.add(extent, width, bit_offset), Access::Public);
+            let bit_offset = packer.add(extent, width, bit_offset);
+            let access = Access::Public;
             let is_sound = match width {
                 Some(width) => own_name.is_some() && (1..=extent.size.min(8) * 8).contains(&width.into()),
                 None => bit_offset.is_multiple_of(8),
@@ -202,7 +203,8 @@ impl Builder {
         }
         let extent = packer.finish(size);
         aggregate.size = Some(extent.size);
-        (self.types[ty.index()], self.extents[ty.index()]) = (Type::Aggregate(Box::new(aggregate)), Some(extent));
+        self.types[ty.index()] = Type::Aggregate(Box::new(aggregate));
+        self.extents[ty.index()] = Some(extent);
     }
 
     /// Declares and defines a structure.
@@ -259,8 +261,9 @@ impl Builder {
             || hash(kind, class.into_iter().chain([result]).chain(parameters.iter().copied())),
             |builder| {
                 let mut known = |ty| builder.known_type(ty, "a signature");
-                let (result, class, parameters) =
-                    (known(result), class.map(&mut known), parameters.iter().copied().map(&mut known).collect());
+                let result = known(result);
+                let class = class.map(&mut known);
+                let parameters = parameters.iter().copied().map(&mut known).collect();
                 let this = class.map(|class| builder.pointer(class));
                 let convention = CallingConvention::C;
                 (Type::Function(Signature { result, parameters, is_variadic: false, class, this, convention }), None)

@@ -77,7 +77,8 @@ impl Registration {
     pub fn new(model: &Model, address_of: impl Fn(&str) -> Option<u64>) -> Result<Self> {
         const REGISTER: u32 = 1;
         let (file, report) = model.memory_image(&address_of)?;
-        let (address, size) = (file.as_ptr().expose_provenance(), file.len() as u64);
+        let address = file.as_ptr().expose_provenance();
+        let size = file.len() as u64;
         let mut entries = ENTRIES.lock().unwrap_or_else(PoisonError::into_inner);
         let key = entries.last_key_value().map_or(0, |(last, _)| last + 1);
         entries.insert(

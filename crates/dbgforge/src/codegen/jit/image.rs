@@ -25,8 +25,8 @@ impl Model {
             has_own_tables: false,
             is_memory: true,
         };
-        let (Written { sections, report, .. }, mut elf) =
-            (self.sections_for(&to, &WriteOptions::default())?, ElfFile::empty(self.layout.architecture));
+        let Written { sections, report, .. } = self.sections_for(&to, &WriteOptions::default())?;
+        let mut elf = ElfFile::empty(self.layout.architecture);
         let mut parts = Vec::new();
         for (_, function, name) in self.functions() {
             for part in function.ranges().iter() {

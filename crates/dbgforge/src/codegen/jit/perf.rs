@@ -36,7 +36,8 @@ fn put_record(out: &mut Vec<u8>, kind: u32, fields: impl FnOnce(&mut Vec<u8>) ->
 
 fn put_lines(out: &mut Vec<u8>, unit: &Unit, function: &Function, part: Range, address: u64) {
     const LINES: u32 = 2;
-    let (mut rows, mut end) = (Vec::new(), part.start);
+    let mut rows = Vec::new();
+    let mut end = part.start;
     for (range, at) in clipped(&function.lines, part) {
         let path = &unit.files[at.file.index()].path;
         rows.extend((range.start > end).then_some((end, 0, path)).into_iter().chain([(range.start, at.line, path)]));
@@ -58,7 +59,8 @@ impl PerfDump {
     #[allow(unsafe_code)]
     pub fn create(folder: impl AsRef<Path>, architecture: Architecture) -> Result<Self> {
         const MAGIC: u32 = 0x4a69_5444;
-        let (path, mut header) = (folder.as_ref().join(format!("jit-{}.dump", std::process::id())), Vec::new());
+        let path = folder.as_ref().join(format!("jit-{}.dump", std::process::id()));
+        let mut header = Vec::new();
         header
             .u32(MAGIC)
             .u32(1)
@@ -84,7 +86,8 @@ impl PerfDump {
     /// where they will run. Code that later takes their place needs only its own record.
     pub fn record<'a>(&mut self, model: &Model, code_of: impl Fn(&str, usize) -> Option<&'a [u8]>) -> Result<()> {
         const CODE: u32 = 0;
-        let (mut out, thread) = (Vec::new(), rustix::thread::gettid().as_raw_pid() as u32);
+        let mut out = Vec::new();
+        let thread = rustix::thread::gettid().as_raw_pid() as u32;
         for (unit, function, name) in model.functions() {
             for part in function.ranges().iter() {
                 let (symbol, offset) = model.symbol_of(part.start)?;

@@ -37,14 +37,17 @@ pub fn frame_rules(records: &[u8], origin: u64, strings: &[u8], report: &mut Rep
         let mut fields = Fields(record);
         let start = Position(origin + u64::from(fields.u32()?));
         let range = Range::new(start, start.plus(fields.u32()?.into()));
-        let (locals, program, saved) = (fields.u32()?, fields.skip(8)?.u32()?, fields.skip(2)?.u16()?);
+        let locals = fields.u32()?;
+        let program = fields.skip(8)?.u32()?;
+        let saved = fields.skip(2)?.u16()?;
         let program = strings.get(program as usize..).unwrap_or_default();
         let program = str::from_utf8(until_zero(&program[..program.len().min(MAX_PROGRAM_LENGTH)])).unwrap_or("");
         Some((range, run(program, i64::from(locals) + i64::from(saved))))
     };
     let mut parsed: Vec<_> = records.chunks(FRAME_RECORD_SIZE).filter_map(parse).collect();
     parsed.sort_by_key(|(range, _)| range.start);
-    let (mut rules, mut next) = (Vec::new(), Range::ALL.end);
+    let mut rules = Vec::new();
+    let mut next = Range::ALL.end;
     for (range, rule) in parsed.into_iter().rev() {
         let range = Range::new(range.start, range.end.min(std::mem::replace(&mut next, range.start)));
         report.omit_many(Omission::FrameRule, rule.is_none().into());
@@ -68,7 +71,10 @@ fn run(program: &str, depth: i64) -> Option<(FrameBase, Vec<SavedRegister>, Opti
         Term::Name(name) => Some(Term::Sum(register(name)?, 0, None)),
         _ => Some(term),
     };
-    let (mut stack, mut base, mut saved, mut realigned) = (Vec::new(), None, Vec::new(), None);
+    let mut stack = Vec::new();
+    let mut base = None;
+    let mut saved = Vec::new();
+    let mut realigned = None;
     for word in program.split_whitespace() {
         let result = match word {
             "+" | "-" => {

@@ -12,7 +12,8 @@ pub fn typedef_of(record: Record<'_>) -> Option<(&[u8], u32)> {
 
 /// The static, thread-local or constant that a symbol describes, unless the linker dropped it.
 pub fn global_of(record: Record, context: &Context, language: Language) -> Option<Global> {
-    let (kind, mut fields) = (record.kind(), record.fields());
+    let kind = record.kind();
+    let mut fields = record.fields();
     let ty = context.types.get(fields.u32()?).unwrap_or(TypeId::UNKNOWN);
     let location = match kind {
         _ if record.is_constant() => Location::Constant(fields.constant()?),

@@ -38,10 +38,12 @@ pub fn is_def_range(kind: u16) -> bool {
 
 impl Locator<'_> {
     pub fn add(&self, record: Record, places: &mut Places, faults: &mut Faults) -> Option<()> {
-        let (kind, mut fields) = (record.kind(), record.fields());
+        let kind = record.kind();
+        let mut fields = record.fields();
         let (piece, found) = match kind {
             S_DEFRANGE_REGISTER | S_DEFRANGE_SUBFIELD_REGISTER => {
-                let (register, _attributes) = (fields.u16()?, fields.u16()?);
+                let register = fields.u16()?;
+                let _attributes = fields.u16()?;
                 let piece = if kind == S_DEFRANGE_REGISTER { None } else { Some(fields.u32()? & 0xfff) };
                 (piece, self.register(register, piece, faults))
             }
@@ -49,7 +51,9 @@ impl Locator<'_> {
                 (None, self.in_frame(fields.i32()?, faults).map(|address| (Location::Memory(address), None)))
             }
             _ => {
-                let (register, flags, offset) = (fields.u16()?, fields.u16()?, fields.i32()?);
+                let register = fields.u16()?;
+                let flags = fields.u16()?;
+                let offset = fields.i32()?;
                 let behind = if kind == S_DEFRANGE_REGISTER_REL { None } else { Some(fields.i32()?.into()) };
                 let locate = |address| behind.map_or(Location::Memory(address), |at| Location::Indirect(address, at));
                 (
@@ -111,7 +115,8 @@ impl Locator<'_> {
     }
 
     fn ranges(&self, mut fields: Fields, faults: &mut Faults) -> Option<Vec<Range>> {
-        let (start, length) = (self.context.position(&mut fields)?, u64::from(fields.u16()?));
+        let start = self.context.position(&mut fields)?;
+        let length = u64::from(fields.u16()?);
         if length > MAX_RANGE_LENGTH {
             let name = &self.variable.name;
             faults.at_symbol(
@@ -138,7 +143,9 @@ impl Locator<'_> {
         let size = self.context.types.table.size(self.variable.ty).unwrap_or(0);
         // A value that is too wide for the whole register breaks a rule of the model.
         if piece.is_none() && width < size && size <= architecture.pointer_size().into() {
-            let (name, number, register) = (&self.variable.name, register, architecture.register_name(register));
+            let name = &self.variable.name;
+            let number = register;
+            let register = architecture.register_name(register);
             // Writing the low half of a register clears the rest, and LLVM relies on that.
             let rule =
                 if width == 4 && architecture.is_general(number) { Rule::HalfRegister } else { Rule::NarrowRegister };

@@ -26,7 +26,8 @@ impl Lowering<'_> {
         members.aggregate.is_flattened = true;
         let mut fields = self.list(self.current, list, LF_FIELDLIST);
         while !fields.is_empty() {
-            let (kind, attributes) = (fields.u16()?, fields.u16()?);
+            let kind = fields.u16()?;
+            let attributes = fields.u16()?;
             if kind == LF_INDEX {
                 let next = fields.u32()?;
                 fields = self.list(std::mem::replace(&mut list, next), next, LF_FIELDLIST);
@@ -87,13 +88,15 @@ impl Lowering<'_> {
                 aggregate.methods.push(Method { name: fields.text()?, ..method });
             }
             LF_METHOD => {
-                let (mut list, name) = (self.list(self.current, fields.u32()?, LF_METHODLIST), fields.text()?);
+                let mut list = self.list(self.current, fields.u32()?, LF_METHODLIST);
+                let name = fields.text()?;
                 while let Some(attributes) = list.u16() {
                     aggregate.methods.push(Method { name: name.clone(), ..self.method(attributes, list.skip(2)?)? });
                 }
             }
             LF_NESTTYPE => {
-                let (target, name) = (self.id(fields.u32()?), fields.text()?);
+                let target = self.id(fields.u32()?);
+                let name = fields.text()?;
                 if !name.is_empty() && !name.starts_with("<unnamed-") {
                     let name = QualifiedName::new(owner.full(), &name, Language::Cpp);
                     aggregate.nested.push(self.named(name, target, false));
@@ -105,12 +108,15 @@ impl Lowering<'_> {
     }
 
     fn field(&mut self, access: Access, fields: &mut Fields) -> Option<Field> {
-        let (index, offset, name) = (fields.u32()?, fields.number()? as u64, fields.text()?);
+        let index = fields.u32()?;
+        let offset = fields.number()? as u64;
+        let name = fields.text()?;
         let mut field =
             Field { name, ty: self.id(index), access, bit_offset: offset.saturating_mul(8), bit_size: None };
         if let Some(record) = self.records.get(index).filter(|record| record.kind() == LF_BITFIELD) {
             let mut bits = record.fields();
-            (field.ty, field.bit_size) = (self.id(bits.u32()?), Some(bits.u8()?.into()));
+            field.ty = self.id(bits.u32()?);
+            field.bit_size = Some(bits.u8()?.into());
             field.bit_offset = field.bit_offset.saturating_add(bits.u8()?.into());
         }
         Some(field)

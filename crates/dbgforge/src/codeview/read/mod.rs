@@ -39,7 +39,8 @@ pub struct Context {
 impl Context {
     /// Reads an offset and a section. The inner `None` is code or data that the linker dropped.
     fn position(&self, fields: &mut Fields) -> Option<Option<Position>> {
-        let (offset, section) = (fields.u32()?, fields.u16()?);
+        let offset = fields.u32()?;
+        let section = fields.u16()?;
         Some(position_of(&self.layout, section, offset))
     }
 }

@@ -93,7 +93,8 @@ impl ModuleReader<'_> {
     }
 
     fn read_symbol(&mut self, record: Record) -> Option<()> {
-        let (kind, mut fields) = (record.kind(), record.fields());
+        let kind = record.kind();
+        let mut fields = record.fields();
         if is_def_range(kind) {
             let Some((variable, places)) = &mut self.local else { return Some(()) };
             let &Procedure { frame_flags, range: code, .. } = self.procedure.as_ref()?;
@@ -127,7 +128,8 @@ impl ModuleReader<'_> {
 
     fn compiler(&mut self, mut fields: Fields) -> Option<()> {
         const LINKER: u32 = 7;
-        let (language, back_end) = (fields.u32()? & 0xff, fields.skip(10)?.bytes(8)?);
+        let language = fields.u32()? & 0xff;
+        let back_end = fields.skip(10)?.bytes(8)?;
         if language == LINKER && back_end == [0; 8] {
             self.faults.at_symbol(Rule::LinkerVersion, "the back end's version is zero");
         }
@@ -151,8 +153,10 @@ impl ModuleReader<'_> {
 
     fn build_information(&mut self, id: u32) -> Option<()> {
         let arguments: Vec<_> = words(self.context.ids.get(id)?.fields().skip(2)?.bytes(12)?).collect();
-        let (directory, source) = (self.string(arguments[0])?, self.string(arguments[2])?);
-        (self.unit.name, self.unit.directory) = (path::join(&[&directory, &source]), directory);
+        let directory = self.string(arguments[0])?;
+        let source = self.string(arguments[2])?;
+        self.unit.name = path::join(&[&directory, &source]);
+        self.unit.directory = directory;
         Some(())
     }
 
@@ -175,7 +179,9 @@ impl ModuleReader<'_> {
     fn subprogram_with_id(&mut self, id: u32) -> Option<Subprogram> {
         let record = self.context.ids.get(id).filter(|id| matches!(id.kind(), LF_FUNC_ID | LF_MFUNC_ID))?;
         let mut fields = record.fields();
-        let (scope, signature, leaf) = (fields.u32()?, self.type_at(fields.u32()?), fields.text()?);
+        let scope = fields.u32()?;
+        let signature = self.type_at(fields.u32()?);
+        let leaf = fields.text()?;
         let scope = match record.kind() {
             LF_FUNC_ID => self.string(scope),
             _ => self
@@ -193,8 +199,10 @@ impl ModuleReader<'_> {
     }
 
     fn open(&mut self, record: Record) -> Option<()> {
-        let (kind, mut fields) = (record.kind(), record.fields());
-        let (stated_parent, stated_end) = (fields.u32()?, fields.u32()?);
+        let kind = record.kind();
+        let mut fields = record.fields();
+        let stated_parent = fields.u32()?;
+        let stated_end = fields.u32()?;
         let parent = self.open.last().map_or(0, |parent| parent.offset);
         if self.context.layout.is_linked && stated_parent as usize != parent && kind != S_SEPCODE {
             self.faults
@@ -203,7 +211,8 @@ impl ModuleReader<'_> {
         let scope = match (kind, self.scope()) {
             _ if record.is_procedure() && self.open.is_empty() => self.procedure(kind, fields)?,
             (S_BLOCK32, Some(parent)) => {
-                let (length, start) = (fields.u32()?, self.context.position(&mut fields)?);
+                let length = fields.u32()?;
+                let start = self.context.position(&mut fields)?;
                 let range = start.map(|start| Range::new(start, start.plus(length.into())));
                 Some(self.procedure.as_mut()?.add_block(parent, range))
             }
@@ -219,8 +228,11 @@ impl ModuleReader<'_> {
     }
 
     fn procedure(&mut self, kind: u16, mut fields: Fields) -> Option<Option<ScopeId>> {
-        let (length, prologue, index) = (fields.skip(4)?.u32()?, fields.u32()?, fields.skip(4)?.u32()?);
-        let (start, name) = (self.context.position(&mut fields)?, fields.skip(1)?.text()?);
+        let length = fields.skip(4)?.u32()?;
+        let prologue = fields.u32()?;
+        let index = fields.skip(4)?.u32()?;
+        let start = self.context.position(&mut fields)?;
+        let name = fields.skip(1)?.text()?;
         let Some(range) = start.map(|start| Range::new(start, start.plus(length.into()))).filter(|_| length > 0) else {
             self.faults.report.omit(Omission::DroppedFunction);
             return Some(None);
@@ -306,7 +318,8 @@ impl ModuleReader<'_> {
         const PARAMETER: u16 = 1;
         const EBP: u16 = 22;
         let has_offset = matches!(kind, S_REGREL32 | S_BPREL32);
-        let (offset, ty) = (if has_offset { fields.i32()? } else { 0 }, self.type_at(fields.u32()?));
+        let offset = if has_offset { fields.i32()? } else { 0 };
+        let ty = self.type_at(fields.u32()?);
         let flags_or_register = if kind == S_BPREL32 { EBP } else { fields.u16()? };
         let is_parameter = kind == S_LOCAL && flags_or_register & PARAMETER != 0;
         let mut variable = Variable { name: fields.text()?, ty, is_parameter, locations: Vec::new() };

@@ -64,14 +64,16 @@ impl ObjectReader {
             ids = RecordTable::default();
         }
         let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| &part.1[..]);
-        let (mut typedefs, mut depth) = (Vec::new(), 0usize);
+        let mut typedefs = Vec::new();
+        let mut depth = 0usize;
         for (_, record) in of_kind(DEBUG_S_SYMBOLS).flat_map(|symbols| placed_records(symbols, 0)) {
             let closes = matches!(record.kind(), S_END | S_INLINESITE_END | S_PROC_ID_END);
             depth = (depth + usize::from(record.opens_scope())).saturating_sub(closes.into());
             typedefs.extend(typedef_of(record).filter(|_| depth == 0));
         }
         let types = Types::read(&ids, &typedefs, binary.layout.architecture.pointer_size(), report);
-        let (strings, mut frames) = (of_kind(DEBUG_S_STRINGTABLE).next().unwrap_or_default(), Vec::new());
+        let strings = of_kind(DEBUG_S_STRINGTABLE).next().unwrap_or_default();
+        let mut frames = Vec::new();
         for mut fields in of_kind(DEBUG_S_FRAMEDATA).map(Fields) {
             let origin = fields.u32().unwrap_or(0);
             frames.extend(frame_rules(fields.0, origin.into(), strings, report));
@@ -103,7 +105,8 @@ impl Source for ObjectReader {
     fn unit(&self, _: usize) -> (Option<Unit>, Report) {
         let subsections: Vec<_> = self.subsections.iter().map(|(kind, contents)| (*kind, &contents[..])).collect();
         let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| part.1);
-        let (symbols, strings) = (of_kind(DEBUG_S_SYMBOLS).collect(), of_kind(DEBUG_S_STRINGTABLE).next());
+        let symbols = of_kind(DEBUG_S_SYMBOLS).collect();
+        let strings = of_kind(DEBUG_S_STRINGTABLE).next();
         let module = Module { name: &self.name, symbols, strings: strings.unwrap_or_default(), subsections };
         let mut report = Report::default();
         (read_module(&module, &self.context, &mut report), report)

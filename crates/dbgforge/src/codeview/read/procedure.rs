@@ -19,7 +19,8 @@ fn rows_in(lines: &[(Range, SourceLine)], window: Range) -> impl Iterator<Item =
 
 impl Procedure {
     pub fn new(subprogram: SubprogramId, range: Range, module_lines: &[(Range, SourceLine)]) -> Self {
-        let (function, lines) = (Function::bare(subprogram, range), vec![rows_in(module_lines, range).collect()]);
+        let function = Function::bare(subprogram, range);
+        let lines = vec![rows_in(module_lines, range).collect()];
         Self { function, range, frame_flags: None, lines, frames: vec![ScopeId::default()] }
     }
 
@@ -53,7 +54,8 @@ impl Procedure {
 
     /// Also says whether a scope reached past its parent.
     pub fn finish(mut self) -> (Function, bool) {
-        let (scopes, mut has_grown) = (&mut self.function.scopes, false);
+        let scopes = &mut self.function.scopes;
+        let mut has_grown = false;
         let mut inlined = vec![Vec::new(); scopes.len()];
         grow_around_children(scopes, |_, _| has_grown = true);
         for scope in scopes.iter().filter(|scope| matches!(scope.kind, ScopeKind::Inlined { .. })) {

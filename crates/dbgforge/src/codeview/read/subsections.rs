@@ -13,7 +13,8 @@ use crate::support::fields::Fields;
 
 /// The kind and contents of each subsection, or the offset of the one that is cut short.
 pub fn split_subsections(bytes: &[u8]) -> Result<Vec<(u32, &[u8])>, usize> {
-    let (mut fields, mut all) = (Fields(bytes), Vec::new());
+    let mut fields = Fields(bytes);
+    let mut all = Vec::new();
     while !fields.is_empty() {
         let offset = bytes.len() - fields.0.len();
         all.push(fields.u32().zip(fields.counted(1)).ok_or(offset)?);
@@ -50,10 +51,13 @@ impl Tables {
     fn read_files(&mut self, bytes: &[u8], strings: &[u8], faults: &mut Faults) -> Option<()> {
         const MD5: u8 = 1;
         const MAX_PATH_LENGTH: usize = 1 << 15;
-        let (mut fields, mut by_name) = (Fields(bytes), HashMap::new());
+        let mut fields = Fields(bytes);
+        let mut by_name = HashMap::new();
         while !fields.is_empty() {
-            let (entry, name) = ((bytes.len() - fields.0.len()) as u32, fields.u32()?);
-            let (length, kind) = (fields.u8()?, fields.u8()?);
+            let entry = (bytes.len() - fields.0.len()) as u32;
+            let name = fields.u32()?;
+            let length = fields.u8()?;
+            let kind = fields.u8()?;
             let md5 = fields.bytes(length.into())?.try_into().ok().filter(|_| kind == MD5);
             fields.align_in(bytes);
             let id = *by_name.entry(name).or_insert_with(|| {
@@ -92,11 +96,14 @@ impl Tables {
     }
 
     fn read_lines(&mut self, mut fields: Fields, context: &Context, faults: &mut Faults) -> Option<()> {
-        let (start, has_columns, size) = (context.position(&mut fields)?, fields.u16()? & 1 != 0, fields.u32()?);
+        let start = context.position(&mut fields)?;
+        let has_columns = fields.u16()? & 1 != 0;
+        let size = fields.u32()?;
         let Some(start) = start else { return Some(()) };
         let mut rows: Vec<(Position, Option<SourceLine>)> = Vec::new();
         while !fields.is_empty() {
-            let (file, count) = (fields.u32()?, fields.u32()? as usize);
+            let file = fields.u32()?;
+            let count = fields.u32()? as usize;
             let mut lines = Fields(fields.skip(4)?.bytes(count.checked_mul(8)?)?);
             let mut columns = Fields(fields.bytes(if has_columns { 4 * count } else { 0 })?);
             while let Some((offset, line)) = lines.u32().zip(lines.u32()) {

@@ -112,7 +112,9 @@ impl<'a> Lowering<'a> {
 
     /// Gives each record its id, and a forward reference that of its definition. Returns those that have their own.
     fn number_records(&mut self) -> Vec<u32> {
-        let (mut own, mut definitions, mut forward) = (Vec::new(), HashMap::new(), Vec::new());
+        let mut own = Vec::new();
+        let mut definitions = HashMap::new();
+        let mut forward = Vec::new();
         for (index, record) in self.records.iter() {
             let tag = TagRecord::parse(record);
             match record.kind() {
@@ -203,7 +205,8 @@ impl<'a> Lowering<'a> {
         let mut fields = record.fields();
         match record.kind() {
             LF_MODIFIER => {
-                let (target, flags) = (self.id(fields.u32()?), fields.u16()?);
+                let target = self.id(fields.u32()?);
+                let flags = fields.u16()?;
                 self.sizes[id.index()] = self.sizes[target.index()];
                 Some(self.qualified(Type::Qualified(Qualifier::Other, target), flags & 1 != 0, flags & 2 != 0, id))
             }
@@ -224,8 +227,10 @@ impl<'a> Lowering<'a> {
 
     fn pointer(&mut self, mut fields: Fields, id: TypeId) -> Option<Type> {
         const NEAR_64: u32 = 0x0c;
-        let (target, attributes) = (self.id(fields.u32()?), fields.u32()?);
-        let (mode, size) = (attributes >> 5 & 7, attributes >> 13 & 0x3f);
+        let target = self.id(fields.u32()?);
+        let attributes = fields.u32()?;
+        let mode = attributes >> 5 & 7;
+        let size = attributes >> 13 & 0x3f;
         // LLVM gives some references the size of their target, so a plain pointer's kind decides.
         let size = if matches!(mode, 2 | 3) { size } else { if attributes & 0x1f == NEAR_64 { 8 } else { 4 } };
         self.sizes[id.index()] = Some(size.into());
@@ -243,7 +248,8 @@ impl<'a> Lowering<'a> {
     }
 
     fn array(&mut self, mut fields: Fields, id: TypeId) -> Option<Type> {
-        let (mut element, size) = (self.id(fields.u32()?), u64::try_from(fields.skip(4)?.number()?).ok()?);
+        let mut element = self.id(fields.u32()?);
+        let size = u64::try_from(fields.skip(4)?.number()?).ok()?;
         self.sizes[id.index()] = Some(size);
         let length = self.sizes[element.index()].and_then(|stride| size.checked_div(stride));
         let mut lengths = smallvec![length.filter(|&length| length > 0)];
@@ -294,7 +300,8 @@ impl<'a> Lowering<'a> {
         if underlying >= FIRST_INDEX {
             self.fault(Rule::EnumBase, format_args!("the enum is based on {underlying:#x}, which is no built-in type"));
         }
-        let (underlying, enumerators) = (self.id(underlying), members.enumerators);
+        let underlying = self.id(underlying);
+        let enumerators = members.enumerators;
         let size = self.size(underlying).unwrap_or(4) as u32;
         Some(Type::Enum(Box::new(Enum { name, size, is_signed: false, is_scoped: false, underlying, enumerators })))
     }

@@ -11,9 +11,11 @@ use crate::unwind::{Calls, EntryValues};
 use crate::{Item, Omission, Report};
 
 pub fn adapt(function: &mut Function, language: Language, context: &Context, report: &mut Report) {
-    let (code, keeps_registers) = (context.code, context.keeps_registers && language != Language::Go);
+    let code = context.code;
+    let keeps_registers = context.keeps_registers && language != Language::Go;
     let original = report.ledger.is_some().then(|| function.scopes.clone());
-    let (ranges, mut scopes) = (function.ranges().clone(), std::mem::take(&mut function.scopes));
+    let ranges = function.ranges().clone();
+    let mut scopes = std::mem::take(&mut function.scopes);
     let entry_values = EntryValues::new(code, function.entry, &ranges);
     let mut calls = Calls::new(code, &ranges, &function.lines, &function.frame);
     for scope in &mut scopes {
@@ -106,7 +108,8 @@ fn hide_scratch_registers_in_callers(
     let is_scratch = |location: &Location| {
         matches!(location, Location::Register(_)) && needs_scratch_register(location, architecture)
     };
-    let (count, looked_up) = (variable.locations.len(), Range::new(scope.start, scope.end.plus(1)));
+    let count = variable.locations.len();
+    let looked_up = Range::new(scope.start, scope.end.plus(1));
     for index in 0..count {
         if !variable.locations[index].1.parts().any(is_scratch) {
             continue;

@@ -24,7 +24,8 @@ pub fn write_bare(procedures: &[BareProcedure], comdat_of: &dyn Fn(Position) -> 
             follows,
             ..NewSection::new(".debug$S", SectionKind::Debug, 4)
         });
-        let (start, length) = (section.bytes.u32(DEBUG_S_SYMBOLS).u32(0).len(), code.len() as u32);
+        let start = section.bytes.u32(DEBUG_S_SYMBOLS).u32(0).len();
+        let length = code.len() as u32;
         let kind = if *is_external { S_GPROC32 } else { S_LPROC32 };
         put_symbol(&mut section.bytes, kind, |out| {
             out.bytes(&[0; 12]).u32(length).u32(0).u32(length - 1).bytes(&[0; 11]).name(name)

@@ -82,7 +82,8 @@ impl Writer<'_> {
             }
             Type::Array(array) => self.array(array),
             Type::String(length) => {
-                let (size, characters) = (u32::try_from(*length).ok()?, self.dimension(simple::CHAR, *length));
+                let size = u32::try_from(*length).ok()?;
+                let characters = self.dimension(simple::CHAR, *length);
                 Some(primitives::counted_string(id, size, characters, &mut self.records, self.first))
             }
             Type::Function(signature) => {
@@ -106,7 +107,8 @@ impl Writer<'_> {
             PointerKind::Plain => self.element(target),
             _ => self.indexes.reference(target),
         };
-        let (target, size) = (target.unwrap_or(simple::VOID), self.types.pointer_size());
+        let target = target.unwrap_or(simple::VOID);
+        let size = self.types.pointer_size();
         if kind == PointerKind::Plain && qualifiers == 0 && target < 0x100 {
             return target | if size == 8 { 0x600 } else { 0x400 };
         }
@@ -120,7 +122,8 @@ impl Writer<'_> {
         let attributes = pointer_attributes(PointerKind::Plain, self.types.pointer_size()) & 0x1f
             | mode << 5
             | (self.types.size(id)? as u32) << 13;
-        let (class, target) = (self.class(class)?, self.indexes.reference(target)?);
+        let class = self.class(class)?;
+        let target = self.indexes.reference(target)?;
         Some(self.add(LF_POINTER, |out| out.u32(target).u32(attributes).u32(class).u16(representation)))
     }
 

@@ -84,7 +84,9 @@ impl Definitions<'_> {
 
     /// The members of an anonymous structure or union become the outer type's own.
     fn list_fields(&self, fields: &[Field], run: &mut Run) {
-        let (mut open, mut outer, mut visits) = ((fields.iter(), 0u64), Vec::new(), 0);
+        let mut open = (fields.iter(), 0u64);
+        let mut outer = Vec::new();
+        let mut visits = 0;
         loop {
             let Some(field) = open.0.next() else {
                 let Some(resumed) = outer.pop() else { return };
@@ -123,8 +125,8 @@ impl Definitions<'_> {
     /// A debugger loads one value of the field's type and shifts it, so the bits must lie inside that.
     /// In a packed structure, that may take an unaligned start or a wider type.
     fn bit_field(&self, field: &Field, bits: u64, width: u32, run: &mut Run) -> Option<(u32, u64)> {
-        let (size, signed) =
-            (self.types.size(field.ty).filter(|size| (1..=8).contains(size))?, self.types.is_signed(field.ty)?);
+        let size = self.types.size(field.ty).filter(|size| (1..=8).contains(size))?;
+        let signed = self.types.is_signed(field.ty)?;
         // WinDbg gives a bit field of `wchar_t` a sign.
         let own =
             self.indexes.reference(field.ty).map(|own| if own == simple::WIDE_CHAR { simple::U16 } else { own })?;

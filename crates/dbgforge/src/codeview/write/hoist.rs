@@ -25,7 +25,8 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
             continue;
         }
         let (outer, block) = scopes.split_at_mut(index);
-        let (site, Scope { ranges, variables, .. }) = (&mut outer[frames[index].index()].variables, &mut block[0]);
+        let site = &mut outer[frames[index].index()].variables;
+        let Scope { ranges, variables, .. } = &mut block[0];
         for mut variable in variables.drain(..) {
             if !variable.is_fixed() {
                 let clip = |(range, location): &(Range, Location)| {
@@ -33,7 +34,8 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
                 };
                 variable.locations = variable.locations.iter().flat_map(clip).collect();
             }
-            let (mut twin, mut is_hiding) = (None, false);
+            let mut twin = None;
+            let mut is_hiding = false;
             for other in
                 site.iter_mut().rev().take(SEARCHED).filter(|other| other.name == variable.name && !other.is_fixed())
             {

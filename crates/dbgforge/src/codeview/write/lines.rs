@@ -73,7 +73,8 @@ pub fn put_annotations(
             }
             put(BA_OP_CHANGE_CODE_OFFSET, bytes_moved);
         }
-        (position, current) = (range.start, (writer.file_offset(line.file), line.line));
+        position = range.start;
+        current = (writer.file_offset(line.file), line.line);
         if lines.get(index + 1).is_none_or(|next| next.0.start != range.end) {
             put(BA_OP_CHANGE_CODE_LENGTH, range.len() as u32);
             position = range.end;

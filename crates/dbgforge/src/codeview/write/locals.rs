@@ -65,7 +65,8 @@ fn write_local(
         return;
     }
     writer.placements.place(context, function, scope, variable, window, &mut writer.report);
-    let (is_placed, by_reference) = (!writer.placements.list.is_empty(), writer.placements.by_reference);
+    let is_placed = !writer.placements.list.is_empty();
+    let by_reference = writer.placements.by_reference;
     // WinDbg takes an x64 parameter of any other size for a pointer to it, as Microsoft's ABI would pass it.
     let is_misread = context.layout.architecture != Architecture::X86
         && !by_reference
@@ -96,7 +97,8 @@ fn put_ranges(out: &mut Vec<u8>, mut ranges: &mut [(Place, Range)], context: &Co
             Place { piece: Some(_), .. } => S_DEFRANGE_SUBFIELD_REGISTER,
             _ => S_DEFRANGE_REGISTER,
         };
-        let (limit, mut done) = (start.plus(MAX_RANGE_LENGTH), 0);
+        let limit = start.plus(MAX_RANGE_LENGTH);
+        let mut done = 0;
         put_symbol(out, kind, |out| {
             match (place.offset, place.piece) {
                 (Some(offset), piece) => {

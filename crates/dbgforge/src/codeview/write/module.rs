@@ -221,7 +221,8 @@ impl<'a> ModuleWriter<'a> {
     pub fn end_unit(&mut self, unit: &Unit) {
         self.enter_unit(unit);
         for global in &unit.globals {
-            let (name, start) = (self.context.spelling.global(&global.name), self.out.globals.len());
+            let name = self.context.spelling.global(&global.name);
+            let start = self.out.globals.len();
             match put_fixed(&mut self.out.globals, self.context, &name, global.ty, &global.location, global.is_external)
             {
                 _ if unit.is_continuation => {}
@@ -330,7 +331,8 @@ impl<'a> ModuleWriter<'a> {
     /// The item for a function's id. A cold part has a name of its own.
     pub(super) fn function_id(&mut self, subprogram: &Subprogram, cold_name: Option<&str>) -> u32 {
         let Context { types, indexes, spelling, .. } = *self.context;
-        let (name, signature) = (&subprogram.name, self.signature_of(subprogram));
+        let name = &subprogram.name;
+        let signature = self.signature_of(subprogram);
         let class = types.signature(subprogram.signature).and_then(|signature| named_class(signature, types));
         match (class.and_then(|class| indexes.reference(class)), cold_name) {
             (_, Some(name)) => self.share(LF_FUNC_ID, |out| out.u32(0).u32(signature).name(name)),

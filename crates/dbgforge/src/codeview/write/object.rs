@@ -164,9 +164,11 @@ impl Groups<'_> {
     }
 
     fn add_symbols(&mut self, symbols: &[u8]) {
-        let (mut depth, mut is_shared) = (0usize, false);
+        let mut depth = 0usize;
+        let mut is_shared = false;
         for record in records(symbols) {
-            let (address, is_outermost) = (address_field(record), depth == 0);
+            let address = address_field(record);
+            let is_outermost = depth == 0;
             if is_outermost {
                 // As in Microsoft's objects, each procedure has a subsection of its own.
                 let about = address.map(|field| self.position(record.0, field));

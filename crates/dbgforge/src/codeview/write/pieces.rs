@@ -26,7 +26,8 @@ pub struct Scalar {
 /// `None` for a type that cannot be shown from registers at all.
 pub fn scalars(ty: TypeId, types: &TypeTable) -> Option<Vec<Scalar>> {
     types.size(ty).filter(|&size| size <= MAX_SIZE)?;
-    let (mut found, mut pending) = (Vec::new(), vec![(ty, 0u64, 0u128, false)]);
+    let mut found = Vec::new();
+    let mut pending = vec![(ty, 0u64, 0u128, false)];
     for visited in 0..MAX_MEMBERS {
         let Some((ty, offset, enclosing, is_indexed)) = pending.pop() else { return Some(found) };
         let size = types.size(ty).filter(|&size| offset.saturating_add(size) <= MAX_SIZE)?;

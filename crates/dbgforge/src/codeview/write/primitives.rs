@@ -47,7 +47,8 @@ struct StandIns<'a> {
 
 /// A stand-in goes into `records`, whose first has the index `first`. The built-in natvis shows its value.
 pub fn index_of(id: TypeId, primitive: &Primitive, records: &mut TypeRecords, first: u32) -> Option<u32> {
-    let (mut stand_ins, size) = (StandIns { id, records, first }, primitive.size);
+    let mut stand_ins = StandIns { id, records, first };
+    let size = primitive.size;
     Some(match (primitive.encoding, size, primitive.name.as_str()) {
         (_, 2, "wchar_t") => simple::WIDE_CHAR,
         // CodeView's `char` has a sign. Fortran's and Ada's characters are text and no numbers.

@@ -90,7 +90,8 @@ fn find_children(function: &Function, children: &mut Vec<Children>, report: &mut
     // For each scope, the nearest one that is written and the nearest that is a frame; itself included.
     let mut nearest = vec![(BODY, BODY); scopes.len()];
     for (index, scope) in scopes.iter().enumerate().skip(1) {
-        let (id, (written, frame)) = (ScopeId::new(index), nearest[scope.parent.index()]);
+        let id = ScopeId::new(index);
+        let (written, frame) = nearest[scope.parent.index()];
         let ranges = scope.ranges.iter().map(|range| (range, id));
         nearest[index] = match scope.kind {
             _ if is_empty_block(id) => (written, frame),
@@ -167,10 +168,14 @@ impl FunctionWriter<'_, '_> {
     fn put_procedure(&mut self) -> usize {
         const OPTIMIZED_DEBUG_INFORMATION: u8 = 0x80;
         const BASES_ARE_STACK_POINTER: u32 = 1 << 14 | 1 << 16;
-        let (function, part, writer) = (self.function, self.part, &mut *self.writer);
+        let function = self.function;
+        let part = self.part;
+        let writer = &mut *self.writer;
         let subprogram = &self.subprograms[function.subprogram.index()];
-        let (name, signature) = (writer.context.spelling.qualified(&subprogram.name), writer.signature_of(subprogram));
-        let (address, length) = (writer.context.address(part.start), part.len() as u32);
+        let name = writer.context.spelling.qualified(&subprogram.name);
+        let signature = writer.signature_of(subprogram);
+        let address = writer.context.address(part.start);
+        let length = part.len() as u32;
         let prologue =
             if part.contains(function.prologue_end) { function.prologue_end.since(part.start) as u32 } else { 0 };
         let is_entry = part.contains(function.entry);
@@ -261,7 +266,8 @@ impl FunctionWriter<'_, '_> {
 
     /// The lines of a frame's code in `window`. Code that is inlined into it has the call's line.
     fn collect_lines(&mut self, frame: ScopeId, window: Range) {
-        let (function, lines) = (self.function, &mut self.lines);
+        let function = self.function;
+        let lines = &mut self.lines;
         lines.clear();
         let mut add = |range: Range, line: SourceLine| {
             if line.line <= MAX_LINE {
@@ -303,7 +309,8 @@ impl FunctionWriter<'_, '_> {
             for &(row, line) in overlapping(&known, range, |row| row.0) {
                 lines::extend_without_line(&mut self.lines, Range::new(start, row.start), file);
                 lines::extend(&mut self.lines, row, line);
-                (start, file) = (row.end, line.file);
+                start = row.end;
+                file = line.file;
             }
             lines::extend_without_line(&mut self.lines, Range::new(start, range.end), file);
         }

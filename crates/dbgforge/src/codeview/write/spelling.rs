@@ -98,7 +98,8 @@ const MICROSOFT_WORDS: [(&str, &str); 9] = [
 #[inline]
 fn is_word(byte: u8) -> bool {
     const WORD: [bool; 256] = {
-        let (mut table, mut byte) = ([true; 256], 0u8);
+        let mut table = [true; 256];
+        let mut byte = 0u8;
         while byte < 0x80 {
             table[byte as usize] = byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':' | b'$');
             byte += 1;
@@ -116,9 +117,12 @@ fn cpp(name: &str) -> Cow<'_, str> {
         return name.into();
     }
     // What needs no change is copied in runs, from `copied` on.
-    let (mut out, mut copied, mut at) = (String::with_capacity(name.len() + 16), 0, 0);
+    let mut out = String::with_capacity(name.len() + 16);
+    let mut copied = 0;
+    let mut at = 0;
     // One bit for each open list of arguments: its current one started with `const`.
-    let (mut depth, mut leading_const) = (0u32, 0u128);
+    let mut depth = 0u32;
+    let mut leading_const = 0u128;
     while let Some(&first) = bytes.get(at) {
         let rest = &bytes[at..];
         let is_replaced = |(from, _): &&(&str, &str)| {

@@ -122,7 +122,8 @@ impl FieldList {
 
     /// Writes the last record first, since a record may refer only to earlier ones. Empties the list.
     fn finish(&mut self, records: &mut TypeRecords) -> Local {
-        let (mut end, mut next) = (self.bytes.len(), None::<Local>);
+        let mut end = self.bytes.len();
+        let mut next = None::<Local>;
         for start in self.breaks.drain(..).rev().chain([0]) {
             let body = records.bytes.len() + 4;
             let first_local = self.locals.partition_point(|&at| at < start);

@@ -51,7 +51,8 @@ impl TypeIndexes {
     /// For use in symbols, which need no detour through a forward reference.
     #[inline]
     pub(super) fn complete(&self, id: TypeId, types: &TypeTable) -> Option<u32> {
-        let (reference, bare) = (self.reference(id)?, types.bare_id(id).index());
+        let reference = self.reference(id)?;
+        let bare = types.bare_id(id).index();
         Some(if reference == self.reference[bare] && self.definition[bare] != 0 {
             self.definition[bare]
         } else {
@@ -97,7 +98,8 @@ pub fn write_types<E: Send>(
     let definitions = Definitions { types, indexes: &indexes, spelling };
     let containers = Containers::new(types, &indexes);
     let defined = stream.add_each(aggregates, 256, |tag, run| {
-        let (aggregate, size) = (types.aggregate(tag.id)?, types.size(tag.id)?);
+        let aggregate = types.aggregate(tag.id)?;
+        let size = types.size(tag.id)?;
         containers.add_typed_pointer(tag, aggregate, run);
         definitions.list_members(aggregate, run);
         Some((tag.id, run.define(tag, size)))
@@ -178,7 +180,8 @@ impl<E: Send> Stream<'_, E> {
         write: impl Fn(&T, &mut Run) -> Option<(TypeId, Local)> + Sync,
     ) -> Result<Vec<(TypeId, u32)>, E> {
         const USUAL_RUN_SIZE: usize = 1 << 18;
-        let (blank, mut indexes) = (self.report.branch(), Vec::with_capacity(items.len()));
+        let blank = self.report.branch();
+        let mut indexes = Vec::with_capacity(items.len());
         let write_run = |number: usize| {
             let mut run = Run { report: blank.clone(), ..Run::default() };
             run.records.bytes.reserve(items.len().min(length) * (USUAL_RUN_SIZE / length));
@@ -226,7 +229,8 @@ fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
     parallel::sort(&mut keys);
     for pair in keys.windows(2).filter(|pair| pair[0].0 != Fingerprint::ZERO && pair[0].0 == pair[1].0) {
         let tag = &mut tags[pair[1].3 as usize];
-        (tag.has_duplicate_name, tag.number) = (true, spelling.number(tag.id));
+        tag.has_duplicate_name = true;
+        tag.number = spelling.number(tag.id);
     }
     tags
 }

@@ -65,7 +65,8 @@ impl ElfFile {
     pub fn empty(architecture: Architecture) -> Self {
         const EXECUTABLE: u16 = 2;
         const STRINGS: u32 = 3;
-        let (word, mut bytes) = (usize::from(architecture.pointer_size()), b"\x7fELF".to_vec());
+        let word = usize::from(architecture.pointer_size());
+        let mut bytes = b"\x7fELF".to_vec();
         bytes.bytes(&[word as u8 / 4, 1, 1]).align(16).u16(EXECUTABLE).u16(Self::machine(architecture)).u32(1);
         bytes.resize(28 + 3 * word, 0);
         bytes.u16(40 + 3 * word as u16).u32(0).u16(16 + 6 * word as u16).u32(0);
@@ -78,7 +79,8 @@ impl ElfFile {
         let word = 4 * usize::from(*file.get(4).filter(|class| matches!(class, 1 | 2))?);
         let mut header = Fields(file.get(24 + 2 * word..)?);
         let mut table = Fields(file.get(usize::try_from(header.sized(word)?).ok()?..)?);
-        let (count, names_index) = (header.skip(12)?.u16()?, header.u16()?);
+        let count = header.skip(12)?.u16()?;
+        let names_index = header.u16()?;
         let mut next = || {
             Some(ElfSection {
                 name: table.u32()?,
@@ -109,7 +111,8 @@ impl ElfFile {
 
     fn replace(&mut self, index: usize, contents: &[u8]) {
         let section = &mut self.sections[index];
-        (section.offset, section.size) = (self.bytes.align(8).len() as u64, contents.len() as u64);
+        section.offset = self.bytes.align(8).len() as u64;
+        section.size = contents.len() as u64;
         self.bytes.bytes(contents);
     }
 
@@ -145,7 +148,8 @@ impl ElfFile {
             let name = self.name(name);
             self.put_symbol(&mut table, name, GLOBAL_FUNCTION, section, extent);
         }
-        let (link, entry_size) = (self.names_index as u32, self.symbol_size() as u64);
+        let link = self.names_index as u32;
+        let entry_size = self.symbol_size() as u64;
         self.add(
             ".symtab",
             ElfSection { kind: SYMBOLS, link, info: 1, alignment: 8, entry_size, ..ElfSection::default() },
@@ -156,8 +160,11 @@ impl ElfFile {
     /// Gives each of `sections` a symbol. Local symbols come first, so all others move. Returns the first new one's index.
     fn add_section_symbols(&mut self, table: usize, sections: &[usize]) -> Option<usize> {
         const SECTION: u8 = 3;
-        let (first, size, count) = (self.sections[table].info as usize, self.symbol_size(), sections.len() as u32);
-        let (mut symbols, mut added) = (self.contents(table)?.to_vec(), Vec::new());
+        let first = self.sections[table].info as usize;
+        let size = self.symbol_size();
+        let count = sections.len() as u32;
+        let mut symbols = self.contents(table)?.to_vec();
+        let mut added = Vec::new();
         let old_count = Some(symbols.len() / size).filter(|&old| (1..=old).contains(&first))?;
         for &section in sections {
             self.put_symbol(
@@ -185,7 +192,8 @@ impl ElfFile {
         }
         let moved = |symbol: u32| if symbol < first as u32 { Some(symbol) } else { symbol.checked_add(count) };
         for index in 0..self.sections.len() {
-            let (ElfSection { kind, link, info, .. }, word) = (self.sections[index], self.word);
+            let ElfSection { kind, link, info, .. } = self.sections[index];
+            let word = self.word;
             match kind {
                 _ if link as usize != table => {}
                 GROUP => self.sections[index].info = moved(info)?,
@@ -204,7 +212,8 @@ impl ElfFile {
                     self.replace(index, &indexes);
                 }
                 SIGNIFICANT_ADDRESSES => {
-                    let (mut old, mut new) = (&*self.contents(index)?, Vec::new());
+                    let mut old = &*self.contents(index)?;
+                    let mut new = Vec::new();
                     while let Some(length) = old.iter().position(|&byte| byte < 0x80) {
                         let digits = old.split_off(..=length)?.iter().rev();
                         new.uleb(moved(digits.fold(0, |number, &byte| number << 7 | u32::from(byte & 0x7f)))?.into());
@@ -218,10 +227,13 @@ impl ElfFile {
     }
 
     pub fn finish(mut self) -> Vec<u8> {
-        let (names, word, count) = (std::mem::take(&mut self.names), self.word, self.sections.len());
+        let names = std::mem::take(&mut self.names);
+        let word = self.word;
+        let count = self.sections.len();
         self.replace(self.names_index, &names);
         self.sections[0].size = if count < FIRST_LONG_INDEX { 0 } else { count as u64 };
-        let (start, out) = (self.bytes.align(8).len() as u64, &mut self.bytes);
+        let start = self.bytes.align(8).len() as u64;
+        let out = &mut self.bytes;
         for section in &self.sections {
             out.u32(section.name).u32(section.kind);
             [section.flags, section.address, section.offset, section.size]
@@ -269,7 +281,8 @@ pub fn append(
         return Err("it has compact relocations, or is for an ABI with short pointers".to_owned());
     }
     let table = elf.sections.iter().position(|section| section.kind == SYMBOLS).ok_or("it has no symbol table")?;
-    let (first_new, word) = (elf.sections.len(), elf.word);
+    let first_new = elf.sections.len();
+    let word = elf.word;
     for section in &sections {
         elf.add(section.name, ElfSection::for_contents(section, architecture), None);
     }
@@ -277,7 +290,8 @@ pub fn append(
         Target::Section(index) => Place::of_section(first_new + index),
         Target::Program(position) => locate(position).as_target(),
     };
-    let (mut targets, mut numbers) = (Vec::new(), HashMap::new());
+    let mut targets = Vec::new();
+    let mut numbers = HashMap::new();
     for (section, _) in sections.iter().flat_map(|section| &section.fixups).filter_map(|fixup| place_of(fixup).section)
     {
         numbers.entry(section).or_insert_with(|| (targets.len(), targets.push(section)).0);
@@ -302,7 +316,9 @@ pub fn append(
         }
         elf.replace(index, &section.bytes);
         let (prefix, kind, entry_size) = if word == 8 { (".rela", RELA, 24) } else { (".rel", REL, 8) };
-        let (link, info, alignment) = (table as u32, index as u32, word as u64);
+        let link = table as u32;
+        let info = index as u32;
+        let alignment = word as u64;
         let header =
             ElfSection { kind, flags: NAMES_A_SECTION, link, info, alignment, entry_size, ..ElfSection::default() };
         if !entries.is_empty() {

@@ -26,7 +26,8 @@ struct Object {
 
 impl Object {
     fn parse(file: &[u8]) -> Option<Self> {
-        let (mut object, mut at) = (Self::default(), HEADER_SIZE);
+        let mut object = Self::default();
+        let mut at = HEADER_SIZE;
         for _ in 0..u32_at(file, 16)? {
             let size = Some(u32_at(file, at + 4)? as usize).filter(|&size| size >= 8 && at + size <= file.len())?;
             let fields: &[usize] = match u32_at(file, at)? {
@@ -108,11 +109,14 @@ pub fn append(
     if object.sections.len() + sections.len() > 255 {
         return Err("it would pass the format's limit of 255 sections".to_owned());
     }
-    let (growth, first_address) = (sections.len() * SECTION_SIZE, object.address_end.next_multiple_of(8));
+    let growth = sections.len() * SECTION_SIZE;
+    let first_address = object.address_end.next_multiple_of(8);
     let padding = object.file_end.next_multiple_of(8) - object.file_end;
     let added: usize = sections.iter().map(|section| section.bytes.len().next_multiple_of(8)).sum();
     let inserted = (padding + added).next_multiple_of(8);
-    let (mut headers, mut data, mut relocations) = (Vec::new(), vec![0; padding], Vec::new());
+    let mut headers = Vec::new();
+    let mut data = vec![0; padding];
+    let mut relocations = Vec::new();
     let relocations_start = (file.len() + growth + inserted).next_multiple_of(8);
     let address_of = |number: usize| u64_at(file, object.sections.get(number.checked_sub(1)?)? + 32);
     for section in &mut sections {

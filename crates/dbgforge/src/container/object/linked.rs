@@ -32,7 +32,8 @@ const PROBES: [&[u8]; 4] = [b"__chkstk", b"___chkstk_ms", b"__chkstk_ms", b"__ru
 impl Linked {
     pub fn new(bytes: &Bytes, architecture: Architecture) -> Result<Self, String> {
         let file = File::parse(&bytes[..]).map_err(|error| error.to_string())?;
-        let (mut placement, mut linked) = (Placement::new(&file, architecture)?, Self::default());
+        let mut placement = Placement::new(&file, architecture)?;
+        let mut linked = Self::default();
         for symbol in file.symbols() {
             let is_external = symbol.is_global();
             let is_function = is_external || symbol.kind() == SymbolKind::Text;

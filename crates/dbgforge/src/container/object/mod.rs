@@ -166,7 +166,8 @@ fn load_other(
     section: &Section,
 ) -> Result<(), String> {
     let relocated = || relocate::apply(file, placement, section, contents(bytes, section)?);
-    let (start, layout) = (placement.start(section.index()), &binary.layout);
+    let start = placement.start(section.index());
+    let layout = &binary.layout;
     match section.name_bytes().unwrap_or_default() {
         b".debug$S" => binary.codeview_symbols.push(relocated()?),
         b".debug$T" | b".debug$P" => binary.codeview_types.push(contents(bytes, section)?),

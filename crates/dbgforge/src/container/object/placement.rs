@@ -92,7 +92,8 @@ impl Placement {
         // Code comes first, so that its place does not depend on the data. ELF's thread-locals share
         // their addresses with other sections, so they go behind all.
         program.sort_by_key(|section| (is_thread_local(section, platform), section.kind() != SectionKind::Text));
-        let (mut free, mut first_thread_local) = (FIRST_POSITION, None);
+        let mut free = FIRST_POSITION;
+        let mut first_thread_local = None;
         for section in &program {
             let is_thread_local = is_thread_local(section, platform);
             let start = match platform {
@@ -114,7 +115,8 @@ impl Placement {
             let name = Text::from_utf8_lossy(section.name_bytes().unwrap_or_default());
             layout.sections.push(model::Section { name, range, is_code: is_code(section) });
         }
-        let (mut unattached, first_common) = (HashMap::new(), free);
+        let mut unattached = HashMap::new();
+        let first_common = free;
         for symbol in file.symbols().filter(|symbol| symbol.is_common() && platform == Platform::Windows) {
             unattached.insert(symbol.index(), free);
             free = free.saturating_add((symbol.size() + 1).next_multiple_of(SPACING));

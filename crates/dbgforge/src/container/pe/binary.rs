@@ -49,7 +49,8 @@ impl Image<'_> {
         };
         let (dwarf, symbols) =
             parallel::join(|| parallel::map::<_, _, Result<_, String>>(&used, 1, load), sorted_symbols);
-        (binary.dwarf, binary.symbols) = (dwarf?, symbols);
+        binary.dwarf = dwarf?;
+        binary.symbols = symbols;
         let is_code = SectionHeader::CODE | SectionHeader::EXECUTE;
         let code = self.program_sections().filter(|code| code.header.flags & is_code != 0 && !code.data.is_empty());
         binary.code = code.map(|code| (Position(code.header.rva.into()), file.slice_ref(code.data))).collect();

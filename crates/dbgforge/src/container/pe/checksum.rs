@@ -2,7 +2,8 @@
 
 /// The checksum of the file that `pieces` make up, whose checksum field must be zero.
 pub fn checksum<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> u32 {
-    let (mut sum, mut length) = (0u64, 0usize);
+    let mut sum = 0u64;
+    let mut length = 0usize;
     for piece in pieces {
         let (words, tail) = piece.as_chunks::<4>();
         let mut last = [0; 4];

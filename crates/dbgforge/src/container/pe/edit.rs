@@ -107,8 +107,8 @@ struct Stamp {
 
 impl<'a> Editor<'a> {
     fn new(image: &'a Image<'a>) -> Result<Self, String> {
-        let (file_alignment, section_alignment) =
-            (image.field(field::FILE_ALIGNMENT), image.field(field::SECTION_ALIGNMENT));
+        let file_alignment = image.field(field::FILE_ALIGNMENT);
+        let section_alignment = image.field(field::SECTION_ALIGNMENT);
         if !file_alignment.is_power_of_two() || !section_alignment.is_power_of_two() || file_alignment > 0x10000 {
             return Err(format!("its alignments, {file_alignment} and {section_alignment}, are not valid"));
         }
@@ -234,7 +234,8 @@ impl<'a> Editor<'a> {
             return Ok(Placement { section: self.sections.len() - 1, offset: 0 });
         };
         let header = &mut self.sections[section].header;
-        let (offset, padding) = (header.virtual_size.next_multiple_of(4), padding_of(header));
+        let offset = header.virtual_size.next_multiple_of(4);
+        let padding = padding_of(header);
         let kept = header.virtual_size;
         header.virtual_size = offset + size as u32;
         header.file_size += header.virtual_size.saturating_sub(header.file_size).next_multiple_of(self.file_alignment);
@@ -416,7 +417,8 @@ impl<'a> Editor<'a> {
         let (directory_rva, directory_offset) = self.addresses(&stamp.directory);
         self.file.overwrite(directory_offset as usize, &directory)?;
 
-        let (file_header, optional) = (self.image.header_offset, self.optional_offset());
+        let file_header = self.image.header_offset;
+        let optional = self.optional_offset();
         set_u16(&mut headers, file_header + 2, self.sections.len() as u16);
         set_u32(&mut headers, file_header + 8, symbols_offset as u32);
         if strip {

@@ -28,7 +28,9 @@ impl Image<'_> {
             let (start, size) = self.directory(Directory::Exports)?;
             let directory = self.bytes_at(start)?;
             let table = |offset| self.bytes_at(u32_at(directory, offset)?);
-            let (addresses, names, ordinals) = (table(28)?, table(32)?, table(36)?);
+            let addresses = table(28)?;
+            let names = table(32)?;
+            let ordinals = table(36)?;
             let count = (u32_at(directory, 24)? as usize).min(names.len() / 4);
             let export = |index: usize| {
                 let rva = u32_at(addresses, 4 * usize::from(u16_at(ordinals, 2 * index)?))?;

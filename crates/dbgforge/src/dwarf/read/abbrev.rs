@@ -223,12 +223,16 @@ impl Abbrevs {
     }
 
     fn add(&mut self, code: u64, cursor: &mut Cursor, encoding: Encoding) -> Result<()> {
-        let (tag, has_children) = (DwTag(cursor.uleb()? as u16), cursor.u8()? != 0);
-        let (first_spec, first_step) = (self.specs.len(), self.steps.len());
+        let tag = DwTag(cursor.uleb()? as u16);
+        let has_children = cursor.u8()? != 0;
+        let first_spec = self.specs.len();
+        let first_step = self.steps.len();
         let first_suspect = self.suspects.len();
-        let (mut slots, mut gap) = ([0; ATTRIBUTE_COUNT], 0);
+        let mut slots = [0; ATTRIBUTE_COUNT];
+        let mut gap = 0;
         for _ in 0..=MAX_ATTRIBUTES {
-            let (attribute, form) = (DwAt(cursor.uleb()? as u16), DwForm(cursor.uleb()? as u16));
+            let attribute = DwAt(cursor.uleb()? as u16);
+            let form = DwForm(cursor.uleb()? as u16);
             if (attribute, form) == (DW_AT_null, DW_FORM_null) {
                 let steps = first_step as u32..self.steps.len() as u32;
                 self.list.push(Abbrev {

@@ -56,7 +56,8 @@ impl Evaluator<'_> {
     pub(super) fn translate(&self, expression: &[u8]) -> Option<Expression> {
         let mut cursor = Cursor::new("", expression, 0);
         let mut translated = Expression { operations: Vec::new(), is_value: false };
-        let (out, address_size) = (&mut translated.operations, self.unit.encoding.address_size);
+        let out = &mut translated.operations;
+        let address_size = self.unit.encoding.address_size;
         while !cursor.is_at_end() {
             let operation = DwOp(cursor.u8().ok()?);
             if let Some(number) = super::expression::literal(operation, &mut cursor) {

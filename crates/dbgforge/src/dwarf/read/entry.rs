@@ -111,7 +111,8 @@ impl<'a> Entry<'a> {
         }
         let abbrev =
             unit.abbrevs.get(code).ok_or_else(|| unit.damage(offset, format_args!("unknown abbreviation {code}")))?;
-        let (mut marks, mut shift) = (cursor.offset as u64 - u64::from(offset), 0);
+        let mut marks = cursor.offset as u64 - u64::from(offset);
+        let mut shift = 0;
         for step in unit.abbrevs.steps(abbrev) {
             cursor.offset += usize::from(step.gap);
             step.extent.skip(&mut cursor, unit.encoding)?;
@@ -343,7 +344,8 @@ impl<'a> Walk<'a> {
     #[inline(always)]
     pub fn skip_below(&mut self, entry: &Entry<'a>) -> Result<()> {
         if entry.has_children() {
-            (self.offset, self.open) = (Walk::below(entry).end()?, self.open - 1);
+            self.offset = Walk::below(entry).end()?;
+            self.open -= 1;
         }
         Ok(())
     }

@@ -106,7 +106,10 @@ impl<'a> Evaluator<'a> {
     /// Where a value of `size` bytes is. `Ok(None)` says that the compiler kept none of it.
     pub fn locate(&self, expression: &[u8], size: u64) -> Result<Option<Location>> {
         let mut cursor = Cursor::new("", expression, 0);
-        let (mut partial, mut pieces, mut offset, mut lost) = (Partial::default(), Vec::new(), 0u32, None);
+        let mut partial = Partial::default();
+        let mut pieces = Vec::new();
+        let mut offset = 0u32;
+        let mut lost = None;
         let mut start = 0;
         let or_computed = |reason, operations: &[u8]| {
             let translated = (self.detail == Detail::Full).then(|| self.translate(operations)).flatten();
@@ -269,7 +272,8 @@ impl<'a> Evaluator<'a> {
             DwOp(0x70..=0x8f) | DW_OP_bregx => {
                 let number =
                     if operation == DW_OP_bregx { cursor.uleb()? } else { (operation.0 - DW_OP_breg0.0).into() };
-                let (register, offset) = (Register(number), cursor.sleb()?);
+                let register = Register(number);
+                let offset = cursor.sleb()?;
                 Term::at(self.register_base(register)).map(|base| base.plus(offset))
             }
             DW_OP_regval_type | DW_OP_GNU_regval_type => {

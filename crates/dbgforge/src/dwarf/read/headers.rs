@@ -52,7 +52,8 @@ pub const TYPES: &str = ".debug_types";
 /// Adds the headers of a section's units to `headers`.
 pub fn read<'a>(section: &'static str, data: &'a [u8], headers: &mut Vec<Header<'a>>, damages: &mut Vec<Damage>) {
     let content_end = data.len() - trailing_zeros(data);
-    let (mut start, mut previous) = (0, None);
+    let mut start = 0;
+    let mut previous = None;
     while start < content_end {
         start = after_padding(data, start);
         let zeros = data[start..].iter().take_while(|&&byte| byte == 0).count();

@@ -62,7 +62,9 @@ impl<'a> LineProgram<'a> {
         let instruction_size = header.u8()?;
         header.bytes((version >= 4).into())?;
         let starts_with_statement = header.u8()? != 0;
-        let (line_base, line_range, opcode_base) = (header.u8()? as i8, header.u8()?, header.u8()?);
+        let line_base = header.u8()? as i8;
+        let line_range = header.u8()?;
+        let opcode_base = header.u8()?;
         if line_range == 0 || opcode_base == 0 {
             return Err(header.damage("a line table's range or first special opcode is zero"));
         }
@@ -99,7 +101,9 @@ impl<'a> LineProgram<'a> {
             table.directories.push(FileEntry { name, ..FileEntry::default() });
         }
         while let name @ [_, ..] = cursor.string()? {
-            let (directory, _time, _size) = (cursor.uleb()?, cursor.uleb()?, cursor.uleb()?);
+            let directory = cursor.uleb()?;
+            let _time = cursor.uleb()?;
+            let _size = cursor.uleb()?;
             table.files.push(FileEntry { name, directory, ..FileEntry::default() });
         }
         Ok(table)
@@ -156,10 +160,12 @@ impl<'a> LineProgram<'a> {
             let bytes = u16::from(adjusted / self.line_range) * u16::from(self.instruction_size);
             (bytes, i16::from(self.line_base) + i16::from(adjusted % self.line_range))
         });
-        let (mut cursor, mut row) = (self.code, start);
+        let mut cursor = self.code;
+        let mut row = start;
         let mut emit = |row: &mut Row| {
             emit(row);
-            (row.ends_prologue, row.begins_epilogue) = (false, false);
+            row.ends_prologue = false;
+            row.begins_epilogue = false;
         };
         while !cursor.is_at_end() {
             let opcode = cursor.u8()?;

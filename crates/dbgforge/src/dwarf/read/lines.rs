@@ -12,7 +12,8 @@ use crate::model::{File, FileId, Layout, Position, Range, RangeSet, SourceLine, 
 
 /// The code that each sequence of the unit's line table covers.
 pub fn sequence_ranges(unit: &Unit, layout: &Layout) -> Result<Vec<Range>> {
-    let (mut ranges, mut start) = (Vec::new(), None);
+    let mut ranges = Vec::new();
+    let mut start = None;
     let Some(program) = LineProgram::of(unit)? else { return Ok(ranges) };
     program.run(|row| {
         let first = *start.get_or_insert(row.address);
@@ -92,7 +93,9 @@ pub struct FunctionLines {
 impl Rows {
     pub fn read(unit: &Unit, layout: &Layout, detail: Detail) -> Result<Self> {
         let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
-        let (mut rows, mut sequences, mut first) = (Vec::<Row>::with_capacity(program.size() / 4), Vec::new(), 0);
+        let mut rows = Vec::<Row>::with_capacity(program.size() / 4);
+        let mut sequences = Vec::new();
+        let mut first = 0;
         program.run(|row| {
             // Binary search needs addresses that never fall.
             match &mut rows[first..] {
@@ -134,7 +137,8 @@ impl Rows {
 impl<'a> LineTable<'a> {
     pub fn new(unit: &'a Unit<'a>, rows: Arc<Rows>, layout: &Layout, detail: Detail) -> Result<Self> {
         let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
-        let (table, has_columns) = (program.file_table()?, detail == Detail::Full);
+        let table = program.file_table()?;
+        let has_columns = detail == Detail::Full;
         let files = Files {
             directory: &unit.directory,
             has_columns,
@@ -146,14 +150,16 @@ impl<'a> LineTable<'a> {
     }
 
     pub fn of_function(&mut self, ranges: &RangeSet, entry: Position, declared_line: u32) -> FunctionLines {
-        let (mut result, mut frameless) = (FunctionLines::default(), Vec::new());
+        let mut result = FunctionLines::default();
+        let mut frameless = Vec::new();
         let base = self.base;
         let position = |row: &Row| Position(row.address - base);
         for mut rest in ranges.iter() {
             while let Some(sequence) =
                 Some(rest).filter(|rest| !rest.is_empty()).and_then(|rest| self.rows.sequence_in(rest, declared_line))
             {
-                let (rows, end) = (&self.rows.rows[sequence.rows.clone()], sequence.range.end);
+                let rows = &self.rows.rows[sequence.rows.clone()];
+                let end = sequence.range.end;
                 let first = rows.partition_point(|row| position(row) < rest.start);
                 let count = rows[first..].iter().take_while(|row| position(row) < rest.end).count();
                 if rest.start == entry {

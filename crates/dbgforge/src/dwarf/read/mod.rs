@@ -109,7 +109,10 @@ impl<'a> Reader<'a> {
             scan
         };
         let scans: Vec<_> = dwarf.units.par_iter().with_max_len(1).map(scan_unit).collect();
-        let (mut outlines, mut graphs, mut code, mut readable) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut outlines = Vec::new();
+        let mut graphs = Vec::new();
+        let mut code = Vec::new();
+        let mut readable = Vec::new();
         for (unit, scan) in dwarf.units.iter().zip(scans) {
             readable.extend((scan.is_ok() && !unit.is_type_unit()).then_some(unit.index));
             let scan = scan.map_err(|damage| lose_unit(&unit.title(), &damage, report)).unwrap_or_default();

@@ -38,7 +38,8 @@ pub fn describe<'a>(
     entry: &Entry<'a>,
     mut visit: impl FnMut(&Entry<'a>),
 ) -> Result<Described<'a>> {
-    let (mut current, mut name) = (*entry, None);
+    let mut current = *entry;
+    let mut name = None;
     for _ in 0..MAX_SOURCES {
         visit(&current);
         name = name.or_else(|| current.string(Attr::Name));
@@ -116,7 +117,9 @@ impl<'a> Names<'a> {
 
     /// The scope that the entry at `at` lies in.
     pub fn scope_around(&mut self, at: EntryRef) -> Result<&ScopeName> {
-        let (mut unnamed, mut outer, mut next) = (Vec::new(), 0, self.enclosing(at));
+        let mut unnamed = Vec::new();
+        let mut outer = 0;
+        let mut next = self.enclosing(at);
         while let Some(scope) = next {
             if let Some(&known) = self.known.get(&scope) {
                 outer = known;

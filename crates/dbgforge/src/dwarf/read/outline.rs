@@ -40,7 +40,8 @@ impl OffsetIndex {
     #[inline]
     pub fn find(&self, offset: u32) -> Option<u32> {
         let distance = offset.checked_sub(self.first)?;
-        let (Block { bits, before }, bit) = (*self.blocks.get(distance as usize / 64)?, 1 << (distance % 64));
+        let Block { bits, before } = *self.blocks.get(distance as usize / 64)?;
+        let bit = 1 << (distance % 64);
         (bits & bit != 0).then(|| before + (bits & (bit - 1)).count_ones())
     }
 }
@@ -66,7 +67,8 @@ impl NamedScopes {
     const STRETCH: u32 = 256;
 
     pub fn push(&mut self, scope: NamedScope) -> u32 {
-        let (index, first) = (self.list.len() as u32, self.list.first().unwrap_or(&scope).start);
+        let index = self.list.len() as u32;
+        let first = self.list.first().unwrap_or(&scope).start;
         self.before.resize(((scope.start - first) / Self::STRETCH) as usize + 1, index);
         self.list.push(scope);
         index

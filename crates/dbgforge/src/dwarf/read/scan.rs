@@ -111,7 +111,8 @@ fn scan_once(dwarf: &Dwarf, unit: &Unit, program: Program, has_whole_names: bool
         in_function: false,
         is_container: false,
     };
-    let (mut stack, mut walk) = (Vec::new(), Walk::below(&root));
+    let mut stack = Vec::new();
+    let mut walk = Walk::below(&root);
     let mut parent = top;
     while let Some((entry, depth)) = walk.next()? {
         while parent.depth as usize >= depth {
@@ -248,7 +249,8 @@ impl Scanner<'_> {
         if entry.has_children() {
             self.scope_names.push(name);
             let scope = NamedScope { start: entry.offset, end: entry.end, parent: open.scope, last_member: 0 };
-            (open.scope, open.owns_scope) = (Some(self.scan.outline.scopes.push(scope)), true);
+            open.scope = Some(self.scan.outline.scopes.push(scope));
+            open.owns_scope = true;
         }
     }
 
@@ -256,7 +258,9 @@ impl Scanner<'_> {
     fn open_node(&mut self, entry: &Entry, open: &mut Open, hash: Fingerprint) -> u32 {
         self.scan.graph.part.nodes.push(Node { hash, identity: Identity::Structure, edges: 0..0 });
         let node = self.scan.outline.types.push(entry.offset);
-        (open.node, open.owns_node, open.first_edge) = (Some(node), true, self.pending.len() as u32);
+        open.node = Some(node);
+        open.owns_node = true;
+        open.first_edge = self.pending.len() as u32;
         self.mix_obstacle(entry, Some(node));
         node
     }

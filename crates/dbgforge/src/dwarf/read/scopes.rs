@@ -97,7 +97,9 @@ pub fn read<'a>(
 impl<'a> ScopeReader<'_, 'a> {
     /// Opens a block or an inlined call, unless it has no code in this function.
     fn nested(&mut self, entry: &Entry<'a>, depth: usize) -> Result<bool> {
-        let (ranges, body, mut is_outside) = (&mut self.memory.ranges, &self.scopes[0].ranges, false);
+        let ranges = &mut self.memory.ranges;
+        let body = &self.scopes[0].ranges;
+        let mut is_outside = false;
         ranges.clear();
         lists::code_ranges(entry, self.unit.index.layout, |range| match body.covers(range) {
             true => ranges.push(range),
@@ -110,9 +112,11 @@ impl<'a> ScopeReader<'_, 'a> {
         if ranges.is_empty() {
             return Ok(false);
         }
-        let (ranges, is_call) = (RangeSet::from(&ranges[..]), entry.tag() == DW_TAG_inlined_subroutine);
+        let ranges = RangeSet::from(&ranges[..]);
+        let is_call = entry.tag() == DW_TAG_inlined_subroutine;
         let call = is_call.then(|| {
-            let (file, line) = (entry.number(Attr::CallFile)?, entry.number(Attr::CallLine)?);
+            let file = entry.number(Attr::CallFile)?;
+            let line = entry.number(Attr::CallLine)?;
             let files = &mut self.unit.lines.files;
             files.source_line(
                 file,
@@ -169,7 +173,8 @@ impl<'a> ScopeReader<'_, 'a> {
     }
 
     fn declared_by(&mut self, origin: &Entry<'a>) -> Result<std::ops::Range<u32>> {
-        let (declared, mut children) = (&mut self.memory.declared, Walk::below(origin));
+        let declared = &mut self.memory.declared;
+        let mut children = Walk::below(origin);
         let start = declared.len() as u32;
         while let Some(child) = children.next_child()? {
             if matches!(child.tag(), DW_TAG_variable | DW_TAG_formal_parameter | DW_TAG_constant) {
@@ -184,7 +189,8 @@ impl<'a> ScopeReader<'_, 'a> {
         let UnitReader { index, variables: reader, report, .. } = &mut *self.unit;
         let Scratch { open, declared, has_instance, pending, seen, .. } = &mut *self.memory;
         let Some(open) = open.last() else { return Ok(()) };
-        let (origin, scope) = (entry.reference(Attr::Origin, &index.dwarf), &mut self.scopes[open.scope.index()]);
+        let origin = entry.reference(Attr::Origin, &index.dwarf);
+        let scope = &mut self.scopes[open.scope.index()];
         let declared = &declared[open.declared.start as usize..open.declared.end as usize];
         let known = origin.and_then(|origin| declared.binary_search_by_key(&origin, |pair| pair.0).ok());
         if let Some(slot) = known.filter(|slot| !needs_location && !has_instance[open.first_instance + slot]) {
@@ -213,7 +219,8 @@ impl<'a> ScopeReader<'_, 'a> {
     }
 
     fn close(&mut self, open: &Open) {
-        let (memory, scope) = (&mut *self.memory, &mut self.scopes[open.scope.index()]);
+        let memory = &mut *self.memory;
+        let scope = &mut self.scopes[open.scope.index()];
         if memory.pending.len() > open.first_pending || memory.seen.len() > open.first_seen {
             memory.add_pending(open, &mut scope.variables);
         }

@@ -42,7 +42,8 @@ pub fn slices(index: &Index, unit: u32, owned: &Owned) -> Vec<Slice> {
     if lengths.len() < 2 {
         return vec![Slice { unit, claims: 0..owned.functions.len(), rows: None }];
     }
-    let (rows, mut end) = (Arc::default(), 0);
+    let rows = Arc::default();
+    let mut end = 0;
     let slice = |length| {
         end += length;
         Slice { unit, claims: end - length..end, rows: Some(Arc::clone(&rows)) }

@@ -46,7 +46,8 @@ impl<'a> Opened<'a> {
             return false;
         }
         for unit in &mut split {
-            (unit.linked, unit.directory) = (skeleton.linked, skeleton.directory.clone());
+            unit.linked = skeleton.linked;
+            unit.directory = skeleton.directory.clone();
         }
         self.units[file.skeleton] = split;
         true

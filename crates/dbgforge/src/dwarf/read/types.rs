@@ -42,7 +42,8 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
     const CHUNK: usize = 2048;
     let mut types: Vec<_> = (0..originals.len() + 2).into_par_iter().map(|_| Type::Unknown).collect();
     types[0] = Type::Void;
-    let (done, count) = (AtomicUsize::new(0), originals.len());
+    let done = AtomicUsize::new(0);
+    let count = originals.len();
     let lower_chunk = |(chunk, (types, originals)): (usize, (&mut [Type], &[NodeRef]))| {
         let mut lowering = Lowering {
             index,
@@ -331,7 +332,8 @@ impl<'a> Lowering<'a> {
             None => self.representation(entry)?.and_then(|(_, size)| size),
         };
         let Some(size) = size.and_then(|size| u32::try_from(size).ok()) else { return Ok(Type::Unknown) };
-        let (mut enumerators, mut has_negative) = (Vec::new(), false);
+        let mut enumerators = Vec::new();
+        let mut has_negative = false;
         let mut children = Walk::below(entry);
         while let Some(child) = children.next_child()? {
             has_negative |= matches!(child.value(Attr::ConstValue), Some(Value::Signed(..0)));
@@ -362,7 +364,8 @@ impl<'a> Lowering<'a> {
         if entry.unit.language == Language::Rust {
             self.unsettled.push((id, Unsettled::Tail));
         }
-        let (mut walk, mut tag_member) = (Walk::below(entry), None);
+        let mut walk = Walk::below(entry);
+        let mut tag_member = None;
         let mut is_in_listed_variant = false;
         let last_member =
             self.index.outlines[entry.unit.index as usize].scope_at(entry.offset).map_or(0, |class| class.last_member);

@@ -31,9 +31,11 @@ pub struct UnitReader<'a> {
 
 /// Gives `each` the functions, by rising address, and returns the rest.
 pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(PartialUnit, Function)) -> Result<(Unit, Report)> {
-    let (index, number) = (&reader.index, slice.unit);
-    let (source, outline, owned) =
-        (&index.dwarf.units[number as usize], &index.outlines[number as usize], &reader.owned[number as usize]);
+    let index = &reader.index;
+    let number = slice.unit;
+    let source = &index.dwarf.units[number as usize];
+    let outline = &index.outlines[number as usize];
+    let owned = &reader.owned[number as usize];
     let has_code = !owned.functions.is_empty() || !owned.stubs.is_empty();
     let read_rows = || Rows::read(source, index.layout, index.detail).map(Arc::new);
     let rows = || slice.rows.as_ref().map_or_else(read_rows, |shared| shared.get_or_init(read_rows).clone());
@@ -152,7 +154,10 @@ impl<'a> UnitReader<'a> {
     }
 
     pub fn subprogram(&mut self, entry: &Entry<'a>) -> Result<SubprogramId> {
-        let (mut linkage_name, mut file, mut line, mut is_external) = (None, None, None, false);
+        let mut linkage_name = None;
+        let mut file = None;
+        let mut line = None;
+        let mut is_external = false;
         let described = describe(&self.index.dwarf, entry, |source| {
             linkage_name = linkage_name.or_else(|| source.string(Attr::LinkageName));
             is_external |= source.flag(Attr::External);

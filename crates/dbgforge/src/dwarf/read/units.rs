@@ -239,7 +239,8 @@ pub struct Dwarf<'a> {
 
 impl<'a> Dwarf<'a> {
     pub fn new(mut units: Vec<Unit<'a>>, leniency: Leniency) -> Self {
-        let (mut by_offset, mut by_signature) = (Vec::new(), HashMap::new());
+        let mut by_offset = Vec::new();
+        let mut by_signature = HashMap::new();
         for (index, unit) in (0..).zip(&mut units) {
             unit.index = index;
             if !unit.is_split && unit.header.section == INFO {

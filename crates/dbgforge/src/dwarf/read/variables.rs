@@ -103,7 +103,8 @@ impl<'a> VariableReader<'a> {
             return Ok(());
         };
 
-        let (locations, hull) = (&mut self.locations, scope.hull());
+        let locations = &mut self.locations;
+        let hull = scope.hull();
         locations.clear();
         let is_listed = !matches!(value, Value::Block(_));
         let mut add = |range: Range, expression: &[u8]| {
@@ -170,7 +171,8 @@ impl<'a> VariableReader<'a> {
     pub fn follow_escape(&self, variable: &mut Variable) {
         let Some(name) = variable.name.strip_prefix('&') else { return };
         let Type::Pointer(_, target) = self.types.bare(variable.ty) else { return };
-        (variable.name, variable.ty) = (name.into(), *target);
+        variable.name = name.into();
+        variable.ty = *target;
         variable.locations.retain_mut(|(_, location)| {
             *location = match *location {
                 Location::Register(register) => Location::Memory(Address::Register(register, 0)),

@@ -68,7 +68,9 @@ impl Entries {
     /// Returns its offset.
     pub fn start_unit(&mut self, has_types: bool, files: FileNumbers) -> usize {
         let Form { version, architecture, .. } = self.form;
-        (self.unit, self.has_types, self.files) = (self.info.bytes.len(), has_types, files);
+        self.unit = self.info.bytes.len();
+        self.has_types = has_types;
+        self.files = files;
         self.info.bytes.u32(0).u16(version);
         if version < 5 {
             self.form.put_offset(&mut self.info, Part::Abbreviations, 0).u8(architecture.pointer_size());
@@ -116,7 +118,8 @@ impl Entries {
             return;
         }
         let mut digits = Vec::new();
-        let (entry, growth) = (self.entry, digits.uleb(code).len() - 1);
+        let entry = self.entry;
+        let growth = digits.uleb(code).len() - 1;
         self.info.bytes.splice(entry..=entry, digits);
         let fixups = self.info.fixups.iter_mut().rev().map(|fixup| &mut fixup.offset);
         let references = self.references.iter_mut().rev().map(|reference| &mut reference.field);

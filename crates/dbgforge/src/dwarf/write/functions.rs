@@ -38,10 +38,12 @@ impl Body<'_, '_> {
     /// The location that needs no list. gdb skips no prologue in a unit of GCC's that has a list,
     /// so there a slot that holds from the prologue's end on is said to hold throughout, as GCC says it.
     fn sole_location<'v>(&self, scope: &Scope, variable: &'v Variable) -> Option<&'v Location> {
-        let (first, mut rest) = (&variable.locations.first()?.1, variable.locations.iter());
+        let first = &variable.locations.first()?.1;
+        let mut rest = variable.locations.iter();
         let is_slot = matches!(first, Location::Memory(Address::Frame(_)) | Location::Indirect(Address::Frame(_), _));
         let covers_body = || {
-            let (hull, prologue) = (scope.ranges.hull(), Range::new(self.function.entry, self.function.prologue_end));
+            let hull = scope.ranges.hull();
+            let prologue = Range::new(self.function.entry, self.function.prologue_end);
             let located: RangeSet = variable.locations.iter().map(|entry| entry.0).chain([prologue]).collect();
             scope.ranges.within(hull).all(|range| located.covers(range))
         };
@@ -131,8 +133,8 @@ impl<'a> Writer<'a> {
     }
 
     fn function(&mut self, body: &Body<'a, '_>, subprogram: &'a Subprogram) {
-        let (signature, Function { scopes, has_own_convention, .. }) =
-            (self.start_subprogram(subprogram), body.function);
+        let signature = self.start_subprogram(subprogram);
+        let Function { scopes, has_own_convention, .. } = body.function;
         self.code(body, &scopes[0].ranges);
         self.frame_base(body);
         let convention = signature.and_then(|signature| crate::dwarf::convention_code(signature.convention));
@@ -148,7 +150,8 @@ impl<'a> Writer<'a> {
         }
         self.variables(body, &scopes[0], None);
         self.rest_of_signature(signature, &scopes[0]);
-        let (mut parent, mut next) = (0, links[0].0);
+        let mut parent = 0;
+        let mut next = links[0].0;
         while (parent, next) != (0, 0) {
             if next == 0 {
                 self.out.close();
@@ -158,7 +161,8 @@ impl<'a> Writer<'a> {
             let inlinee = self.start_scope(body, &scopes[next]);
             if self.out.open_if(has_children(next)) {
                 self.variables(body, &scopes[next], inlinee);
-                (parent, next) = (next, links[next].0);
+                parent = next;
+                next = links[next].0;
             } else {
                 next = links[next].1;
             }
@@ -186,7 +190,8 @@ impl<'a> Writer<'a> {
             return;
         }
         // Readers take a function's first range for its entry.
-        let (entry, list) = (body.function.entry, &mut self.lists.ranges);
+        let entry = body.function.entry;
+        let list = &mut self.lists.ranges;
         let [first, others] =
             [true, false].map(|wanted| ranges.iter().filter(move |range| range.contains(entry) == wanted));
         first.chain(others).flat_map(|range| body.cut(range)).for_each(|(base, range)| list.add(base, range));

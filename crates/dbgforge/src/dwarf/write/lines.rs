@@ -138,7 +138,8 @@ impl Sequence<'_> {
         if is_statement != self.is_statement {
             out.u8(DW_LNS_negate_stmt.0);
         }
-        let (mut lines, mut bytes) = (i64::from(at.line) - i64::from(self.at.line), position.since(self.position));
+        let mut lines = i64::from(at.line) - i64::from(self.at.line);
+        let mut bytes = position.since(self.position);
         if !(LINE_BASE..LINE_BASE + LINE_RANGE as i64).contains(&lines) {
             out.u8(DW_LNS_advance_line.0).sleb(std::mem::take(&mut lines));
         }
@@ -147,6 +148,8 @@ impl Sequence<'_> {
             out.u8(DW_LNS_advance_pc.0).uleb(std::mem::take(&mut bytes));
         }
         out.u8((special + bytes * LINE_RANGE) as u8);
-        (self.position, self.at, self.is_statement) = (position, at, is_statement);
+        self.position = position;
+        self.at = at;
+        self.is_statement = is_statement;
     }
 }

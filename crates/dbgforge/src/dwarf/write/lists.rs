@@ -24,7 +24,8 @@ impl List {
     /// `base` starts the part of a function that holds `range`: the linker moves each part on its own.
     pub fn add(&mut self, base: Position, range: Range) {
         let Self { form, out, .. } = self;
-        let (size, is_old) = (form.address_size(), form.version < 5);
+        let size = form.address_size();
+        let is_old = form.version < 5;
         if out.bytes.is_empty() && !is_old {
             out.bytes.u32(0).u16(form.version).u8(size as u8).u8(0).u32(0);
         }
@@ -41,7 +42,8 @@ impl List {
             };
             form.put_address(out, base);
         }
-        let (start, end) = (range.start.since(base), range.end.since(base));
+        let start = range.start.since(base);
+        let end = range.end.since(base);
         // Both kinds of list have this code for a pair.
         if is_old {
             out.bytes.sized(start, size).sized(end, size)
@@ -52,7 +54,8 @@ impl List {
 
     pub fn add_location(&mut self, base: Position, range: Range, expression: &NewSection) {
         self.add(base, range);
-        let (out, length) = (&mut self.out.bytes, expression.bytes.len());
+        let out = &mut self.out.bytes;
+        let length = expression.bytes.len();
         if self.form.version < 5 {
             out.u16(length as u16)
         } else {
@@ -93,11 +96,13 @@ impl Lists {
 
     /// Returns the offset of the list of the unit's code.
     pub fn add_unit(&mut self, unit: usize, code: &[Range]) -> Option<usize> {
-        let (form, out) = (self.ranges.form, &mut self.addresses);
+        let form = self.ranges.form;
+        let out = &mut self.addresses;
         // elfutils finds a unit only by the index. dsymutil makes its own.
         // AMDGPU's objects are read unlinked, and llvm-symbolizer does not relocate the index.
         if form.platform != Platform::Apple && form.architecture != Architecture::AmdGpu && !code.is_empty() {
-            let (start, size) = (out.bytes.len(), form.address_size());
+            let start = out.bytes.len();
+            let size = form.address_size();
             out.bytes.u32(0).u16(2);
             form.put_offset(out, Part::Info, unit).u8(size as u8).u8(0).u32(0);
             for range in code {

@@ -161,7 +161,8 @@ impl<'a> Writer<'a> {
     fn unit(&mut self, unit: &'a Unit, has_types: bool) {
         self.report.count(unit);
         let files = lines::FileNumbers::of(self.form, unit);
-        let (start, language) = (self.out.start_unit(has_types, files), self.language(unit));
+        let start = self.out.start_unit(has_types, files);
+        let language = self.language(unit);
         self.out
             .start(DW_TAG_compile_unit)
             .text(DW_AT_producer, &unit.producer)

@@ -32,7 +32,8 @@ pub struct Scopes<'a> {
 
 impl<'a> Scopes<'a> {
     pub fn new(types: &'a TypeTable) -> Self {
-        let (mut classes, mut listed_in) = (HashMap::new(), HashMap::new());
+        let mut classes = HashMap::new();
+        let mut listed_in = HashMap::new();
         for (id, ty) in types.declared() {
             let Type::Aggregate(aggregate) = ty else { continue };
             let Aggregate { name: Some(name), size, nested, .. } = &**aggregate else { continue };
@@ -43,7 +44,8 @@ impl<'a> Scopes<'a> {
             let is_inside = |inner: &&TypeId| types[**inner].name().is_some_and(|inner| inner.scope() == name.full());
             listed_in.extend(nested.iter().filter(is_inside).map(|&inner| (inner, id)));
         }
-        let (mut inner, mut types_have_scopes) = (HashMap::<_, Vec<_>>::new(), false);
+        let mut inner = HashMap::<_, Vec<_>>::new();
+        let mut types_have_scopes = false;
         // The values of an unnamed enum have names.
         for (id, ty) in types.declared().filter(|(_, ty)| ty.name().is_some() || matches!(ty, Type::Enum(_))) {
             let scope = ty.name().map(QualifiedName::scope).filter(|scope| !scope.is_empty());

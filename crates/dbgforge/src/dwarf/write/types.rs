@@ -242,7 +242,8 @@ impl<'a> Writer<'a> {
         methods.iter().for_each(|method| self.method(method, class, &mut defined));
         // What a definition names, and the class does not list.
         while let Some((&(ref name, signature), &Member { ty, .. })) = defined.last() {
-            let (name, access) = (name.clone(), Access::Public);
+            let name = name.clone();
+            let access = Access::Public;
             match signature {
                 Some(signature) => self.method(
                     &Method { name, signature, access, is_artificial: false, dispatch: Dispatch::Direct },

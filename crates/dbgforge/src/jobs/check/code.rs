@@ -10,11 +10,13 @@ use crate::{Report, Rule};
 /// Also returns the code that the unit describes.
 pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Coverage, Vec<Range>) {
     report.count(unit);
-    let (mut coverage, mut has_lines) = (Coverage::default(), vec![false; unit.files.len()]);
+    let mut coverage = Coverage::default();
+    let mut has_lines = vec![false; unit.files.len()];
     for function in &unit.functions {
         let name = unit.subprograms[function.subprogram.index()].name.full();
         let place = || format!("function {name} at {}", info.notation().position(function.entry));
-        let (ranges, lines) = (function.ranges(), &function.lines);
+        let ranges = function.ranges();
+        let lines = &function.lines;
         lines.iter().for_each(|(_, at)| has_lines[at.file.index()] = true);
         coverage.code += ranges.bytes();
         coverage.code_with_lines += lines.iter().map(|&(row, _)| ranges.bytes_within(row)).sum::<u64>();
@@ -74,7 +76,9 @@ fn lacks_unwind_entry(info: &DebugInfo, code: Range) -> bool {
 
 /// Reports the code that only symbols name, and returns its size. What lies before a gap's first symbol is padding.
 pub fn check_undescribed(info: &DebugInfo, described: &RangeSet, report: &mut Report) -> u64 {
-    let (layout, symbols, mut total) = (info.source.layout(), info.source.symbols(), 0u64);
+    let layout = info.source.layout();
+    let symbols = info.source.symbols();
+    let mut total = 0u64;
     for gap in layout.code_ranges().flat_map(|section| described.gaps(section)) {
         let inside = overlapping(symbols, gap, |symbol| Range::byte(symbol.position));
         let Some(first) = inside.first() else { continue };

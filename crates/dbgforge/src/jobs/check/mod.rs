@@ -108,14 +108,16 @@ fn check_archive(path: &Path, bytes: &Bytes, options: &OpenOptions) -> Result<Ve
 
 impl DebugInfo {
     pub(super) fn check(&self) -> CheckOutcome {
-        let (source, mut report) = (&*self.source, self.report.clone());
+        let source = &*self.source;
+        let mut report = self.report.clone();
         source.lint(&mut report);
         check_types(source.types(), &mut report);
         let check_unit = |number| {
             let (unit, mut report) = source.unit(number);
             (unit.map(|unit| code::check_unit(self, &unit, &mut report)).unwrap_or_default(), report)
         };
-        let (mut coverage, mut described) = (Coverage::default(), Vec::new());
+        let mut coverage = Coverage::default();
+        let mut described = Vec::new();
         let Ok(()) = in_order::<_, Infallible, _>(source.unit_count(), check_unit, |((more, code), unit_report)| {
             coverage.code += more.code;
             coverage.code_with_lines += more.code_with_lines;
@@ -128,7 +130,8 @@ impl DebugInfo {
         let undescribed = code::check_undescribed(self, &described.into_iter().collect(), &mut report);
         coverage.code = coverage.code.saturating_add(undescribed);
 
-        let (mut findings, mut seen) = (std::mem::take(&mut report.findings), HashSet::<(Rule, String)>::new());
+        let mut findings = std::mem::take(&mut report.findings);
+        let mut seen = HashSet::<(Rule, String)>::new();
         findings.retain(|finding| seen.insert((finding.rule, finding.to_string())));
         findings.sort_by_key(|finding| (finding.rule.severity(), finding.rule));
         CheckOutcome { path: self.debug_path.clone(), format: self.format, findings, coverage, report }

@@ -101,9 +101,10 @@ pub fn compare(comparison: &Comparison, unit: &Unit, out: &mut Vec<Difference>) 
 }
 
 fn compare_function(comparison: &Comparison, ours: Described, others: &[Described], out: &mut Vec<Difference>) {
-    let (Comparison { earlier, later, keys, .. }, subprogram) = (comparison, ours.subprogram());
-    let (name, covered) =
-        (subprogram.name.full(), others.iter().flat_map(|other| other.function.ranges().iter()).collect());
+    let Comparison { earlier, later, keys, .. } = comparison;
+    let subprogram = ours.subprogram();
+    let name = subprogram.name.full();
+    let covered = others.iter().flat_map(|other| other.function.ranges().iter()).collect();
     let missing: RangeSet = ours.function.ranges().without(&covered).collect();
     if !missing.is_empty() {
         out.push(Difference::lost(Item::Function, name, "").over(missing, comparison));
@@ -170,7 +171,8 @@ fn compare_frames(
     covered: &RangeSet,
     out: &mut Vec<Difference>,
 ) {
-    let (mut frames, mut theirs) = (Vec::new(), Vec::new());
+    let mut frames = Vec::new();
+    let mut theirs = Vec::new();
     add_frames(ours, &mut frames);
     others.iter().for_each(|&other| add_frames(other, &mut theirs));
     let mut callees: HashMap<(usize, Fingerprint), Vec<(Range, usize)>> = HashMap::new();

@@ -151,7 +151,8 @@ impl Summary {
         if agreement != Agreement::Names {
             return summary;
         }
-        let (own, facts) = (UnitKeys::new(unit, keys), &mut summary.facts);
+        let own = UnitKeys::new(unit, keys);
+        let facts = &mut summary.facts;
         for (subprogram, &template) in unit.subprograms.iter().zip(&own.templates) {
             facts.extend([Fact::Function.about(keys.of(&subprogram.name)), Fact::Template.about(template)]);
         }
@@ -199,7 +200,8 @@ pub fn compare(comparison: &Comparison, unit: &Unit, out: &mut Vec<Difference>) 
 }
 
 fn compare_global(comparison: &Comparison, global: &Global) -> Option<Difference> {
-    let (Comparison { earlier, later, summary, keys, .. }, name) = (comparison, global.name.full());
+    let Comparison { earlier, later, summary, keys, .. } = comparison;
+    let name = global.name.full();
     let key = keys.of(&global.name);
     let Some(same_named) = summary.globals.get(&key) else {
         // Each invocation of a shader has its own, so compilers make it a local.
@@ -242,7 +244,8 @@ fn compare_function(
 ) {
     let Comparison { earlier, later, summary, keys, .. } = comparison;
     let name_of = |id: SubprogramId| unit.subprograms[id.index()].name.full();
-    let (name, template) = (name_of(function.subprogram), own.templates[function.subprogram.index()]);
+    let name = name_of(function.subprogram);
+    let template = own.templates[function.subprogram.index()];
     let key = keys.of(&unit.subprograms[function.subprogram.index()].name);
     // It is not lost if it was inlined everywhere.
     if !summary.has(Fact::Function, key) && !summary.has(Fact::Function, template) && !summary.has(Fact::Template, key)
@@ -260,7 +263,9 @@ fn compare_function(
     }
     for (owner, variable, is_located) in locals_of(function) {
         let key = own.templates[owner.index()].join(keys.plain(&variable.name));
-        let (name, owner, shape) = (&variable.name, name_of(owner), earlier.referent(variable.ty).0);
+        let name = &variable.name;
+        let owner = name_of(owner);
+        let shape = earlier.referent(variable.ty).0;
         match summary.locals.get(&key) {
             None => out.push(Difference::lost(Item::Variable, name, owner)),
             Some(&ty) if shape != Shapes::NONE && !summary.facts.contains(&Fact::Typed.about(key).join(shape)) => {

@@ -14,7 +14,8 @@ impl Side<'_> {
         while let (&Type::Pointer(PointerKind::Reference | PointerKind::RvalueReference, target), ..4) =
             (self.types.bare(ty), depth)
         {
-            (ty, depth) = (target, depth + 1);
+            ty = target;
+            depth += 1;
         }
         (self.shapes.of(ty), depth)
     }
@@ -57,7 +58,8 @@ impl<'a> Places<'a> {
             std::cmp::Ordering::Equal => (Cow::Borrowed(before), Cow::Borrowed(after)),
             std::cmp::Ordering::Greater => (dereferenced(before), Cow::Borrowed(after)),
         };
-        let (before, after) = (before.in_frame(base), after.in_frame(base));
+        let before = before.in_frame(base);
+        let after = after.in_frame(base);
         pieces(&after).all(|(theirs, place)| {
             let ours = pieces(&before).find(|(ours, _)| ours.contains(&theirs.start));
             ours.is_none_or(|(ours, location)| self.is_part(location, theirs.start - ours.start, place))

@@ -58,7 +58,8 @@ impl DebugInfo {
     pub fn diff(&self, later: &DebugInfo) -> DiffOutcome {
         let agreement = Agreement::of((&*self.source, &self.code), (&*later.source, &later.code));
         let agreement = if self.has_program && later.has_program { agreement } else { Agreement::Names };
-        let (keys, mut differences) = (Keys::default(), Vec::new());
+        let keys = Keys::default();
+        let mut differences = Vec::new();
         let earlier = Side::new(&*self.source, self.notation(), &keys, &|_| false);
         let (comparison, of_later) = Comparison::new(earlier, later, &keys, agreement);
         let mut own = self.report.clone();
@@ -80,7 +81,8 @@ pub enum Agreement {
 
 impl Agreement {
     fn of((a, a_code): (&dyn Source, &Code), (b, b_code): (&dyn Source, &Code)) -> Self {
-        let (ours, theirs) = (a.layout(), b.layout());
+        let ours = a.layout();
+        let theirs = b.layout();
         let has_both = !a_code.sections.is_empty() && !b_code.sections.is_empty();
         // Without the code itself, sections of one size may still be of two builds, and their symbols tell.
         let symbols_agree = |is_code: bool| {
@@ -138,7 +140,8 @@ pub struct Comparison<'a> {
 impl<'a> Comparison<'a> {
     /// Reads `later` once, and also returns the report on that.
     pub fn new(earlier: Side<'a>, later: &'a DebugInfo, keys: &'a Keys, agreement: Agreement) -> (Self, Report) {
-        let (later_units, mut report) = (later.index(), later.report.clone());
+        let later_units = later.index();
+        let mut report = later.report.clone();
         let later = Side::new(&*later.source, later.notation(), keys, &|_| false);
         let summary = Summary::new(&later, keys, agreement, &mut report);
         (Self { earlier, later, later_units, summary, keys, agreement }, report)
@@ -151,7 +154,8 @@ impl<'a> Comparison<'a> {
         mut found: impl FnMut(Vec<Difference>) + Send,
     ) -> Report {
         let compare = |number| {
-            let ((unit, report), mut out) = (unit(number), Vec::new());
+            let (unit, report) = unit(number);
+            let mut out = Vec::new();
             if let Some(unit) = &unit {
                 by_name::compare(self, unit, &mut out);
                 if self.agreement != Agreement::Names {

@@ -200,9 +200,12 @@ impl Side<'_> {
 
 /// Many types may share a name, so no two are paired: a member is kept if any of that name and size has it.
 pub fn compare(&Comparison { ref earlier, ref later, keys, .. }: &Comparison) -> Vec<Difference> {
-    let (mut facts, mut by_name, mut by_member) = (HashSet::new(), HashMap::new(), HashMap::new());
+    let mut facts = HashSet::new();
+    let mut by_name = HashMap::new();
+    let mut by_member = HashMap::new();
     for (id, key) in later.definitions(keys) {
-        let (whole, is_typedef) = (key.join(later.outline(id).0), matches!(later.types[id], Type::Typedef(_)));
+        let whole = key.join(later.outline(id).0);
+        let is_typedef = matches!(later.types[id], Type::Typedef(_));
         facts.extend([whole, key.join(later.shapes.of(id))]);
         by_name.entry((key, is_typedef)).or_insert(id);
         for member in later.members(id, keys) {
@@ -212,8 +215,10 @@ pub fn compare(&Comparison { ref earlier, ref later, keys, .. }: &Comparison) ->
     }
     let mut out = Vec::new();
     for (id, key) in earlier.definitions(keys) {
-        let (name, (outline, before)) = (earlier.types.notation(id), earlier.outline(id));
-        let (whole, members) = (key.join(outline), earlier.members(id, keys));
+        let name = earlier.types.notation(id);
+        let (outline, before) = earlier.outline(id);
+        let whole = key.join(outline);
+        let members = earlier.members(id, keys);
         let same_named = by_name.get(&(key, matches!(earlier.types[id], Type::Typedef(_))));
         match same_named {
             _ if facts.contains(&whole) => {}
@@ -230,7 +235,8 @@ pub fn compare(&Comparison { ref earlier, ref later, keys, .. }: &Comparison) ->
             }
         }
         for member in members.iter().filter(|member| !facts.contains(&whole.join(earlier.layout_of(member)))) {
-            let (before, other) = (earlier.describe(member), by_member.get(&key.join(member.key)));
+            let before = earlier.describe(member);
+            let other = by_member.get(&key.join(member.key));
             out.push(match other.map(|other| later.describe(other)).filter(|after| *after != before) {
                 Some(after) => Difference::changed(Item::Type, member.name, &name, [before, after]),
                 None => Difference { detail: before, ..Difference::lost(Item::Type, member.name, &name) },

@@ -53,7 +53,8 @@ impl Claims {
 /// Over which code each of the variables of one name is the one that is found, and located; sorted and disjoint.
 fn visible<'a>(mut all: Vec<Declared<'a>>) -> Vec<(Range, (Declared<'a>, &'a Location))> {
     all.sort_by_key(|declared| std::cmp::Reverse(declared.depth));
-    let (mut claims, mut found) = (Claims::default(), Vec::new());
+    let mut claims = Claims::default();
+    let mut found = Vec::new();
     for level in all.chunk_by(|a, b| a.depth == b.depth) {
         for &declared in level {
             for (range, location) in
@@ -114,7 +115,9 @@ fn compare_locations(
 ) {
     let Comparison { earlier, later, .. } = comparison;
     let [ours, theirs] = same_named.map(visible);
-    let (mut lost, mut changed, mut first_change) = (Vec::new(), Vec::new(), None);
+    let mut lost = Vec::new();
+    let mut changed = Vec::new();
+    let mut first_change = None;
     for (range, (our, before)) in
         ours.iter().flat_map(|&(range, found)| shared.within(range).map(move |range| (range, found)))
     {
@@ -146,7 +149,8 @@ fn compare_locations(
 
 /// `window` in parts, each with its frame's base if a rule gives one.
 fn frame_bases(rules: &[FrameRule], window: Range) -> Vec<(Range, Option<FrameBase>)> {
-    let (mut parts, mut start) = (Vec::new(), window.start);
+    let mut parts = Vec::new();
+    let mut start = window.start;
     for rule in overlapping(rules, window, |rule| rule.range) {
         let range = rule.range.intersect(window).unwrap_or_default();
         parts.extend([

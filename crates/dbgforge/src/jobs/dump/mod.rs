@@ -49,7 +49,9 @@ fn types_of(unit: &Unit) -> Vec<TypeId> {
 impl DebugInfo {
     /// Writes the dump to `out`. The report counts what it holds, and what reading left out.
     pub fn dump(&self, options: &DumpOptions, out: impl Write + Send) -> io::Result<Report> {
-        let (mut out, filter, types) = (BufWriter::new(out), Filter(options), self.source.types());
+        let mut out = BufWriter::new(out);
+        let filter = Filter(options);
+        let types = self.source.types();
         let tree = Tree { notation: self.notation(), types, has_lines: options.lines };
         let json = options.json.then(|| json::Writer::new(self.notation(), types));
         json.iter().try_for_each(|json| json.start(self.has_program, &mut out))?;
@@ -62,7 +64,8 @@ impl DebugInfo {
             };
             (unit.and_then(|unit| filter.apply(unit)).map(convert), report)
         };
-        let (mut report, mut used) = (self.report.clone(), Vec::new());
+        let mut report = self.report.clone();
+        let mut used = Vec::new();
         in_order(self.source.unit_count(), convert, |(unit, unit_report)| {
             let separator = if options.json && report.units > 0 { "," } else { "" };
             report.absorb(unit_report);

@@ -35,7 +35,8 @@ impl Tree<'_> {
             out.add(1, format_args!("producer {}", unit.producer));
         }
         for Global { name, ty, location, .. } in &unit.globals {
-            let (location, ty) = (self.notation.location(location, *ty, self.types), self.types.notation(*ty));
+            let location = self.notation.location(location, *ty, self.types);
+            let ty = self.types.notation(*ty);
             out.add(1, format_args!("global {}: {ty} = {location}", name.full()));
         }
         unit.functions.iter().for_each(|function| self.function(unit, function, &mut out));

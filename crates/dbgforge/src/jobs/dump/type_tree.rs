@@ -7,7 +7,8 @@ use crate::model::*;
 const MAX_UNNAMED: usize = 256;
 
 pub fn of(id: TypeId, types: &TypeTable) -> String {
-    let (mut out, name) = (Lines::default(), types.notation(id));
+    let mut out = Lines::default();
+    let name = types.notation(id);
     match &types[id] {
         Type::Typedef(typedef) => out.add(0, format_args!("typedef {name} = {}", types.notation(typedef.target))),
         Type::Enum(definition) => {

@@ -30,7 +30,9 @@ pub struct DwarfFiles {
 
 impl DwarfFiles {
     pub fn new(binary: Binary) -> Self {
-        let (frames, code, sections) = (CallFrames::new(&binary), Code::of(&binary), Sections::of(&binary));
+        let frames = CallFrames::new(&binary);
+        let code = Code::of(&binary);
+        let sections = Sections::of(&binary);
         Self {
             layout: binary.layout.clone(),
             binary,

@@ -18,7 +18,8 @@ pub fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
 
 /// The file of this name in an image's folder. Windows, where the name was recorded, ignores letter case.
 fn beside(image: &Path, name: &str) -> PathBuf {
-    let (exact, lower_case) = (image.with_file_name(name), name.to_lowercase());
+    let exact = image.with_file_name(name);
+    let lower_case = name.to_lowercase();
     let in_other_case = || {
         let names = folder_of(image).read_dir().ok()?.flatten().map(|entry| entry.file_name());
         names

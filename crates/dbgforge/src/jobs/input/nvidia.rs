@@ -33,8 +33,8 @@ pub fn read_ptx(path: &Path, bytes: &[u8], report: &mut Report) -> Result<(Colle
 }
 
 pub fn read_cubin(path: &Path, binary: &Binary, report: &mut Report) -> Collected {
-    let (mut model, mut table) =
-        (read_dwarf(path, binary, report), Table { rows: Vec::new(), paths: Default::default() });
+    let mut model = read_dwarf(path, binary, report);
+    let mut table = Table { rows: Vec::new(), paths: Default::default() };
     if let Err(error) = cubin::read_lines(binary, &mut table) {
         report.lose("the rest of the line table", ".debug_line", error);
     }

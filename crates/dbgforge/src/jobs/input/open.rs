@@ -157,7 +157,8 @@ impl Opening<'_> {
         format: Format,
         read: impl FnOnce(&mut Report) -> Result<(Collected, Binary)>,
     ) -> Result<DebugInfo> {
-        let (path, (source, binary)) = (self.path, read(&mut self.report)?);
+        let path = self.path;
+        let (source, binary) = read(&mut self.report)?;
         Ok(self.finish(path, format, Box::new(source), Some(&binary)))
     }
 
@@ -165,7 +166,8 @@ impl Opening<'_> {
         if binary.dwarf_section("info").is_none() {
             return Err(Error::new(ErrorKind::NoDebugInformation, debug_path, "has no DWARF debug information"));
         }
-        let (path, report) = (self.path, &mut self.report);
+        let path = self.path;
+        let report = &mut self.report;
         let files = DwarfFiles::of_image(binary.clone(), debug_path)?;
         let reader = OwnedReader::new(files, |files| files.read(path, Detail::Full, |_| (), report));
         if reader.unit_count() == 0 && self.identity == Identity::Required {
@@ -217,7 +219,8 @@ impl Opening<'_> {
     }
 
     fn image(mut self, bytes: &Bytes) -> Result<DebugInfo> {
-        let (path, image) = (self.path, parse_image(self.path, bytes)?);
+        let path = self.path;
+        let image = parse_image(self.path, bytes)?;
         let mut binary = to_binary(path, &image, bytes)?;
         let pdbs = image.pdb_record().map_or_else(Vec::new, |record| find::pdb_places(path, &record.name));
         let is_ours = |file: &&PathBuf| {
@@ -254,7 +257,8 @@ impl Opening<'_> {
 
     /// An image beside the PDB that names it tells whether it is current, and supplies the code.
     fn lone_pdb(self, bytes: Bytes) -> Result<DebugInfo> {
-        let (path, guid) = (self.path, pdb::read_identity(&bytes).map(|identity| identity.guid));
+        let path = self.path;
+        let guid = pdb::read_identity(&bytes).map(|identity| identity.guid);
         let rank = |file: PathBuf| {
             let bytes = files::map(&file).ok()?;
             let record = Image::parse(&bytes).ok()?.pdb_record()?;

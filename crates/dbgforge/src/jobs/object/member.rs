@@ -75,8 +75,8 @@ pub fn repair(
         return Ok(None);
     }
     let damaged = |cause: String| Error::damaged(path, cause);
-    let (names, linked) =
-        (ObjectNames::new(bytes, &binary).map_err(damaged)?, Linked::new(bytes, layout.architecture).map_err(damaged)?);
+    let names = ObjectNames::new(bytes, &binary).map_err(damaged)?;
+    let linked = Linked::new(bytes, layout.architecture).map_err(damaged)?;
     let comdat_of = |position| {
         let (section, _) =
             layout.locate_data(position).filter(|_| names.at(position).is_some_and(|named| named.is_comdat))?;
@@ -86,7 +86,8 @@ pub fn repair(
     let Converted { mut sections, code, natvis, is_whole } = convert(path, &binary, &comdat_of, &mut report);
     outcome.natvis.push(natvis);
 
-    let (landmarks, mut frames) = (Landmarks::new(layout, &linked), CallFrames::new(&binary));
+    let landmarks = Landmarks::new(layout, &linked);
+    let mut frames = CallFrames::new(&binary);
     frames.gives_saved_registers = true;
     let recovery = recover(&landmarks, &frames, &binary.unwind_table.iter().flatten().copied().collect(), &comdat_of);
     let anchors = Anchors::new(layout, &binary.symbols);

@@ -86,7 +86,8 @@ pub fn repair_object(
     output: impl AsRef<Path>,
     options: &ObjectOptions,
 ) -> Result<ObjectOutcome> {
-    let (input, mut outcome) = (input.as_ref(), ObjectOutcome::default());
+    let input = input.as_ref();
+    let mut outcome = ObjectOutcome::default();
     // Windows cannot replace a file that is mapped, so the input is closed first.
     let bytes = repair_file(input, &files::map(input)?, options, &mut outcome)?;
     let natvis = natvis_file(std::mem::take(&mut outcome.natvis).iter().map(String::as_str));
@@ -112,7 +113,8 @@ fn repair_file(path: &Path, bytes: &Bytes, options: &ObjectOptions, outcome: &mu
     }
     let mut archive = Archive::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
     for index in 0..archive.members.len() {
-        let (member, name) = (&archive.members[index], archive.name_of(&archive.members[index]));
+        let member = &archive.members[index];
+        let name = archive.name_of(&archive.members[index]);
         const SHORT_IMPORT: &[u8] = &[0, 0, 0xff, 0xff, 0, 0];
         if object::is_coff(&member.contents) && member.is_file() {
             let repaired = member::repair(&member_path(path, &name), Some(&name), &member.contents, options, outcome)?;

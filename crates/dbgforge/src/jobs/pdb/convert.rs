@@ -54,7 +54,8 @@ impl Conversion<'_> {
         let load = |path, image: &Image, mapping: &Mapping| {
             image.to_binary(&mapping.bytes(), is_used).map_err(|cause| Error::damaged(path, cause))
         };
-        let (mut binary, mut input) = (load(self.job.path, image, self.job.mapping)?, self.job.mapping);
+        let mut binary = load(self.job.path, image, self.job.mapping)?;
+        let mut input = self.job.mapping;
         if let DebugSource::File { path, mapping } = self.source {
             binary.join(load(path, &parse_image(path, mapping.as_ref())?, mapping)?);
             input = mapping;

@@ -75,7 +75,8 @@ pub fn displaced_pdb(path: &Path, image: &Image, pdb: &Path, new: &Path) -> Resu
 
 /// What the PDB `old` knows and `new` does not, in words.
 pub fn loss_by_replacing(old: &Path, new: &Path) -> Result<Option<String>> {
-    let (old_bytes, new_bytes) = (files::map(old)?, files::map(new)?);
+    let old_bytes = files::map(old)?;
+    let new_bytes = files::map(new)?;
     if old_bytes == new_bytes {
         return Ok(None);
     }

@@ -74,7 +74,8 @@ struct Job<'a> {
 }
 
 fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)> {
-    let (start, mapping) = (Moment::now(), Mapping::open(path)?);
+    let start = Moment::now();
+    let mapping = Mapping::open(path)?;
     let bytes = mapping.bytes();
     let image = parse_image(path, &bytes)?;
     let pdb_path = options.pdb_path(path);
@@ -165,7 +166,8 @@ fn record_for(image: &Image, pdb_path: &Path, options: &PdbOptions) -> PdbRecord
 }
 
 fn load_advice(path: &Path, image: &Image, pdb_path: &Path) -> Option<String> {
-    let (pdb, module) = (bare_name(pdb_path), bare_name(path));
+    let pdb = bare_name(pdb_path);
+    let module = bare_name(path);
     match image.pdb_record().map(|record| record.name) {
         Some(name) if file_name(&name).eq_ignore_ascii_case(&pdb) => None,
         Some(name) if !name.is_empty() => {

@@ -23,7 +23,8 @@ pub fn check(image: &Path, pdb: &Path, debug_file: Option<&Path>, options: &PdbO
     if options.pdb_name.as_ref().is_some_and(|name| name.is_empty() || name.contains('\0')) {
         return refuse(image, "cannot name its PDB by a name that is empty or holds a zero byte");
     }
-    let (image_out, debug_out) = (options.image_out.as_deref(), options.debug_out.as_deref());
+    let image_out = options.image_out.as_deref();
+    let debug_out = options.debug_out.as_deref();
     let pairs = [
         (Some(pdb), Some(image), "is the image, and cannot also be its PDB"),
         (Some(pdb), image_out, "cannot be both the new image and its PDB"),

@@ -76,7 +76,8 @@ fn errors(findings: &[crate::Finding]) -> Vec<String> {
 
 /// What keeps a debugger from pairing the image at `file`, which goes by `name`, with the PDB.
 pub fn pairing(file: &Path, name: &Path, pdb: &Path) -> Result<Vec<String>> {
-    let (bytes, mut report) = (files::map(file)?, Report::default());
+    let bytes = files::map(file)?;
+    let mut report = Report::default();
     let image = parse_image(name, &bytes)?;
     image.lint(&name.display().to_string(), &mut report);
     let identities = image.pdb_record().zip(read_ages(&files::map(pdb)?));

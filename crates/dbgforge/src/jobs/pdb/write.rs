@@ -61,7 +61,9 @@ impl Plan<'_> {
 
     fn write_with_pages(&self, file: &File, page_size: u32) -> io::Result<Report> {
         let Self { source, code, options, identity, machine, sections, publics, frame_data, attachments, .. } = *self;
-        let (layout, types, mut report) = (source.layout(), source.types(), Report::default());
+        let layout = source.layout();
+        let types = source.types();
+        let mut report = Report::default();
         report.ledger = options.verify.then(Vec::new);
         let spelling = &Spelling::new(options.dot_replacement, types);
         let mut pdb = PdbWriter::new(file, page_size)?;
@@ -103,7 +105,8 @@ impl Plan<'_> {
     }
 
     fn write_modules(&self, context: &Context, pdb: &mut PdbWriter<&File>, report: &mut Report) -> io::Result<()> {
-        let (count, blank) = (self.source.unit_count(), report.branch());
+        let count = self.source.unit_count();
+        let blank = report.branch();
         let group = count.div_ceil(MAX_MODULES).max(1);
         let convert = |first: usize| {
             if first < count {

@@ -72,8 +72,8 @@ impl<'a> Disassembler<'a> {
         if let Some(listing) = &self.listing {
             return listing.range(range.start..range.end).map(|(&position, text)| (position, text.clone())).collect();
         }
-        let (architecture, rest) =
-            (self.info.source.layout().architecture, self.info.code.from(range.start).unwrap_or_default());
+        let architecture = self.info.source.layout().architecture;
+        let rest = self.info.code.from(range.start).unwrap_or_default();
         let bytes = &rest[..rest.len().min(range.len() as usize)];
         if architecture == Architecture::Arm64 {
             let decoder = yaxpeax_arm::armv8::a64::InstDecoder::default();
@@ -82,7 +82,8 @@ impl<'a> Disassembler<'a> {
             };
             return (range.start.0..).step_by(4).map(Position).zip(bytes.chunks(4).map(text)).collect();
         }
-        let (mut formatter, origin) = (IntelFormatter::new(), self.info.origin());
+        let mut formatter = IntelFormatter::new();
+        let origin = self.info.origin();
         let options = formatter.options_mut();
         options.set_hex_prefix("0x");
         options.set_hex_suffix("");
@@ -96,7 +97,8 @@ impl<'a> Disassembler<'a> {
             DecoderOptions::NONE,
         );
         let describe = |instruction: iced_x86::Instruction| {
-            let (mut text, target) = (String::new(), Position(instruction.near_branch_target().wrapping_add(origin)));
+            let mut text = String::new();
+            let target = Position(instruction.near_branch_target().wrapping_add(origin));
             formatter.format(&instruction, &mut text);
             let symbols = self.info.source.symbols();
             let callee = symbols
@@ -135,11 +137,13 @@ fn by_sections(
     section: fn(&str) -> Option<&str>,
     instruction: fn(&str) -> Option<(&str, String)>,
 ) -> Listing {
-    let (layout, mut starts) = (info.source.layout(), HashMap::<&str, Vec<Position>>::new());
+    let layout = info.source.layout();
+    let mut starts = HashMap::<&str, Vec<Position>>::new();
     layout.sections.iter().rev().for_each(|it| {
         starts.entry(&it.name).or_default().push(if layout.is_linked { Position(0) } else { it.range.start })
     });
-    let (mut listing, mut start) = (Listing::new(), None);
+    let mut listing = Listing::new();
+    let mut start = None;
     for line in text.lines() {
         if let Some(name) = section(line) {
             start = starts.get_mut(name).and_then(Vec::pop);

@@ -77,7 +77,8 @@ impl Viewer<'_> {
     fn variable(&self, variable: &Variable, scope: &Scope, positions: &[Position]) -> ListedVariable {
         /// Longer names of types would make most of the page.
         const TYPE_LENGTH: usize = 80;
-        let (types, index_of) = (self.info.source.types(), |position| positions.partition_point(|&it| it < position));
+        let types = self.info.source.types();
+        let index_of = |position| positions.partition_point(|&it| it < position);
         let place = |(range, location): (Range, &Location)| {
             (index_of(range.start), index_of(range.end), self.info.notation().location(location, variable.ty, types))
         };
@@ -194,7 +195,8 @@ impl DebugInfo {
 
     /// `input` is the user's file, from which this one may have been compiled.
     pub(crate) fn stage_view(&self, input: &Path, options: &ViewOptions, path: &Path) -> Result<(Staged, Report)> {
-        let (mut viewer, staged) = (self.viewer(input, options)?, Staged::new(path)?);
+        let mut viewer = self.viewer(input, options)?;
+        let staged = Staged::new(path)?;
         staged.write(|file| viewer.write(&mut BufWriter::new(file)))?;
         Ok((staged, viewer.report))
     }

@@ -85,7 +85,8 @@ impl Reader {
 
     fn of_current_version(file: &Bytes, code: Option<&Placed>) -> Result<Self> {
         let document: Document<&RawValue> = parse(file, file)?;
-        let (architecture, platform) = (document.architecture.into(), document.platform.into());
+        let architecture = document.architecture.into();
+        let platform = document.platform.into();
         let layout =
             Layout { architecture, platform, is_linked: false, base: 0, sections: vec![], thread_template: None };
         let mut reader = Self {
@@ -100,7 +101,8 @@ impl Reader {
         match (&document.program, code) {
             (Some(program), _) => reader.place(program)?,
             (None, Some(code)) => {
-                (reader.layout.sections, reader.symbols) = (code.sections.to_vec(), code.symbols.to_vec());
+                reader.layout.sections = code.sections.to_vec();
+                reader.symbols = code.symbols.to_vec();
                 reader.positions = code.labels.clone();
             }
             (None, None) => reader.layout.thread_template = Some(Range::ALL),
@@ -129,8 +131,8 @@ impl Reader {
         };
         let layout = &mut self.layout;
         if let Some(base) = &program.base {
-            (layout.is_linked, layout.base) =
-                (true, parse_number(base).ok_or_else(|| format!("the base {base} is no number"))?);
+            layout.is_linked = true;
+            layout.base = parse_number(base).ok_or_else(|| format!("the base {base} is no number"))?;
         }
         layout.thread_template = program.thread_locals.map(|[start, end]| Range::new(Position(start), Position(end)));
         for section in &program.sections {
@@ -191,7 +193,8 @@ impl Source for Reader {
     }
 
     fn unit(&self, number: usize) -> (Option<Unit>, Report) {
-        let (mut report, text) = (Report::default(), &self.units[number]);
+        let mut report = Report::default();
+        let text = &self.units[number];
         let mut symbols = Symbols::new(&self.layout, &self.positions, 0);
         let unit = parse(text, text).and_then(|unit| unit::read(&unit, &mut symbols, &self.types, &mut report));
         (unit.map_err(|cause| report.lose("a unit", format_args!("unit {number}"), cause)).ok(), report)

@@ -127,7 +127,8 @@ impl Types {
     }
 
     fn field(&self, field: &schema::Field) -> Result<Field> {
-        let (name, ty) = (field.name.as_str().into(), within("field", &field.name, self.id(&field.r#type))?);
+        let name = field.name.as_str().into();
+        let ty = within("field", &field.name, self.id(&field.r#type))?;
         let bit_offset = field.offset.saturating_mul(8).saturating_add(field.bit.into());
         Ok(Field { name, ty, access: access(field.access), bit_offset, bit_size: field.bits })
     }
@@ -161,7 +162,8 @@ impl Types {
             alternatives: given.variants.iter().map(alternative).collect::<Result<_>>()?,
         };
         let static_member = |member: &schema::StaticMember| {
-            let (name, ty) = (member.name.as_str().into(), self.id(&member.r#type)?);
+            let name = member.name.as_str().into();
+            let ty = self.id(&member.r#type)?;
             Ok(StaticMember { name, ty, access: access(member.access), value: self.constant(&member.value, ty)? })
         };
         let method = |method: &schema::Method| {

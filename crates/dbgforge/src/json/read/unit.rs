@@ -137,8 +137,8 @@ impl<'r> UnitReader<'r, '_> {
         match position {
             schema::Position::Offset(offset) => Symbols::after(self.entry, *offset),
             schema::Position::Symbol(text) => {
-                let (position, is_ptx) =
-                    (self.symbols.symbolic(text)?, self.symbols.layout.architecture == Architecture::Ptx);
+                let position = self.symbols.symbolic(text)?;
+                let is_ptx = self.symbols.layout.architecture == Architecture::Ptx;
                 match is_ptx && position.0.abs_diff(self.entry.0) >= ROOM {
                     true => Err(format!("{text} is no label of it in the PTX, which only `emit` is given")),
                     false => Ok(position),
@@ -159,9 +159,12 @@ impl<'r> UnitReader<'r, '_> {
 
     fn function(&mut self, given: &'r schema::Function) -> Result<Function> {
         let &schema::Function { ref name, ref linkage_name, ref r#type, file, line, local, .. } = given;
-        let (name, linkage_name, r#type) = (name.clone(), linkage_name.clone(), r#type.clone());
+        let name = name.clone();
+        let linkage_name = linkage_name.clone();
+        let r#type = r#type.clone();
         let subprogram = self.subprogram(&schema::Subprogram { name, linkage_name, r#type, file, line, local })?;
-        (self.entry, self.file) = (self.symbols.symbolic(&given.at)?, file);
+        self.entry = self.symbols.symbolic(&given.at)?;
+        self.file = file;
         let ranges = match (given.size, &given.ranges[..]) {
             (Some(size), []) => Range::new(self.entry, Symbols::after(self.entry, size)?).into(),
             (None, ranges @ [_, ..]) => self.ranges(ranges)?,
@@ -228,7 +231,8 @@ impl<'r> UnitReader<'r, '_> {
     fn scopes(&mut self, function: &'r schema::Function, ranges: RangeSet) -> Result<Vec<Scope>> {
         let variables = self.variables(&function.variables)?;
         let mut scopes = vec![Scope { kind: ScopeKind::Body, parent: ScopeId::default(), ranges, variables }];
-        let (mut depths, mut sticks_out) = (vec![0], false);
+        let mut depths = vec![0];
+        let mut sticks_out = false;
         for (index, given) in function.scopes.iter().enumerate() {
             let mut scope = within("scope", &index.to_string(), self.scope(given, index))?;
             depths.push(depths[scope.parent.index()] + 1);
@@ -273,7 +277,8 @@ impl<'r> UnitReader<'r, '_> {
 
     fn variable(&mut self, given: &schema::Variable) -> Result<Variable> {
         let ty = self.types.id(&given.r#type)?;
-        let (bare, mut locations) = (self.types.table.bare(ty), Vec::new());
+        let bare = self.types.table.bare(ty);
+        let mut locations = Vec::new();
         if let Some(location) = &given.location {
             locations.push((Range::ALL, self.symbols.location(location, bare)?));
         }

@@ -110,7 +110,8 @@ impl<'a> Symbols<'a> {
             schema::Location::Static(symbol) => Location::Memory(Address::Static(self.symbolic(symbol)?)),
             schema::Location::ThreadLocal(schema::Position::Offset(offset)) => Location::ThreadLocal(*offset),
             schema::Location::ThreadLocal(schema::Position::Symbol(symbol)) => {
-                let (position, template) = (self.symbolic(symbol)?, self.layout.thread_template);
+                let position = self.symbolic(symbol)?;
+                let template = self.layout.thread_template;
                 let template = template.filter(|template| template.start <= position);
                 Location::ThreadLocal(
                     position.since(template.ok_or_else(|| format!("{symbol} is not thread-local"))?.start),

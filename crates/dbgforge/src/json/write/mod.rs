@@ -74,7 +74,8 @@ impl<'a> Writer<'a> {
         out.write_all(b"\n  ],\n  \"types\": {")?;
         for (index, (id, ty)) in types.filter_map(|id| Some((id, types::convert(self, id)?))).enumerate() {
             let has_lists = matches!(self.types[id], Type::Aggregate(_) | Type::Enum(_));
-            let (key, ty) = (to_text(&self.key(id), 0, 0), to_text(&ty, 2, if has_lists { 2 } else { 0 }));
+            let key = to_text(&self.key(id), 0, 0);
+            let ty = to_text(&ty, 2, if has_lists { 2 } else { 0 });
             write!(out, "{}\n    {key}: {ty}", if index == 0 { "" } else { "," })?;
         }
         out.write_all(b"\n  }\n}\n")

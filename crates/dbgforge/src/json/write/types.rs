@@ -10,7 +10,8 @@ fn access(access: Access) -> Option<schema::Access> {
 
 /// `None` for the types that are built in.
 pub fn convert(writer: &Writer, id: TypeId) -> Option<schema::Type> {
-    let (ty, key) = (&writer.types[id], |id| writer.key(id));
+    let ty = &writer.types[id];
+    let key = |id| writer.key(id);
     let own = |name: &str| (name != writer.keys[id.index()]).then(|| name.to_owned());
     let (name, language) =
         (own(ty.name().map_or("", QualifiedName::full)), ty.name().and_then(|name| language(name.language)));

@@ -199,7 +199,8 @@ impl UnitWriter<'_> {
                 [(Range::ALL, location)] => (Some(self.location(location, *ty)), Vec::new()),
                 _ => (None, scope.clip(locations).map(stay).collect()),
             };
-            let (name, r#type) = (name.to_string(), self.writer.key(*ty));
+            let name = name.to_string();
+            let r#type = self.writer.key(*ty);
             schema::Variable { name, r#type, parameter: *is_parameter, result_pointer: false, location, locations }
         };
         scope.variables.iter().map(variable).collect()

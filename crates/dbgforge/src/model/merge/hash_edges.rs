@@ -8,11 +8,13 @@ use crate::support::fingerprint::Fingerprint;
 pub fn hash_edges(parts: &mut [Part]) {
     let lengths = closed_runs(parts);
     let mut runs = Vec::with_capacity(lengths.len());
-    let (mut rest, mut first) = (parts, 0);
+    let mut rest = parts;
+    let mut first = 0;
     for length in lengths {
         let (run, after) = rest.split_at_mut(length);
         runs.push((first, run));
-        (rest, first) = (after, first + length as u32);
+        rest = after;
+        first += length as u32;
     }
     runs.into_par_iter().for_each(|(first, run)| hash_run(first, run));
 }
@@ -28,7 +30,9 @@ fn closed_runs(parts: &[Part]) -> Vec<usize> {
     for (low, high) in spans {
         reach[low] = reach[low].max(high);
     }
-    let (mut lengths, mut start, mut end) = (Vec::new(), 0, 0);
+    let mut lengths = Vec::new();
+    let mut start = 0;
+    let mut end = 0;
     for (number, high) in reach.into_iter().enumerate() {
         end = end.max(high);
         if end <= number {
@@ -56,7 +60,8 @@ fn hash_run(first: u32, run: &mut [Part]) {
             let mut next = (is_named || references[start + index].is_none()).then_some((part, index, 0));
             'nodes: while let Some((part, index, done)) = next.take().or_else(|| stack.pop()) {
                 let Part { nodes, edges, .. } = &mut run[part];
-                let (node, own) = (&mut nodes[index], starts[part] + index);
+                let node = &mut nodes[index];
+                let own = starts[part] + index;
                 // A reference that closes a cycle counts as nothing.
                 references[own].get_or_insert(Fingerprint::ZERO);
                 let mut hash = node.hash;

@@ -108,7 +108,8 @@ impl Classes {
         let numbered: Vec<_> = (0..shards).into_par_iter().map(|shard| number_hashes(parts, shard, shards)).collect();
         // Refining adds few classes.
         let room = numbered.iter().map(|(_, count)| count + count / 8).sum();
-        let (list, declares) = (Vec::with_capacity(room), Vec::with_capacity(room));
+        let list = Vec::with_capacity(room);
+        let declares = Vec::with_capacity(room);
         let mut classes = Classes { of_node: Vec::new(), list, declares, definitions: Vec::new() };
         // For each shard, the numbers that are still to come, and the class of each number so far.
         let mut shards: Vec<_> =
@@ -176,7 +177,8 @@ const MAX_SHARDS: usize = 16;
 fn number_hashes<'a>(parts: &'a [Part], shard: usize, shards: usize) -> (Vec<u32>, usize) {
     // A table of small numbers that never grows misses the cache far less than one of fingerprints.
     let room = parts.iter().map(|part| part.nodes.len()).sum::<usize>() / shards * 65 / 64;
-    let (mut numbers, mut hashes) = (HashTable::with_capacity(room), Vec::<&Fingerprint>::with_capacity(room));
+    let mut numbers = HashTable::with_capacity(room);
+    let mut hashes = Vec::<&Fingerprint>::with_capacity(room);
     let own =
         parts.iter().flat_map(|part| &part.nodes).map(|node| &node.hash).filter(|hash| hash.shard(shards) == shard);
     let number = |hash: &'a Fingerprint| {

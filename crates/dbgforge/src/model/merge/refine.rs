@@ -30,13 +30,15 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
     let users = Buckets::new(first_count + classes.definitions.len(), references);
     // For each class, the first one that it came from.
     let mut roots: Vec<u32> = (0..first_count as u32).collect();
-    let (mut copies, mut is_suspect) = (None, vec![false; first_count]);
+    let mut copies = None;
+    let mut is_suspect = vec![false; first_count];
     let mut changed: Vec<usize> = (first_count..)
         .zip(&classes.definitions)
         .filter(|(_, known)| **known == Definitions::Many)
         .map(|(key, _)| key)
         .collect();
-    let (mut original_hashes, mut round) = (Vec::new(), 0);
+    let mut original_hashes = Vec::new();
+    let mut round = 0;
     while !changed.is_empty() {
         let mut suspects: Vec<u32> = changed.drain(..).flat_map(|key| users.get(key)).copied().collect();
         suspects.retain(|&class| !std::mem::replace(&mut is_suspect[class as usize], true));

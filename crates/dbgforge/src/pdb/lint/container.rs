@@ -76,7 +76,8 @@ pub fn names(names: &NameTable, report: &mut Report) {
     by_offset.sort_unstable();
     let mut offset = 0;
     while let Some(name) = names.strings.get(offset..).filter(|rest| !rest.is_empty()).map(until_zero) {
-        let (count, bucket) = (names.buckets.len(), by_offset.binary_search_by_key(&offset, |entry| entry.0).ok());
+        let count = names.buckets.len();
+        let bucket = by_offset.binary_search_by_key(&offset, |entry| entry.0).ok();
         let is_found =
             bucket.is_some_and(|at| is_reached(&filled, count, name_hash(name) as usize % count, by_offset[at].1));
         if !is_found && !name.is_empty() {

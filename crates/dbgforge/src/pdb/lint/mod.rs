@@ -31,7 +31,8 @@ fn first_unsorted<T: Ord>(items: impl Iterator<Item = T> + Clone) -> Option<usiz
 
 fn addresses(pdb: &Reader, report: &mut Report) {
     const PLACE: &str = "DBI stream";
-    let (sections, mapped) = (pdb.context.layout.sections.len(), pdb.dbi.section_map_length);
+    let sections = pdb.context.layout.sections.len();
+    let mapped = pdb.dbi.section_map_length;
     if sections == 0 {
         report.find(Rule::SectionHeaders, PLACE, "it names no stream of section headers");
     } else if mapped != sections + 1 {

@@ -27,7 +27,8 @@ pub fn hashes(table: &SymbolTable, records: &[u8], noun: &str, report: &mut Repo
             };
             // A record of another kind has its name at an unknown place.
             let Some(name) = record.indexed_name() else { continue };
-            let (text, right) = (String::from_utf8_lossy, name_hash(name) as usize % BUCKETS);
+            let text = String::from_utf8_lossy;
+            let right = name_hash(name) as usize % BUCKETS;
             if right != bucket {
                 let cause = format_args!("it is in bucket {bucket}, and sought in {right}");
                 report.find(Rule::SymbolHash, format_args!("{noun}, {}", text(name)), cause);

@@ -42,7 +42,8 @@ pub fn indexes(header: &TypeHeader, records: &RecordTable, streams: &Streams, no
             }
         }
     }
-    let (mut fields, mut last) = (Fields(part(header.offsets)), 0);
+    let mut fields = Fields(part(header.offsets));
+    let mut last = 0;
     if fields.is_empty() {
         report.find(Rule::TypeOffsets, &place, "it lists no record's offset");
     }

@@ -75,13 +75,16 @@ pub fn frame_records(stream: &[u8]) -> &[u8] {
 }
 
 fn modules(bytes: &[u8]) -> Option<Vec<ModuleEntry>> {
-    let (mut fields, mut modules, mut streams) = (Fields(bytes), Vec::new(), HashSet::new());
+    let mut fields = Fields(bytes);
+    let mut modules = Vec::new();
+    let mut streams = HashSet::new();
     while !fields.is_empty() {
         // A stream that many modules named would be read as many times.
         let stream = Some(fields.skip(34)?.u16()?).filter(|&stream| streams.insert(stream)).unwrap_or(NO_STREAM).into();
         let [symbols_size, old_lines_size, subsections_size] =
             [fields.u32()?, fields.u32()?, fields.u32()?].map(|size| size as usize);
-        let (name, _archive) = (fields.skip(16)?.text()?, fields.c_string()?);
+        let name = fields.skip(16)?.text()?;
+        let _archive = fields.c_string()?;
         fields.align_in(bytes);
         modules.push(ModuleEntry { name, stream, symbols_size, old_lines_size, subsections_size });
     }
@@ -92,7 +95,9 @@ fn contributions(mut fields: Fields) -> Vec<Contribution> {
     const WITH_COFF_SECTION: u32 = 0xeffe_0000 + 20140516;
     let size = if fields.u32() == Some(WITH_COFF_SECTION) { 32 } else { 28 };
     let parse = |mut fields: Fields| {
-        let (section, offset, size) = (fields.u16()?, fields.skip(2)?.u32()?, fields.u32()?);
+        let section = fields.u16()?;
+        let offset = fields.skip(2)?.u32()?;
+        let size = fields.u32()?;
         Some(Contribution { section, offset, size, module: fields.skip(4)?.u16()? })
     };
     fields.0.chunks(size).map(Fields).filter_map(parse).collect()

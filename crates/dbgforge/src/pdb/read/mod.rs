@@ -118,7 +118,8 @@ impl Reader {
         if !sections.is_sorted_by_key(|section| section.range.start) {
             return Err(damaged("its sections are not in the order of their addresses"));
         }
-        let (architecture, platform) = (architecture_of(dbi.machine)?, Platform::Windows);
+        let architecture = architecture_of(dbi.machine)?;
+        let platform = Platform::Windows;
         let layout = Layout { architecture, platform, is_linked: true, base, sections, thread_template: None };
         let mut symbols: Vec<_> = listed(&records, &publics).filter_map(|record| public_of(record, &layout)).collect();
         symbols.sort_unstable();
@@ -147,7 +148,8 @@ impl Reader {
 
     /// Statics are in their modules. The rest of the data and the constants belong to none.
     fn globals_unit(&self) -> (Option<Unit>, Report) {
-        let (mut unit, mut report) = (Unit { name: "* Globals *".into(), ..Unit::default() }, Report::default());
+        let mut unit = Unit { name: "* Globals *".into(), ..Unit::default() };
+        let mut report = Report::default();
         let is_data = |record: &Record| matches!(record.kind(), S_GDATA32 | S_GTHREAD32) || record.is_constant();
         for record in listed(&self.records, &self.globals).filter(is_data) {
             let global = global_of(record, &self.context, Language::Cpp);
@@ -177,7 +179,8 @@ fn listed<'a>(all: &'a [u8], table: &SymbolTable) -> impl Iterator<Item = Record
 
 fn public_of(record: Record, layout: &Layout) -> Option<Symbol> {
     let mut fields = Some(record.fields()).filter(|_| record.kind() == S_PUB32)?;
-    let (offset, section) = (fields.skip(4)?.u32()?, fields.u16()?);
+    let offset = fields.skip(4)?.u32()?;
+    let section = fields.u16()?;
     let position = position_of(layout, section, offset)?;
     let is_code = layout.sections[layout.locate(position)?.0].is_code;
     Some(Symbol { position, linkage_name: Text::from_utf8_lossy(record.symbol_name()), is_code })
@@ -202,7 +205,8 @@ impl Source for Reader {
 
     fn unit(&self, number: usize) -> (Option<Unit>, Report) {
         let Some(module) = self.dbi.modules.get(number) else { return self.globals_unit() };
-        let (mut report, bytes) = (Report::default(), self.module_bytes(number));
+        let mut report = Report::default();
+        let bytes = self.module_bytes(number);
         let parts = bytes.as_ref().and_then(|(symbols, rest)| Some((symbols, split_subsections(rest).ok()?)));
         let Some((symbols, subsections)) = parts else {
             report.omit(Omission::DamagedUnit);

@@ -26,7 +26,9 @@ impl Streams {
     pub fn parse(file: Bytes) -> Result<Self, String> {
         let header = file.strip_prefix(MAGIC).and_then(|rest| rest.get(..20)).ok_or("its header is cut short")?;
         let header: Vec<u32> = words(header).collect();
-        let (page_size, page_count, directory_size) = (header[0] as usize, header[2], header[3] as usize);
+        let page_size = header[0] as usize;
+        let page_count = header[2];
+        let directory_size = header[3] as usize;
         if !page_size.is_power_of_two() || !(512..=65536).contains(&page_size) {
             return Err(format!("its pages have {page_size} bytes"));
         }
@@ -45,10 +47,12 @@ impl Streams {
             streams.take(&mut Fields(&streams.file[MAGIC.len() + 20..page_size]), map_size, &mut budget).ok_or(lost)?;
         let directory = streams.take(&mut Fields(&streams.read(&map)), directory_size, &mut budget).ok_or(lost)?;
         let bytes = streams.read(&directory);
-        let (mut fields, mut budget) = (Fields(&bytes), 2 * page_count as usize);
+        let mut fields = Fields(&bytes);
+        let mut budget = 2 * page_count as usize;
         let sizes = words(fields.counted(4).ok_or(lost)?).map(|size| if size == u32::MAX { 0 } else { size as usize });
         let list: Option<_> = sizes.take(1 << 16).map(|size| streams.take(&mut fields, size, &mut budget)).collect();
-        (streams.list, streams.directory_pages) = (list.ok_or(lost)?, [map.pages, directory.pages].concat());
+        streams.list = list.ok_or(lost)?;
+        streams.directory_pages = [map.pages, directory.pages].concat();
         Ok(streams)
     }
 

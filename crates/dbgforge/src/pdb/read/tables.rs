@@ -31,9 +31,12 @@ impl Info {
     pub fn parse(stream: &Bytes) -> Option<Self> {
         const MAX_NAME_LENGTH: usize = 1 << 12;
         let mut fields = Fields(stream);
-        let (age, guid) = (fields.skip(8)?.u32()?, fields.array()?);
-        let (names, bucket_count) = (fields.counted(1)?, fields.skip(4)?.u32()? as usize);
-        let (present, deleted) = (fields.counted(4)?, set_bits(fields.counted(4)?).collect());
+        let age = fields.skip(8)?.u32()?;
+        let guid = fields.array()?;
+        let names = fields.counted(1)?;
+        let bucket_count = fields.skip(4)?.u32()? as usize;
+        let present = fields.counted(4)?;
+        let deleted = set_bits(fields.counted(4)?).collect();
         let entry = |bucket| {
             let name = names.get(fields.u32()? as usize..)?;
             let name = stream.slice_ref(until_zero(&name[..name.len().min(MAX_NAME_LENGTH)]));
@@ -60,7 +63,8 @@ pub struct NameTable {
 impl NameTable {
     pub fn parse(stream: &Bytes) -> Option<Self> {
         let mut fields = Fields(stream);
-        let (hash_version, strings) = (fields.skip(4)?.u32()?, stream.slice_ref(fields.counted(1)?));
+        let hash_version = fields.skip(4)?.u32()?;
+        let strings = stream.slice_ref(fields.counted(1)?);
         Some(Self { strings, hash_version, buckets: words(fields.counted(4)?).collect() })
     }
 }
@@ -80,8 +84,11 @@ impl TypeHeader {
     pub fn parse(stream: &Bytes) -> Option<(Self, Bytes)> {
         let header: Vec<_> = words(stream.get(..56)?).map(|word| word as usize).collect();
         let records = stream.slice_ref(stream.get(header[1]..)?.get(..header[4])?);
-        let (end_index, hash_stream, bucket_count) = (header[3] as u32, header[5] & 0xffff, header[7] as u32);
-        let (hashes, offsets) = ((header[8], header[9]), (header[10], header[11]));
+        let end_index = header[3] as u32;
+        let hash_stream = header[5] & 0xffff;
+        let bucket_count = header[7] as u32;
+        let hashes = (header[8], header[9]);
+        let offsets = (header[10], header[11]);
         Some((Self { end_index, hash_stream, bucket_count, hashes, offsets }, records))
     }
 }
@@ -102,7 +109,8 @@ impl SymbolTable {
             return Some(Self::default());
         }
         let mut fields = Fields(stream);
-        let (entries_size, buckets_size) = (fields.skip(8)?.u32()? as usize, fields.u32()? as usize);
+        let entries_size = fields.skip(8)?.u32()? as usize;
+        let buckets_size = fields.u32()? as usize;
         let offsets = words(fields.bytes(entries_size)?).step_by(2).map(|offset| offset.wrapping_sub(1)).collect();
         let (used, starts) = fields.bytes(buckets_size)?.split_at_checked(BUCKETS / 8 + 4).unwrap_or_default();
         let starts = words(starts).map(|start| (start / RECORD_SIZE_IN_MEMORY) as usize);
@@ -114,7 +122,8 @@ impl SymbolTable {
             return Some(Self::default());
         }
         let mut fields = Fields(stream);
-        let (table_size, map_size) = (fields.u32()? as usize, fields.u32()? as usize);
+        let table_size = fields.u32()? as usize;
+        let map_size = fields.u32()? as usize;
         let table = Self::of_globals(fields.skip(20)?.bytes(table_size)?)?;
         Some(Self { by_address: words(fields.bytes(map_size)?).collect(), ..table })
     }

@@ -21,7 +21,8 @@ fn state_of(rule: &FrameRule) -> Option<State> {
 
 /// `None` unless each instruction has a rule of a plain form, which the code bears out.
 pub fn described(extent: Range, frames: &CallFrames, code: &Code) -> Option<Body> {
-    let (mut body, rules) = (Body::default(), frames.rules_in(&extent.into()));
+    let mut body = Body::default();
+    let rules = frames.rules_in(&extent.into());
     let states = rules.iter().map(|rule| Some(body.intern(state_of(rule)?))).collect::<Option<Vec<_>>>()?;
     for instruction in code.instructions(extent) {
         let position = Position(instruction.ip());

@@ -189,7 +189,8 @@ impl<'a> Flow<'a> {
     }
 
     fn return_to(&mut self, position: Position, state: StateId) -> Result<(), Fault> {
-        let (landmarks, before) = (self.landmarks, Position(position.0 - 1));
+        let landmarks = self.landmarks;
+        let before = Position(position.0 - 1);
         if let Some(site) = self.body.sites.get(&position) {
             let can_return = self.body.states[state].meet(&self.body.states[site.state]).has_base()
                 && !landmarks.starts_code(position);
@@ -226,8 +227,10 @@ impl<'a> Flow<'a> {
     }
 
     fn visit(&mut self, position: Position) -> Result<(), Fault> {
-        let (Site { instruction, state, .. }, landmarks) = (self.body.sites[&position], self.landmarks);
-        let (next, before) = (Position(instruction.next_ip()), &self.body.states[state]);
+        let Site { instruction, state, .. } = self.body.sites[&position];
+        let landmarks = self.landmarks;
+        let next = Position(instruction.next_ip());
+        let before = &self.body.states[state];
         let operand = branch_target(&instruction).or_else(|| {
             before.address_in(instruction.op0_register()).filter(|_| instruction.op0_kind() == OpKind::Register)
         });
@@ -269,7 +272,8 @@ impl<'a> Flow<'a> {
 
     /// Visits an instruction that may go on to the next.
     fn pass(&mut self, position: Position, instruction: &Instruction, state: StateId) -> Result<(), Fault> {
-        let (landmarks, next) = (self.landmarks, Position(instruction.next_ip()));
+        let landmarks = self.landmarks;
+        let next = Position(instruction.next_ip());
         // Padding and traps follow what does not return, and so does a breakpoint that the program goes on from.
         if is_padding(instruction) || instruction.flow_control() == FlowControl::Interrupt {
             let is_sure =
@@ -313,7 +317,8 @@ impl<'a> Flow<'a> {
     /// Only an exception leads to a landing pad, with the frame of the call that threw it. Code that no path
     /// reaches counts as one if all that follows from it fits the function.
     fn try_landing_pad(&mut self, mut position: Position) -> Result<(), Fault> {
-        let (landmarks, part) = (self.landmarks, self.landmarks.extent_around(position));
+        let landmarks = self.landmarks;
+        let part = self.landmarks.extent_around(position);
         let is_own = |flow: &Self, at: Position| {
             part.contains(at)
                 && !flow.body.sites.contains_key(&at)
@@ -338,11 +343,13 @@ impl<'a> Flow<'a> {
         if part != self.home && self.body.sites.range(part.start..part.end).next().is_none() {
             return Ok(());
         }
-        let (between_calls, dispatch, gaps) = (self.between_calls, self.dispatch, std::mem::take(&mut self.gaps));
+        let between_calls = self.between_calls;
+        let dispatch = self.dispatch;
+        let gaps = std::mem::take(&mut self.gaps);
         self.trial = Some(Trial::default());
         let fits = self.merge(position, state).and_then(|()| self.settle());
-        let (Trial { journal, is_confirmed }, more_gaps) =
-            (self.trial.take().unwrap_or_default(), std::mem::replace(&mut self.gaps, gaps));
+        let Trial { journal, is_confirmed } = self.trial.take().unwrap_or_default();
+        let more_gaps = std::mem::replace(&mut self.gaps, gaps);
 
         if fits.is_ok() && (is_confirmed || !landmarks.may_start_part(position)) {
             self.gaps.extend(more_gaps);
@@ -354,7 +361,8 @@ impl<'a> Flow<'a> {
                 None => self.body.sites.remove(&position),
             };
         }
-        (self.between_calls, self.dispatch) = (between_calls, dispatch);
+        self.between_calls = between_calls;
+        self.dispatch = dispatch;
         self.pending.clear();
         self.returns.clear();
         fits

@@ -127,7 +127,8 @@ impl<'a> Landmarks<'a> {
     /// From the function or cold part that starts before a position, to the next.
     pub(super) fn extent_around(&self, position: Position) -> Range {
         [&self.functions, &self.cold_parts].into_iter().fold(self.section_of(position), |extent, starts| {
-            let (before, after) = (starts.range(..=position).next_back(), starts.range(position.plus(1)..).next());
+            let before = starts.range(..=position).next_back();
+            let after = starts.range(position.plus(1)..).next();
             Range::new(
                 before.map_or(extent.start, |&it| it.max(extent.start)),
                 after.map_or(extent.end, |&it| it.min(extent.end)),

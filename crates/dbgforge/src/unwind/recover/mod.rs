@@ -132,7 +132,8 @@ impl Job<'_> {
     }
 
     fn add_declared(&mut self) {
-        let (landmarks, claimed) = (self.landmarks, self.claimed());
+        let landmarks = self.landmarks;
+        let claimed = self.claimed();
         for &entry in landmarks.functions.iter().filter(|&&entry| !claimed.contains(entry)) {
             match self.follow(entry, true) {
                 Ok(plan) => drop(self.plans.insert(entry, plan)),
@@ -210,7 +211,8 @@ impl Job<'_> {
     }
 
     fn finish(self) -> Recovery {
-        let (mut recovery, mut tables) = (Recovery::default(), IndexMap::new());
+        let mut recovery = Recovery::default();
+        let mut tables = IndexMap::new();
         for (&entry, plan) in &self.plans {
             let home = self.landmarks.extent_around(entry);
             let parts = plan

@@ -223,9 +223,12 @@ fn is_call(instruction: &Instruction) -> bool {
 /// `breaks` are the positions at which a region must start.
 pub fn cut(body: &Body, code: &Code, breaks: &dyn Fn(Position) -> bool) -> Result<Cut, Fault> {
     let sites: Vec<Site> = body.sites.values().copied().collect();
-    let (pointer, mut cut, mut open_call) = (frame_pointer(&sites, body), Cut::default(), None);
+    let pointer = frame_pointer(&sites, body);
+    let mut cut = Cut::default();
+    let mut open_call = None;
     for (site, role) in sites.iter().zip(roles(&sites, code)) {
-        let (start, state) = (Position(site.instruction.ip()), &body.states[site.state]);
+        let start = Position(site.instruction.ip());
+        let state = &body.states[site.state];
         if cut.regions.last().is_some_and(|last| last.code.end > start) {
             return Err(Fault::new(start, "a jump leads into the middle of an instruction"));
         }

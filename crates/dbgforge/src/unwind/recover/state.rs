@@ -69,7 +69,8 @@ impl State {
         let mut state = Self::at_entry();
         state.values[STACK_POINTER] = Value::Unknown;
         for (register, slot) in saved {
-            (state.values[register], state.slots[register]) = (Value::Unknown, Some(slot));
+            state.values[register] = Value::Unknown;
+            state.slots[register] = Some(slot);
         }
         state.values[base] = Value::Depth(depth);
         state
@@ -156,7 +157,8 @@ impl State {
         if instruction.mnemonic() == Mnemonic::Vzeroupper || only_touches {
             return self.clone();
         }
-        let (mut next, written) = (self.clone(), Code::written_registers(Architecture::X64, info));
+        let mut next = self.clone();
+        let written = Code::written_registers(Architecture::X64, info);
         (0..TRACKED_REGISTERS)
             .filter(|register| written >> register & 1 != 0)
             .for_each(|register| next.values[register] = Value::Unknown);
@@ -191,8 +193,8 @@ impl State {
             [0, 1].map(|operand| (operand < instruction.op_count()).then(|| whole_register(instruction, operand))?);
         let memory =
             self.depth_of(instruction.memory_base(), instruction.memory_index(), instruction.memory_displacement64());
-        let (top, immediate) =
-            (self.depth(STACK_POINTER), instruction.try_immediate(1).ok().map(|number| number as i64));
+        let top = self.depth(STACK_POINTER);
+        let immediate = instruction.try_immediate(1).ok().map(|number| number as i64);
         let notable = |address: u64| {
             u32::try_from(address).ok().filter(|_| is_notable(Position(address))).map_or(Value::Unknown, Value::Number)
         };

@@ -142,7 +142,8 @@ impl Generator {
             _ => "",
         };
         let is_union = attribute.is_empty() && self.rng.u32(..6) == 0;
-        let (mut members, mut parts) = (String::new(), Vec::new());
+        let mut members = String::new();
+        let mut parts = Vec::new();
         for _ in 0..self.rng.usize(1..5) {
             let name = self.name("m");
             let mut ty = if attribute.contains("endian") { self.scalar(0..10) } else { self.any_type(depth - 1) };
@@ -197,7 +198,8 @@ impl Generator {
     }
 
     fn variable(&mut self) {
-        let (ty, name) = (self.any_type(2), self.name("v"));
+        let ty = self.any_type(2);
+        let name = self.name("v");
         let is_local = self.rng.bool();
         let storage = match is_local {
             true => self.pick(&["", "", "", "const", "static", "static const"]),

@@ -58,10 +58,14 @@ const COMPLEX_RESULTS: [&str; 5] =
 type Expected = Vec<Vec<(String, i32, bool)>>;
 
 fn program(attribute: &str) -> (String, Expected) {
-    let (mut random, mut source, mut calls) = (fastrand::Rng::with_seed(6), PRELUDE.to_owned(), String::new());
+    let mut random = fastrand::Rng::with_seed(6);
+    let mut source = PRELUDE.to_owned();
+    let mut calls = String::new();
     let is_method = attribute == "thiscall";
     let function = |number: usize| {
-        let (mut parameters, mut arguments, mut leaves) = (Vec::new(), Vec::new(), Vec::new());
+        let mut parameters = Vec::new();
+        let mut arguments = Vec::new();
+        let mut leaves = Vec::new();
         if is_method {
             parameters.push("large *this".to_owned());
             arguments.push("&(large){7, 8, 9}".to_owned());
@@ -145,7 +149,8 @@ fn read(
         .iter()
         .enumerate()
         .flat_map(|(number, leaves)| stop(number).into_iter().chain(leaves.iter().flat_map(|leaf| print(&leaf.0))));
-    let (mut replies, mut absent) = (debugger(&session.collect::<Vec<_>>()).into_iter(), 0);
+    let mut replies = debugger(&session.collect::<Vec<_>>()).into_iter();
+    let mut absent = 0;
     for (number, leaves) in expected.iter().enumerate() {
         replies.nth(stop(number).len() - 1);
         for (path, value, is_upper) in leaves {
@@ -162,7 +167,8 @@ fn read(
 }
 
 fn in_gdb(name: &str, processor: &str, attribute: &str, convention: Value) {
-    let (folder, target) = (Folder::new(name), format!("{processor}-linux-gnu"));
+    let folder = Folder::new(name);
+    let target = format!("{processor}-linux-gnu");
     let (expected, _) = build(&folder, &target, attribute, convention);
     verify_dwarf(&folder, "debug.o");
     folder.write("start.s", ".globl _start\n_start: call main\nint3\n");
@@ -254,7 +260,8 @@ fn arm64() {
         let folder = Folder::new("arm64_conventions");
         let (_, mut theirs) = build(&folder, target, "used", json!(name));
         folder.run("dbgforge emit model.json --into plain.o -o debug.o --format dwarf4");
-        let (mut ours, mut compared) = (folder.json("dump debug.o"), 0);
+        let mut ours = folder.json("dump debug.o");
+        let mut compared = 0;
         let at_entry = |variable: &Value| {
             let first = Some(&variable["locations"][0]).filter(|first| first["range"][0] == 0);
             first.unwrap_or(variable).get("location").map_or(Vec::new(), |location| homes(location, 0..32))
@@ -263,7 +270,8 @@ fn arm64() {
             for (our, their) in
                 ours["variables"].as_array().unwrap().iter().zip(theirs["variables"].as_array().unwrap())
             {
-                let (known, mut both) = (at_entry(their), at_entry(our));
+                let known = at_entry(their);
+                let mut both = at_entry(our);
                 // Of an argument that it loads from the stack, clang may say that it is in its register throughout.
                 if their["location"].to_string().contains("register") && our.to_string().contains("\"sp") {
                     continue;

@@ -7,7 +7,8 @@ use dbgforge::codegen::*;
 use crate::support::Folder;
 
 fn assertions(architecture: Architecture, platform: Platform) -> String {
-    let (mut random, mut builder) = (fastrand::Rng::with_seed(5), Builder::new(architecture, platform, Mode::Full));
+    let mut random = fastrand::Rng::with_seed(5);
+    let mut builder = Builder::new(architecture, platform, Mode::Full);
     let integers = [("char", 1), ("short", 2), ("int", 4), ("long long", 8)];
     let mut types: Vec<_> = integers
         .iter()
@@ -20,8 +21,10 @@ fn assertions(architecture: Architecture, platform: Platform) -> String {
     for number in 0..300 {
         let (keyword, kind) =
             if number % 7 == 0 { ("union", AggregateKind::Union) } else { ("struct", AggregateKind::Struct) };
-        let (name, fields) = (format!("{keyword} s{number}"), &["a", "b", "c", "d", "e", "f"][..random.usize(1..7)]);
-        let (mut members, mut whole) = (Vec::new(), Vec::new());
+        let name = format!("{keyword} s{number}");
+        let fields = &["a", "b", "c", "d", "e", "f"][..random.usize(1..7)];
+        let mut members = Vec::new();
+        let mut whole = Vec::new();
         write!(source, "{name} {{").unwrap();
         for &field in fields {
             let index = if random.bool() { random.usize(..7) } else { random.usize(..types.len().min(30)) };

@@ -18,7 +18,8 @@ fn dump(folder: &Folder, compiler: &str, source: &str) -> serde_json::Value {
 }
 
 fn in_windbg(name: &str, compiler: Compiler, source: &str, flags: &str) {
-    let (folder, driver) = (Folder::new(name), compiler.driver(source.ends_with(".cpp")));
+    let folder = Folder::new(name);
+    let driver = compiler.driver(source.ends_with(".cpp"));
     let model = dump(&folder, &driver, &format!("{source} {flags}"));
     assert_eq!(emit(&folder, &model, "--natvis-out a.natvis")["warnings"], json!([]));
     folder.run("dbgforge check debug.o");

@@ -13,9 +13,11 @@ type Instruction = (String, String, String, Value);
 fn function(random: &mut fastrand::Rng) -> Vec<Instruction> {
     let mut registers = vec!["rbx", "rsi", "rdi", "r12", "r13", "r14", "r15"];
     random.shuffle(&mut registers);
-    let (has_pointer, moved) = (random.bool(), registers.pop().unwrap());
+    let has_pointer = random.bool();
+    let moved = registers.pop().unwrap();
     let pushed = [&["rbp"], &registers[..random.usize(..7)]].concat();
-    let (mut code, mut depth) = (Vec::new(), 8);
+    let mut code = Vec::new();
+    let mut depth = 8;
     for register in &pushed {
         depth += 8;
         let rule = format!(".cfi_def_cfa_offset {depth}; .cfi_offset {register}, -{depth}");
@@ -60,7 +62,8 @@ fn function(random: &mut fastrand::Rng) -> Vec<Instruction> {
 
 /// Makes `llvm.o` and `debug.o`.
 fn build(folder: &Folder, triple: &str) {
-    let (mut random, is_windows) = (fastrand::Rng::with_seed(4), triple.contains("windows"));
+    let mut random = fastrand::Rng::with_seed(4);
+    let is_windows = triple.contains("windows");
     let functions: Vec<_> = (0..200).map(|_| function(&mut random)).collect();
     let mut source = ".intel_syntax noprefix\n".to_owned();
     for (number, code) in functions.iter().enumerate() {

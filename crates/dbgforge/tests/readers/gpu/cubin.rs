@@ -6,10 +6,14 @@ use crate::support::{Folder, assert_has, hex};
 
 /// Each instruction's kernel, offset and places, innermost first.
 fn by_nvdisasm(folder: &Folder) -> Vec<(String, u64, Vec<String>)> {
-    let (mut kernel, mut places, mut is_used, mut all) = (String::new(), Vec::new(), false, Vec::new());
+    let mut kernel = String::new();
+    let mut places = Vec::new();
+    let mut is_used = false;
+    let mut all = Vec::new();
     for line in folder.run(&format!("{} -c -gi k.cubin", nvdisasm())).lines().map(str::trim) {
         if let Some(name) = line.strip_prefix(".text.").and_then(|rest| rest.strip_suffix(':')) {
-            (kernel, places) = (name.to_owned(), Vec::new());
+            kernel = name.to_owned();
+            places = Vec::new();
         } else if let Some((path, rest)) =
             line.strip_prefix("//## File \"").and_then(|rest| rest.split_once("\", line "))
         {

@@ -49,7 +49,9 @@ pub fn stacks(folder: &Folder, file: &str, addresses: &[String]) -> Vec<Vec<Stri
 
 /// Each instruction of a view: its function, its address and text, and its place as `FILE:LINE`.
 pub fn viewed(view: &str) -> Vec<(String, u64, String, String)> {
-    let (mut function, mut place, mut all) = ("", "", Vec::new());
+    let mut function = "";
+    let mut place = "";
+    let mut all = Vec::new();
     for line in view.lines() {
         match (line.len() - line.trim_start().len(), line.trim().split_once("  ")) {
             (0, _) => function = line,

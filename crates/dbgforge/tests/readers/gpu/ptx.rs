@@ -88,7 +88,8 @@ fn clangs_own_survives_a_round_trip() {
                 folder.run(&format!("{ptxas} -g {name}.ptx -o {name}.cubin"));
                 let dwarf = folder.run(&format!("llvm-dwarfdump-22 {name}.cubin"));
                 // More labels give other code, so a range is known by its kernel, its register and its first line.
-                let (mut kernel, mut ranges) = ("", Vec::new());
+                let mut kernel = "";
+                let mut ranges = Vec::new();
                 for line in dwarf.lines() {
                     kernel = ["scale", "shift"]
                         .into_iter()
@@ -135,8 +136,8 @@ fn as_an_editor_saves_it() {
 fn mistyped_labels_and_registers_are_named() {
     let folder = Folder::new("ptx_mistyped");
     emit_inlined(&folder, "");
-    let (model, emit) =
-        (String::from_utf8(folder.read("kernel.json")).unwrap(), "emit a.json --into kernel.ptx -o k.ptx");
+    let model = String::from_utf8(folder.read("kernel.json")).unwrap();
+    let emit = "emit a.json --into kernel.ptx -o k.ptx";
     folder.write("a.json", &model);
     assert_eq!(folder.json(emit)["warnings"], json!([]));
     assert_has(&folder.run("dbgforge check k.ptx"), "code with lines: 100.0% of 13 instructions");

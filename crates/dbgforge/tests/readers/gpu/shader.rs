@@ -24,7 +24,8 @@ fn shader(arguments: &str) -> String {
 
 /// Each `FILE:LINE` that has code, by llvm-dwarfdump.
 fn table(folder: &Folder) -> BTreeSet<String> {
-    let (mut files, mut lines) = (Vec::new(), BTreeSet::new());
+    let mut files = Vec::new();
+    let mut lines = BTreeSet::new();
     for row in folder.run("llvm-dwarfdump-22 --debug-line a.o").lines() {
         match row.split_whitespace().collect::<Vec<_>>()[..] {
             ["name:", name] => files.push(name.trim_matches('"').rsplit('/').next().unwrap().to_owned()),
@@ -341,7 +342,8 @@ fn what_cannot_be_compiled() {
 
 #[test]
 fn damaged_modules_end_in_a_message() {
-    let (folder, mut random) = (with_shaders("shader_damaged"), fastrand::Rng::with_seed(1));
+    let folder = with_shaders("shader_damaged");
+    let mut random = fastrand::Rng::with_seed(1);
     for name in ["images.frag", "flow.comp", "arithmetic.comp"] {
         folder.run(&shader(&format!("{name} -o a.o --keep-stages kept")));
         for _ in 0..150 {

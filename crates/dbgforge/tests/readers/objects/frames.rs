@@ -29,7 +29,8 @@ fn at_every_instruction() {
     const STEPS: usize = 480;
     let step = ["t", "kc", ".frame /r 1", ".frame /r 2"];
     let commands = [&["g", "bp app!wrapped", "g", "bc *"][..], &step.repeat(STEPS)].concat();
-    let (replies, mut seen) = (engine(&folder, Target::Live, "app.exe", &commands), Vec::new());
+    let replies = engine(&folder, Target::Live, "app.exe", &commands);
+    let mut seen = Vec::new();
     for step in replies[4..].chunks(step.len()).take_while(|step| stack(&step[1])[0] != "main") {
         let stack = stack(&step[1]);
         let depth = stack.iter().position(|&name| name == "drive").unwrap_or_else(|| panic!("{}", step.concat()));

@@ -66,7 +66,8 @@ fn codeview_stays() {
     let report = repair(&folder, "a.obj", "b.obj", "");
     assert_eq!((&report["named_functions"], &report["unwound_functions"]), (&1.into(), &0.into()));
     let listing = |file: &str| folder.run(&format!("llvm-readobj-22 --unwind --codeview {file}")).replacen(file, "", 1);
-    let (before, after) = (listing("a.obj"), listing("b.obj"));
+    let before = listing("a.obj");
+    let after = listing("b.obj");
     let mut lines = after.lines();
     assert_eq!(before.lines().find(|line| !lines.any(|it| it == *line)), None);
     assert_has(&after, "DisplayName: undescribed");

@@ -75,7 +75,8 @@ fn members(folder: &Folder, library: &str) -> Vec<Member> {
 
 impl Entry {
     fn rule(&self, address: u64) -> Rule {
-        let (mut rule, mut stores) = (Rule { depth: 8, ..Rule::default() }, Vec::new());
+        let mut rule = Rule { depth: 8, ..Rule::default() };
+        let mut stores = Vec::new();
         let mut base = None;
         for (_, operation, register, number) in self.codes.iter().rev().filter(|code| code.0 <= address - self.start) {
             match operation.as_str() {
@@ -133,10 +134,11 @@ fn compare(number: usize, (text, truth): &Member, (same_text, ours): &Member, ta
         let ends_frame = |index: usize| index + 1 < code.len() && is_in_epilogue(&code, index + 1);
         let in_body = |index: &usize| code[*index].ip() >= entry.start + entry.prologue && !ends_frame(*index);
         let is_fixed = !(0..code.len()).filter(in_body).any(|index| moves_stack(&code[index]));
-        let (mut missing, mut wrong) = (None, None);
+        let mut missing = None;
+        let mut wrong = None;
         for index in (0..code.len()).filter(|&index| !is_in_epilogue(&code, index)) {
-            let (address, follows_call) =
-                (code[index].ip(), code[..index].last().is_some_and(|it| it.mnemonic() == Mnemonic::Call));
+            let address = code[index].ip();
+            let follows_call = code[..index].last().is_some_and(|it| it.mnemonic() == Mnemonic::Call);
             if matches!(code[index].mnemonic(), Mnemonic::Nop | Mnemonic::Int3) && !follows_call {
                 continue;
             }
@@ -170,7 +172,8 @@ fn compare(number: usize, (text, truth): &Member, (same_text, ours): &Member, ta
 pub fn measure(folder: &Folder, library: &str, stripping: &str, goal: f64) {
     folder.run(&format!("llvm-objcopy-22 -w -R .pdata* -R .xdata* --strip-debug {stripping} {library} bare.a"));
     let report = repair(folder, "bare.a", "ours.a", "");
-    let ([truth, ours], mut tally) = ([library, "ours.a"].map(|name| members(folder, name)), Tally::default());
+    let [truth, ours] = [library, "ours.a"].map(|name| members(folder, name));
+    let mut tally = Tally::default();
     truth.iter().zip(&ours).enumerate().for_each(|(number, (truth, ours))| compare(number, truth, ours, &mut tally));
     println!(
         "{} {stripping}: {} of {} are equivalent; missing at {:?}",

@@ -16,8 +16,8 @@ fn session(name: &str, compiler: Compiler, source: &str, flags: &str) {
     assert_lacks(&folder.run("llvm-objdump-22 -h repaired.o"), ".debug_");
     // Under Wine the engine reads no file over 8 KiB, so each view gets its own.
     let natvis = String::from_utf8(folder.read("a.natvis")).unwrap();
-    let (mut views, mut objects) =
-        (natvis.trim_end().trim_end_matches("</AutoVisualizer>").split("<Type "), "repaired.o".to_owned());
+    let mut views = natvis.trim_end().trim_end_matches("</AutoVisualizer>").split("<Type ");
+    let mut objects = "repaired.o".to_owned();
     let head = views.next().unwrap();
     for (number, view) in views.enumerate() {
         folder.write(&format!("{number}.natvis"), format!("{head}<Type {view}</AutoVisualizer>"));

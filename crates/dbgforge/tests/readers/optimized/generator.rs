@@ -212,7 +212,8 @@ impl Generator {
         match self.random.u32(..16) {
             0..=4 => {
                 let shape = self.shape();
-                let (value, declaration) = (self.whole_value(shape), self.declare(shape, false));
+                let value = self.whole_value(shape);
+                let declaration = self.declare(shape, false);
                 self.line(format!("  {declaration} = {value}; next();"));
             }
             5..=7 => {

@@ -124,12 +124,17 @@ fn prepare(name: &str, seed: u64, compiler: Compiler, flags: &str) -> (Folder, V
 
 /// How many values are right, and how many were asked for. It fails on a wrong one.
 fn converted(compiler: Compiler, level: &str, seeds: Range<u64>) -> (usize, usize) {
-    let (first, mut asked, mut right, mut set_aside) = (seeds.start, 0, 0, 0);
+    let first = seeds.start;
+    let mut asked = 0;
+    let mut right = 0;
+    let mut set_aside = 0;
     for seed in seeds {
         let (folder, stops) = prepare(&format!("{compiler:?}{level}-from-{first}"), seed, compiler, level);
         folder.convert("app.exe");
         let score = score(&folder, &stops, compiler);
-        (asked, right, set_aside) = (asked + score.asked, right + score.right, set_aside + score.mismatches.len());
+        asked += score.asked;
+        right += score.right;
+        set_aside += score.mismatches.len();
         let mut ours = not_in_the_dwarf(&folder, score.mismatches);
         ours.retain(|mismatch| (compiler, level, seed, mismatch.name.as_str()) != STALE_BEYOND_LLDB);
         assert!(ours.is_empty(), "wrong values in {}: {ours:#?}", folder.0.display());

@@ -59,14 +59,16 @@ const IN_PDB: &[Fault<Pdb>] = &[
     (Rule::ImageIdentity, "DBI stream's age is 2", |pdb| pdb.edit(DBI, |dbi| set(dbi, 8, 2, 4))),
     (Rule::FreePageMap, "page 2: it is in use", |pdb| [1, 2].into_iter().for_each(|map| pdb.file[map * PAGE] |= 4)),
     (Rule::SharedPage, "has another use", |pdb| {
-        let (hashes, page) = (half(&pdb.stream(TYPES), 20), word(&pdb.file, pdb.streams[INFO].1));
+        let hashes = half(&pdb.stream(TYPES), 20);
+        let page = word(&pdb.file, pdb.streams[INFO].1);
         set(&mut pdb.file, pdb.streams[hashes].1, page, 4);
     }),
     (Rule::IdStreamFeature, "VC140", |pdb| pdb.edit(INFO, |info| replace(info, &20140508u32.to_le_bytes(), &[0; 4]))),
     (Rule::NamedStreamHash, "stream /LinkInf", |pdb| pdb.edit(INFO, |info| replace(info, b"/LinkInfo", b"/LinkInfm"))),
     (Rule::NameTable, "no search finds", |pdb| {
         pdb.edit(pdb.stream_starting(&[0xfe, 0xef, 0xfe, 0xef]), |names| {
-            let (buckets, end) = (16 + word(names, 8), names.len() - 4);
+            let buckets = 16 + word(names, 8);
+            let end = names.len() - 4;
             names[buckets..end].fill(0);
         });
     }),

@@ -77,7 +77,8 @@ impl Pdb {
 
     /// Edits the first module's symbols and its subsections.
     pub fn edit_module(&mut self, edit: impl FnOnce(&mut [u8], &mut [u8])) {
-        let (symbols, subsections) = (word(&self.stream(DBI), 100), word(&self.stream(DBI), 108));
+        let symbols = word(&self.stream(DBI), 100);
+        let subsections = word(&self.stream(DBI), 108);
         self.edit(self.named_in_dbi(98), |bytes| {
             let (symbols, rest) = bytes.split_at_mut(symbols);
             edit(symbols, &mut rest[..subsections]);

@@ -65,7 +65,8 @@ fn pdb_addr2line(file: File, rvas: &[u64]) -> Vec<Stack> {
     let data = pdb_addr2line::ContextPdbData::try_from_pdb(pdb_addr2line::pdb::PDB::open(file).unwrap()).unwrap();
     let context = data.make_context().unwrap();
     let frame = |frame: &pdb_addr2line::Frame| {
-        let (function, file) = (frame.function.as_deref().unwrap_or(""), frame.file.as_deref().unwrap_or(""));
+        let function = frame.function.as_deref().unwrap_or("");
+        let file = frame.file.as_deref().unwrap_or("");
         Frame::new(function, file, frame.line.unwrap_or(0).into())
     };
     let stack = |&rva: &u64| {

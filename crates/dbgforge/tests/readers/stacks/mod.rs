@@ -29,7 +29,9 @@ fn sample(folder: &Folder, image: &str, text: &str, count: usize) -> Vec<u64> {
 /// The words of a name, without template arguments and parameters, whose spelling differs between the formats.
 fn words(name: &str) -> Vec<&str> {
     let name = name.strip_suffix(" const").unwrap_or(name);
-    let (mut depth, mut start, mut words) = (0usize, 0, Vec::new());
+    let mut depth = 0usize;
+    let mut start = 0;
+    let mut words = Vec::new();
     for (at, character) in name.char_indices().chain([(name.len(), ' ')]) {
         if at < start || character.is_alphanumeric() {
             continue;
@@ -57,14 +59,16 @@ fn words(name: &str) -> Vec<&str> {
 
 /// The DWARF's name has no scopes.
 fn is_named(shown: &Frame, truth: &Frame) -> bool {
-    let (shown, truth) = (words(&shown.function), words(&truth.function));
+    let shown = words(&shown.function);
+    let truth = words(&truth.function);
     shown.ends_with(&truth) || shown.strip_suffix(&["cold"]).is_some_and(|shown| shown.ends_with(&truth))
 }
 
 /// How many stacks in 10,000 have the DWARF's depth, and its lines too, and its names too.
 fn agreement(judge: Judge, folder: &Folder, image: &str, truth: &[(u64, Stack)]) -> [usize; 3] {
     let shown = judge.stacks(folder, image, &Vec::from_iter(truth.iter().map(|(rva, _)| *rva)));
-    let (mut counts, mut printed) = ([0; 3], 0);
+    let mut counts = [0; 3];
+    let mut printed = 0;
     for ((rva, truth), shown) in truth.iter().zip(shown) {
         let has_depth = shown.len() == truth.len();
         let has_lines = has_depth && shown.iter().zip(truth).all(|(a, b)| (&a.file, a.line) == (&b.file, b.line));

@@ -105,7 +105,8 @@ pub fn dbghelp(folder: &Folder, image: &str, rvas: &[u64]) -> Vec<String> {
 
 /// What a DIA says of each address.
 pub fn dia(folder: &Folder, dll: &Path, image: &str, rvas: &[u64]) -> Vec<String> {
-    let (dll, rvas) = (format!("Z:{}", dll.display()), rvas.iter().map(u64::to_string).collect::<Vec<_>>());
+    let dll = format!("Z:{}", dll.display());
+    let rvas = rvas.iter().map(u64::to_string).collect::<Vec<_>>();
     let arguments: Vec<&str> = [&*dll, image].into_iter().chain(rvas.iter().map(String::as_str)).collect();
     replies(&run(folder, home().join("dia.exe"), &arguments).1, rvas.len())
 }

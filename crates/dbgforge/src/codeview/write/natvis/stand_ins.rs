@@ -60,8 +60,10 @@ fn describe_float(name: &str, top: &str, fraction: &str, is_zero: &str, out: &mu
             |bit: i32| format!(" {operator} (({exponent}) &amp; {} ? {:.17e} : 1.0)", 1 << bit, 2f64.powi(1 << bit));
         format!("({top} &amp; 0x8000 ? -1.0 : 1.0) * {fraction}{}", (0..10).map(factor).collect::<String>())
     };
-    let (up, down) = (scaled(format!("{biased} - {BIAS}"), '*'), scaled(format!("{BIAS} - {biased}"), '/'));
-    let (lowest, highest) = (BIAS - 1022, BIAS + 1023);
+    let up = scaled(format!("{biased} - {BIAS}"), '*');
+    let down = scaled(format!("{BIAS} - {biased}"), '/');
+    let lowest = BIAS - 1022;
+    let highest = BIAS + 1023;
     out.push_str(&format!(
         r#"<Type Name="{name}">
   <DisplayString Condition="{is_zero}">0.0</DisplayString>

@@ -82,7 +82,8 @@ fn body(variants: &Variants, types: &TypeTable) -> Option<String> {
     if variants.alternatives.iter().filter(|alternative| value_of(alternative).is_none()).count() > 1 {
         return None;
     }
-    let (mut displays, mut items) = (String::new(), String::new());
+    let mut displays = String::new();
+    let mut items = String::new();
     for alternative in &variants.alternatives {
         let [member] = &alternative.fields[..] else { return None };
         let name = Some(&member.name).filter(|name| is_identifier(name))?;

@@ -34,7 +34,8 @@ pub fn append(
     for section in &sections {
         object.declare(section, section.follows.and_then(|position| locate(position).section).map(|place| place.0));
     }
-    let (start, old_start) = (object.head_size(), object.body.1);
+    let start = object.head_size();
+    let old_start = object.body.1;
     object.move_contents(|offset| offset.wrapping_add(start as u32).wrapping_sub(old_start as u32));
     let mut out = vec![0; start];
     out.bytes(object.body.0);

@@ -37,7 +37,8 @@ pub struct Object<'a> {
 
 /// Calls `each` on the index of every symbol, with its auxiliary records.
 pub fn each_symbol(records: &mut [Record], mut each: impl FnMut(usize, &mut Record, &mut [Record])) {
-    let (mut rest, mut index) = (records, 0);
+    let mut rest = records;
+    let mut index = 0;
     while let Some(symbol) = rest.split_off_first_mut() {
         let auxiliary = rest.split_off_mut(..usize::from(symbol[19]).min(rest.len())).unwrap_or_default();
         each(index, symbol, auxiliary);
@@ -66,7 +67,8 @@ impl<'a> Object<'a> {
             ),
         };
         let table = file.get(start..)?.get(..count.checked_mul(SECTION_HEADER_SIZE)?)?;
-        let (body_start, size) = (start + table.len(), if is_big { 20 } else { 18 });
+        let body_start = start + table.len();
+        let size = if is_big { 20 } else { 18 };
         let symbols_start = Some(u32_at(file, symbols)? as usize).filter(|&start| start != 0).unwrap_or(file.len());
         let (records, rest) =
             file.get(symbols_start..)?.split_at_checked((u32_at(file, symbols + 4)? as usize).checked_mul(size)?)?;
@@ -157,7 +159,8 @@ impl<'a> Object<'a> {
     pub fn declare(&mut self, section: &NewSection, leader: Option<usize>) {
         let leader =
             leader.filter(|&leader| self.headers.get(leader - 1).is_some_and(|header| header.flags & COMDAT != 0));
-        let ([in_symbol, short_name], count) = (self.names(section.name), section.fixups.len().min(0xffff) as u16);
+        let [in_symbol, short_name] = self.names(section.name);
+        let count = section.fixups.len().min(0xffff) as u16;
         let flags = SectionHeader::INITIALIZED
             | SectionHeader::READ
             | (section.alignment.ilog2() + 1) << 20
@@ -168,7 +171,8 @@ impl<'a> Object<'a> {
             SectionHeader { short_name, file_size: section.bytes.len() as u32, flags, ..SectionHeader::default() };
         header.unused[8..10].copy_from_slice(&count.to_le_bytes());
         self.headers.push(header);
-        let (mut definition, number) = (Vec::new(), leader.unwrap_or(0) as u32);
+        let mut definition = Vec::new();
+        let number = leader.unwrap_or(0) as u32;
         definition.u32(section.bytes.len() as u32).u16(count).u16(0).u32(0).u16(number as u16);
         definition.u8(if leader.is_some() { ASSOCIATIVE } else { 0 }).u8(0).u32(number >> 16);
         self.add_symbol(in_symbol, self.headers.len(), definition.try_into().ok());
@@ -198,7 +202,8 @@ impl<'a> Object<'a> {
 
     /// `out` has room for the headers, and then the body.
     pub fn finish(self, mut out: Vec<u8>) -> Result<Vec<u8>, String> {
-        let (is_big, mut head) = (self.needs_big_form(), Vec::with_capacity(self.head_size()));
+        let is_big = self.needs_big_form();
+        let mut head = Vec::with_capacity(self.head_size());
         self.put_header(is_big, u32::try_from(out.len()).map_err(|_| TOO_LARGE)?, &mut head);
         out[..head.len()].copy_from_slice(&head);
         self.put_symbols(is_big, &mut out);
@@ -207,7 +212,8 @@ impl<'a> Object<'a> {
 
     fn put_header(&self, is_big: bool, symbols: u32, out: &mut Vec<u8>) {
         const BIG: [u8; 16] = object::pe::ANON_OBJECT_HEADER_BIGOBJ_CLASS_ID.0;
-        let (sections, count) = (self.headers.len() as u32, self.symbols.len() as u32);
+        let sections = self.headers.len() as u32;
+        let count = self.symbols.len() as u32;
         match is_big {
             true => out
                 .u32(0xffff_0000)

@@ -36,7 +36,8 @@ fn set_of(ranges: impl Iterator<Item = std::ops::Range<usize>>) -> RangeSet {
 /// Returns the indexes of the symbols that are gone, or `None` if what stays needs one.
 fn renumber_symbols(object: &mut Object, numbers: &[Option<u32>]) -> Option<Vec<usize>> {
     let renumbered = |old: u32| numbers.get((old as usize).wrapping_sub(1)).copied().unwrap_or(Some(old));
-    let (mut gone, mut is_needed) = (Vec::new(), false);
+    let mut gone = Vec::new();
+    let mut is_needed = false;
     each_symbol(&mut object.symbols, |index, symbol, auxiliary| {
         let Some(number) = renumbered(u32_at(symbol, 12).unwrap_or(0)) else {
             const LABEL: u8 = 6;
@@ -61,7 +62,9 @@ fn renumber_symbols(object: &mut Object, numbers: &[Option<u32>]) -> Option<Vec<
 /// `None` if the program or another object may refer to the DWARF.
 pub fn without_dwarf(file: &[u8]) -> Result<Option<Vec<u8>>, String> {
     let mut object = Object::parse(file).ok_or(CUT_SHORT)?;
-    let (mut kept, mut removed, mut numbers) = (Vec::new(), Vec::new(), Vec::new());
+    let mut kept = Vec::new();
+    let mut removed = Vec::new();
+    let mut numbers = Vec::new();
     for header in &object.headers {
         let stays = !is_dwarf(object.name_of(header));
         if stays { &mut kept } else { &mut removed }.push(header.clone());
@@ -78,7 +81,8 @@ pub fn without_dwarf(file: &[u8]) -> Result<Option<Vec<u8>>, String> {
     let [used, unused] = [&kept, &removed].map(|headers| set_of(headers.iter().flat_map(|it| extents(file, it))));
     let unused: RangeSet = unused.without(&used).collect();
     object.headers = kept;
-    let (mut out, mut moves) = (vec![0; object.head_size()], Vec::new());
+    let mut out = vec![0; object.head_size()];
+    let mut moves = Vec::new();
     let body = Position(object.body.1 as u64);
     for part in unused.gaps(Range::new(body, body.plus(object.body.0.len() as u64))) {
         moves.push((part.start.0 as u32, out.len() as u32));

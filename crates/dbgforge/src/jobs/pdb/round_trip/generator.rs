@@ -84,7 +84,9 @@ impl Generator {
     }
 
     fn aggregate(&mut self, key: &str) -> (Value, u64) {
-        let (is_union, mut fields, mut end) = (self.random.u8(..5) == 0, Vec::new(), 0);
+        let is_union = self.random.u8(..5) == 0;
+        let mut fields = Vec::new();
+        let mut end = 0;
         self.types.insert(format!("{key}*"), json!({"kind": "pointer", "to": key}));
         for number in 0..self.random.usize(1..5) {
             let (ty, size) = if self.random.u8(..5) == 0 { (format!("{key}*"), 8) } else { self.some_type() };
@@ -143,7 +145,8 @@ impl Generator {
         self.free += size + 16;
         self.counts[0] += 1;
         let ranges = if self.random.u8(..4) == 0 { vec![[0, size / 2], [size / 2 + 2, size]] } else { vec![[0, size]] };
-        let (mut lines, mut scopes) = (Vec::new(), Vec::new());
+        let mut lines = Vec::new();
+        let mut scopes = Vec::new();
         for [at, end] in ranges.clone().into_iter().flat_map(|range| self.parts(range, 12)).collect::<Vec<_>>() {
             let line = if self.random.u8(..50) == 0 { 0x100_0000 } else { self.random.u32(1..30_000) };
             lines.push(

@@ -41,7 +41,8 @@ fn json_loses_nothing() {
         first.dump_to_file(&DumpOptions { json: true, ..Default::default() }, &again).unwrap();
         let second = open(&again);
         second.dump_to_file(&DumpOptions { json: true, ..Default::default() }, &third).unwrap();
-        let ((before, _), (after, report)) = (tree(&first), tree(&second));
+        let (before, _) = tree(&first);
+        let (after, report) = tree(&second);
         assert_eq!(before, after, "seed {seed}");
         assert_eq!([report.functions(), report.inline_sites(), report.variables()], counts, "seed {seed}");
         assert_eq!(tree(&open(&third)).0, before, "seed {seed}");
@@ -78,8 +79,9 @@ fn write_pdb(model: &DebugInfo, path: &Path, options: &PdbOptions) -> Report {
 
 #[test]
 fn a_pdb_loses_only_what_it_declares() {
-    let (options, mut reasons, mut faults) =
-        (PdbOptions { verify: true, ..Default::default() }, Vec::new(), Vec::new());
+    let options = PdbOptions { verify: true, ..Default::default() };
+    let mut reasons = Vec::new();
+    let mut faults = Vec::new();
     for seed in seeds() {
         let folder = tempfile::tempdir().unwrap();
         let ((model, counts), path) = (generated(folder.path(), seed), folder.path().join("model.pdb"));
@@ -98,7 +100,8 @@ fn a_pdb_loses_only_what_it_declares() {
 
 #[test]
 fn verification_fails_on_a_loss_that_is_not_declared() {
-    let (options, folder) = (PdbOptions { verify: true, ..Default::default() }, tempfile::tempdir().unwrap());
+    let options = PdbOptions { verify: true, ..Default::default() };
+    let folder = tempfile::tempdir().unwrap();
     let ((model, _), path) = (generated(folder.path(), 1), folder.path().join("model.pdb"));
     let mut report = write_pdb(&model, &path, &options);
     let lost =
