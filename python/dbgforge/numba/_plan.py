@@ -40,7 +40,7 @@ class Held:
 
     # The views of the assignments that reach it.
     views: frozenset[Any] = frozenset()
-    # Numba's variables that have its value on every path on which it has one.
+    # Numba's variables that have its value on every path.
     variables: frozenset[str] = frozenset()
 
 
@@ -85,10 +85,12 @@ def _nested_statements(parfor: Any) -> Iterator[Any]:
 
 
 def _join(one: _Names, other: _Names) -> _Names:
-    joined = one | other
-    for name in one.keys() & other.keys():
-        if one[name] is not other[name]:
-            joined[name] = Held(one[name].views | other[name].views, one[name].variables & other[name].variables)
+    joined = {}
+    for name in one | other:
+        first, second = one.get(name, Held()), other.get(name, Held())
+        joined[name] = (
+            first if first is second else Held(first.views | second.views, first.variables & second.variables)
+        )
     return joined
 
 
@@ -247,11 +249,11 @@ class Plan:
         return names
 
     def _find_views(self) -> None:
-        reaching: dict[int, _Names] = defaultdict(dict)
+        reaching: dict[int, _Names] = {}
         for statement, names in states_before(self._blocks, _Names(), self._step, _join):
             line, begins = self.lines[id(statement)]
             if begins:
-                reaching[line] = _join(reaching[line], names)
+                reaching[line] = _join(reaching[line], names) if line in reaching else names
             if isinstance(statement, Parfor) or is_yield(statement):
                 self._held[id(statement)] = names
         common: dict[frozenset[Any], Any] = {frozenset(): None}

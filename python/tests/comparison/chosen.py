@@ -208,6 +208,21 @@ def in_place(n):
     return first
 
 
+@jit()
+def running_without(wanted):
+    if wanted:
+        maybe = np.ones(2)
+    yield 1.0
+    yield maybe[0] if wanted else 0.0
+
+
+@jit()
+def consumes_without():
+    for value in running_without(False):
+        last = value
+    return last
+
+
 def calls():
     return [
         (cleared, 1.5, 3),
@@ -226,6 +241,7 @@ def calls():
         (defaulted, 2),
         (too_wide, 1),
         (closes, 2.0),
+        (consumes_without,),
         (in_place, 2),
         (serial_parts, np.array([1.0, 2.0])),
         (parallel, np.array([1.0, 2.0, 4.0]), 3),

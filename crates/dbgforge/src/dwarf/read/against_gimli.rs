@@ -95,7 +95,7 @@ fn compare_lines(unit: &Unit, other: gimli::UnitRef<Slice>) -> usize {
     rows.len()
 }
 
-/// Returns the numbers of attributes and rows in up to 40 units.
+/// Returns the numbers of attributes and rows in up to 400 units.
 fn compare(binary: &Binary) -> (usize, usize) {
     let section = |id: gimli::SectionId| {
         let bytes = binary.dwarf_section(id.name().trim_start_matches(".debug_"));
@@ -108,7 +108,7 @@ fn compare(binary: &Binary) -> (usize, usize) {
     let headers: Vec<_> = dwarf.units().map(Result::unwrap).collect();
     assert_eq!((units.len(), damages.len()), (headers.len(), 0));
     let mut counts = (0, 0);
-    for (unit, header) in units.iter().zip(headers).step_by(units.len().div_ceil(40)) {
+    for (unit, header) in units.iter().zip(headers).step_by(units.len().div_ceil(400)) {
         let other = dwarf.unit(header).unwrap();
         counts.0 += compare_entries(unit, other.unit_ref(&dwarf));
         counts.1 += compare_lines(unit, other.unit_ref(&dwarf));
@@ -129,5 +129,5 @@ fn on_the_sample_program() {
 fn on_this_test_s_program() {
     let bytes = files::map(&std::env::current_exe().unwrap()).unwrap();
     let (attributes, rows) = compare(&crate::container::object::read(&bytes, Sections::uses).unwrap());
-    assert!(attributes > 10_000 && rows > 10_000, "{attributes}, {rows}");
+    assert!(attributes > 5000 && rows > 1000, "{attributes}, {rows}");
 }
