@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pickle
@@ -71,11 +72,13 @@ def test_a_job_lets_other_threads_run(tmp_path):
     ).strip()
     job = threading.Thread(target=dbgforge.write_pdb, args=[library], kwargs={"image_out": tmp_path / "a.dll"})
     job.start()
-    # The outputs have temporary names only while the job is at work.
+    # The outputs are open only while the job is at work.
     seen = set()
     while job.is_alive():
-        seen.update(name[:10] for name in os.listdir(tmp_path))
-    assert ".dbgforge-" in seen
+        for descriptor in os.listdir("/proc/self/fd"):
+            with contextlib.suppress(OSError):
+                seen.add(os.path.dirname(os.readlink(f"/proc/self/fd/{descriptor}")))
+    assert str(tmp_path) in seen
 
 
 def test_the_builder_makes_a_debuggable_object(tmp_path):
