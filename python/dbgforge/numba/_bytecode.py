@@ -3,7 +3,7 @@
 import dis
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from types import CodeType
 from typing import NamedTuple
 
@@ -95,11 +95,10 @@ class Bytecode:
 
     def lines_reached(self, starts: Iterable[int], name: str | None = None) -> set[int]:
         """The lines that can begin after one of these instructions, before the name is assigned again."""
-        successors = self._successors()
         pending, seen, lines = list(starts), set(), set()
         while pending:
             at = pending.pop()
-            for successor in successors[at]:
+            for successor in self._successors[at]:
                 if self._lines[successor] != self._lines[at] or successor <= at:
                     lines.add(self._lines[successor])
                 if successor not in seen and name not in _assigned(self._instructions[successor]):
@@ -107,6 +106,7 @@ class Bytecode:
                     pending.append(successor)
         return lines
 
+    @cached_property
     def _successors(self) -> list[list[int]]:
         index = {it.offset: at for at, it in enumerate(self._instructions)}
         handlers = getattr(dis.Bytecode(self._code), "exception_entries", ())

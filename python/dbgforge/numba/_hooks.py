@@ -12,6 +12,8 @@ from dbgforge.numba import _object, _removals
 from dbgforge.numba._builder import DIBuilder
 from dbgforge.numba._lowering import Lower, ParforLower, prepare, shows_variables
 
+_VERSION = version("dbgforge")
+
 
 def _is_debugged() -> bool:
     return shows_variables(targetconfig.ConfigStack.top_or_none())
@@ -43,7 +45,7 @@ def _keep_order(fusing: Any, original: Callable[..., Any], state: Any) -> Any:
 
 def _cache_key(cache: Any, original: Callable[..., Any], *arguments: Any) -> Any:
     """Cached code keeps the description that it was compiled with."""
-    return (*original(cache, *arguments), "dbgforge", version("dbgforge"))
+    return (*original(cache, *arguments), "dbgforge", _VERSION)
 
 
 def _around(owner: Any, name: str, hook: Callable[..., Any]) -> tuple[Any, str, Any]:

@@ -56,7 +56,7 @@ pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) 
         }
     }
     let object = folder.join(OBJECT);
-    outputs.extend(output.as_deref().map(|output| stage_copy(&object, output)).transpose()?);
+    outputs.extend(output.as_deref().map(|output| Staged::copy_of(output, &object)).transpose()?);
     if output.is_some() && html.is_none() {
         commit_all(outputs, &inputs)?;
         return Ok(ExitCode::SUCCESS);
@@ -80,13 +80,9 @@ pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) 
     Ok(ExitCode::SUCCESS)
 }
 
-fn stage_copy(from: &Path, to: &Path) -> Result<Staged> {
-    Staged::with(to, fs::File::open(from).map_err(|error| Error::reading(from, error))?)
-}
-
 /// The stages that the compilation has left in `folder`.
 fn stage_reached(folder: &Path, kept: &Path) -> Result<Vec<Staged>> {
     fs::create_dir_all(kept).map_err(|error| Error::writing(kept, error))?;
     let reached = [SPIRV, IR, OPTIMISED_IR, OBJECT].into_iter().filter(|name| folder.join(name).exists());
-    reached.map(|name| stage_copy(&folder.join(name), &kept.join(name))).collect()
+    reached.map(|name| Staged::copy_of(&kept.join(name), &folder.join(name))).collect()
 }

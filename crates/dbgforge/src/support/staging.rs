@@ -113,6 +113,11 @@ impl Staged {
         Ok(staged)
     }
 
+    /// One that has the contents of the file `source`.
+    pub fn copy_of(path: &Path, source: &Path) -> Result<Self> {
+        Self::with(path, File::open(source).map_err(|error| Error::reading(source, error))?)
+    }
+
     /// Makes it the new version of an input, so that it may take that one's name.
     pub fn succeeding(self, input: &Path) -> Self {
         Self { replaceable: Some(real_path(input)), ..self }

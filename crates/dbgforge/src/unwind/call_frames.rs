@@ -31,6 +31,8 @@ pub struct CallFrames {
     debug: Bytes,
     exceptions: Vec<(Bytes, u64)>,
     index: Vec<(Range, Source)>,
+    /// What ends the descriptions of `.debug_frame` early.
+    pub damage: Option<gimli::Error>,
     /// Otherwise only x86 has them: elsewhere the image unwinds by tables of its own.
     pub gives_saved_registers: bool,
 }
@@ -50,12 +52,15 @@ impl CallFrames {
             debug: binary.dwarf_section("frame").cloned().unwrap_or_default(),
             exceptions: binary.exception_frames.clone(),
             index: Vec::new(),
+            damage: None,
             gives_saved_registers: false,
         };
-        let mut index = frames.list(&frames.debug(), layout, Source::Debug);
+        let (mut index, damage) = frames.list(&frames.debug(), layout, Source::Debug);
         for number in 0..frames.exceptions.len() {
-            index.extend(frames.list(&frames.exceptions(number), layout, |offset| Source::Exceptions(number, offset)));
+            let source = |offset| Source::Exceptions(number, offset);
+            index.extend(frames.list(&frames.exceptions(number), layout, source).0);
         }
+        frames.damage = damage;
         frames.index = index;
         // A discarded copy of a function may describe the same code again; the first is the kept one's.
         frames.index.sort_by_key(|(range, _)| range.start);
@@ -80,28 +85,26 @@ impl CallFrames {
         (section, BaseAddresses::default().set_eh_frame(*address))
     }
 
+    /// Also returns the fault that ends the list early.
     fn list<'a, S: UnwindSection<Slice<'a>>>(
         &self,
         (section, bases): &(S, BaseAddresses),
         layout: &Layout,
         source: impl Fn(usize) -> Source,
-    ) -> Vec<(Range, Source)> {
+    ) -> (Vec<(Range, Source)>, Option<gimli::Error>) {
         let mut entries = section.entries(bases);
         let mut list = Vec::new();
-        while let Ok(Some(entry)) = entries.next() {
-            let CieOrFde::Fde(partial) = entry else { continue };
+        loop {
+            let partial = match entries.next() {
+                Ok(Some(CieOrFde::Fde(partial))) => partial,
+                Ok(Some(CieOrFde::Cie(_))) => continue,
+                Ok(None) => return (list, None),
+                Err(fault) => return (list, Some(fault)),
+            };
             let Ok(description) = partial.parse(S::cie_from_offset) else { continue };
             let range = layout.code_between(description.initial_address(), description.end_address());
             list.extend(range.filter(|range| !range.is_empty()).map(|range| (range, source(description.offset()))));
         }
-        list
-    }
-
-    /// What ends the descriptions of `.debug_frame` early.
-    pub fn damage(&self) -> Option<gimli::Error> {
-        let (section, bases) = self.debug();
-        let mut entries = section.entries(&bases);
-        std::iter::from_fn(|| entries.next().transpose()).find_map(Result::err)
     }
 
     /// The code of each description.

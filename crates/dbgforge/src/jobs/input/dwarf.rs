@@ -83,7 +83,7 @@ impl DwarfFiles {
         on_progress: impl Fn(f64) + Sync,
         report: &mut Report,
     ) -> Reader<'_> {
-        if let Some(cause) = self.frames.damage() {
+        if let Some(cause) = self.frames.damage {
             report.lose("call-frame information", ".debug_frame", cause);
         }
         if let Some(name) = &self.binary.supplementary_file {

@@ -1,7 +1,6 @@
 //! A symbol store, which has each file at `NAME/KEY/NAME`. Other builds rely on what it holds.
 
-use std::fs::{self, File};
-use std::io;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::existing::loss_by_replacing;
@@ -66,7 +65,5 @@ fn has_contents(path: &Path) -> bool {
 fn copy(source: &Path, place: &Path) -> Result<Staged> {
     let folder = files::folder_of(place);
     fs::create_dir_all(folder).map_err(|error| Error::writing(folder, error))?;
-    let staged = Staged::new(place)?;
-    staged.write(|mut out| io::copy(&mut File::open(source)?, &mut out))?;
-    Ok(staged)
+    Staged::copy_of(place, source)
 }
