@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::shell::{Result, command, output, root, run};
+use crate::shell::{Result, cargo, command, output, root, run};
 use crate::tools;
 
 pub struct Input {
@@ -32,6 +32,7 @@ pub fn real() -> Result<Vec<Input>> {
         ("mshtml.dll", "/usr/lib/x86_64-linux-gnu/wine/x86_64-windows/mshtml.dll".into()),
         ("Rust's std DLL", rust.path()),
         ("A Go program", once("go.exe", build_go)?),
+        ("dbgforge.exe", once("dbgforge.exe", build_dbgforge)?),
     ];
     Ok(inputs.map(|(name, path)| Input { name: name.to_owned(), path }).into())
 }
@@ -59,6 +60,23 @@ fn build_go(path: &Path) -> Result<()> {
         ("GOPROXY", "off"),
     ]);
     run(go.args(["build", "-ldflags=-compressdwarf=false", "-o"]).arg(path).arg(source("server.go")))
+}
+
+/// Optimised, with the debug information of every crate and of the standard library.
+fn build_dbgforge(path: &Path) -> Result<()> {
+    let target = folder().join("rust-for-windows");
+    let mut build = cargo("build --quiet --release --locked -Zbuild-std --target x86_64-pc-windows-gnu");
+    build.env("CARGO_TARGET_DIR", &target);
+    let sources = tools::folder().join("rust-src/env/lib/rustlib/src/rust/library").canonicalize()?;
+    build.env("__CARGO_TESTS_ONLY_SRC_ROOT", sources);
+    run(build.envs([
+        ("RUSTC_BOOTSTRAP", "1"),
+        ("CARGO_PROFILE_RELEASE_DEBUG", "true"),
+        ("CARGO_PROFILE_RELEASE_LTO", "false"),
+        ("CARGO_PROFILE_RELEASE_CODEGEN_UNITS", "16"),
+    ]))?;
+    fs::rename(target.join("x86_64-pc-windows-gnu/release/dbgforge.exe"), path)?;
+    Ok(fs::remove_dir_all(target)?)
 }
 
 /// C++ of many units, which differ in the name of their namespace and so in all their templates' instances.

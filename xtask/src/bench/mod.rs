@@ -1,4 +1,4 @@
-//! Times dbgforge against LLVM's tools, in runs that take turns.
+//! Times dbgforge against LLVM's tools and Sentry's, in runs that take turns.
 
 mod floor;
 mod inputs;
@@ -10,6 +10,7 @@ use std::time::Instant;
 
 use self::inputs::{Input, folder};
 use crate::shell::{Result, cargo, command, output, root, run};
+use crate::tools;
 
 /// How many copies of the generated unit make about 30 MB.
 const COPIES: usize = 9;
@@ -20,19 +21,33 @@ struct Measure {
     megabytes: f64,
 }
 
-/// `dbgforge` is the release build. Standard input is the file `addresses`, if there is one.
+/// `dbgforge` is the release build, and `symcache` the script. Standard input is the file `addresses`, if there is one.
 fn measure(words: &str) -> Result<Measure> {
     // Each run starts as the first would, with no output to replace.
-    ["output.dll", "output.pdb", "output.gsym"].into_iter().for_each(|name| drop(fs::remove_file(folder().join(name))));
+    for extension in ["dll", "pdb", "gsym", "symcache"] {
+        drop(fs::remove_file(folder().join("output").with_extension(extension)));
+    }
     let (program, arguments) = words.split_once(' ').unwrap_or((words, ""));
     let mut timed = command("/usr/bin/time --format=%M --output=memory");
-    timed.arg(if program == "dbgforge" { root().join("target/release/dbgforge") } else { program.into() });
-    timed.args(arguments.split(' ')).current_dir(folder()).env("DEBUGINFOD_URLS", "").stdout(Stdio::null());
+    timed.current_dir(folder()).env("DEBUGINFOD_URLS", "").stdout(Stdio::null());
+    match program {
+        "dbgforge" => timed.arg(root().join("target/release/dbgforge")),
+        "symcache" => {
+            timed.env("PYTHONPATH", tools::folder().join("symbolic")).stdout(File::create(folder().join("seconds"))?);
+            timed.arg("python3").arg(root().join("xtask/symcache.py"))
+        }
+        _ => timed.arg(program),
+    };
+    timed.args(arguments.split(' '));
     timed.stdin(File::open(folder().join("addresses")).map_or_else(|_| Stdio::null(), Stdio::from));
     let start = Instant::now();
     run(&mut timed)?;
-    let seconds = start.elapsed().as_secs_f64();
-    Ok(Measure { seconds, megabytes: fs::read_to_string(folder().join("memory"))?.trim().parse::<f64>()? / 1024.0 })
+    let seconds = if program == "symcache" { number_in("seconds")? } else { start.elapsed().as_secs_f64() };
+    Ok(Measure { seconds, megabytes: number_in("memory")? / 1024.0 })
+}
+
+fn number_in(file: &str) -> Result<f64> {
+    Ok(fs::read_to_string(folder().join(file))?.trim().parse()?)
 }
 
 /// Rounds in which each of some commands runs once.
@@ -62,16 +77,23 @@ fn median(mut values: Vec<f64>) -> f64 {
 }
 
 /// With `has_huge`, also an input of over 2 GB.
-pub fn run_all(has_huge: bool) -> Result<()> {
+pub fn conversions(has_huge: bool) -> Result<()> {
     run(&mut cargo("build --release --locked"))?;
     fs::create_dir_all(folder())?;
     let mut all = inputs::real()?;
     for factor in [1, 10].into_iter().chain(has_huge.then_some(70)) {
         all.push(inputs::generated(factor * COPIES)?);
     }
-    println!("| Input | Size | dbgforge | gsymutil | Ratio | Memory | gsymutil's | PDB | Floor | Gain of 2 threads |");
-    println!("|---|---|---|---|---|---|---|---|---|---|");
-    all.iter().try_for_each(convert)?;
+    println!("| Input | Size | dbgforge | gsymutil | Ratio | Memory | gsymutil's | symbolic | Ratio |");
+    println!("|---|---|---|---|---|---|---|---|---|");
+    let details = all.iter().map(convert).collect::<Result<Vec<_>>>()?;
+    println!("\n| Input | PDB | Floor | Gain of 2 threads | Serial | Memory with `--verify` |\n|---|---|---|---|---|---|");
+    details.iter().for_each(|row| println!("{row}"));
+    Ok(())
+}
+
+/// It needs the release build that [`conversions`] makes.
+pub fn other_jobs() -> Result<()> {
     println!(
         "\n| Input | dbgforge | llvm-symbolizer | Ratio | Memory | llvm-symbolizer's |\n|---|---|---|---|---|---|"
     );
@@ -80,34 +102,42 @@ pub fn run_all(has_huge: bool) -> Result<()> {
     run(&mut cargo("bench --quiet --locked --bench builder"))
 }
 
-fn convert(Input { name, path }: &Input) -> Result<()> {
+/// Prints the input's row of the first table, and returns that of the second.
+fn convert(Input { name, path }: &Input) -> Result<String> {
     let input = folder().join("input.dll");
     let size = fs::metadata(path)?.len();
     drop(fs::remove_file(&input));
     fs::hard_link(path, &input).or_else(|_| fs::copy(path, &input).map(drop))?;
     let ours = |threads| format!("dbgforge pdb input.dll --image-out output.dll -j {threads}");
-    let commands = [&ours(2), "llvm-gsymutil-22 --quiet --num-threads=2 --convert input.dll -o output.gsym", &ours(1)];
-    let rounds = Rounds::run(
-        if size < 100 << 20 {
-            21
-        } else if size < 1 << 30 {
-            9
-        } else {
-            3
-        },
-        &commands,
-    )?;
+    let count = match size >> 20 {
+        ..100 => 21,
+        100..1000 => 7,
+        _ => 3,
+    };
+    let gsymutil = "llvm-gsymutil-22 --quiet --num-threads=2 --convert input.dll -o output.gsym";
+    let rounds = Rounds::run(count, &[&ours(2), gsymutil, &ours(1)])?;
+    let with_symbolic = Rounds::run(count.div_ceil(7), &[&ours(2), "symcache input.dll output.symcache"])?;
+    let symbolic = with_symbolic.median(|round| round[1].seconds);
+    let ratio = with_symbolic.median(|round| round[0].seconds / round[1].seconds);
+    println!("| {name} | {} MB | {} | {symbolic:.3} s | {ratio:.2} |", size >> 20, rounds.columns());
+
+    let verified = measure(&format!("{} --verify", ours(2)))?.megabytes;
     let pdb_size = fs::metadata(folder().join("output.pdb"))?.len();
     let floors = (0..3).map(|_| floor::measure(&input, &folder().join("output.floor"), size + pdb_size));
     let floor = median(floors.collect::<Result<_>>()?);
     let gain = rounds.median(|round| round[2].seconds / round[0].seconds);
-    println!(
-        "| {name} | {} MB | {} | {} MB | {floor:.3} s | {gain:.2} |",
-        size >> 20,
-        rounds.columns(),
-        pdb_size >> 20
-    );
-    Ok(())
+    let serial = 100.0 * median((0..count).map(|_| serial_share(&ours(2))).collect::<Result<_>>()?);
+    Ok(format!("| {name} | {} MB | {floor:.3} s | {gain:.2} | {serial:.0}% | {verified:.0} MB |", pdb_size >> 20))
+}
+
+/// The time for which one of two threads had nothing to do, as a share of the time that both worked.
+fn serial_share(words: &str) -> Result<f64> {
+    let mut timed = std::process::Command::new(root().join("target/release/dbgforge"));
+    let times = timed.args(words.split(' ').skip(1)).arg("--time").current_dir(folder()).output()?.stderr;
+    let times = String::from_utf8(times)?;
+    let total: Vec<_> = times.lines().last().unwrap_or_default().split_whitespace().collect();
+    let [wall, "ms", processor, ..] = total[..] else { return Err(format!("no times in: {times}").into()) };
+    Ok(2.0 * wall.parse::<f64>()? / processor.parse::<f64>()? - 1.0)
 }
 
 /// Looks up 100,000 instructions, in no order, in the DWARF and in the PDB.
