@@ -9,10 +9,10 @@ use dbgforge::{DumpOptions, LookupOptions, ObjectOptions, OpenOptions, PdbOption
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::values::{from_json, raised, report, write_options};
-use dbgforge::cli;
+use dbgforge::{cli, summary};
 
 type Answer<'py> = PyResult<Bound<'py, PyAny>>;
 
@@ -40,7 +40,7 @@ pub fn write_pdb<'py>(py: Python<'py>, image: PathBuf, given: Option<&Bound<'py,
             ignored_attributes threads);
     }
     let outcome = py.detach(|| dbgforge::write_pdb(&image, &options)).map_err(raised)?;
-    from_json(py, &cli::pdb::outcome_json(&image, &outcome))
+    from_json(py, &json!(summary::Pdb::new(&image, &outcome)))
 }
 
 #[pyfunction]
@@ -56,7 +56,7 @@ pub fn repair_object(
     options.keep_dwarf = keep_dwarf;
     options.natvis_out = natvis_out;
     let outcome = py.detach(|| dbgforge::repair_object(input, &output, &options)).map_err(raised)?;
-    from_json(py, &cli::object::to_json(&output.to_string_lossy(), &outcome))
+    from_json(py, &json!(summary::Object::new(&output, &outcome)))
 }
 
 #[pyfunction]
@@ -88,7 +88,7 @@ fn open_options(debug_file: Option<PathBuf>) -> OpenOptions {
 #[pyo3(signature = (path, *, debug_file = None))]
 pub fn check(py: Python<'_>, path: PathBuf, debug_file: Option<PathBuf>) -> Answer<'_> {
     let outcomes = py.detach(|| dbgforge::check(&path, &open_options(debug_file))).map_err(raised)?;
-    from_json(py, &outcomes.iter().map(|outcome| cli::check::to_json(&path, outcome)).collect())
+    from_json(py, &outcomes.iter().map(|outcome| json!(summary::Check::new(&path, outcome))).collect())
 }
 
 #[pyclass(frozen, module = "dbgforge")]
@@ -163,13 +163,13 @@ impl DebugInfo {
             py,
             &outcome
                 .stacks()
-                .map(|stack| Value::from_iter(stack.iter().map(|it| cli::lookup::frame_json(it, variables))))
+                .map(|stack| Value::from_iter(stack.iter().map(|it| json!(summary::Frame::new(it, variables)))))
                 .collect(),
         )
     }
 
     fn diff<'py>(&self, py: Python<'py>, later: &Self) -> Answer<'py> {
         let outcome = py.detach(|| self.0.diff(&later.0));
-        from_json(py, &cli::diff::to_json(&|_| false, self.0.path(), later.0.path(), &outcome))
+        from_json(py, &json!(summary::Diff::new(self.0.path(), later.0.path(), &outcome, &[])))
     }
 }

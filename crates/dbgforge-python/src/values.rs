@@ -30,7 +30,7 @@ pub fn from_json<'py>(py: Python<'py>, value: &serde_json::Value) -> PyResult<Bo
 }
 
 pub fn report<'py>(py: Python<'py>, report: &dbgforge::Report) -> PyResult<Bound<'py, PyAny>> {
-    from_json(py, &dbgforge::cli::summary::to_json(serde_json::json!({}), report))
+    from_json(py, &serde_json::json!(dbgforge::summary::Counts::new(report)))
 }
 
 pub fn choose<T: Copy>(what: &str, name: &str, choices: &[(&str, T)]) -> PyResult<T> {

@@ -1,4 +1,4 @@
-//! The one error type.
+//! The error of a job, and the fault that a parser finds in a file.
 
 use std::fmt;
 use std::io;
@@ -51,7 +51,7 @@ impl Error {
     }
 
     pub(crate) fn damaged(path: &Path, cause: impl fmt::Display) -> Self {
-        Self::new(ErrorKind::Malformed, path, format_args!("is damaged: {cause}"))
+        Fault::damaged(cause).in_file(path)
     }
 
     pub(crate) fn with_details(mut self, details: Vec<String>) -> Self {
@@ -92,3 +92,28 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// What is wrong with some bytes, whose file the caller knows. Its text continues a sentence about that file.
+#[derive(Debug)]
+pub(crate) struct Fault {
+    kind: ErrorKind,
+    cause: String,
+}
+
+impl Fault {
+    pub fn malformed(cause: impl fmt::Display) -> Self {
+        Self { kind: ErrorKind::Malformed, cause: cause.to_string() }
+    }
+
+    pub fn damaged(cause: impl fmt::Display) -> Self {
+        Self::malformed(format_args!("is damaged: {cause}"))
+    }
+
+    pub fn unsupported(cause: impl fmt::Display) -> Self {
+        Self { kind: ErrorKind::Unsupported, cause: cause.to_string() }
+    }
+
+    pub fn in_file(self, path: &Path) -> Error {
+        Error::new(self.kind, path, self.cause)
+    }
+}

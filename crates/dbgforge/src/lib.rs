@@ -37,6 +37,7 @@ pub mod cli;
 pub mod codegen;
 mod codeview;
 mod container;
+mod convert;
 mod difference;
 mod dwarf;
 mod error;
@@ -48,12 +49,12 @@ mod llvm;
 mod model;
 #[cfg(feature = "jobs")]
 mod pdb;
+mod program;
 mod ptx;
 mod report;
 mod rules;
 #[cfg(feature = "shader")]
 mod shader;
-mod source;
 #[cfg(feature = "jobs")]
 mod spirv;
 mod support;
@@ -65,13 +66,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use jobs::view::ViewOptions;
 pub use report::{Omission, Report};
 pub use support::staging::abandon_outputs;
-#[cfg(not(feature = "jobs"))]
-use {
-    difference::Item,
-    finding::{Finding, Rule, Severity},
-};
 #[cfg(feature = "jobs")]
 pub use {
+    convert::Progress,
     difference::{Difference, Item},
     finding::{Finding, Rule, Severity},
     jobs::check::{CheckOutcome, Coverage, check},
@@ -80,6 +77,12 @@ pub use {
     jobs::input::{DebugInfo, Format, OpenOptions},
     jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome},
     jobs::object::{ObjectOptions, ObjectOutcome, UnwindNote, repair_object},
-    jobs::pdb::{PdbOptions, PdbOutcome, Progress, write_pdb},
+    jobs::pdb::{PdbOptions, PdbOutcome, write_pdb},
+    jobs::{inspect, summary},
     unwind::Shortfall,
+};
+#[cfg(not(feature = "jobs"))]
+use {
+    difference::Item,
+    finding::{Finding, Rule, Severity},
 };

@@ -192,8 +192,8 @@ impl Architecture {
         }
     }
 
-    /// A register that has no name here is `reg` and its number.
-    pub(crate) fn register_name(self, Register(number): Register) -> String {
+    /// The name of a register, as `lookup` writes it.
+    pub fn register_name(self, Register(number): Register) -> String {
         let letters = number.to_be_bytes();
         if let Some(name) = str::from_utf8(&letters[number.leading_zeros() as usize / 8..])
             .ok()

@@ -87,7 +87,9 @@ pub fn conversions(has_huge: bool) -> Result<()> {
     println!("| Input | Size | dbgforge | gsymutil | Ratio | Memory | gsymutil's | symbolic | Ratio |");
     println!("|---|---|---|---|---|---|---|---|---|");
     let details = all.iter().map(convert).collect::<Result<Vec<_>>>()?;
-    println!("\n| Input | PDB | Floor | Gain of 2 threads | Serial | Memory with `--verify` |\n|---|---|---|---|---|---|");
+    println!(
+        "\n| Input | PDB | Floor | Gain of 2 threads | Serial | Memory with `--verify` |\n|---|---|---|---|---|---|"
+    );
     details.iter().for_each(|row| println!("{row}"));
     Ok(())
 }

@@ -1,12 +1,11 @@
 //! `dbgforge check`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::{CheckOutcome, Finding, Format, OpenOptions, Severity};
-use serde_json::{Value, json};
+use crate::{CheckOutcome, Format, OpenOptions, Severity, summary};
+use serde_json::json;
 
-use crate::cli::input::omissions_json;
 use crate::cli::terminal::{counted, grouped, print_error, print_failure, print_warnings, say, say_json};
 use crate::cli::{FAILURE, FOUND};
 
@@ -58,17 +57,17 @@ pub fn run(arguments: Arguments) -> ExitCode {
         });
         for outcome in &outcomes {
             status = status.max(if outcome.has_errors() { FOUND } else { 0 });
-            if arguments.json { reports.push(to_json(file, outcome)) } else { print(outcome, arguments.all) }
+            if arguments.json {
+                reports.push(json!(summary::Check::new(file, outcome)))
+            } else {
+                print(outcome, arguments.all)
+            }
         }
     }
     if arguments.json {
         say_json(&json!({ "files": reports }));
     }
     ExitCode::from(status)
-}
-
-fn count(outcome: &CheckOutcome, severity: Severity) -> u64 {
-    outcome.findings().iter().filter(|finding| finding.rule().severity() == severity).count() as u64
 }
 
 /// Rounded down, so that only all is 100%.
@@ -92,36 +91,11 @@ fn print(outcome: &CheckOutcome, shows_all: bool) {
         say(format_args!("    {}", findings[0].rule().effect()));
     }
     report.omissions().for_each(|(reason, count)| say(format_args!("  not checked: {reason}: {}", grouped(count))));
-    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| count(outcome, severity));
+    let [errors, warnings] = [Severity::Error, Severity::Warning].map(|severity| outcome.count(severity));
     say(format_args!("  {}, {}", counted(errors, "error"), counted(warnings, "warning")));
     say(format_args!("  code with lines: {}", share(coverage.code_with_lines, coverage.code, outcome.format())));
     say(format_args!(
         "  variables' scopes with a location: {}",
         share(coverage.scopes_with_locations, coverage.scopes, outcome.format())
     ));
-}
-
-pub fn to_json(file: &Path, outcome: &CheckOutcome) -> Value {
-    let finding = |finding: &Finding| {
-        let rule = finding.rule();
-        let severity = rule.severity().to_string();
-        json!({ "rule": rule.name(), "severity": severity, "place": finding.place(), "cause": finding.cause(), "effect": rule.effect() })
-    };
-    let coverage = outcome.coverage();
-    json!({
-        "file": file.to_string_lossy(),
-        "status": "checked",
-        "debug_file": outcome.path().to_string_lossy(),
-        "format": outcome.format().to_string().to_lowercase(),
-        "errors": count(outcome, Severity::Error),
-        "warnings": count(outcome, Severity::Warning),
-        "findings": outcome.findings().iter().map(finding).collect::<Vec<_>>(),
-        "left_out": omissions_json(outcome.report()),
-        "coverage": {
-            "code": coverage.code,
-            "code_with_lines": coverage.code_with_lines,
-            "scopes": coverage.scopes,
-            "scopes_with_locations": coverage.scopes_with_locations,
-        },
-    })
 }

@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::{DebugInfo, DiffOutcome, Difference, Item, OpenOptions};
+use crate::{DebugInfo, DiffOutcome, Item, OpenOptions, summary};
 use clap::builder::PossibleValuesParser;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::cli::FOUND;
-use crate::cli::input::omissions_json;
 use crate::cli::terminal::{complain, grouped, print_warnings, say, say_json};
 
 const EXAMPLES: &str = "\
@@ -43,6 +42,7 @@ impl Arguments {
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let open = |path: &PathBuf| DebugInfo::open(path, &OpenOptions::default());
     let mut earlier = open(&arguments.files[0])?;
+    let allowed: Vec<_> = Item::ALL.iter().copied().filter(|&item| arguments.allows(item)).collect();
     let mut stages = Vec::new();
     let mut has_loss = false;
     for (number, pair) in arguments.files.windows(2).enumerate() {
@@ -58,7 +58,7 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
         }
         has_loss |= outcome.differences().iter().any(|found| !arguments.allows(found.item()));
         match arguments.json {
-            true => stages.push(to_json(&|item| arguments.allows(item), &pair[0], &pair[1], &outcome)),
+            true => stages.push(json!(summary::Diff::new(&pair[0], &pair[1], &outcome, &allowed))),
             false => print(&arguments, &pair[0], &pair[1], &outcome),
         }
         earlier = later;
@@ -87,24 +87,4 @@ fn print(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOutc
         counts.push(format!("{} {count}{}", item.name(), if arguments.allows(item) { " (allowed)" } else { "" }));
     }
     say(format_args!("  in all: {}", counts.join(", ")));
-}
-
-pub fn to_json(allows: &dyn Fn(Item) -> bool, earlier: &Path, later: &Path, outcome: &DiffOutcome) -> Value {
-    let difference = |found: &Difference| {
-        json!({
-            "kind": found.item().name(),
-            "change": if found.is_lost() { "lost" } else { "changed" },
-            "name": found.name(),
-            "in": found.owner(),
-            "detail": found.detail(),
-            "allowed": allows(found.item()),
-        })
-    };
-    json!({
-        "file": later.to_string_lossy(),
-        "against": earlier.to_string_lossy(),
-        "by": method(outcome),
-        "differences": outcome.differences().iter().map(difference).collect::<Vec<_>>(),
-        "not_compared": omissions_json(outcome.earlier_report()),
-    })
 }

@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use crate::codegen::{DebugFormat, EmitOptions, WriteOptions, emit};
 
 use crate::cli::summary::{self, Style};
+use crate::summary::Counts;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -49,6 +50,13 @@ enum Format {
     Dwarf5,
 }
 
+#[derive(serde::Serialize)]
+struct Emitted<'a> {
+    output: &'a str,
+    #[serde(flatten)]
+    counts: Counts<'a>,
+}
+
 pub fn run(
     Arguments { model, into, output, format, no_unwind_tables, directives_only, natvis_out, style }: Arguments,
 ) -> crate::Result<ExitCode> {
@@ -62,10 +70,10 @@ pub fn run(
     let report = emit(&model, into, &output, &options)?;
     crate::cli::terminal::print_warnings(model.display(), &report);
     match style {
-        Style { json: true, .. } => crate::cli::terminal::say_json(&summary::to_json(
-            serde_json::json!({ "output": output.to_string_lossy() }),
-            &report,
-        )),
+        Style { json: true, .. } => {
+            let emitted = Emitted { output: &output.to_string_lossy(), counts: Counts::new(&report) };
+            crate::cli::terminal::say_json(&serde_json::json!(emitted))
+        }
         Style { quiet: false, .. } => summary::print(output.display(), &report, []),
         _ => {}
     }

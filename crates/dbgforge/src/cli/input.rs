@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 
 use crate::{DebugInfo, Omission, OpenOptions, Report};
-use serde_json::{Map, Value};
 
 use crate::cli::terminal::{complain, grouped, print_warnings};
 
@@ -40,8 +39,4 @@ pub fn omission_lines(report: &Report) -> impl Iterator<Item = String> {
         }
         line
     })
-}
-
-pub fn omissions_json(report: &Report) -> Map<String, Value> {
-    report.omissions().map(|(reason, count)| (reason.name().to_owned(), count.into())).collect()
 }

@@ -5,8 +5,8 @@ use std::io::{self, BufRead, BufWriter, Write};
 use std::process::ExitCode;
 use std::sync::mpsc;
 
-use crate::{DebugInfo, Frame, FrameVariable, LookupOptions};
-use serde_json::{Value, json};
+use crate::{DebugInfo, Frame, LookupOptions, summary};
+use serde_json::json;
 
 use crate::cli::FAILURE;
 use crate::cli::input::Input;
@@ -111,7 +111,7 @@ impl Session<'_> {
                 self.status = ExitCode::from(FAILURE);
             }
             if self.arguments.json {
-                let frames: Vec<_> = frames.iter().map(|frame| frame_json(frame, options.variables)).collect();
+                let frames: Vec<_> = frames.iter().map(|frame| summary::Frame::new(frame, options.variables)).collect();
                 let address = address.map(|address| format!("{address:#x}"));
                 writeln!(
                     out,
@@ -150,14 +150,4 @@ fn write_stack(out: &mut impl Write, query: &str, frames: Option<&[Frame]>) -> i
         }
     }
     Ok(())
-}
-
-pub fn frame_json(frame: &Frame, has_variables: bool) -> Value {
-    let variable = |it: &FrameVariable| json!({ "name": it.name(), "type": it.type_name(), "parameter": it.is_parameter(), "location": it.location() });
-    let mut value =
-        json!({ "function": frame.function(), "file": frame.file(), "line": frame.line(), "column": frame.column() });
-    if has_variables {
-        value["variables"] = frame.variables().iter().map(variable).collect();
-    }
-    value
 }

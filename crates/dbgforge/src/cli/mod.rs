@@ -1,18 +1,18 @@
 //! The `dbgforge` command: arguments, progress and printing. The Python package has it too.
 
-pub mod check;
+mod check;
 mod cv2pdb;
-pub mod diff;
+mod diff;
 mod dump;
 mod emit;
 mod input;
-pub mod lookup;
-pub mod object;
-pub mod pdb;
+mod lookup;
+mod object;
+mod pdb;
 #[cfg(feature = "shader")]
 mod shader;
 mod signals;
-pub mod summary;
+mod summary;
 mod terminal;
 mod view;
 

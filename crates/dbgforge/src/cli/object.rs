@@ -41,33 +41,13 @@ pub struct Arguments {
     style: Style,
 }
 
-/// For scripts, and for people.
-fn names(shortfall: Shortfall) -> (&'static str, &'static str) {
-    match shortfall {
-        Shortfall::IrregularEpilogue => {
-            ("irregular-epilogue", "an irregular epilogue, inside which the stack is wrong")
-        }
-        Shortfall::TrailingCall => {
-            ("trailing-call", "a call as the last instruction, through which the stack is wrong")
-        }
-        _ => ("no-entry", "no unwind entry"),
-    }
-}
+const KINDS: [(Shortfall, &str); 2] = [
+    (Shortfall::IrregularEpilogue, "an irregular epilogue, inside which the stack is wrong"),
+    (Shortfall::TrailingCall, "a call as the last instruction, through which the stack is wrong"),
+];
 
 fn subject(note: &UnwindNote) -> String {
     note.member.iter().map(|member| format!("{member}: ")).chain([note.function.clone()]).collect()
-}
-
-pub fn to_json(output: &str, outcome: &ObjectOutcome) -> serde_json::Value {
-    let note = |note: &UnwindNote| json!({ "kind": names(note.shortfall).0, "member": note.member, "function": note.function, "place": note.place, "cause": note.cause });
-    let head = json!({
-        "output": output,
-        "changed_objects": outcome.changed_objects(),
-        "named_functions": outcome.named_functions(),
-        "unwound_functions": outcome.unwound_functions(),
-        "unwind_notes": outcome.unwind_notes().iter().map(note).collect::<Vec<_>>(),
-    });
-    summary::to_json(head, outcome.report())
 }
 
 fn print(output: &str, outcome: &ObjectOutcome, shows_all: bool) {
@@ -80,10 +60,10 @@ fn print(output: &str, outcome: &ObjectOutcome, shows_all: bool) {
     let [named, unwound] =
         [outcome.named_functions(), outcome.unwound_functions()].map(|count| counted(count, "function"));
     say(format_args!("{output}: names for {named} without debug information, unwind entries for {unwound}"));
-    for kind in [Shortfall::IrregularEpilogue, Shortfall::TrailingCall] {
+    for (kind, description) in KINDS {
         let notes: Vec<_> = outcome.unwind_notes().iter().filter(|note| note.shortfall == kind).collect();
         if !notes.is_empty() {
-            say(format_args!("  {} with {}:", counted(notes.len() as u64, "function"), names(kind).1));
+            say(format_args!("  {} with {description}:", counted(notes.len() as u64, "function")));
         }
         let shown = if shows_all { notes.len() } else { SHOWN.min(notes.len()) };
         notes[..shown].iter().for_each(|note| say(format_args!("    {}", subject(note))));
@@ -106,7 +86,7 @@ pub fn run(Arguments { input, output, keep_dwarf, natvis_out, all, style }: Argu
         ));
     }
     match style {
-        Style { json: true, .. } => say_json(&to_json(&output.to_string_lossy(), &outcome)),
+        Style { json: true, .. } => say_json(&json!(crate::summary::Object::new(&output, &outcome))),
         Style { quiet: false, .. } => print(&output.to_string_lossy(), &outcome, all),
         _ => {}
     }

@@ -241,27 +241,11 @@ fn print_summary(image: &Path, outcome: &PdbOutcome) {
 
 fn to_json(image: &Path, result: &Result<PdbOutcome, Failure>) -> Value {
     match result {
-        Ok(outcome) => outcome_json(image, outcome),
+        Ok(outcome) => json!(crate::summary::Pdb::new(image, outcome)),
         Err(Failure { message, advice, faults, .. }) => {
             json!({ "image": image.to_string_lossy(), "status": "failed", "error": message, "advice": advice, "faults": faults })
         }
     }
-}
-
-pub fn outcome_json(image: &Path, outcome: &PdbOutcome) -> Value {
-    let image = image.to_string_lossy();
-    let report = outcome.report();
-    let head = json!({
-    "image": image,
-    "status": if outcome.was_current() { "current" } else { "converted" },
-    "pdb": outcome.pdb().to_string_lossy(),
-    "key": outcome.key(),
-    "image_written": outcome.image().map(Path::to_string_lossy),
-    "advice": outcome.load_advice(),
-    "publics": report.publics(),
-    "location_bytes": { "read": report.location_bytes_read(), "written": report.location_bytes_written() },
-    });
-    summary::to_json(head, report)
 }
 
 fn print_times(image: &Path, outcome: &PdbOutcome) {

@@ -64,9 +64,9 @@ pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) 
     let info = DebugInfo::open(&object, &Default::default())?;
     let report = match html {
         Some(page) => {
-            let (page, report) = info.stage_view(&shader, &ViewOptions { html: true, ..Default::default() }, &page)?;
+            let (page, report) =
+                info.stage_view(&shader, &ViewOptions { html: true, ..Default::default() }, &page, &mut inputs)?;
             outputs.push(page);
-            inputs.extend(report.inputs.iter().cloned());
             commit_all(outputs, &inputs)?;
             report
         }

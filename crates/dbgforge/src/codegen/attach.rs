@@ -227,8 +227,7 @@ impl Model {
         if !object::is_object(bytes) {
             return Err(no_object());
         }
-        let binary =
-            object::read(bytes, |name| name == "info").map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+        let binary = object::read(bytes, |name| name == "info").map_err(|fault| fault.in_file(path))?;
         let architecture = binary.layout.architecture;
         let platform = binary.layout.platform;
         let is_described = match options.format_for(platform) {

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::verify::verified;
 use crate::model::*;
-use crate::source::Source;
+use crate::program::{Collected, InMemory, Program};
 use crate::support::files;
+use crate::target::Platform;
 use crate::unwind::Code;
 use crate::{Error, ErrorKind, Report, Result, json};
 
@@ -37,13 +38,12 @@ impl Model {
             let error = Error::new(ErrorKind::Malformed, path, "is no JSON model in UTF-8");
             return Err(error.advise("`dbgforge dump --json` makes one of a file that has debug information."));
         }
-        let reader = json::Reader::about(&bytes, code).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+        let reader = json::Reader::about(&bytes, code).map_err(|fault| fault.in_file(path))?;
         let mut report = Report::default();
-        let units = reader.all_units(&mut report);
+        let Collected { layout, symbols, types, units } = reader.collect(&mut report);
         for finding in std::mem::take(&mut report.findings) {
             report.warn(format!("{}: {}", finding.place(), finding.cause()));
         }
-        let (layout, symbols, types) = reader.into_parts();
         let Anchors { sections, symbols, .. } = Anchors::new(&layout, &symbols);
         let mut anchors: Vec<_> = sections.into_iter().chain(symbols).collect();
         anchors.sort_by_key(|anchor| anchor.position);
@@ -53,6 +53,12 @@ impl Model {
             Self { path: path.to_owned(), layout, types, units, anchors, code, comdats: Vec::new(), report },
             Vec::new(),
         )
+    }
+
+    /// As the writers take it.
+    pub(super) fn to_program(&self, platform: Platform, code: Code) -> Program<'_> {
+        let source = InMemory { types: &self.types, units: &self.units };
+        Program { code, ..Program::new(Layout { platform, ..self.layout.clone() }, Default::default(), source) }
     }
 
     /// The index of the anchor that a position counts from, and the offset.

@@ -3,9 +3,11 @@
 use std::path::Path;
 
 use super::{Attached, Model, WriteOptions};
-use crate::model::{Position, Whole};
-use crate::ptx::{self, Module};
+use crate::convert::Driver;
+use crate::model::Position;
+use crate::ptx::{Module, PtxWriter};
 use crate::target::Architecture;
+use crate::unwind::Code;
 use crate::{Error, ErrorKind, Result, json};
 
 fn parse<'a>(path: &Path, bytes: &'a [u8]) -> Result<Module<'a>> {
@@ -53,11 +55,16 @@ impl Model {
                 .ok_or_else(|| format!("it lacks the symbol {name}"))
         };
         let symbol_of = |position| Some(self.anchors[self.anchor_of(position)?.0].position);
-        let whole = Whole { layout: &self.layout, types: &self.types, units: &self.units, comdat_of: &symbol_of };
-        let text = match self.units.is_empty() {
-            true => module.text.to_owned(),
-            false => ptx::write(&module, whole, !options.directives_only, &place, &mut report).map_err(mismatch)?,
+        let program = &self.to_program(self.layout.platform, Code::none(Architecture::Ptx));
+        let writer = PtxWriter {
+            module: &module,
+            program,
+            has_sections: !options.directives_only,
+            place: &place,
+            symbol_of: &symbol_of,
+            text: module.text.to_owned(),
         };
+        let text = Driver::on_this_thread().write(program, writer, &mut report).map_err(mismatch)?;
         Ok(Attached { object: text.into(), natvis: String::new(), report })
     }
 }

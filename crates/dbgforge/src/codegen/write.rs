@@ -3,12 +3,14 @@
 use indexmap::IndexMap;
 
 use super::Model;
-use crate::codeview::write::write_object;
-use crate::container::NewSection;
-use crate::model::{Function, Layout, Position, Whole};
+use crate::codeview::write::{CodeViewSections, ObjectWriter};
+use crate::container::{ComdatOf, NewSection, without_empty};
+use crate::convert::Driver;
+use crate::dwarf::write::DwarfWriter;
+use crate::model::{Function, Layout};
 use crate::target::{Architecture, Platform};
 use crate::unwind::{Code, EhFrame, WindowsTables, prologue};
-use crate::{Error, ErrorKind, Omission, Report, Result, dwarf};
+use crate::{Error, ErrorKind, Omission, Report, Result};
 
 /// A format of debug information in objects.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,8 +50,8 @@ impl WriteOptions {
 pub(super) struct Destination<'a> {
     pub platform: Platform,
     pub code: &'a Code,
-    pub comdat_of: &'a (dyn Fn(Position) -> Option<Position> + Sync),
-    pub has_unwind_entry: &'a dyn Fn(&Function) -> bool,
+    pub comdat_of: ComdatOf<'a>,
+    pub has_unwind_entry: &'a (dyn Fn(&Function) -> bool + Sync),
     pub takes_unwind_tables: bool,
     /// Whether the compiler may add unwind entries that cannot be seen from here.
     pub has_own_tables: bool,
@@ -66,9 +68,10 @@ pub(super) struct Written {
 
 impl Model {
     pub(super) fn sections_for(&self, to: &Destination, options: &WriteOptions) -> Result<Written> {
-        let layout = &Layout { platform: to.platform, ..self.layout.clone() };
+        let program = &self.to_program(to.platform, to.code.clone());
+        let layout = &program.layout;
+        let driver = Driver::on_this_thread();
         let mut report = self.report.clone();
-        let whole = Whole { layout, types: &self.types, units: &self.units, comdat_of: to.comdat_of };
         let format = options.format_for(to.platform);
         let is_amd = layout.architecture == Architecture::AmdGpu && to.platform == Platform::SystemV;
         if options.directives_only || (layout.architecture.is_gpu() && !is_amd) {
@@ -85,12 +88,16 @@ impl Model {
             DebugFormat::CodeView if to.platform != Platform::Windows => {
                 return Err(Error::new(ErrorKind::Unsupported, &self.path, "can be written as CodeView only for COFF"));
             }
-            DebugFormat::CodeView => write_object(whole, to.code, &mut report),
-            DebugFormat::Dwarf4 => {
-                (dwarf::write::write(whole, to.code, 4, has_call_frames, &mut report), String::new())
+            DebugFormat::CodeView => {
+                let Ok(CodeViewSections { sections, natvis }) =
+                    driver.write(program, ObjectWriter::new(to.comdat_of), &mut report);
+                (sections, natvis)
             }
-            DebugFormat::Dwarf5 => {
-                (dwarf::write::write(whole, to.code, 5, has_call_frames, &mut report), String::new())
+            DebugFormat::Dwarf4 | DebugFormat::Dwarf5 => {
+                let version = if format == DebugFormat::Dwarf4 { 4 } else { 5 };
+                let Ok(sections) =
+                    driver.write(program, DwarfWriter::new(program, version, has_call_frames), &mut report);
+                (without_empty(sections), String::new())
             }
         };
         if !options.omit_unwind_tables && !is_amd {

@@ -89,3 +89,6 @@ pub const S_DEFRANGE_REGISTER_REL_INDIR: u16 = 0x1177;
 
 /// They describe the link, or repeat the inline sites.
 pub const OF_NO_USE_TO_DEBUGGING: [u16; 6] = [S_OBJNAME, S_SECTION, S_COFFGROUP, S_EXPORT, S_ENVBLOCK, S_INLINEES];
+
+/// `FRAMEDATA.fIsFunctionStart`.
+pub const FRAMEDATA_IS_FUNCTION_START: u32 = 4;

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use hashbrown::HashMap;
 
 use super::coff::part;
-use crate::ErrorKind;
+use crate::error::Fault;
 use crate::support::bytes::{Put, u32_at};
 
 const MAGIC: &[u8] = b"!<arch>\n";
@@ -55,16 +55,15 @@ fn decimal(field: &[u8]) -> Option<usize> {
 }
 
 impl Archive {
-    /// An error's text continues a sentence about the file.
-    pub fn parse(file: &Bytes) -> Result<Self, (ErrorKind, String)> {
-        let unsupported = |cause: &str| Err((ErrorKind::Unsupported, cause.to_owned()));
+    pub fn parse(file: &Bytes) -> Result<Self, Fault> {
+        let unsupported = |cause: &str| Err(Fault::unsupported(cause));
         if file.starts_with(THIN_MAGIC) {
             return unsupported("is a thin archive, which only names its objects");
         }
         let mut members = Vec::new();
         let mut offset = MAGIC.len();
         while offset < file.len() {
-            let member = Self::member_at(file, offset).map_err(|cause| (ErrorKind::Malformed, cause))?;
+            let member = Self::member_at(file, offset)?;
             if member.header.starts_with(b"#1/") || member.header.starts_with(b"__.SYMDEF") {
                 return unsupported("is an archive in BSD's form; only GNU's and Microsoft's are handled");
             }
@@ -75,10 +74,10 @@ impl Archive {
         Ok(Self { long_names: long_names.map(|member| member.contents.clone()).unwrap_or_default(), members })
     }
 
-    fn member_at(file: &Bytes, offset: usize) -> Result<Member, String> {
+    fn member_at(file: &Bytes, offset: usize) -> Result<Member, Fault> {
         let header = part(file, offset, HEADER_SIZE, format_args!("the header at {offset:#x}"))?;
         let size = decimal(&header[SIZE_FIELD]).filter(|_| header.ends_with(b"`\n"));
-        let size = size.ok_or_else(|| format!("is damaged: no member's header stands at {offset:#x}"))?;
+        let size = size.ok_or_else(|| Fault::damaged(format_args!("no member's header stands at {offset:#x}")))?;
         let contents = part(file, offset + HEADER_SIZE, size, format_args!("the member at {offset:#x}"))?;
         Ok(Member { offset, header: file.slice_ref(header), contents: file.slice_ref(contents) })
     }
@@ -93,7 +92,7 @@ impl Archive {
     }
 
     /// The file, with the members' contents as they are now. They define the symbols that they did.
-    pub fn to_bytes(&self) -> Result<Vec<u8>, String> {
+    pub fn to_bytes(&self) -> Result<Vec<u8>, Fault> {
         let mut out = MAGIC.to_vec();
         let mut moved = HashMap::new();
         for member in &self.members {
@@ -118,7 +117,7 @@ fn move_offsets(
     width: usize,
     is_little_endian: bool,
     moved: &HashMap<u64, u64>,
-) -> Result<(), String> {
+) -> Result<(), Fault> {
     let read = |field: &[u8]| match is_little_endian {
         true => u32_at(field, 0).unwrap_or(0).into(),
         false => field.iter().fold(0, |number, &byte| number << 8 | u64::from(byte)),
@@ -126,11 +125,12 @@ fn move_offsets(
     let mut fields = table.chunks_exact_mut(width);
     let count = fields.next().map_or(0, |field| read(field));
     for _ in 0..count {
-        let field = fields.next().ok_or("is damaged: its index is cut short")?;
+        let field = fields.next().ok_or_else(|| Fault::damaged("its index is cut short"))?;
         let old = read(field);
-        let new = moved.get(&old).ok_or_else(|| format!("is damaged: its index names no member at {old:#x}"))?;
+        let new =
+            moved.get(&old).ok_or_else(|| Fault::damaged(format_args!("its index names no member at {old:#x}")))?;
         if width == 4 && *new > u32::MAX.into() {
-            return Err("would pass its index's limit of 4 GiB".to_owned());
+            return Err(Fault::unsupported("would pass its index's limit of 4 GiB"));
         }
         field.copy_from_slice(&new.to_be_bytes()[8 - width..]);
         if is_little_endian {

@@ -1,8 +1,11 @@
 //! What debug information needs of an image or object, whatever its container.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use super::DeviceCode;
+use super::pe::PdbIdentity;
 use crate::model::{Layout, Position, Range, Symbol, Text};
 use crate::support::bytes::u32_at;
 
@@ -16,7 +19,7 @@ pub struct DebugLink {
 pub struct Binary {
     pub layout: Layout,
     /// Sorted.
-    pub symbols: Vec<Symbol>,
+    pub symbols: Arc<[Symbol]>,
     /// Each section of code that the file holds, with its start; sorted.
     pub code: Vec<(Position, Bytes)>,
     /// Inflated and relocated, under their names without a prefix: `info` for `.debug_info`.
@@ -28,6 +31,13 @@ pub struct Binary {
     pub exception_frames: Vec<(Bytes, u64)>,
     /// The code that the platform's own unwind table covers; `None` for a table that is not read.
     pub unwind_table: Option<Vec<Range>>,
+    /// Each `.pdata`, relocated so that an RVA is a position.
+    pub runtime_functions: Vec<Bytes>,
+    /// The sections that those may refer to, each with its start; sorted.
+    pub unwind_data: Vec<(Position, Bytes)>,
+    pub debug_id: Option<PdbIdentity>,
+    /// As symbol servers spell it.
+    pub code_id: Option<String>,
     pub build_id: Option<Vec<u8>>,
     pub link: Option<DebugLink>,
     /// The name of the file that holds a part of the DWARF, as after `dwz -m`.
@@ -39,13 +49,17 @@ impl Binary {
     pub fn empty(layout: Layout) -> Self {
         Self {
             layout,
-            symbols: Vec::new(),
+            symbols: Arc::default(),
             code: Vec::new(),
             dwarf: Vec::new(),
             codeview_symbols: Vec::new(),
             codeview_types: Vec::new(),
             exception_frames: Vec::new(),
             unwind_table: Some(Vec::new()),
+            runtime_functions: Vec::new(),
+            unwind_data: Vec::new(),
+            debug_id: None,
+            code_id: None,
             build_id: None,
             link: None,
             supplementary_file: None,

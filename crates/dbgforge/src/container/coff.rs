@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::ErrorKind;
+use crate::error::Fault;
 use crate::model::{self, Position, Range};
 use crate::support::bytes::{Put, array_at, u16_at, u32_at, until_zero};
 use crate::target::Architecture;
@@ -40,6 +40,20 @@ impl SectionHeader {
             unused: array_at(bytes, 24)?,
             flags: u32_at(bytes, 36)?,
         })
+    }
+
+    /// A plain header for a section of an image.
+    pub fn of(section: &model::Section) -> Self {
+        let mut short_name = [0; 8];
+        short_name.iter_mut().zip(section.name.bytes()).for_each(|(place, byte)| *place = byte);
+        let kind = if section.is_code { Self::CODE | Self::EXECUTE } else { Self::INITIALIZED };
+        Self {
+            short_name,
+            virtual_size: section.range.len() as u32,
+            rva: section.range.start.0 as u32,
+            flags: kind | Self::READ,
+            ..Self::default()
+        }
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
@@ -112,29 +126,37 @@ pub struct Coff<'a> {
     strings: &'a [u8],
 }
 
-/// An error's text continues a sentence about the file.
-pub fn architecture_of(machine: u16) -> Result<Architecture, (ErrorKind, String)> {
+pub fn architecture_of(machine: u16) -> Result<Architecture, Fault> {
     match machine {
         0x14c => Ok(Architecture::X86),
         0x8664 => Ok(Architecture::X64),
         0xaa64 => Ok(Architecture::Arm64),
         _ => {
-            Err((ErrorKind::Unsupported, format!("is for machine {machine:#06x}; only x86, x64 and ARM64 are handled")))
+            Err(Fault::unsupported(format_args!("is for machine {machine:#06x}; only x86, x64 and ARM64 are handled")))
         }
     }
 }
 
-/// `size` bytes at `offset`, or a sentence on what is cut off.
-pub fn part(file: &[u8], offset: usize, size: usize, what: impl std::fmt::Display) -> Result<&[u8], String> {
+pub fn machine_of(architecture: Architecture) -> u16 {
+    match architecture {
+        Architecture::X86 => 0x14c,
+        Architecture::X64 => 0x8664,
+        Architecture::Arm64 => 0xaa64,
+        _ => 0,
+    }
+}
+
+/// `size` bytes at `offset`. The fault says that `what` is cut off.
+pub fn part(file: &[u8], offset: usize, size: usize, what: impl std::fmt::Display) -> Result<&[u8], Fault> {
     file.get(offset..).and_then(|rest| rest.get(..size)).ok_or_else(|| {
         let end = offset as u64 + size as u64;
-        format!("is cut short: {what} ends at byte {end}, and the file has {}", file.len())
+        Fault::malformed(format_args!("is cut short: {what} ends at byte {end}, and the file has {}", file.len()))
     })
 }
 
 impl<'a> Coff<'a> {
-    /// Reads the file whose COFF header is at `offset`. An error continues a sentence about the file.
-    pub fn parse(file: &'a [u8], offset: usize) -> Result<Self, String> {
+    /// Reads the file whose COFF header is at `offset`.
+    pub fn parse(file: &'a [u8], offset: usize) -> Result<Self, Fault> {
         let header = part(file, offset, FILE_HEADER_SIZE, "the file header")?;
         let short = |at| u16_at(header, at).unwrap_or_default();
         let long = |at| u32_at(header, at).unwrap_or_default() as usize;

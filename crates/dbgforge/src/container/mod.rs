@@ -16,5 +16,5 @@ pub use append::{ElfFile, ElfSection};
 pub use append::{Place, append, without_dwarf};
 pub use binary::{Binary, DebugLink};
 pub use device_code::DeviceCode;
-pub use new_section::{Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
+pub use new_section::{ComdatOf, Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
 pub use splice::Spliced;

@@ -125,3 +125,6 @@ pub fn without_empty(mut sections: Vec<NewSection>) -> Vec<NewSection> {
     }
     sections
 }
+
+/// Gives the start of the COMDAT that holds a position, if one does.
+pub type ComdatOf<'a> = &'a (dyn Fn(Position) -> Option<Position> + Sync);

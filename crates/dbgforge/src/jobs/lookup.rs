@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::input::DebugInfo;
+use super::inspect;
 use crate::Report;
 use crate::model::*;
 
@@ -27,8 +28,9 @@ pub struct Frame {
 pub struct FrameVariable {
     name: Text,
     ty: String,
+    type_id: TypeId,
     is_parameter: bool,
-    location: Option<String>,
+    location: Option<(String, inspect::Location)>,
 }
 
 impl Frame {
@@ -76,7 +78,17 @@ impl FrameVariable {
 
     /// Where its value is, written for people, or `None` if that is not known here.
     pub fn location(&self) -> Option<&str> {
-        self.location.as_deref()
+        self.location.as_ref().map(|(text, _)| text.as_str())
+    }
+
+    /// The same as data. An offset from the frame's base has become one from a register, where that is known.
+    pub fn location_data(&self) -> Option<&inspect::Location> {
+        self.location.as_ref().map(|(_, data)| data)
+    }
+
+    /// Its type, for [`DebugInfo::type_with_id`].
+    pub fn type_id(&self) -> TypeId {
+        self.type_id
     }
 }
 
@@ -102,12 +114,12 @@ impl LookupOutcome {
 impl DebugInfo {
     /// The address that a PE image prefers, which its addresses count from. Other files have 0.
     pub fn base(&self) -> u64 {
-        self.source.layout().base
+        self.program.layout.base
     }
 
     /// The position of address zero, less the base. In an object, addresses count from its first code.
     pub(super) fn origin(&self) -> u64 {
-        let layout = self.source.layout();
+        let layout = &self.program.layout;
         layout
             .code_ranges()
             .next()
@@ -122,9 +134,9 @@ impl DebugInfo {
         let (name, offset) = split_offset(name);
         let by_source_name = || {
             let mut names = hashbrown::HashMap::new();
-            for symbol in self.source.symbols() {
+            for symbol in self.program.symbols.iter() {
                 let known = names
-                    .entry(symbol.source_name(self.source.layout()).full().into())
+                    .entry(symbol.source_name(&self.program.layout).full().into())
                     .or_insert(Some(symbol.position));
                 *known = known.filter(|&known| known == symbol.position);
             }
@@ -135,7 +147,7 @@ impl DebugInfo {
             .anchors
             .position_of(name)
             .or_else(|| *self.source_names.get_or_init(by_source_name).get(name)?)?;
-        let layout = self.source.layout();
+        let layout = &self.program.layout;
         let target = position.plus(offset);
         // An object's sections have no distance from each other.
         let sections = layout.locate(position).zip(layout.locate(target)).filter(|_| !layout.is_linked);
@@ -151,7 +163,7 @@ impl DebugInfo {
         let mut by_unit: Vec<_> = (0..addresses.len()).map(unit_of).collect();
         by_unit.sort_unstable();
         let answer = |asked: &[(Option<usize>, usize)]| {
-            let unit = asked[0].0.map(|unit| index.unit(&*self.source, unit)).unwrap_or_default();
+            let unit = asked[0].0.map(|unit| index.unit(&self.program, unit)).unwrap_or_default();
             let stack = |position| match unit.functions_in(Range::byte(position)).next() {
                 Some(function) => self.frames(&unit.unit, function, position, options),
                 None => self.frame_of_symbol(position).into_iter().collect(),
@@ -170,8 +182,8 @@ impl DebugInfo {
     }
 
     fn frame_of_symbol(&self, position: Position) -> Option<Frame> {
-        let layout = self.source.layout();
-        let symbols = self.source.symbols();
+        let layout = &self.program.layout;
+        let symbols = &self.program.symbols;
         let symbol = symbols[..symbols.partition_point(|symbol| symbol.position <= position)].last()?;
         let section = |position| layout.locate(position).map(|(section, _)| section);
         let frame = || Frame { function: symbol.source_name(layout).full().into(), place: None, variables: Vec::new() };
@@ -212,13 +224,16 @@ impl DebugInfo {
 
     fn variable(&self, variable: &Variable, function: &Function, position: Position) -> FrameVariable {
         let here = Range::byte(position);
-        let types = self.source.types();
+        let types = self.program.types();
         let base = overlapping(&function.frame, here, |rule| rule.range).first().map(|rule| rule.base);
-        let describe =
-            |(_, location): &(Range, Location)| self.notation().location(&location.in_frame(base), variable.ty, types);
+        let describe = |(_, location): &(Range, Location)| {
+            let location = location.in_frame(base);
+            (self.notation().location(&location, variable.ty, types), inspect::Location::new(&location, self))
+        };
         FrameVariable {
             name: variable.name.clone(),
             ty: types.notation(variable.ty),
+            type_id: variable.ty,
             is_parameter: variable.is_parameter,
             location: overlapping(&variable.locations, here, |entry| entry.0).first().map(describe),
         }

@@ -4,9 +4,13 @@ pub mod check;
 pub mod diff;
 pub mod dump;
 pub mod input;
+pub mod inspect;
 pub mod lookup;
 pub mod object;
 mod path_map;
 pub mod pdb;
+pub mod summary;
+#[cfg(test)]
+mod tests;
 #[cfg(feature = "view")]
 pub mod view;

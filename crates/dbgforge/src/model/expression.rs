@@ -26,15 +26,17 @@ pub enum Operation {
 
 macro_rules! operators {
     ($($variant:ident $name:literal $takes:literal $gives:literal,)*) => {
+        /// An operation on the top of an expression's stack.
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Operator { $($variant,)* }
+        #[non_exhaustive]
+        pub enum Operator { $(#[doc = concat!("`", $name, "`")] $variant,)* }
 
         impl Operator {
-            pub fn name(self) -> &'static str {
+            pub(crate) fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }
 
-            pub fn named(name: &str) -> Option<Self> {
+            pub(crate) fn named(name: &str) -> Option<Self> {
                 match name { $($name => Some(Self::$variant),)* _ => None }
             }
 

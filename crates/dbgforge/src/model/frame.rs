@@ -5,6 +5,7 @@ use crate::target::Register;
 
 /// The address of the frame: the stack pointer before the call that made it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum FrameBase {
     /// A register's value plus an offset.
     Offset(Register, i64),

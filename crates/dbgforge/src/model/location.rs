@@ -26,8 +26,11 @@ impl Address {
 /// A value's bits. Integers are extended to 64 bits as their producer chose, so only the
 /// variable's type says what they mean.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Constant {
+    /// A value of up to eight bytes.
     Bits(u64),
+    /// A value as it would lie in memory.
     Bytes(Box<[u8]>),
 }
 

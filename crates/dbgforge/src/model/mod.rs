@@ -38,7 +38,6 @@ mod position;
 mod type_table;
 mod types;
 mod unit;
-mod whole;
 
 pub use anchors::*;
 pub use expression::*;
@@ -52,4 +51,3 @@ pub use position::*;
 pub use type_table::*;
 pub use types::*;
 pub use unit::*;
-pub use whole::*;

@@ -69,16 +69,25 @@ pub enum Encoding {
     ExtendedComplex,
 }
 
+/// The kinds of type that hold an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum PointerKind {
+    /// `T*`.
     Plain,
+    /// `T&`.
     Reference,
+    /// `T&&`.
     RvalueReference,
 }
 
+/// What is said of a type without changing its layout.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Qualifier {
+    /// `const`.
     Const,
+    /// `volatile`.
     Volatile,
     /// One that does not change how a value is shown: `restrict`, `_Atomic`, a subrange.
     Other,

@@ -55,10 +55,13 @@ impl Unit {
         self.subprograms[function.subprogram.index()].name.full()
     }
 
-    pub fn drain_functions(&mut self, each: &mut dyn FnMut(PartialUnit, Function)) {
-        for function in std::mem::take(&mut self.functions) {
-            each(PartialUnit { head: self, files: &self.files, subprograms: &self.subprograms }, function);
-        }
+    pub fn as_partial(&self) -> PartialUnit<'_> {
+        PartialUnit { head: self, files: &self.files, subprograms: &self.subprograms }
+    }
+
+    /// Whether its functions are all called as C's are.
+    pub fn keeps_registers(&self) -> bool {
+        self.functions.iter().all(|function| !function.has_own_convention)
     }
 }
 
@@ -112,7 +115,7 @@ impl Subprogram {
 }
 
 /// The code of a subprogram.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Function {
     pub subprogram: SubprogramId,
     pub entry: Position,
@@ -269,16 +272,22 @@ pub struct UnplacedGlobal {
 #[derive(Default)]
 pub struct GlobalNames(HashMap<Text, bool>);
 
-impl FromIterator<(Text, bool)> for GlobalNames {
-    /// Each name comes with whether it is that of an external variable outside all namespaces.
-    fn from_iter<I: IntoIterator<Item = (Text, bool)>>(names: I) -> Self {
-        let mut all = Self::default();
-        names.into_iter().for_each(|(name, is_external)| *all.0.entry(name).or_default() |= is_external);
-        all
-    }
-}
-
 impl GlobalNames {
+    /// `is_external` is for an external variable outside all namespaces.
+    pub fn add(&mut self, name: Text, is_external: bool) {
+        *self.0.entry(name).or_default() |= is_external;
+    }
+
+    pub fn add_those_of(&mut self, unit: &Unit) {
+        for Global { name, is_external, location, .. } in &unit.globals {
+            let is_variable = !matches!(location, Location::Constant(_));
+            self.add(name.leaf().into(), *is_external && is_variable && name.scope().is_empty());
+        }
+        for global in &unit.unplaced_globals {
+            self.add(global.name.leaf().into(), false);
+        }
+    }
+
     /// Adds the names of C's functions, which are their symbols'.
     pub fn with_symbols(mut self, symbols: &[Symbol]) -> Self {
         for symbol in symbols.iter().filter(|symbol| symbol.is_code && !symbol.linkage_name.starts_with("_Z")) {

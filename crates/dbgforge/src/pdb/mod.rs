@@ -1,5 +1,6 @@
 //! The PDB file: an MSF container of streams that hold and index CodeView records.
 
+mod assembler;
 mod dbi;
 mod hash;
 mod info;
@@ -10,8 +11,8 @@ mod read;
 mod sources;
 mod symbol_index;
 mod type_stream;
-mod writer;
+mod write;
 
-pub use msf::{PAGE_SIZES, is_too_large};
+pub use msf::PAGE_SIZES;
 pub use read::{Reader, is_pdb, is_written_by_dbgforge, read_ages, read_attachments, read_identity};
-pub use writer::{Contents, PdbWriter};
+pub use write::{PdbSettings, PdbWriter};

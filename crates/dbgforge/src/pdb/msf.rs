@@ -1,6 +1,6 @@
 //! Writes the MSF container front to back, so that a stream leaves memory as soon as it is complete.
 
-use std::io::{self, BufWriter, Seek, SeekFrom, Write};
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 
 use crate::support::bytes::Put;
 
@@ -11,11 +11,6 @@ pub const NO_STREAM: u16 = u16::MAX;
 const MAX_PAGES: u32 = 1 << 20;
 /// The streams that readers find by number: the old directory, info, types, DBI and ids.
 const FIXED_STREAMS: usize = 5;
-
-/// Whether the PDB would fit with larger pages.
-pub fn is_too_large(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::FileTooLarge && error.raw_os_error().is_none()
-}
 
 #[derive(Clone, Default)]
 struct Stream {
@@ -53,6 +48,7 @@ pub struct Msf<W: Write> {
     out: BufWriter<W>,
     page_size: u32,
     page_count: u32,
+    max_pages: u32,
     streams: Vec<Stream>,
     zeros: Vec<u8>,
 }
@@ -63,6 +59,7 @@ impl<W: Write + Seek> Msf<W> {
             out: BufWriter::with_capacity(1 << 18, out),
             page_size,
             page_count: 0,
+            max_pages: MAX_PAGES,
             streams: vec![Stream::default(); FIXED_STREAMS],
             zeros: vec![0; page_size as usize],
         };
@@ -101,14 +98,7 @@ impl<W: Write + Seek> Msf<W> {
             }
         }
         self.out.write_all(&self.zeros[..room])?;
-        if self.page_count > MAX_PAGES - 2 {
-            return Err(self.too_large());
-        }
         Ok(Stream { size, pages })
-    }
-
-    fn too_large(&self) -> io::Error {
-        io::Error::new(io::ErrorKind::FileTooLarge, format!("it is too large for pages of {} bytes", self.page_size))
     }
 
     /// Writes a new stream, and returns its number.
@@ -147,7 +137,8 @@ impl<W: Write + Seek> Msf<W> {
         [stream.written, rest].into_iter().try_for_each(|part| self.streams[number].join(part))
     }
 
-    pub fn finish(mut self) -> io::Result<()> {
+    /// If it has too many pages, the file is not whole, and the result can copy its streams into another.
+    pub fn finish(mut self) -> io::Result<Option<Overflow>> {
         let mut directory = Vec::new();
         directory.u32(self.streams.len() as u32);
         let sizes = self.streams.iter().map(|stream| stream.size);
@@ -155,8 +146,19 @@ impl<W: Write + Seek> Msf<W> {
         let directory = self.write_stream(&[&directory])?;
         let mut map = Vec::new();
         directory.pages.iter().copied().fold(&mut map, Put::u32);
-        let &[map_page] = &self.write_stream(&[&map])?.pages[..] else { return Err(self.too_large()) };
+        let map = self.write_stream(&[&map])?;
         self.skip_free_page_maps()?;
+        let map_page = match map.pages[..] {
+            [page] if self.page_count <= self.max_pages => page,
+            _ => {
+                self.out.flush()?;
+                return Ok(Some(Overflow {
+                    page_size: self.page_size,
+                    max_pages: self.max_pages,
+                    streams: self.streams,
+                }));
+            }
+        };
 
         let mut header = MAGIC.to_vec();
         header.u32(self.page_size).u32(1).u32(self.page_count).u32(directory.size).u32(0).u32(map_page);
@@ -170,6 +172,83 @@ impl<W: Write + Seek> Msf<W> {
             self.out.seek(SeekFrom::Start((interval * u64::from(self.page_size) + 1) * u64::from(self.page_size)))?;
             self.out.write_all(&page.repeat(2))?;
         }
-        self.out.flush()
+        self.out.flush().map(|()| None)
+    }
+}
+
+/// The streams of a file that has more pages than readers accept.
+pub struct Overflow {
+    page_size: u32,
+    max_pages: u32,
+    streams: Vec<Stream>,
+}
+
+impl Overflow {
+    pub fn to_error(&self) -> io::Error {
+        io::Error::new(io::ErrorKind::FileTooLarge, format!("it is too large for pages of {} bytes", self.page_size))
+    }
+
+    /// Copies the streams into a file with the smallest pages that hold them, since old readers know only small ones.
+    pub fn repack(&self, mut from: impl Read + Seek, mut to: impl Write + Seek) -> io::Result<()> {
+        let pages = |size: u32| self.streams.iter().map(|stream| u64::from(stream.size.div_ceil(size))).sum::<u64>();
+        // The directory lists every page, and its own pages are listed in one.
+        let fits = |size: u32| {
+            let directory = (4 * (1 + self.streams.len() as u64 + pages(size))).div_ceil(size.into());
+            let total = pages(size) + directory + 2;
+            4 * directory <= size.into() && total + 2 * (total / u64::from(size - 2) + 1) <= self.max_pages.into()
+        };
+        let size = PAGE_SIZES.into_iter().find(|&size| size > self.page_size && fits(size));
+        let mut msf = Msf::new(&mut to, size.ok_or_else(|| self.to_error())?)?;
+        msf.streams.clear();
+        let mut buffer = Vec::new();
+        for stream in &self.streams {
+            let mut copy = Stream::default();
+            // A multiple of every size of page.
+            for pages in stream.pages.chunks(256) {
+                buffer.clear();
+                for run in pages.chunk_by(|a, b| a + 1 == *b) {
+                    from.seek(SeekFrom::Start(u64::from(run[0]) * u64::from(self.page_size)))?;
+                    (&mut from).take(run.len() as u64 * u64::from(self.page_size)).read_to_end(&mut buffer)?;
+                }
+                buffer.truncate((stream.size - copy.size) as usize);
+                copy.join(msf.write_stream(&[&buffer])?)?;
+            }
+            msf.streams.push(copy);
+        }
+        msf.finish()?.map_or(Ok(()), |overflow| Err(overflow.to_error()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Cursor;
+
+    use super::*;
+    use crate::pdb::read::msf::Streams;
+
+    #[test]
+    fn too_many_pages_become_the_smallest_that_fit() {
+        let contents: Vec<Vec<u8>> =
+            [0, 1, 4096, 2_500_001].map(|size| (0..size).map(|at: u32| (at % 251) as u8).collect()).into();
+        for (max_pages, page_size) in [(600, Some(8192)), (300, Some(16384)), (50, None)] {
+            let mut first = Cursor::new(Vec::new());
+            let mut msf = Msf::new(&mut first, 4096).unwrap();
+            msf.max_pages = max_pages;
+            let mut open = OpenStream::with_header(4);
+            for bytes in &contents {
+                msf.append(&mut open, &bytes[..bytes.len().min(9000)]).unwrap();
+                msf.add(&[bytes]).unwrap();
+            }
+            msf.close(2, open, b"head").unwrap();
+            let overflow = msf.finish().unwrap().unwrap();
+            let mut second = Cursor::new(Vec::new());
+            assert_eq!(overflow.repack(first, &mut second).is_ok(), page_size.is_some());
+            let Some(page_size) = page_size else { continue };
+            let read = Streams::parse(second.into_inner().into()).unwrap();
+            assert_eq!(read.page_size, page_size);
+            assert!(read.page_count <= max_pages);
+            assert_eq!(read.get(2).unwrap(), [b"head", &[0][..], &contents[2], &contents[3][..9000]].concat());
+            assert!((FIXED_STREAMS..).zip(&contents).all(|(number, bytes)| read.get(number).unwrap() == bytes));
+        }
     }
 }

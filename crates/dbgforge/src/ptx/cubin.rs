@@ -7,7 +7,7 @@ use super::rows::{Place, Row, Table};
 use super::sections::unescaped;
 use crate::container::Binary;
 use crate::model::*;
-use crate::source::Collected;
+use crate::program::Collected;
 use crate::support::bytes::until_zero;
 use crate::support::fields::Fields;
 use crate::target::{Architecture, Register};

@@ -10,7 +10,7 @@ mod write;
 
 pub use lint::lint;
 pub use module::Module;
-pub use write::write;
+pub use write::PtxWriter;
 
 /// Whether a file starts as PTX must.
 pub fn is_ptx(bytes: &[u8]) -> bool {

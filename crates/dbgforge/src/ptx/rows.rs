@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use crate::model::*;
-use crate::source::Collected;
+use crate::program::Collected;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Place {

@@ -115,7 +115,7 @@ impl Module<'_> {
             (body.start, body.instructions.iter().map(|it| it.words.clone() + "\n").collect::<String>().into())
         };
         Binary {
-            symbols,
+            symbols: symbols.into(),
             code: self.bodies.iter().map(text).collect(),
             dwarf: own.chain([("line".into(), lines.into())]).collect(),
             ..Binary::empty(layout)

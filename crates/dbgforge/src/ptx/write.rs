@@ -1,5 +1,6 @@
 //! Adds a model to PTX: line directives in the code, labels where ranges end, and DWARF as data.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
@@ -8,12 +9,15 @@ use indexmap::IndexSet;
 
 use super::Module;
 use super::module::{Body, is_name_character};
-use crate::container::{NewSection, Target};
+use crate::container::{ComdatOf, NewSection, Target};
+use crate::convert::{Driver, WholeUnits, Writer};
+use crate::dwarf::write::DwarfWriter;
 use crate::model::*;
+use crate::program::{Needs, Program};
 use crate::target::Architecture;
-use crate::{Omission, Report, dwarf};
+use crate::{Omission, Report};
 
-struct Writer<'a> {
+struct UnitWriter<'a> {
     module: &'a Module<'a>,
     unit: &'a Unit,
     report: &'a mut Report,
@@ -26,22 +30,51 @@ struct Writer<'a> {
     prefix: String,
 }
 
-/// `place` gives the position in the PTX of one of the model's: in a function, at its end, or of a variable.
-pub fn write(
-    module: &Module,
-    whole: Whole,
-    has_sections: bool,
-    place: &dyn Fn(Position) -> Result<Position, String>,
-    report: &mut Report,
-) -> Result<String, String> {
-    let [unit] = whole.units else {
-        return Err(format!("PTX takes one unit, and the model has {}", whole.units.len()));
-    };
+/// Its output is the text of `module` with the debug information. An error says how the two do not fit.
+pub struct PtxWriter<'p> {
+    pub module: &'p Module<'p>,
+    pub program: &'p Program<'p>,
+    /// Whether it also writes DWARF.
+    pub has_sections: bool,
+    /// Gives the position in the PTX of one of the model's: in a function, at its end, or of a variable.
+    pub place: &'p (dyn Fn(Position) -> Result<Position, String> + Sync),
+    /// Gives the start of a position's symbol.
+    pub symbol_of: ComdatOf<'p>,
+    /// The result so far.
+    pub text: String,
+}
+
+impl<'p> Writer<'p> for PtxWriter<'p> {
+    type Encoder = WholeUnits;
+    type Output = String;
+    type Error = String;
+
+    fn start(&mut self, program: &'p Program, _: &mut Report) -> Result<WholeUnits, String> {
+        match program.unit_count() {
+            0 | 1 => Ok(WholeUnits(Needs::ALL)),
+            count => Err(format!("PTX takes one unit, and the model has {count}")),
+        }
+    }
+
+    fn add(&mut self, unit: Option<Cow<'p, Unit>>, report: &mut Report) -> Result<(), String> {
+        if let Some(unit) = unit {
+            self.text = write_unit(self, &unit, report)?;
+        }
+        Ok(())
+    }
+
+    fn finish(self, _: WholeUnits, _: &mut Report) -> Result<String, String> {
+        Ok(self.text)
+    }
+}
+
+fn write_unit(settings: &PtxWriter, unit: &Unit, report: &mut Report) -> Result<String, String> {
+    let PtxWriter { module, program, has_sections, place, symbol_of, .. } = *settings;
     let prefix = (0..)
         .map(|number| format!("$L__dbgforge{number}_"))
         .find(|prefix| !module.text.contains(prefix))
         .unwrap_or_default();
-    let mut writer = Writer {
+    let mut writer = UnitWriter {
         module,
         unit,
         report,
@@ -54,7 +87,8 @@ pub fn write(
     unit.functions.iter().try_for_each(|function| writer.add_lines(function, place))?;
     let mut tail = String::new();
     if has_sections {
-        let sections = dwarf::write::write_for_ptx(whole, writer.file_numbers.clone(), writer.report);
+        let dwarf = DwarfWriter::for_ptx(program, writer.file_numbers.clone(), symbol_of);
+        let Ok(sections) = Driver::on_this_thread().write(program, dwarf, writer.report);
         for section in sections.iter().filter(|section| !section.bytes.is_empty()) {
             writer.put_section(section, &sections, place, &mut tail)?;
         }
@@ -62,7 +96,7 @@ pub fn write(
             writer.insertions.entry(target.span.end).or_default()[0].insert_str(0, ", debug");
         }
     } else {
-        writer.report.count(unit);
+        writer.report.counts.add_unit(unit);
     }
     if !writer.callees.is_empty() {
         tail += ".section .debug_str\n{\n";
@@ -84,7 +118,7 @@ fn put_bytes(bytes: &[u8], out: &mut String) {
     }
 }
 
-impl<'a> Writer<'a> {
+impl<'a> UnitWriter<'a> {
     /// A file keeps the number that the PTX has for it.
     fn add_files(&mut self) {
         let module = self.module;

@@ -1,40 +1,17 @@
-//! SPIR-V's instructions, names and decorations.
+//! What a SPIR-V module defines, names and decorates.
 
 use std::collections::HashMap;
 
-use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::{Decoration, Op};
+
+pub use crate::spirv::Instruction;
+use crate::spirv::instructions;
 
 /// The error is a cause, which the caller gives a place.
 pub type Result<T> = std::result::Result<T, String>;
 
 pub fn unsupported<T>(what: impl std::fmt::Display) -> Result<T> {
     Err(format!("{what} is not supported"))
-}
-
-#[derive(Clone, Copy)]
-pub struct Instruction<'a> {
-    pub index: usize,
-    pub op: Op,
-    pub ty: u32,
-    pub result: u32,
-    pub operands: &'a [u32],
-}
-
-impl<'a> Instruction<'a> {
-    /// What is missing is 0, which is no id.
-    pub fn at(&self, index: usize) -> u32 {
-        self.operands.get(index).copied().unwrap_or(0)
-    }
-
-    pub fn rest(&self, index: usize) -> &'a [u32] {
-        self.operands.get(index..).unwrap_or_default()
-    }
-
-    pub fn text(&self, index: usize) -> String {
-        let bytes = self.rest(index).iter().flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
-        String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned()
-    }
 }
 
 /// An id, or a member of a structure.
@@ -51,20 +28,11 @@ pub struct Module<'a> {
 impl<'a> Module<'a> {
     pub fn parse(words: &'a [u32]) -> Result<Self> {
         let mut module = Self::default();
-        let mut rest = words.get(5..).unwrap_or_default();
-        while let [first, ..] = rest {
-            let index = module.instructions.len();
-            let cut = rest.split_at_checked((first >> 16) as usize).filter(|parts| !parts.0.is_empty());
-            let (whole, behind) = cut.ok_or_else(|| format!("instruction {index} is empty or cut short"))?;
-            let grammar = INSTRUCTION_TABLE.lookup_opcode(first & 0xffff);
-            let grammar = grammar.ok_or_else(|| format!("instruction {index} has an unknown opcode"))?;
-            let mut operands = &whole[1..];
-            let [ty, result] = [OperandKind::IdResultType, OperandKind::IdResult].map(|kind| {
-                let has_it = grammar.operands.iter().any(|operand| operand.kind == kind);
-                has_it.then(|| operands.split_off_first().copied()).flatten().unwrap_or(0)
-            });
-            module.add(Instruction { index, op: grammar.opcode, ty, result, operands });
-            rest = behind;
+        for instruction in instructions(words)? {
+            if !instruction.is_known {
+                return Err(format!("instruction {} has an unknown opcode", instruction.index));
+            }
+            module.add(instruction);
         }
         Ok(module)
     }

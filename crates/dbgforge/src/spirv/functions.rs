@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 use rspirv::spirv::Op;
 
-use super::module::{Debug, Instruction, Module, debug};
+use super::Instruction;
+use super::module::{Debug, Module, debug};
 use super::types::Types;
 use crate::model::*;
 use crate::target::Register;
@@ -33,8 +34,8 @@ struct Open {
     lines: Vec<(Range, SourceLine)>,
 }
 
-fn ends_block(op: Option<Op>) -> bool {
-    op.is_some_and(|op| op == Op::FunctionEnd || rspirv::grammar::reflect::is_block_terminator(op))
+fn ends_block(op: Op) -> bool {
+    op == Op::FunctionEnd || rspirv::grammar::reflect::is_block_terminator(op)
 }
 
 /// glslang puts some lines in front of the main file's own.
@@ -53,17 +54,17 @@ pub fn read(module: &Module, types: &Types, report: &mut Report) -> Result<(Unit
         let position = Position(index as u64);
         let name = module.names.get(&instruction.result).filter(|name| !name.is_empty());
         match (instruction.op, name) {
-            (Some(Op::Function), _) => {
+            (Op::Function, _) => {
                 let length = all[index..]
                     .iter()
-                    .position(|it| it.op == Some(Op::FunctionEnd))
+                    .position(|it| it.op == Op::FunctionEnd)
                     .ok_or_else(|| format!("the function at instruction {index} has no end"))?;
                 let function = reader.function(index, &all[index..=index + length]);
                 symbols.push(Symbol { position, linkage_name: reader.unit.name_of(&function).into(), is_code: true });
                 reader.unit.functions.push(function);
                 index += length;
             }
-            (Some(Op::Variable), Some(name)) if reader.unit.functions.is_empty() => {
+            (Op::Variable, Some(name)) if reader.unit.functions.is_empty() => {
                 let ty = types.behind(instruction.ty).unwrap_or(TypeId::UNKNOWN);
                 let location = Location::Memory(Address::Static(position));
                 reader.unit.globals.push(Global {
@@ -105,11 +106,11 @@ impl Reader<'_> {
         let mut main = None;
         for instruction in &module.instructions {
             let continuation = match (instruction.op, module.as_debug(instruction)) {
-                (Some(Op::Source), _) => {
-                    texts.push((self.file(instruction.operand(2)), String::new()));
-                    Some(instruction.text_from(3))
+                (Op::Source, _) => {
+                    texts.push((self.file(instruction.at(2)), String::new()));
+                    Some(instruction.text(3))
                 }
-                (Some(Op::SourceContinued), _) => Some(instruction.text_from(0)),
+                (Op::SourceContinued, _) => Some(instruction.text(0)),
                 (_, Some(source @ Debug { number: debug::SOURCE, .. })) => {
                     texts.push((self.file(source.id(0)), String::new()));
                     module.string(source.id(1))
@@ -223,9 +224,9 @@ impl Reader<'_> {
         variable.ty = ty?;
         match value.op {
             _ if is_address => variable.locations = vec![(Range::ALL, Location::Memory(Address::Register(id, 0)))],
-            Some(Op::Undef) => {}
-            Some(Op::Constant) if value.operands.len() == 1 => {
-                variable.locations.push((rest_of_block, Location::Constant(Constant::Bits(value.operand(0).into()))))
+            Op::Undef => {}
+            Op::Constant if value.operands.len() == 1 => {
+                variable.locations.push((rest_of_block, Location::Constant(Constant::Bits(value.at(0).into()))))
             }
             _ => variable.locations.push((rest_of_block, Location::Register(id))),
         }
@@ -242,7 +243,7 @@ impl Reader<'_> {
         Some(Variable {
             name: name.clone(),
             ty,
-            is_parameter: instruction.op == Some(Op::FunctionParameter),
+            is_parameter: instruction.op == Op::FunctionParameter,
             locations: vec![(Range::ALL, location)],
         })
     }
@@ -258,8 +259,8 @@ impl Reader<'_> {
             current: (0, 0),
             lines: Vec::new(),
         };
-        let before = module.instructions[..first].last().filter(|it| it.op == Some(Op::Line));
-        let declared_at = before.and_then(|it| self.source_line(it.operand(0), it.operand(1), it.operand(2)));
+        let before = module.instructions[..first].last().filter(|it| it.op == Op::Line);
+        let declared_at = before.and_then(|it| self.source_line(it.at(0), it.at(1), it.at(2)));
         let mut line = declared_at;
         let mut described = None;
         let mut named = Vec::new();
@@ -275,10 +276,8 @@ impl Reader<'_> {
             // What only describes the code belongs to the instruction behind it.
             let start = *pending.get_or_insert(at(index));
             match (instruction.op, module.as_debug(instruction)) {
-                (Some(Op::Line), _) => {
-                    line = self.source_line(instruction.operand(0), instruction.operand(1), instruction.operand(2))
-                }
-                (Some(Op::NoLine), _) => line = None,
+                (Op::Line, _) => line = self.source_line(instruction.at(0), instruction.at(1), instruction.at(2)),
+                (Op::NoLine, _) => line = None,
                 (_, Some(it)) => match it.number {
                     debug::LINE => line = self.source_line(it.id(0), module.number(&it, 1), module.number(&it, 3)),
                     debug::NO_LINE => line = None,
@@ -297,7 +296,7 @@ impl Reader<'_> {
                     open.nest.cover(scope, range);
                     open.lines.extend(line.map(|line| (range, line)));
                     named.extend(
-                        matches!(op, Some(Op::Variable | Op::FunctionParameter))
+                        matches!(op, Op::Variable | Op::FunctionParameter)
                             .then(|| self.named_variable(instruction))
                             .flatten(),
                     );
@@ -319,7 +318,7 @@ impl Reader<'_> {
                 declared_at,
             ),
         };
-        self.unit.subprograms[subprogram.index()].signature = self.types.of(code[0].operand(1));
+        self.unit.subprograms[subprogram.index()].signature = self.types.of(code[0].at(1));
         let mut scopes = open.nest.finish();
         scopes
             .iter_mut()

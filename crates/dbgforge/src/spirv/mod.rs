@@ -1,16 +1,18 @@
 //! Reads SPIR-V: `OpLine`, NonSemantic.Shader.DebugInfo and OpenCL.DebugInfo.100. A position is an instruction's index.
 
 mod functions;
+mod instruction;
 mod module;
 mod types;
 
 use bytes::Bytes;
 
+pub use self::instruction::{Instruction, instructions};
 use self::module::Module;
 use crate::Report;
 use crate::container::Binary;
 use crate::model::*;
-use crate::source::Collected;
+use crate::program::Collected;
 use crate::target::{Architecture, Platform};
 
 pub fn is_spirv(bytes: &[u8]) -> bool {

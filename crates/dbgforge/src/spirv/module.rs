@@ -1,9 +1,9 @@
 //! A module's instructions, and what each id stands for.
 
 use hashbrown::HashMap;
-use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::Op;
 
+use super::instruction::{Instruction, instructions};
 use crate::model::Text;
 
 /// The numbers of the extended instructions, which both sets share.
@@ -24,28 +24,6 @@ pub mod debug {
     pub const SOURCE_CONTINUED: u32 = 102;
     pub const LINE: u32 = 103;
     pub const NO_LINE: u32 = 104;
-}
-
-#[derive(Clone, Copy)]
-pub struct Instruction<'a> {
-    /// `None` for one that is newer than this reader.
-    pub op: Option<Op>,
-    /// Zero where it has none, as for `result`.
-    pub ty: u32,
-    pub result: u32,
-    pub operands: &'a [u32],
-}
-
-impl Instruction<'_> {
-    /// Zero, which is no id, if it is missing.
-    pub fn operand(&self, index: usize) -> u32 {
-        self.operands.get(index).copied().unwrap_or(0)
-    }
-
-    pub fn text_from(&self, index: usize) -> String {
-        let bytes = self.operands.iter().skip(index).flat_map(|word| word.to_le_bytes()).take_while(|&byte| byte != 0);
-        String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned()
-    }
 }
 
 /// An extended instruction of debug information.
@@ -74,40 +52,19 @@ pub struct Module<'a> {
 
 impl<'a> Module<'a> {
     pub fn parse(words: &'a [u32]) -> Result<Self, String> {
-        const HEADER_WORDS: usize = 5;
-        let mut rest = words.get(HEADER_WORDS..).ok_or("its header is cut short")?;
-        let mut module = Self::default();
-        let mut shapes = HashMap::new();
-        while let Some(&first) = rest.first() {
-            let index = module.instructions.len();
-            let whole = rest.split_off(..(first >> 16) as usize).filter(|whole| !whole.is_empty());
-            let mut operands = &whole.ok_or_else(|| format!("instruction {index} is empty or cut short"))?[1..];
-            let shape = *shapes.entry(first as u16).or_insert_with(|| INSTRUCTION_TABLE.lookup_opcode(first & 0xffff));
-            let mut take = |kind| {
-                shape
-                    .filter(|shape| shape.operands.iter().any(|it| it.kind == kind))
-                    .and_then(|_| operands.split_off_first())
-                    .copied()
-                    .unwrap_or(0)
-            };
-            let instruction = Instruction {
-                op: shape.map(|shape| shape.opcode),
-                ty: take(OperandKind::IdResultType),
-                result: take(OperandKind::IdResult),
-                operands,
-            };
+        let mut module = Self { instructions: instructions(words)?, ..Self::default() };
+        for instruction in &module.instructions {
             match (instruction.op, instruction.result) {
-                (Some(Op::Name), _) => _ = module.names.insert(instruction.operand(0), instruction.text_from(1).into()),
-                (Some(Op::ExtInstImport), set) => match instruction.text_from(0).as_str() {
+                (Op::Name, _) => _ = module.names.insert(instruction.at(0), instruction.text(1).into()),
+                (Op::ExtInstImport, set) => match instruction.text(0).as_str() {
                     "OpenCL.DebugInfo.100" => _ = module.sets.insert(set, true),
                     name => {
                         module.sets.extend(name.starts_with("NonSemantic.Shader.DebugInfo.").then_some((set, false)))
                     }
                 },
-                (_, 1..) => _ = module.definitions.insert(instruction.result, index),
+                (_, 1..) => _ = module.definitions.insert(instruction.result, instruction.index),
                 _ => {}
             }
-            module.instructions.push(instruction);
         }
         Ok(module)
     }
@@ -118,7 +75,7 @@ impl<'a> Module<'a> {
 
     pub fn as_debug(&self, instruction: &Instruction<'a>) -> Option<Debug<'a>> {
         let &[set, number, ref operands @ ..] = instruction.operands else { return None };
-        let is_extended = matches!(instruction.op, Some(Op::ExtInst | Op::ExtInstWithForwardRefsKHR));
+        let is_extended = matches!(instruction.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR);
         Some(Debug { number, operands, has_literals: *self.sets.get(&set).filter(|_| is_extended)? })
     }
 
@@ -127,7 +84,7 @@ impl<'a> Module<'a> {
     }
 
     pub fn constant(&self, id: u32) -> Option<u32> {
-        self.definition(id).filter(|it| it.op == Some(Op::Constant)).map(|it| it.operand(0))
+        self.definition(id).filter(|it| it.op == Op::Constant).map(|it| it.at(0))
     }
 
     pub fn number(&self, debug: &Debug, index: usize) -> u32 {
@@ -135,6 +92,6 @@ impl<'a> Module<'a> {
     }
 
     pub fn string(&self, id: u32) -> Option<String> {
-        self.definition(id).filter(|it| it.op == Some(Op::String)).map(|it| it.text_from(0))
+        self.definition(id).filter(|it| it.op == Op::String).map(|it| it.text(0))
     }
 }

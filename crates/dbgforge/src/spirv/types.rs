@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 use rspirv::spirv::{Decoration, Op};
 
-use super::module::{Instruction, Module};
+use super::Instruction;
+use super::module::Module;
 use crate::model::*;
 
 pub struct Types {
@@ -57,65 +58,63 @@ pub fn read(module: &Module) -> Types {
     let mut types = vec![Type::Void, Type::Unknown];
     let mut known = HashMap::<u32, (TypeId, u64)>::new();
     for instruction @ Instruction { op, result, operands, .. } in &module.instructions {
-        let member = (instruction.operand(0), instruction.operand(1));
+        let member = (instruction.at(0), instruction.at(1));
         let get = |id: u32| known.get(&id).copied().unwrap_or((TypeId::UNKNOWN, 0));
-        let element = get(instruction.operand(0));
+        let element = get(instruction.at(0));
         let named = |fallback: &str| {
             Some(QualifiedName::new("", module.names.get(result).map_or(fallback, Text::as_str), Language::Other))
                 .filter(|name| !name.full().is_empty())
         };
         let (ty, size) = match op {
-            Some(Op::MemberName) => {
-                member_names.insert(member, instruction.text_from(2));
+            Op::MemberName => {
+                member_names.insert(member, instruction.text(2));
                 continue;
             }
-            Some(Op::MemberDecorate) if instruction.operand(2) == Decoration::Offset as u32 => {
-                offsets.insert(member, u64::from(instruction.operand(3)));
+            Op::MemberDecorate if instruction.at(2) == Decoration::Offset as u32 => {
+                offsets.insert(member, u64::from(instruction.at(3)));
                 continue;
             }
-            Some(Op::MemberDecorate) if instruction.operand(2) == Decoration::MatrixStride as u32 => {
-                matrix_strides.insert(member, u64::from(instruction.operand(3)));
+            Op::MemberDecorate if instruction.at(2) == Decoration::MatrixStride as u32 => {
+                matrix_strides.insert(member, u64::from(instruction.at(3)));
                 continue;
             }
-            Some(Op::MemberDecorate) if instruction.operand(2) == Decoration::RowMajor as u32 => {
+            Op::MemberDecorate if instruction.at(2) == Decoration::RowMajor as u32 => {
                 row_major.insert(member);
                 continue;
             }
-            Some(Op::Decorate) if member.1 == Decoration::ArrayStride as u32 => {
-                array_strides.insert(member.0, u64::from(instruction.operand(2)));
+            Op::Decorate if member.1 == Decoration::ArrayStride as u32 => {
+                array_strides.insert(member.0, u64::from(instruction.at(2)));
                 continue;
             }
-            Some(Op::TypeVoid) => {
+            Op::TypeVoid => {
                 known.insert(*result, (TypeId::VOID, 0));
                 continue;
             }
-            Some(Op::TypeBool) => primitive("bool", Encoding::Boolean, 32),
-            Some(Op::TypeInt) if instruction.operand(1) == 0 => {
-                primitive("uint", Encoding::Unsigned, instruction.operand(0))
-            }
-            Some(Op::TypeInt) => primitive("int", Encoding::Signed, instruction.operand(0)),
-            Some(Op::TypeFloat) => primitive("float", Encoding::Float, instruction.operand(0)),
-            Some(Op::TypeVector) => array(element, Some(instruction.operand(1)), true),
-            Some(Op::TypeMatrix) => {
+            Op::TypeBool => primitive("bool", Encoding::Boolean, 32),
+            Op::TypeInt if instruction.at(1) == 0 => primitive("uint", Encoding::Unsigned, instruction.at(0)),
+            Op::TypeInt => primitive("int", Encoding::Signed, instruction.at(0)),
+            Op::TypeFloat => primitive("float", Encoding::Float, instruction.at(0)),
+            Op::TypeVector => array(element, Some(instruction.at(1)), true),
+            Op::TypeMatrix => {
                 matrices.insert(*result, (member.0, Some(member.1)));
                 array(element, Some(member.1), false)
             }
-            Some(Op::TypeArray | Op::TypeRuntimeArray) => {
+            Op::TypeArray | Op::TypeRuntimeArray => {
                 matrices.extend(matrices.get(&member.0).map(|matrix| (*result, (matrix.0, None))));
                 array(spaced(&mut types, element, array_strides.get(result).copied()), module.constant(member.1), false)
             }
-            Some(Op::TypePointer) => (Type::Pointer(PointerKind::Plain, get(instruction.operand(1)).0), 8),
-            Some(Op::TypeImage | Op::TypeSampledImage) => {
+            Op::TypePointer => (Type::Pointer(PointerKind::Plain, get(instruction.at(1)).0), 8),
+            Op::TypeImage | Op::TypeSampledImage => {
                 (Type::Aggregate(Box::new(Aggregate { name: named("image"), ..Aggregate::default() })), 0)
             }
-            Some(Op::TypeSampler) => {
+            Op::TypeSampler => {
                 (Type::Aggregate(Box::new(Aggregate { name: named("sampler"), ..Aggregate::default() })), 0)
             }
-            Some(Op::TypeFunction) => {
+            Op::TypeFunction => {
                 let parameters = operands.iter().skip(1).map(|&id| get(id).0).collect();
                 (
                     Type::Function(Signature {
-                        result: get(instruction.operand(0)).0,
+                        result: get(instruction.at(0)).0,
                         parameters,
                         is_variadic: false,
                         class: None,
@@ -125,7 +124,7 @@ pub fn read(module: &Module) -> Types {
                     0,
                 )
             }
-            Some(Op::TypeStruct) => {
+            Op::TypeStruct => {
                 let mut next = 0u64;
                 let mut size = 0u64;
                 let field = |(index, &id): (u32, &u32)| {
@@ -133,10 +132,10 @@ pub fn read(module: &Module) -> Types {
                     let (mut ty, mut own_size) = get(id);
                     match (matrices.get(&id), matrix_strides.get(&key)) {
                         (Some(&(column, columns)), Some(&stride)) if row_major.contains(&key) => {
-                            let rows = module.definition(column).map_or(0, |it| it.operand(1));
+                            let rows = module.definition(column).map_or(0, |it| it.at(1));
                             ty = TypeId::UNKNOWN;
                             own_size = columns.map_or(own_size, |_| stride * u64::from(rows));
-                            let (element, size) = get(module.definition(column).map_or(0, |it| it.operand(0)));
+                            let (element, size) = get(module.definition(column).map_or(0, |it| it.at(0)));
                             // The first index chooses a column, so it is the one that varies fastest.
                             if let Some(columns) = columns.filter(|&count| size.saturating_mul(count.into()) == stride)
                             {

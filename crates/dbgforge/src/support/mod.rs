@@ -2,14 +2,12 @@
 
 pub mod buckets;
 pub mod bytes;
-#[cfg(feature = "jobs")]
-pub mod clock;
 pub mod fields;
 pub mod files;
 pub mod fingerprint;
 pub mod parallel;
 #[cfg(feature = "jobs")]
-pub mod pipeline;
+mod pipeline;
 pub mod staging;
 pub mod text;
 #[cfg(feature = "view")]

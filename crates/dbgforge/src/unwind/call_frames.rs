@@ -33,12 +33,11 @@ pub struct CallFrames {
     index: Vec<(Range, Source)>,
     /// What ends the descriptions of `.debug_frame` early.
     pub damage: Option<gimli::Error>,
-    /// Otherwise only x86 has them: elsewhere the image unwinds by tables of its own.
-    pub gives_saved_registers: bool,
 }
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 struct State {
+    keeps_saved: bool,
     base: Option<FrameBase>,
     saved: Vec<SavedRegister>,
 }
@@ -53,7 +52,6 @@ impl CallFrames {
             exceptions: binary.exception_frames.clone(),
             index: Vec::new(),
             damage: None,
-            gives_saved_registers: false,
         };
         let (mut index, damage) = frames.list(&frames.debug(), layout, Source::Debug);
         for number in 0..frames.exceptions.len() {
@@ -119,14 +117,23 @@ impl CallFrames {
 
     /// The rules over `ranges`, as far as they can be decoded.
     pub fn rules_in(&self, ranges: &RangeSet) -> Vec<FrameRule> {
+        self.decode_all(ranges, true)
+    }
+
+    /// The same for locating variables. Only x86 has the saved registers, which tell there where a prologue ends.
+    pub fn bases_in(&self, ranges: &RangeSet) -> Vec<FrameRule> {
+        self.decode_all(ranges, self.architecture == Architecture::X86)
+    }
+
+    fn decode_all(&self, ranges: &RangeSet, keeps_saved: bool) -> Vec<FrameRule> {
         let mut rules = Vec::new();
         for window in ranges.iter() {
             for &(extent, source) in overlapping(&self.index, window, |pair| pair.0) {
                 let Some(window) = window.intersect(extent) else { continue };
                 match source {
-                    Source::Debug(offset) => self.decode(&self.debug(), offset, window, &mut rules),
+                    Source::Debug(offset) => self.decode(&self.debug(), offset, window, keeps_saved, &mut rules),
                     Source::Exceptions(number, offset) => {
-                        self.decode(&self.exceptions(number), offset, window, &mut rules)
+                        self.decode(&self.exceptions(number), offset, window, keeps_saved, &mut rules)
                     }
                 };
             }
@@ -139,13 +146,14 @@ impl CallFrames {
         (section, bases): &(S, BaseAddresses),
         offset: usize,
         window: Range,
+        keeps_saved: bool,
         rules: &mut Vec<FrameRule>,
     ) -> Option<()> {
         let description: FrameDescriptionEntry<_> =
             section.fde_from_offset(bases, offset.into(), S::cie_from_offset).ok()?;
         let common = description.cie();
         let mut start = Position(description.initial_address().checked_sub(self.base)?);
-        let mut state = State::default();
+        let mut state = State { keeps_saved, base: None, saved: Vec::new() };
         let mut remembered = Vec::new();
         let mut close = |state: &State, start: Position, end: Position| {
             let Some((range, base)) = Range::new(start, end).intersect(window).zip(state.base) else { return };
@@ -171,7 +179,8 @@ impl CallFrames {
                     CallFrameInstruction::RememberState => remembered.push(state.clone()),
                     CallFrameInstruction::RestoreState => state = remembered.pop()?,
                     // For Windows, GNU's assembler gives that column the number of xmm15.
-                    CallFrameInstruction::Offset { register, .. } if register == common.return_address_register() => {}
+                    CallFrameInstruction::Offset { register, .. }
+                        if register == common.return_address_register() && self.architecture.is_x86() => {}
                     _ => self.apply(&mut state, &instruction, common.data_alignment_factor(), section),
                 }
             }
@@ -195,8 +204,10 @@ impl CallFrames {
         };
         let mut save = |register: gimli::Register, place: Option<(Option<_>, i64)>| {
             let is_wanted = match self.architecture {
+                _ if !state.keeps_saved => false,
                 Architecture::X86 => self.architecture.is_general(number(register)),
-                other => self.gives_saved_registers && other.survives_calls(number(register)),
+                Architecture::Arm64 if number(register) == self.architecture.return_address() => true,
+                other => other.survives_calls(number(register)),
             };
             if is_wanted {
                 state.saved.retain(|saved| saved.register != number(register));

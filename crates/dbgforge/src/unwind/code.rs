@@ -10,6 +10,7 @@ use crate::target::{Architecture, Register};
 /// Register numbers below this cover the general registers and the first 16 vector registers.
 pub(super) const TRACKED_REGISTERS: usize = 33;
 
+#[derive(Clone)]
 pub struct Code {
     pub architecture: Architecture,
     /// Each section's start and bytes, sorted. A file that only describes code has none.

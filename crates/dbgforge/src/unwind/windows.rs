@@ -6,12 +6,18 @@ use crate::model::{Position, Range, Step};
 use crate::support::bytes::Put;
 use crate::target::{Architecture, Register};
 
-const PUSH: u8 = 0;
-const ALLOCATE_LARGE: u8 = 1;
-const ALLOCATE_SMALL: u8 = 2;
-const SET_FRAME_POINTER: u8 = 3;
-const SAVE: u8 = 4;
-const SAVE_VECTOR: u8 = 8;
+pub const UWOP_PUSH_NONVOL: u8 = 0;
+pub const UWOP_ALLOC_LARGE: u8 = 1;
+pub const UWOP_ALLOC_SMALL: u8 = 2;
+pub const UWOP_SET_FPREG: u8 = 3;
+pub const UWOP_SAVE_NONVOL: u8 = 4;
+pub const UWOP_SAVE_NONVOL_FAR: u8 = 5;
+pub const UWOP_EPILOG: u8 = 6;
+pub const UWOP_SAVE_XMM128: u8 = 8;
+pub const UWOP_SAVE_XMM128_FAR: u8 = 9;
+pub const UNW_FLAG_CHAININFO: u8 = 4;
+/// DWARF's number for each of the table's.
+pub const GENERAL_REGISTERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
 
 /// A step as the table has it: its offset, its operation and that one's number, and up to two more slots.
 struct Code {
@@ -28,14 +34,15 @@ impl Code {
     fn allocation(offset: u32, size: u32) -> Result<Self, String> {
         match size {
             _ if !size.is_multiple_of(8) => Err(format!("it allocates {size} bytes, which is no multiple of 8")),
-            ..=128 => Ok(Self::new(offset, ALLOCATE_SMALL, (size / 8 - 1) as u8)),
-            129..0x8_0000 => Ok(Self { operand: size / 8, slots: 1, ..Self::new(offset, ALLOCATE_LARGE, 0) }),
-            _ => Ok(Self { operand: size, slots: 2, ..Self::new(offset, ALLOCATE_LARGE, 1) }),
+            ..=128 => Ok(Self::new(offset, UWOP_ALLOC_SMALL, (size / 8 - 1) as u8)),
+            129..0x8_0000 => Ok(Self { operand: size / 8, slots: 1, ..Self::new(offset, UWOP_ALLOC_LARGE, 0) }),
+            _ => Ok(Self { operand: size, slots: 2, ..Self::new(offset, UWOP_ALLOC_LARGE, 1) }),
         }
     }
 
     fn save(offset: u32, register: Register, above_base: i64) -> Result<Self, String> {
-        let (operation, unit) = if Architecture::X64.is_general(register) { (SAVE, 8) } else { (SAVE_VECTOR, 16) };
+        let (operation, unit) =
+            if Architecture::X64.is_general(register) { (UWOP_SAVE_NONVOL, 8) } else { (UWOP_SAVE_XMM128, 16) };
         let place = u32::try_from(above_base).ok().filter(|place| place.is_multiple_of(unit));
         let place = place.ok_or_else(|| {
             format!("{} is saved at no multiple of {unit}", Architecture::X64.register_name(register))
@@ -79,7 +86,9 @@ fn codes(steps: &[(u32, Step)]) -> Result<(Vec<Code>, u8), String> {
     let mut saved = frame.saved.iter();
     for &(offset, step) in steps {
         match step {
-            Step::Push(register) => codes.extend(saved.next().and(Some(Code::new(offset, PUSH, number(register)?)))),
+            Step::Push(register) => {
+                codes.extend(saved.next().and(Some(Code::new(offset, UWOP_PUSH_NONVOL, number(register)?))))
+            }
             Step::Allocate(size @ 1..) => codes.push(Code::allocation(offset, size)?),
             Step::SetFramePointer { register, offset: above } => {
                 let distance =
@@ -87,7 +96,7 @@ fn codes(steps: &[(u32, Step)]) -> Result<(Vec<Code>, u8), String> {
                 let far = "its frame pointer must be a multiple of 16, and at most 240, above the stack pointer and each saved register";
                 pointer = number(register)? | distance.ok_or(far)? as u8;
                 codes.extend((claimed > 0).then(|| Code::allocation(offset, claimed as u32)).transpose()?);
-                codes.push(Code::new(offset, SET_FRAME_POINTER, 0));
+                codes.push(Code::new(offset, UWOP_SET_FPREG, 0));
             }
             Step::Save { register, .. } => {
                 let above_base = base.1 + claimed as i64 + saved.next().map_or(0, |saved| saved.offset);
@@ -163,12 +172,11 @@ impl WindowsTables {
 
     /// Windows takes a jump out of an entry's code for a tail call, unless it leads to an entry with the same `primary`.
     pub fn add_entry(&mut self, code: Range, description: &Description, primary: Option<Entry>) -> Entry {
-        const CHAINED: u8 = 4 << 3;
         let entry = Entry { code, description: self.codes.bytes.len() };
         entry.put(&mut self.index);
         self.codes.bytes.bytes(&description.0).align(4);
         if let Some(primary) = primary {
-            self.codes.bytes[entry.description] |= CHAINED;
+            self.codes.bytes[entry.description] |= UNW_FLAG_CHAININFO << 3;
             primary.put(&mut self.codes);
         }
         entry

@@ -6,6 +6,7 @@ mod arm64;
 mod corpus;
 mod every_type;
 mod faults;
+mod frames;
 mod generators;
 mod gpu;
 mod images;

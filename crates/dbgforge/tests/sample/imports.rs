@@ -5,13 +5,15 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import those in earlier rows.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 11] = [
     &["error", "finding", "target"],
     &["support"],
     &["model"],
     &["difference"],
     &["report"],
-    &["abi", "container", "rules", "source", "unwind"],
+    &["abi", "container", "rules", "unwind"],
+    &["program"],
+    &["convert"],
     &["codeview", "dwarf", "json", "llvm", "pdb", "ptx", "spirv"],
     &["codegen", "jobs"],
     &["shader", "cli"],
@@ -71,7 +73,7 @@ fn imports_run_one_way() {
             continue;
         }
         let layer = layer_of(&module).unwrap_or_else(|| panic!("{module} is in no layer"));
-        for file in files(&root.join(&module)) {
+        for file in files(&root.join(&module)).into_iter().filter(|file| !file.ends_with("tests.rs")) {
             let text = fs::read_to_string(&file).unwrap();
             for name in imported_names(&text) {
                 let other = module_of(&name);

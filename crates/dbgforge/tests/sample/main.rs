@@ -5,6 +5,7 @@ mod command;
 mod contents;
 mod damage;
 mod imports;
+mod inspect;
 mod interruptions;
 #[path = "../support/mutation.rs"]
 mod mutation;

@@ -1,7 +1,8 @@
 //! x86 frame data: postfix programs, run on symbols.
 
+use crate::codeview::constants::FRAMEDATA_IS_FUNCTION_START;
 use crate::model::{FrameBase, FrameRule, Position, Range, SavedRegister};
-use crate::support::bytes::until_zero;
+use crate::support::bytes::{u32_at, until_zero};
 use crate::support::fields::Fields;
 use crate::target::{Architecture, Register};
 use crate::{Omission, Report};
@@ -58,6 +59,15 @@ pub fn frame_rules(records: &[u8], origin: u64, strings: &[u8], report: &mut Rep
     }
     rules.reverse();
     rules
+}
+
+/// The code of each function that has records.
+pub fn framed_functions(records: &[u8], origin: u64) -> impl Iterator<Item = Range> {
+    records.chunks(FRAME_RECORD_SIZE).filter_map(move |record| {
+        let start = Position(origin + u64::from(u32_at(record, 0)?));
+        let is_first = u32_at(record, 28)? & FRAMEDATA_IS_FUNCTION_START != 0;
+        is_first.then_some(Range::new(start, start.plus(u32_at(record, 4)?.into())))
+    })
 }
 
 /// `$T0` is the virtual frame pointer. It is the place of the return address too, unless `$T1` is.

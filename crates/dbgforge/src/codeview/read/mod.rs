@@ -13,7 +13,7 @@ mod subsections;
 mod table;
 mod types;
 
-pub use frame_data::{FRAME_RECORD_SIZE, frame_rules};
+pub use frame_data::{FRAME_RECORD_SIZE, frame_rules, framed_functions};
 pub use globals::{global_of, typedef_of};
 pub use module::{Module, read_module};
 pub use object::{ObjectReader, described_code};
@@ -21,22 +21,30 @@ pub use subsections::split_subsections;
 pub use table::{RecordTable, placed_records};
 pub use types::Types;
 
-use crate::model::{Layout, Position, Symbol};
+use std::sync::Arc;
+
+use crate::model::{Layout, Position, Range, Symbol};
 use crate::support::fields::Fields;
+use crate::unwind::Frames;
 
 /// What all modules of a program are read against.
 pub struct Context {
     pub layout: Layout,
     /// Sorted.
-    pub symbols: Vec<Symbol>,
+    pub symbols: Arc<[Symbol]>,
     pub types: Types,
     /// In an object these are the types' own records.
     pub ids: RecordTable,
     /// From x86 frame data; sorted and disjoint.
     pub frames: Vec<frame_data::FrameRecord>,
+    pub framed_functions: Vec<Range>,
 }
 
 impl Context {
+    pub fn to_frames(&self) -> Frames {
+        Frames::listed(self.frames.iter().map(|(rule, _)| rule.clone()).collect(), self.framed_functions.clone())
+    }
+
     /// Reads an offset and a section. The inner `None` is code or data that the linker dropped.
     fn position(&self, fields: &mut Fields) -> Option<Option<Position>> {
         let offset = fields.u32()?;

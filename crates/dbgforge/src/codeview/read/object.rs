@@ -1,15 +1,19 @@
 //! The CodeView of a COFF object.
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use super::{
-    Context, Module, RecordTable, Types, frame_rules, placed_records, read_module, split_subsections, typedef_of,
+    Context, Module, RecordTable, Types, frame_rules, framed_functions, placed_records, read_module, split_subsections,
+    typedef_of,
 };
 use crate::codeview::constants::*;
 use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records};
 use crate::container::Binary;
-use crate::model::{Layout, Position, Range, Symbol, TypeTable, Unit};
-use crate::source::Source;
+use crate::error::Fault;
+use crate::model::{Position, Range, TypeTable, Unit};
+use crate::program::{Needs, Program, Source};
 use crate::support::bytes::{u16_at, u32_at};
 use crate::support::fields::Fields;
 use crate::{Report, Rule};
@@ -42,14 +46,14 @@ pub fn described_code(binary: &Binary) -> Vec<Range> {
 }
 
 impl ObjectReader {
-    /// An error continues a sentence about the file.
-    pub fn new(binary: &Binary, name: String, report: &mut Report) -> Result<Self, String> {
-        let too_old = || "has CodeView of an unknown version".to_owned();
+    pub fn new(binary: &Binary, name: String, report: &mut Report) -> Result<Self, Fault> {
+        let too_old = || Fault::malformed("has CodeView of an unknown version");
         let mut subsections = Vec::new();
         for (number, section) in (1..).zip(&binary.codeview_symbols).filter(|(_, section)| !section.is_empty()) {
             let section = behind_signature(section).ok_or_else(too_old)?;
             let place = format!(".debug$S number {number}");
-            let cut = |offset| format!("is damaged: {place}: the subsection at {:#x} is cut short", offset + 4);
+            let cut =
+                |offset| Fault::damaged(format_args!("{place}: the subsection at {:#x} is cut short", offset + 4));
             for (kind, contents) in split_subsections(&section).map_err(cut)? {
                 if contents.is_empty() {
                     report.find(Rule::EmptySubsection, &place, format_args!("a subsection of kind {kind:#x} is empty"));
@@ -74,26 +78,32 @@ impl ObjectReader {
         let types = Types::read(&ids, &typedefs, binary.layout.architecture.pointer_size(), report);
         let strings = of_kind(DEBUG_S_STRINGTABLE).next().unwrap_or_default();
         let mut frames = Vec::new();
+        let mut functions = Vec::new();
         for mut fields in of_kind(DEBUG_S_FRAMEDATA).map(Fields) {
             let origin = fields.u32().unwrap_or(0);
             frames.extend(frame_rules(fields.0, origin.into(), strings, report));
+            functions.extend(framed_functions(fields.0, origin.into()));
         }
         frames.sort_by_key(|(rule, _)| rule.range);
         frames.dedup_by(|next, kept| next.0.range.start < kept.0.range.end);
-        let context = Context { layout: binary.layout.clone(), symbols: binary.symbols.clone(), types, ids, frames };
+        let context = Context {
+            layout: binary.layout.clone(),
+            symbols: binary.symbols.clone(),
+            types,
+            ids,
+            frames,
+            framed_functions: functions,
+        };
         Ok(Self { context, name, subsections })
+    }
+
+    pub fn into_program(self) -> Program<'static> {
+        let frames = self.context.to_frames();
+        Program { frames, ..Program::new(self.context.layout.clone(), self.context.symbols.clone(), self) }
     }
 }
 
 impl Source for ObjectReader {
-    fn layout(&self) -> &Layout {
-        &self.context.layout
-    }
-
-    fn symbols(&self) -> &[Symbol] {
-        &self.context.symbols
-    }
-
     fn types(&self) -> &TypeTable {
         &self.context.types.table
     }
@@ -102,14 +112,13 @@ impl Source for ObjectReader {
         1
     }
 
-    fn unit(&self, _: usize) -> (Option<Unit>, Report) {
+    fn unit(&self, _: usize, _: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
         let subsections: Vec<_> = self.subsections.iter().map(|(kind, contents)| (*kind, &contents[..])).collect();
         let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| part.1);
         let symbols = of_kind(DEBUG_S_SYMBOLS).collect();
         let strings = of_kind(DEBUG_S_STRINGTABLE).next();
         let module = Module { name: &self.name, symbols, strings: strings.unwrap_or_default(), subsections };
-        let mut report = Report::default();
-        (read_module(&module, &self.context, &mut report), report)
+        read_module(&module, &self.context, report).map(Cow::Owned)
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {

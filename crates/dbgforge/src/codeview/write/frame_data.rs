@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 
+use crate::codeview::constants::FRAMEDATA_IS_FUNCTION_START;
 use crate::model::*;
 use crate::support::bytes::Put;
 use crate::target::Register;
@@ -19,11 +20,10 @@ impl FrameData {
     /// `program` is the offset of its program among the strings. `parameter_sizes` are sorted, and serve where the
     /// caller removes the arguments.
     pub fn put(&self, out: &mut Vec<u8>, origin: Position, program: u32, parameter_sizes: &[(Range, u32)]) {
-        const FUNCTION_START: u32 = 4;
         let described = overlapping(parameter_sizes, Range::byte(self.range.start), |size| size.0).first();
         let parameters = if self.popped_bytes > 0 { self.popped_bytes } else { described.map_or(0, |size| size.1) };
         out.u32(self.range.start.since(origin) as u32).u32(self.range.len() as u32).u32(0).u32(parameters).u32(0);
-        out.u32(program).u32(0).u32(if self.starts_function { FUNCTION_START } else { 0 });
+        out.u32(program).u32(0).u32(if self.starts_function { FRAMEDATA_IS_FUNCTION_START } else { 0 });
     }
 }
 

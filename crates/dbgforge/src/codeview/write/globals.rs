@@ -93,7 +93,7 @@ pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
                     aggregate.statics.iter().filter_map(|member| Some((member, member.value.as_ref()?)))
                 {
                     match put_constant(&mut out, context, &[&name(), "::", &member.name].concat(), member.ty, value) {
-                        Ok(()) => report.variables += 1,
+                        Ok(()) => report.counts.variables += 1,
                         Err(reason) => report.omit(reason),
                     }
                 }

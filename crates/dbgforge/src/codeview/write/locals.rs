@@ -33,7 +33,7 @@ pub fn write_variables(writer: &mut ModuleWriter, function: &Function, id: Scope
             if variable.is_parameter {
                 writer.report.omit_from(Omission::ParameterMark, Item::Variable, &variable.name, window);
             }
-            writer.report.location_bytes_written += scope.ranges.bytes_within(window);
+            writer.report.counts.location_bytes_written += scope.ranges.bytes_within(window);
         } else {
             write_local(writer, function, scope, variable, &name, window);
         }

@@ -25,11 +25,11 @@ mod types;
 pub use bare::{BareProcedure, write_bare};
 pub use frame_data::{FrameData, frame_data};
 pub use globals::{put_public, shared_globals};
-pub use module::{Module, ModuleWriter, Shared, linker_module};
+pub use module::{Module, ModuleWriter, Shared, linker_module, write_module};
 pub use natvis::{
     tag_member_name, {builtin_natvis, natvis_entries, natvis_file},
 };
-pub use object::write_object;
+pub use object::{CodeViewSections, ObjectWriter};
 pub use shadowing::WeakGlobal;
 pub use spelling::Spelling;
 pub use types::{TypeIndexes, report_absent, write_types};
@@ -37,8 +37,12 @@ pub use types::{TypeIndexes, report_absent, write_types};
 use std::sync::{Mutex, PoisonError};
 
 use crate::model::{GlobalNames, Layout, Position, Text, TypeTable};
+use crate::program::Needs;
 use crate::support::bytes::Put;
 use crate::unwind::Code;
+
+/// CodeView has no use for anything that a reader may leave out.
+pub const NEEDS: Needs = Needs::NONE;
 
 /// What all modules of a program are written against.
 pub struct Context<'a> {
@@ -54,7 +58,7 @@ pub struct Context<'a> {
     /// Whether each call leaves the registers alone that the platform's convention says it does.
     pub keeps_registers: bool,
     /// For an object: the position behind each address so far. An address is its index, until it becomes a relocation.
-    pub positions: Option<Mutex<Vec<Position>>>,
+    pub positions: Option<&'a Mutex<Vec<Position>>>,
 }
 
 impl Context<'_> {

@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 
 use hashbrown::{HashMap, HashSet};
 
-use super::Context;
 use super::adapt::adapt;
 use super::derived::{named_class, pointer_attributes};
-use super::frame_data::caller_popped_bytes;
+use super::frame_data::{FrameData, caller_popped_bytes, frame_data};
 use super::globals::put_fixed;
 use super::lines::MAX_LINE;
 use super::placement::Placements;
 use super::primitives::simple;
 use super::procedure::{Buffers, write_function};
 use super::shadowing::{MAX_SHADOWED, WeakGlobal, shadow_globals, weak_globals};
+use super::{Context, NEEDS};
 use crate::codeview::constants::*;
 use crate::codeview::record::{OWN_PRODUCER, PutField, SIGNATURE, put_symbol, put_type};
 use crate::model::*;
+use crate::program::Source;
 use crate::support::bytes::{Put, set_u32};
 use crate::support::fingerprint::Fingerprint;
 use crate::target::Architecture;
@@ -43,6 +44,8 @@ pub struct Module {
     pub code: Vec<Range>,
     /// On x86: the code of functions whose callers remove the arguments, and the size of those.
     pub parameter_sizes: Vec<(Range, u32)>,
+    /// In an object for x86: the start of each part of a function, and its frame data.
+    pub frame_data: Vec<(Position, Vec<Option<FrameData>>)>,
     pub shared: Vec<Shared>,
     pub shared_records: Vec<u8>,
     /// Offsets that take the number of an item of `shared`, in `symbols` and in `subsections`.
@@ -170,23 +173,28 @@ impl<'a> ModuleWriter<'a> {
         }
     }
 
-    pub fn add_function(&mut self, unit: PartialUnit, mut function: Function) {
+    pub fn add_function(&mut self, unit: PartialUnit, function: &mut Function) {
         self.enter_unit(unit.head);
         for file in &unit.files[self.file_offsets.len()..] {
             let offset = self.entry_of(file);
             self.file_offsets.push(offset);
         }
         self.by_subprogram.resize(unit.subprograms.len(), None);
-        self.report.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
-        self.note_large_lines(unit, &function);
-        adapt(&mut function, unit.head.language, self.context, &mut self.report);
-        shadow_globals(&mut function, self.shadowed_externals(unit.head));
+        self.report.counts.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
+        self.note_large_lines(unit, function);
+        adapt(function, unit.head.language, self.context, &mut self.report);
+        shadow_globals(function, self.shadowed_externals(unit.head));
         if self.context.layout.architecture == Architecture::X86 {
             let size =
-                caller_popped_bytes(&function, &unit.subprograms[function.subprogram.index()], self.context.types);
+                caller_popped_bytes(function, &unit.subprograms[function.subprogram.index()], self.context.types);
             self.out.parameter_sizes.extend(function.ranges().iter().map(|part| (part, size)));
+            if self.context.is_object() {
+                let rules = |part| overlapping(&function.frame, part, |rule| rule.range);
+                let describe = |part: Range| (part.start, frame_data(rules(part), self.context.code));
+                self.out.frame_data.extend(function.ranges().iter().map(describe));
+            }
         }
-        write_function(self, &function, unit.subprograms);
+        write_function(self, function, unit.subprograms);
     }
 
     /// An external variable stays to be found in all other units, so this one's functions must hide it themselves.
@@ -226,7 +234,7 @@ impl<'a> ModuleWriter<'a> {
             match put_fixed(&mut self.out.globals, self.context, &name, global.ty, &global.location, global.is_external)
             {
                 _ if unit.is_continuation => {}
-                Ok(()) => self.report.variables += 1,
+                Ok(()) => self.report.counts.variables += 1,
                 Err(reason) => self.report.omit_from(reason, Item::Variable, &name, Range::ALL),
             }
             // Debuggers prefer the current module's static to another of the same name.
@@ -242,10 +250,11 @@ impl<'a> ModuleWriter<'a> {
     }
 
     /// There is no module if there was no unit.
-    pub fn finish(mut self) -> (Option<Module>, Report) {
+    pub fn finish(mut self, report: &mut Report) -> Option<Module> {
         self.write_files();
         self.write_inlinees();
-        (Some(self.out).filter(|module| !module.symbols.is_empty()), self.report)
+        report.absorb(self.report);
+        (!self.out.symbols.is_empty()).then_some(self.out)
     }
 
     /// The offset of a file's entry. DWARF may list a file twice, and DIA would then mix up the module's files.
@@ -361,5 +370,31 @@ impl<'a> ModuleWriter<'a> {
             .reference(signature)
             .filter(|_| self.context.types.is_signature(signature))
             .unwrap_or(simple::NONE)
+    }
+}
+
+/// One module for some units. A damaged unit shows only when some of it is written, so then the module starts anew.
+pub fn write_module(
+    context: &Context,
+    source: &dyn Source,
+    units: std::ops::Range<usize>,
+    report: &mut Report,
+) -> Option<Module> {
+    let mut numbers: Vec<_> = units.collect();
+    'module: loop {
+        let mut writer = ModuleWriter::new(context, report.branch());
+        for index in 0..numbers.len() {
+            let mut of_unit = report.branch();
+            let add_function = &mut |unit: PartialUnit, function: &mut Function| writer.add_function(unit, function);
+            let Some(unit) = source.stream(numbers[index], NEEDS, add_function, &mut of_unit) else {
+                report.absorb(of_unit);
+                numbers.remove(index);
+                continue 'module;
+            };
+            writer.report.absorb(of_unit);
+            writer.report.counts.units += u64::from(!unit.is_continuation);
+            writer.end_unit(&unit);
+        }
+        return writer.finish(report);
     }
 }

@@ -6,83 +6,138 @@ use std::sync::{Mutex, PoisonError};
 use indexmap::IndexMap;
 
 use super::{
-    Context, Module, ModuleWriter, Shared, Spelling, frame_data, natvis_entries, report_absent, shared_globals,
-    write_types,
+    Context, FrameData, Module, NEEDS, Shared, Spelling, TypeIndexes, natvis_entries, report_absent, shared_globals,
+    write_module, write_types,
 };
 use crate::codeview::constants::*;
 use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records};
 use crate::codeview::strings::Strings;
-use crate::container::{NewSection, RelocationKind, SectionKind, Target};
-use crate::model::{Function, PartialUnit, Position, Range, Whole, overlapping};
+use crate::container::{ComdatOf, NewSection, RelocationKind, SectionKind, Target};
+use crate::convert::{Encoder, Writer};
+use crate::model::{GlobalNames, Position, Range};
+use crate::program::Program;
 use crate::support::bytes::{Put, set_u16, set_u32, u32_at};
 use crate::support::fields::Fields;
 use crate::support::fingerprint::Fingerprint;
 use crate::support::parallel::on_one_thread;
-use crate::target::Architecture;
-use crate::unwind::Code;
 use crate::{Omission, Report};
 
-/// Also returns the natvis entries that a PDB of these types would embed.
-pub fn write_object(whole: Whole, code: &Code, report: &mut Report) -> (Vec<NewSection>, String) {
-    let Whole { layout, types, units, .. } = whole;
-    let mut type_section = NewSection::new(".debug$T", SectionKind::Debug, 4);
-    let stream = type_section.bytes.u32(SIGNATURE);
-    let (spelling, Ok(indexes)) = on_one_thread(|| {
-        let salt = units
-            .iter()
-            .fold(Fingerprint::ZERO.with(types.len() as u64), |salt, unit| salt.with_bytes(unit.name.as_bytes()));
-        let mut spelling = Spelling::new(None, types);
-        spelling.salt = Some(salt);
-        let indexes = write_types::<Infallible>(types, &spelling, report, &mut |run| {
-            stream.bytes(run);
-            Ok(())
-        });
-        (spelling, indexes)
-    });
-    report_absent(types, &indexes, report);
-    let context = Context {
-        layout,
-        code,
-        types,
-        indexes: &indexes,
-        spelling: &spelling,
-        global_names: &Default::default(),
-        path_of: &|path| path.into(),
-        keeps_registers: whole.keeps_registers(),
-        positions: Some(Mutex::default()),
-    };
-    let (Some(mut module), natvis) = (write_module(whole, &context, report), natvis_entries(&context)) else {
-        return Default::default();
-    };
-    module.globals.extend(shared_globals(&context, report));
-    let mut strings = Strings::new();
-    number_shared(&mut module, &mut strings, stream);
-
-    let positions = context.positions.unwrap_or_default().into_inner().unwrap_or_else(PoisonError::into_inner);
-    let mut out = Groups { whole, positions, sections: IndexMap::new(), current: 0, open: None };
-    out.add_symbols(&module.symbols[4..]);
-    out.add_symbols(&module.globals);
-    out.add_subsections(&module.subsections);
-    module.parameter_sizes.sort_unstable();
-    for function in whole.functions().filter(|_| layout.architecture == Architecture::X86) {
-        out.add_frame_data(function, code, &module.parameter_sizes, &mut strings, report);
-    }
-    out.start(None, DEBUG_S_STRINGTABLE).bytes.bytes(&strings.bytes);
-    out.close();
-    (out.sections.into_values().chain([type_section]).collect(), natvis)
+pub struct ObjectWriter<'a> {
+    comdat_of: ComdatOf<'a>,
+    types: NewSection,
+    module: Option<Module>,
 }
 
-fn write_module(whole: Whole, context: &Context, report: &mut Report) -> Option<Module> {
-    let mut writer = ModuleWriter::new(context, report.branch());
-    for unit in whole.units {
-        let so_far = PartialUnit { head: unit, files: &unit.files, subprograms: &unit.subprograms };
-        unit.functions.iter().for_each(|function| writer.add_function(so_far, function.clone()));
-        writer.end_unit(unit);
-        report.units += u64::from(!unit.is_continuation);
+#[derive(Default)]
+pub struct CodeViewSections {
+    pub sections: Vec<NewSection>,
+    /// The entries that a PDB of these types would embed.
+    pub natvis: String,
+}
+
+pub struct ObjectEncoder<'p> {
+    program: &'p Program<'p>,
+    spelling: Spelling,
+    indexes: TypeIndexes,
+    /// The linker alone knows those of the other objects.
+    no_global_names: GlobalNames,
+    positions: Mutex<Vec<Position>>,
+}
+
+impl<'a> ObjectWriter<'a> {
+    pub fn new(comdat_of: ComdatOf<'a>) -> Self {
+        Self { comdat_of, types: NewSection::new(".debug$T", SectionKind::Debug, 4), module: None }
     }
-    let (module, of_module) = writer.finish();
-    report.absorb(of_module);
-    module
+}
+
+impl ObjectEncoder<'_> {
+    fn context(&self) -> Context<'_> {
+        Context {
+            layout: &self.program.layout,
+            code: &self.program.code,
+            types: self.program.types(),
+            indexes: &self.indexes,
+            spelling: &self.spelling,
+            global_names: &self.no_global_names,
+            path_of: &|path| path.into(),
+            keeps_registers: self.program.source.keeps_registers(),
+            positions: Some(&self.positions),
+        }
+    }
+}
+
+impl Encoder<'_> for ObjectEncoder<'_> {
+    type Part = Option<Module>;
+
+    /// An object is one module.
+    fn units_per_part(&self) -> usize {
+        self.program.unit_count().max(1)
+    }
+
+    fn encode(&self, program: &Program, units: std::ops::Range<usize>, report: &mut Report) -> Option<Module> {
+        write_module(&self.context(), &*program.source, units, report)
+    }
+}
+
+impl<'p> Writer<'p> for ObjectWriter<'_> {
+    type Encoder = ObjectEncoder<'p>;
+    type Output = CodeViewSections;
+    type Error = Infallible;
+
+    fn start(&mut self, program: &'p Program, report: &mut Report) -> Result<Self::Encoder, Infallible> {
+        let types = program.types();
+        let mut salt = Fingerprint::ZERO.with(types.len() as u64);
+        for unit in program.units(NEEDS, &mut Report::default()) {
+            salt = salt.with_bytes(unit.name.as_bytes());
+        }
+        let stream = self.types.bytes.u32(SIGNATURE);
+        let (spelling, Ok(indexes)) = on_one_thread(|| {
+            let mut spelling = Spelling::new(None, types);
+            spelling.salt = Some(salt);
+            let indexes = write_types::<Infallible>(types, &spelling, report, &mut |run| {
+                stream.bytes(run);
+                Ok(())
+            });
+            (spelling, indexes)
+        });
+        report_absent(types, &indexes, report);
+        Ok(ObjectEncoder {
+            program,
+            spelling,
+            indexes,
+            no_global_names: GlobalNames::default(),
+            positions: Mutex::default(),
+        })
+    }
+
+    fn add(&mut self, module: Option<Module>, _: &mut Report) -> Result<(), Infallible> {
+        self.module = module;
+        Ok(())
+    }
+
+    fn finish(mut self, encoder: Self::Encoder, report: &mut Report) -> Result<CodeViewSections, Infallible> {
+        let Some(mut module) = self.module else { return Ok(CodeViewSections::default()) };
+        let natvis = natvis_entries(&encoder.context());
+        module.globals.extend(shared_globals(&encoder.context(), report));
+        let mut strings = Strings::new();
+        number_shared(&mut module, &mut strings, &mut self.types.bytes);
+
+        let positions = encoder.positions.into_inner().unwrap_or_else(PoisonError::into_inner);
+        let mut out =
+            Groups { comdat_of: self.comdat_of, positions, sections: IndexMap::new(), current: 0, open: None };
+        out.add_symbols(&module.symbols[4..]);
+        out.add_symbols(&module.globals);
+        out.add_subsections(&module.subsections);
+        module.parameter_sizes.sort_unstable();
+        for (start, records) in &module.frame_data {
+            report.omit_many(Omission::FrameRule, records.iter().filter(|data| data.is_none()).count() as u64);
+            out.add_frame_data(*start, records, &module.parameter_sizes, &mut strings);
+        }
+        out.start(None, DEBUG_S_STRINGTABLE).bytes.bytes(&strings.bytes);
+        out.close();
+        let sections = out.sections.into_values().chain([self.types]).collect();
+        Ok(CodeViewSections { sections, natvis })
+    }
 }
 
 /// In an object, ids and types share one table.
@@ -113,7 +168,7 @@ fn address_field(record: Record) -> Option<usize> {
 
 /// A `.debug$S` for each COMDAT, and one for the rest.
 struct Groups<'a> {
-    whole: Whole<'a>,
+    comdat_of: ComdatOf<'a>,
     positions: Vec<Position>,
     sections: IndexMap<Option<Position>, NewSection>,
     current: usize,
@@ -129,7 +184,7 @@ impl Groups<'_> {
     /// Starts a subsection about what lies at a position.
     fn start(&mut self, about: Option<Position>, kind: u32) -> &mut NewSection {
         self.close();
-        let follows = about.and_then(self.whole.comdat_of);
+        let follows = about.and_then(self.comdat_of);
         let entry = self.sections.entry(follows);
         self.current = entry.index();
         let section = entry.or_insert_with(|| NewSection {
@@ -172,7 +227,7 @@ impl Groups<'_> {
             if is_outermost {
                 // As in Microsoft's objects, each procedure has a subsection of its own.
                 let about = address.map(|field| self.position(record.0, field));
-                let shares = !record.is_procedure() && about.and_then(self.whole.comdat_of).is_none();
+                let shares = !record.is_procedure() && about.and_then(self.comdat_of).is_none();
                 if !(std::mem::replace(&mut is_shared, shares) && shares) {
                     self.start(about, DEBUG_S_SYMBOLS);
                 }
@@ -206,21 +261,16 @@ impl Groups<'_> {
 
     fn add_frame_data(
         &mut self,
-        function: &Function,
-        code: &Code,
+        start: Position,
+        records: &[Option<FrameData>],
         parameter_sizes: &[(Range, u32)],
         strings: &mut Strings,
-        report: &mut Report,
     ) {
-        for part in function.ranges().iter() {
-            let all = frame_data(overlapping(&function.frame, part, |rule| rule.range), code);
-            report.omit_many(Omission::FrameRule, all.iter().filter(|data| data.is_none()).count() as u64);
-            if all.iter().any(Option::is_some) {
-                let section = self.start(Some(part.start), DEBUG_S_FRAMEDATA);
-                let out = section.refer(RelocationKind::ImageOffset32, Target::Program(part.start), 0);
-                all.iter()
-                    .flatten()
-                    .for_each(|data| data.put(out, part.start, strings.intern(&data.program), parameter_sizes));
+        if records.iter().any(Option::is_some) {
+            let section = self.start(Some(start), DEBUG_S_FRAMEDATA);
+            let out = section.refer(RelocationKind::ImageOffset32, Target::Program(start), 0);
+            for data in records.iter().flatten() {
+                data.put(out, start, strings.intern(&data.program), parameter_sizes);
             }
         }
     }

@@ -78,7 +78,7 @@ impl Placements {
                 _ => placer.location(range, location),
             };
             match outcome {
-                Ok(()) => report.location_bytes_written += scope.ranges.bytes_within(range),
+                Ok(()) => report.counts.location_bytes_written += scope.ranges.bytes_within(range),
                 Err(reason) => {
                     placer.out.list.truncate(before);
                     placer.partly_lost = None;

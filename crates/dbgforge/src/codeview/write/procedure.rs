@@ -70,8 +70,8 @@ struct FunctionWriter<'w, 'a> {
 pub fn write_function(writer: &mut ModuleWriter, function: &Function, subprograms: &[Subprogram]) {
     let Buffers { mut children, steps, lines, annotations, sites } = std::mem::take(&mut writer.buffers);
     let report = &mut writer.report;
-    report.functions += 1;
-    report.inline_sites += function.calls().count() as u64;
+    report.counts.functions += 1;
+    report.counts.inline_sites += function.calls().count() as u64;
     find_children(function, &mut children, report);
     let part = Range::default();
     let mut out = FunctionWriter { writer, function, subprograms, children, part, steps, lines, annotations, sites };

@@ -153,7 +153,7 @@ impl Run {
     }
 
     fn define(&mut self, tag: &Tag, extent: u64) -> Local {
-        self.report.types += 1;
+        self.report.counts.types += 1;
         self.report.omit_many(Omission::LongName, (tag.name.len() > MAX_NAME_LENGTH).into());
         self.records.add_tag(tag, extent, Some(&mut self.members))
     }

@@ -15,8 +15,8 @@ use super::DeviceCode;
 use super::binary::{Binary, DebugLink, SectionFilter};
 use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
 use super::pe::unwind_table;
-use crate::ErrorKind;
-use crate::model::{Position, Range, Symbol, Text};
+use crate::error::Fault;
+use crate::model::{Position, Range, Symbol, Text, to_hex};
 use crate::support::bytes::{array_at, u16_at, u32_at};
 use crate::target::{Architecture, Platform};
 
@@ -33,10 +33,8 @@ pub fn is_coff(bytes: &[u8]) -> bool {
     matches!(object::FileKind::parse(bytes), Ok(object::FileKind::Coff | object::FileKind::CoffBig))
 }
 
-/// An error's text continues a sentence about the file.
-pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, (ErrorKind, String)> {
-    let damaged = |cause: String| (ErrorKind::Malformed, format!("is damaged: {cause}"));
-    let file = File::parse(&bytes[..]).map_err(|error| damaged(error.to_string()))?;
+pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, Fault> {
+    let file = File::parse(&bytes[..]).map_err(Fault::damaged)?;
     let architecture = match file.architecture() {
         object::Architecture::I386 => Architecture::X86,
         object::Architecture::X86_64 => Architecture::X64,
@@ -51,18 +49,19 @@ pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, (ErrorKind,
             let cause = format!(
                 "is for the processor {other:?}; only x86, x64, little-endian ARM64, NVIDIA and AMDGPU are handled"
             );
-            return Err((ErrorKind::Unsupported, cause));
+            return Err(Fault::unsupported(cause));
         }
     };
-    let placement = Placement::new(&file, architecture).map_err(damaged)?;
+    let placement = Placement::new(&file, architecture).map_err(Fault::damaged)?;
     let mut binary = Binary::empty(placement.layout.clone());
-    binary.symbols = symbols(&file, &placement);
+    binary.symbols = symbols(&file, &placement).into();
     binary.build_id = file.build_id().ok().flatten().map(Vec::from).or(file.mach_uuid().ok().flatten().map(Vec::from));
+    binary.code_id = binary.build_id.as_deref().map(to_hex);
     let link = file.gnu_debuglink().ok().flatten();
     binary.link = link.map(|(name, crc)| DebugLink { name: String::from_utf8_lossy(name).into_owned(), crc });
     binary.supplementary_file = supplementary_file(bytes, &file);
     binary.device_code = file.sections().find_map(|section| DeviceCode::of_section(section.name_bytes().ok()?));
-    load_sections(&mut binary, bytes, &file, placement, is_used).map_err(damaged)?;
+    load_sections(&mut binary, bytes, &file, placement, is_used).map_err(Fault::damaged)?;
     Ok(binary)
 }
 
@@ -155,6 +154,7 @@ fn load_sections(
     }
     file.sections().try_for_each(|section| load_other(binary, bytes, file, &placement, &section))?;
     binary.code.sort_by_key(|(start, _)| *start);
+    binary.unwind_data.sort_by_key(|(start, _)| *start);
     Ok(())
 }
 
@@ -182,8 +182,13 @@ fn load_other(
         }
 
         name if name.starts_with(b".pdata") && layout.platform == Platform::Windows => {
-            let entries = unwind_table(&relocated()?, layout.architecture);
+            let functions = relocated()?;
+            let entries = unwind_table(&functions, layout.architecture);
             binary.unwind_table.iter_mut().for_each(|table| table.extend(&entries));
+            binary.runtime_functions.push(functions);
+        }
+        name if name.starts_with(b".xdata") && layout.platform == Platform::Windows => {
+            binary.unwind_data.extend(relocated().ok().map(|data| (Position(start), data)));
         }
         _ if section.kind() == object::SectionKind::Text
             && matches!(placement.role(section.index()), Role::Program) =>

@@ -50,7 +50,7 @@ impl Image<'_> {
         let (dwarf, symbols) =
             parallel::join(|| parallel::map::<_, _, Result<_, String>>(&used, 1, load), sorted_symbols);
         binary.dwarf = dwarf?;
-        binary.symbols = symbols;
+        binary.symbols = symbols.into();
         let is_code = SectionHeader::CODE | SectionHeader::EXECUTE;
         let code = self.program_sections().filter(|code| code.header.flags & is_code != 0 && !code.data.is_empty());
         binary.code = code.map(|code| (Position(code.header.rva.into()), file.slice_ref(code.data))).collect();
@@ -61,6 +61,11 @@ impl Image<'_> {
         let table =
             self.directory(Directory::Exceptions).and_then(|(rva, size)| self.bytes_at(rva)?.get(..size as usize));
         binary.unwind_table = Some(unwind_table(table.unwrap_or_default(), self.architecture));
+        binary.runtime_functions.extend(table.map(|table| file.slice_ref(table)));
+        let held = self.program_sections().filter(|section| !section.data.is_empty());
+        binary.unwind_data = held.map(|data| (Position(data.header.rva.into()), file.slice_ref(data.data))).collect();
+        binary.debug_id = self.pdb_record().map(|record| record.identity);
+        binary.code_id = Some(self.code_id());
         binary.link = self.debug_link();
         Ok(binary)
     }

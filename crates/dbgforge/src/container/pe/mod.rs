@@ -13,7 +13,7 @@ pub use edit::{Edit, Edited};
 
 use super::DebugLink;
 use super::coff::{Coff, FILE_HEADER_SIZE, Section, SectionHeader, architecture_of, part};
-use crate::ErrorKind;
+use crate::error::Fault;
 use crate::model::{Layout, Position, Range};
 use crate::support::bytes::{array_at, u16_at, u32_at, until_zero};
 use crate::target::{Architecture, Platform};
@@ -52,20 +52,21 @@ pub struct Image<'a> {
 impl<'a> Image<'a> {
     pub const EXTENSIONS: [&'static str; 10] = ["exe", "dll", "sys", "drv", "ocx", "cpl", "scr", "ax", "pyd", "node"];
 
-    /// An error's text continues a sentence about the file.
-    pub fn parse(file: &'a [u8]) -> Result<Self, (ErrorKind, String)> {
-        let malformed = |cause| (ErrorKind::Malformed, cause);
+    pub fn parse(file: &'a [u8]) -> Result<Self, Fault> {
         if !file.starts_with(b"MZ") {
-            return Err(malformed(format!("is not a Windows image (EXE or DLL): {}", describe_other(file))));
+            return Err(Fault::malformed(format_args!(
+                "is not a Windows image (EXE or DLL): {}",
+                describe_other(file)
+            )));
         }
-        let signature = u32_at(part(file, 0, 64, "the DOS header").map_err(malformed)?, 60).unwrap_or(0) as usize;
-        if part(file, signature, 4, "the PE signature").map_err(malformed)? != b"PE\0\0" {
-            return Err(malformed(format!(
+        let signature = u32_at(part(file, 0, 64, "the DOS header")?, 60).unwrap_or(0) as usize;
+        if part(file, signature, 4, "the PE signature")? != b"PE\0\0" {
+            return Err(Fault::malformed(format_args!(
                 "is not a Windows image (EXE or DLL): byte {signature} has no PE signature"
             )));
         }
         let header_offset = signature + 4;
-        let coff = Coff::parse(file, header_offset).map_err(malformed)?;
+        let coff = Coff::parse(file, header_offset)?;
         let architecture = architecture_of(coff.machine)?;
         let optional = coff.optional_header;
         let (base, directories_offset) = match u16_at(optional, 0) {
@@ -75,7 +76,7 @@ impl<'a> Image<'a> {
         };
         let Some(base) = base.filter(|_| optional.len() >= directories_offset) else {
             let offset = header_offset + FILE_HEADER_SIZE;
-            return Err(malformed(format!("is damaged: byte {offset} has no optional header")));
+            return Err(Fault::malformed(format_args!("is damaged: byte {offset} has no optional header")));
         };
         let mut image = Self { file, coff, architecture, base, header_offset, directories_offset, program: Vec::new() };
         // GNU ld puts debug sections that it does not know at any address.
@@ -86,7 +87,10 @@ impl<'a> Image<'a> {
         if let Some((first, next)) =
             neighbours.find(|(first, next)| first.header.virtual_end() > u64::from(next.header.rva))
         {
-            return Err(malformed(format!("is damaged: section {} reaches into {}", first.name, next.name)));
+            return Err(Fault::malformed(format_args!(
+                "is damaged: section {} reaches into {}",
+                first.name, next.name
+            )));
         }
         drop(neighbours);
         Ok(image)
@@ -128,8 +132,9 @@ impl<'a> Image<'a> {
         self.coff.sections.iter().any(|section| section.debug_name() == Some("info") && !section.data.is_empty())
     }
 
-    pub fn time_stamp(&self) -> u32 {
-        u32_at(self.file, self.header_offset + 4).unwrap_or(0)
+    /// Its time stamp and size, as symbol servers spell them.
+    pub fn code_id(&self) -> String {
+        format!("{:08X}{:x}", u32_at(self.file, self.header_offset + 4).unwrap_or(0), self.size_in_memory())
     }
 
     pub fn size_in_memory(&self) -> u32 {

@@ -3,7 +3,6 @@
 use gimli::constants::*;
 use smallvec::SmallVec;
 
-use super::Detail;
 use super::abbrev::Attr;
 use super::cursor::{Cursor, Damage};
 use super::entry::Entry;
@@ -75,7 +74,8 @@ pub struct Evaluator<'a> {
     pub frame_base: Option<Address>,
     /// What the producer means by the stack pointer, if not the register; that too may be unknown.
     pub stack_pointer: Option<Option<Address>>,
-    pub detail: Detail,
+    /// Whether what is none of the plain cases becomes [`Location::Computed`].
+    pub computes: bool,
     /// What the variable's entry says, as PTX's do.
     pub space: Option<AddressSpace>,
 }
@@ -93,7 +93,7 @@ struct Partial {
 impl<'a> Evaluator<'a> {
     /// For expressions outside a function's frame.
     pub fn new(unit: &'a Unit<'a>, layout: &'a Layout) -> Self {
-        Self { unit, layout, frame_base: None, stack_pointer: None, detail: Detail::Plain, space: None }
+        Self { unit, layout, frame_base: None, stack_pointer: None, computes: false, space: None }
     }
 
     pub fn space_of(entry: &Entry, layout: &Layout) -> Option<AddressSpace> {
@@ -112,7 +112,7 @@ impl<'a> Evaluator<'a> {
         let mut lost = None;
         let mut start = 0;
         let or_computed = |reason, operations: &[u8]| {
-            let translated = (self.detail == Detail::Full).then(|| self.translate(operations)).flatten();
+            let translated = self.computes.then(|| self.translate(operations)).flatten();
             translated.map(|expression| Some(Location::Computed(Box::new(expression)))).ok_or(reason)
         };
         while !cursor.is_at_end() {

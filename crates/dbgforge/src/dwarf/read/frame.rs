@@ -5,7 +5,7 @@ use super::cursor::Result;
 use super::entry::{Entry, Value};
 use super::expression::Evaluator;
 use super::lines::FunctionLines;
-use super::{Program, lists};
+use super::{Context, lists};
 use crate::model::*;
 use crate::target::Architecture;
 use crate::unwind::settled_depth;
@@ -23,7 +23,7 @@ pub struct Frame {
 impl Frame {
     pub fn read(
         function: &Entry,
-        Program { layout, code, .. }: Program,
+        Context { layout, code, .. }: Context,
         ranges: &RangeSet,
         lines: &mut FunctionLines,
         rules: &[FrameRule],

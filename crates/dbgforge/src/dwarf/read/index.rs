@@ -1,6 +1,5 @@
 //! Everything that reading one unit needs to know of the others.
 
-use super::Detail;
 use super::abbrev::Attr;
 use super::entry::{Entry, EntryRef};
 use super::names::Names;
@@ -15,7 +14,6 @@ pub struct Index<'a> {
     pub layout: &'a Layout,
     /// Sorted.
     pub symbols: &'a [Symbol],
-    pub detail: Detail,
     pub outlines: Vec<Outline>,
     /// For each unit, the merged type of each node.
     pub type_ids: Vec<Vec<TypeId>>,

@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use super::Detail;
 use super::cursor::Result;
 use super::line_program::{FileTable, LineProgram, Row};
 use super::units::Unit;
 use crate::model::{File, FileId, Layout, Position, Range, RangeSet, SourceLine, path};
+use crate::program::Needs;
 
 /// The code that each sequence of the unit's line table covers.
 pub fn sequence_ranges(unit: &Unit, layout: &Layout) -> Result<Vec<Range>> {
@@ -36,6 +36,7 @@ pub struct Files<'a> {
     directory: &'a str,
     table: FileTable<'a>,
     pub has_columns: bool,
+    has_text: bool,
     ids: Vec<Option<FileId>>,
     pub used: Vec<File>,
 }
@@ -56,7 +57,7 @@ impl Files<'_> {
         let [directory, name] = [directory, entry.name].map(<[u8]>::to_str_lossy);
         // Directory 0 is the unit's own, and must not be appended to itself when it is relative.
         let outer = if directory == self.directory { "" } else { self.directory };
-        let text = (self.has_columns && !entry.source.is_empty()).then(|| entry.source.to_str_lossy().into());
+        let text = (self.has_text && !entry.source.is_empty()).then(|| entry.source.to_str_lossy().into());
         self.used.push(File { path: path::join(&[outer, &directory, &name]), md5: entry.md5, text });
         self.ids[index] = Some(FileId::new(self.used.len() - 1));
         self.ids[index]
@@ -91,7 +92,7 @@ pub struct FunctionLines {
 }
 
 impl Rows {
-    pub fn read(unit: &Unit, layout: &Layout, detail: Detail) -> Result<Self> {
+    pub fn read(unit: &Unit, layout: &Layout, needs: Needs) -> Result<Self> {
         let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
         let mut rows = Vec::<Row>::with_capacity(program.size() / 4);
         let mut sequences = Vec::new();
@@ -101,7 +102,7 @@ impl Rows {
             match &mut rows[first..] {
                 [.., last] if last.address > row.address => {}
                 // GCC writes many rows without code. The first two at an address tell where a prologue ends.
-                [.., same, _, last] if same.address == row.address && detail == Detail::Plain => {
+                [.., same, _, last] if same.address == row.address && !needs.columns => {
                     *last = Row { ends_prologue: last.ends_prologue || row.ends_prologue, ..*row }
                 }
                 _ => rows.push(*row),
@@ -135,18 +136,18 @@ impl Rows {
 }
 
 impl<'a> LineTable<'a> {
-    pub fn new(unit: &'a Unit<'a>, rows: Arc<Rows>, layout: &Layout, detail: Detail) -> Result<Self> {
+    pub fn new(unit: &'a Unit<'a>, rows: Arc<Rows>, layout: &Layout, needs: Needs) -> Result<Self> {
         let Some(program) = LineProgram::of(unit)? else { return Ok(Self::default()) };
         let table = program.file_table()?;
-        let has_columns = detail == Detail::Full;
         let files = Files {
             directory: &unit.directory,
-            has_columns,
+            has_columns: needs.columns,
+            has_text: needs.source_text,
             ids: vec![None; table.files.len()],
             table,
             used: Vec::new(),
         };
-        Ok(Self { files, base: layout.base, rows, has_statements: detail == Detail::Full })
+        Ok(Self { files, base: layout.base, rows, has_statements: needs.columns })
     }
 
     pub fn of_function(&mut self, ranges: &RangeSet, entry: Position, declared_line: u32) -> FunctionLines {

@@ -35,6 +35,7 @@ mod unit;
 mod units;
 mod variables;
 
+use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -49,63 +50,56 @@ use self::slices::{Slice, slices};
 pub use self::split::{Opened, SplitFile};
 use self::understood::Leniency;
 pub use self::understood::attribute_named;
+use crate::convert::Driver;
 use crate::model::merge::{Part, merge};
-use crate::model::{Function, GlobalNames, Layout, PartialUnit, Range, RangeSet, Symbol, TypeTable, Unit};
-use crate::source::Source;
+use crate::model::{Function, GlobalNames, Layout, PartialUnit, Range, Symbol, TypeTable, Unit};
+use crate::program::{Needs, Source};
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
-/// How much of the DWARF reaches the model.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Detail {
-    /// No columns, linkage names, computed locations or findings, which a PDB has no use for.
-    Plain,
-    Full,
+#[derive(Clone, Default)]
+pub struct Options {
+    /// Attributes to pass over, although they are not understood.
+    pub ignored_attributes: Vec<gimli::DwAt>,
+    /// Gives a huge unit as several, each a continuation of the one before, so that they can be converted in parallel.
+    pub cuts_units: bool,
 }
 
 /// What the DWARF describes.
 #[derive(Clone, Copy)]
-pub struct Program<'a> {
+pub struct Context<'a> {
     pub layout: &'a Layout,
     /// Sorted. They name the code that has lines and no function.
     pub symbols: &'a [Symbol],
     pub frames: &'a CallFrames,
     pub code: &'a Code,
-    pub detail: Detail,
-    /// Attributes to pass over, although they are not understood.
-    pub ignored_attributes: &'a [gimli::DwAt],
+    pub options: &'a Options,
 }
 
 pub struct Reader<'a> {
     index: Index<'a>,
-    pub program: Program<'a>,
+    pub context: Context<'a>,
     owned: Vec<Owned>,
     /// Of the units that are sound and are not type units.
     readable: Vec<Slice>,
     pub types: TypeTable,
-    /// The code that some unit describes.
-    pub described: RangeSet,
 }
 
 impl<'a> Reader<'a> {
-    /// `on_progress` hears the share of this work that is done.
-    pub fn new(
-        opened: Opened<'a>,
-        program: Program<'a>,
-        on_progress: impl Fn(f64) + Sync,
-        report: &mut Report,
-    ) -> Self {
-        let Program { layout, symbols, .. } = program;
-        let leniency =
-            Leniency { ignored: program.ignored_attributes.to_vec(), has_address_spaces: layout.architecture.is_gpu() };
+    pub fn new(opened: Opened<'a>, context: Context<'a>, driver: &Driver, report: &mut Report) -> Self {
+        let Context { layout, symbols, .. } = context;
+        let leniency = Leniency {
+            ignored: context.options.ignored_attributes.clone(),
+            has_address_spaces: layout.architecture.is_gpu(),
+        };
         let dwarf = opened.into_dwarf(leniency, report);
-        report.end_phase("open");
+        driver.end_phase("open");
         let scratches: Vec<Mutex<Part>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
         let scanned = AtomicUsize::new(0);
         let scan_unit = |unit| {
             let scratch = &scratches[rayon::current_thread_index().unwrap_or(0)];
-            let scan = scan::scan(&dwarf, unit, program, &mut scratch.lock().unwrap_or_else(PoisonError::into_inner));
-            on_progress(0.5 * scanned.fetch_add(1, Ordering::Relaxed) as f64 / dwarf.units.len() as f64);
+            let scan = scan::scan(&dwarf, unit, context, &mut scratch.lock().unwrap_or_else(PoisonError::into_inner));
+            driver.tell(0.5 * scanned.fetch_add(1, Ordering::Relaxed) as f64 / dwarf.units.len() as f64);
             scan
         };
         let scans: Vec<_> = dwarf.units.par_iter().with_max_len(1).map(scan_unit).collect();
@@ -122,47 +116,29 @@ impl<'a> Reader<'a> {
             code.push(scan.code);
         }
         drop(scratches);
-        report.end_phase("scan");
+        driver.end_phase("scan");
         let merge_types = || {
             let complete = |(unit, graph)| graph::complete(&dwarf, &outlines, unit as u32, graph);
             let parts = graphs.into_par_iter().enumerate().with_max_len(1).map(complete).collect();
-            on_progress(0.55);
+            driver.tell(0.55);
             merge(parts)
         };
-        let (merged, (owned, described)) = rayon::join(merge_types, || ownership::assign(code, symbols));
-        on_progress(0.6);
-        report.end_phase("merge types");
+        let (merged, owned) = rayon::join(merge_types, || ownership::assign(code, symbols));
+        driver.tell(0.6);
+        driver.end_phase("merge types");
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
-        let index = Index { dwarf, layout, symbols, detail: program.detail, outlines, type_ids: merged.ids };
-        let types = types::read(&index, &merged.originals, |share| on_progress(0.6 + 0.4 * share), report);
-        report.end_phase("read types");
-        let readable = readable.into_iter().flat_map(|unit| slices(&index, unit, &owned[unit as usize])).collect();
-        Self { index, program, owned, readable, types, described }
-    }
-
-    /// The names of all globals, without reading their units.
-    pub fn global_names(&self) -> GlobalNames {
-        let of_unit = |unit| variables::global_names(&self.index, unit as u32);
-        let names: Vec<_> = (0..self.index.outlines.len()).into_par_iter().map(of_unit).collect();
-        names.into_iter().flatten().collect()
-    }
-
-    /// Frees the tables on another thread. They have millions of parts, and no one needs to wait for that.
-    pub fn discard(self) {
-        let tables = (self.types, self.index.outlines, self.index.type_ids, self.owned);
-        rayon::spawn(|| drop(tables));
+        let index = Index { dwarf, layout, symbols, outlines, type_ids: merged.ids };
+        let types = types::read(&index, &merged.originals, |share| driver.tell(0.6 + 0.4 * share), report);
+        driver.end_phase("read types");
+        let readable = readable
+            .into_iter()
+            .flat_map(|unit| slices(&index, unit, &owned[unit as usize], context.options))
+            .collect();
+        Self { index, context, owned, readable, types }
     }
 }
 
 impl Source for Reader<'_> {
-    fn layout(&self) -> &Layout {
-        self.program.layout
-    }
-
-    fn symbols(&self) -> &[Symbol] {
-        self.program.symbols
-    }
-
     fn types(&self) -> &TypeTable {
         &self.types
     }
@@ -177,28 +153,36 @@ impl Source for Reader<'_> {
         self.readable.len()
     }
 
-    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
+    fn unit(&self, number: usize, needs: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
         let mut functions = Vec::new();
-        let (unit, report) = self.stream(number, &mut |_, function| functions.push(function));
-        (unit.map(|unit| Unit { functions, ..unit }), report)
+        let unit = self.stream(number, needs, &mut |_, function| functions.push(std::mem::take(function)), report)?;
+        Some(Cow::Owned(Unit { functions, ..unit.into_owned() }))
     }
 
-    fn stream(&self, number: usize, each: &mut dyn FnMut(PartialUnit, Function)) -> (Option<Unit>, Report) {
+    fn stream(
+        &self,
+        number: usize,
+        needs: Needs,
+        each: &mut dyn FnMut(PartialUnit, &mut Function),
+        report: &mut Report,
+    ) -> Option<Cow<'_, Unit>> {
         let slice = &self.readable[number];
         let whole = &self.index.dwarf.units[slice.unit as usize];
-        match unit::read(self, slice, each) {
-            Ok((unit, mut report)) => {
-                whole
-                    .take_lacking_string()
-                    .inspect(|damage| damage.report_skipped(&format!("a name in {}", whole.title()), &mut report));
-                (Some(unit), report)
-            }
-            Err(damage) => {
-                let mut report = Report::default();
-                lose_unit(&whole.title(), &damage, &mut report);
-                (None, report)
-            }
+        let read = unit::read(self, slice, needs, each);
+        let (unit, of_unit) = read.map_err(|damage| lose_unit(&whole.title(), &damage, report)).ok()?;
+        report.absorb(of_unit);
+        if let Some(damage) = whole.take_lacking_string() {
+            damage.report_skipped(&format!("a name in {}", whole.title()), report);
         }
+        Some(Cow::Owned(unit))
+    }
+
+    fn global_names(&self) -> GlobalNames {
+        let of_unit = |unit| variables::global_names(&self.index, unit as u32);
+        let lists: Vec<_> = (0..self.index.outlines.len()).into_par_iter().map(of_unit).collect();
+        let mut names = GlobalNames::default();
+        lists.into_iter().flatten().for_each(|(name, is_external)| names.add(name, is_external));
+        names
     }
 }
 

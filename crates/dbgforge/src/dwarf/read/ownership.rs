@@ -27,8 +27,8 @@ impl Owned {
     }
 }
 
-/// `symbols` are sorted. Also returns all the code that is described.
-pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet) {
+/// `symbols` are sorted.
+pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> Vec<Owned> {
     let mut owned: Vec<Owned> = units.iter().map(|_| Owned::default()).collect();
     let mut claims = Vec::new();
     for (unit, code) in (0u32..).zip(&units) {
@@ -67,11 +67,10 @@ pub fn assign(mut units: Vec<Code>, symbols: &[Symbol]) -> (Vec<Owned>, RangeSet
     stubs.sort_by_key(|(range, _)| range.start);
     stubs.dedup_by_key(|(range, _)| range.start);
     make_disjoint(&mut stubs);
-    let described = in_functions.iter().chain(stubs.iter().map(|&(range, _)| range)).collect();
     for (range, (unit, symbol)) in stubs {
         owned[unit].stubs.push((range, symbol));
     }
-    (owned, described)
+    owned
 }
 
 /// Free Pascal lets a function's range reach into the next, which a symbol shows to start there. `claims` are sorted.

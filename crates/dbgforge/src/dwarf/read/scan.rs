@@ -9,7 +9,7 @@ use super::headers::MAX_PADDING;
 use super::outline::{NamedScope, Outline};
 use super::template_names::{is_template_parameter, lacks_arguments};
 use super::units::{Dwarf, Unit};
-use super::{Program, graph, lines, lists, shape};
+use super::{Context, graph, lines, lists, shape};
 use crate::model::merge::{Identity, Node, NodeRef, Part};
 use crate::model::{CallingConvention, Language, Range};
 use crate::support::fingerprint::Fingerprint;
@@ -67,7 +67,7 @@ struct Open {
 
 struct Scanner<'a> {
     dwarf: &'a Dwarf<'a>,
-    program: Program<'a>,
+    context: Context<'a>,
     /// Whether an entry's name is all of it, with its template arguments.
     has_whole_names: bool,
     scan: Scan,
@@ -80,17 +80,17 @@ struct Scanner<'a> {
 }
 
 /// The graph grows in `scratch`, which serves many units, and then gets memory of its exact size.
-pub fn scan(dwarf: &Dwarf, unit: &Unit, program: Program, scratch: &mut Part) -> Result<Scan> {
-    let scan = scan_once(dwarf, unit, program, true, scratch)?;
+pub fn scan(dwarf: &Dwarf, unit: &Unit, context: Context, scratch: &mut Part) -> Result<Scan> {
+    let scan = scan_once(dwarf, unit, context, true, scratch)?;
     // That names lack their template arguments shows only after they have been used.
-    if scan.outline.bare_templates.is_empty() { Ok(scan) } else { scan_once(dwarf, unit, program, false, scratch) }
+    if scan.outline.bare_templates.is_empty() { Ok(scan) } else { scan_once(dwarf, unit, context, false, scratch) }
 }
 
-fn scan_once(dwarf: &Dwarf, unit: &Unit, program: Program, has_whole_names: bool, scratch: &mut Part) -> Result<Scan> {
+fn scan_once(dwarf: &Dwarf, unit: &Unit, context: Context, has_whole_names: bool, scratch: &mut Part) -> Result<Scan> {
     let root = unit.root_entry()?;
     let mut scanner = Scanner {
         dwarf,
-        program,
+        context,
         has_whole_names,
         scan: Scan::default(),
         pending: Vec::new(),
@@ -161,7 +161,7 @@ fn scan_once(dwarf: &Dwarf, unit: &Unit, program: Program, has_whole_names: bool
     scanner.name_by_typedefs();
     scanner.scan.outline.shrink_to_fit();
     if !unit.is_type_unit() {
-        scanner.scan.code.sequences = lines::sequence_ranges(unit, program.layout)?;
+        scanner.scan.code.sequences = lines::sequence_ranges(unit, context.layout)?;
     }
     Ok(scanner.scan)
 }
@@ -352,7 +352,7 @@ impl Scanner<'_> {
         if entry.has_code() {
             let function = self.scan.outline.functions.len() as u32;
             self.scan.outline.functions.push(entry.offset);
-            lists::code_ranges(entry, self.program.layout, |range| self.scan.code.functions.push((range, function)))?;
+            lists::code_ranges(entry, self.context.layout, |range| self.scan.code.functions.push((range, function)))?;
         }
         // Only the first description of a function has its signature as the source gives it.
         if entry.has(Attr::Origin) || entry.has(Attr::Specification) {
@@ -369,7 +369,7 @@ impl Scanner<'_> {
     }
 
     fn mix_convention(&mut self, entry: &Entry, node: Option<u32>) {
-        match shape::convention(entry, self.program.layout, self.program.symbols) {
+        match shape::convention(entry, self.context.layout, self.context.symbols) {
             CallingConvention::C => {}
             // GCC does not state it of a method, and its methods must still merge with clang's.
             CallingConvention::Thiscall if entry.tag() == DW_TAG_subprogram => {}
@@ -406,7 +406,7 @@ impl Scanner<'_> {
     fn derived_type(&mut self, entry: &Entry, open: &mut Open) {
         let hash = tag_hash(entry.tag());
         let hash = match entry.tag() {
-            DW_TAG_base_type => shape::primitive(entry, self.program.layout.architecture).map_or(hash, |primitive| {
+            DW_TAG_base_type => shape::primitive(entry, self.context.layout.architecture).map_or(hash, |primitive| {
                 hash.with_bytes(primitive.name.as_bytes())
                     .with(u64::from(primitive.size) << 8 | primitive.encoding as u64)
             }),

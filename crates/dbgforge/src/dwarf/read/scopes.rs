@@ -226,7 +226,7 @@ impl<'a> ScopeReader<'_, 'a> {
         }
         for variable in &mut scope.variables {
             self.unit.variables.follow_escape(variable);
-            self.unit.report.location_bytes_read +=
+            self.unit.report.counts.location_bytes_read +=
                 variable.locations.iter().map(|&(range, _)| scope.ranges.bytes_within(range)).sum::<u64>();
         }
         memory.has_instance.truncate(open.first_instance);

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::Reader;
 use super::abbrev::Attr;
 use super::cursor::Result;
 use super::entry::{Entry, EntryRef};
@@ -12,8 +13,8 @@ use super::names::{Names, describe};
 use super::scopes::{self, Scratch};
 use super::slices::Slice;
 use super::variables::VariableReader;
-use super::{Detail, Reader};
 use crate::model::*;
+use crate::program::Needs;
 use crate::{Omission, Report, Rule};
 
 pub struct UnitReader<'a> {
@@ -24,30 +25,40 @@ pub struct UnitReader<'a> {
     /// How many scopes of the current function have code outside it.
     pub outside_function: u64,
     reader: &'a Reader<'a>,
+    needs: Needs,
     number: u32,
     names: Names<'a>,
     subprograms: Vec<Subprogram>,
 }
 
 /// Gives `each` the functions, by rising address, and returns the rest.
-pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(PartialUnit, Function)) -> Result<(Unit, Report)> {
+pub fn read(
+    reader: &Reader,
+    slice: &Slice,
+    needs: Needs,
+    each: &mut dyn FnMut(PartialUnit, &mut Function),
+) -> Result<(Unit, Report)> {
     let index = &reader.index;
     let number = slice.unit;
     let source = &index.dwarf.units[number as usize];
     let outline = &index.outlines[number as usize];
     let owned = &reader.owned[number as usize];
     let has_code = !owned.functions.is_empty() || !owned.stubs.is_empty();
-    let read_rows = || Rows::read(source, index.layout, index.detail).map(Arc::new);
-    let rows = || slice.rows.as_ref().map_or_else(read_rows, |shared| shared.get_or_init(read_rows).clone());
+    let read_rows = || Rows::read(source, index.layout, needs).map(Arc::new);
+    let rows = || match &slice.rows {
+        Some(shared) if !needs.columns => shared.get_or_read(read_rows),
+        _ => read_rows(),
+    };
     let mut unit = UnitReader {
         index,
-        lines: if has_code {
-            LineTable::new(source, rows()?, index.layout, index.detail)?
-        } else {
-            LineTable::default()
+        lines: if has_code { LineTable::new(source, rows()?, index.layout, needs)? } else { LineTable::default() },
+        variables: VariableReader {
+            index,
+            types: &reader.types,
+            computes: needs.computed_locations,
+            locations: Vec::new(),
         },
-        variables: VariableReader { index, types: &reader.types, locations: Vec::new() },
-
+        needs,
         report: Report::default(),
         outside_function: 0,
         reader,
@@ -82,19 +93,19 @@ pub fn read(reader: &Reader, slice: &Slice, each: &mut dyn FnMut(PartialUnit, Fu
 
     let claims =
         owned.functions[slice.claims.clone()].chunk_by(|a, b| a.1 == b.1).map(|claims| (claims[0].0, claims, None));
-    let stubs = owned.stubs.iter().filter(|_| slice.is_first()).map(|&(range, symbol)| (range, &[][..], symbol));
+    let stubs = slice.stubs(owned).iter().map(|&(range, symbol)| (range, &[][..], symbol));
     let mut code: Vec<_> = claims.chain(stubs).collect();
     code.sort_unstable_by_key(|(first, ..)| first.start);
     let mut memory = Scratch::default();
     for (first, claims, symbol) in code {
-        let function = match claims {
+        let mut function = match claims {
             [] => unit.stub(first, symbol),
             [(_, index), ..] => {
                 let entry = entry_at(outline.functions[*index as usize])?;
                 unit.function(&mut memory, &entry, first.start, claims.iter().map(|claim| claim.0).collect())?
             }
         };
-        each(PartialUnit { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, function);
+        each(PartialUnit { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, &mut function);
     }
     for File { path, .. } in &unit.lines.files.used {
         if path.contains(char::REPLACEMENT_CHARACTER) {
@@ -118,8 +129,8 @@ impl<'a> UnitReader<'a> {
         let owned = &self.reader.owned[self.number as usize];
         let padded = ranges.iter().chain(ranges.iter().filter_map(|range| owned.padding_behind(range))).collect();
         let mut lines = self.lines.of_function(&padded, start, declared_line);
-        let rules = self.reader.program.frames.rules_in(&ranges);
-        let frame = Frame::read(entry, self.reader.program, &ranges, &mut lines, &rules)?;
+        let rules = self.reader.context.frames.bases_in(&ranges);
+        let frame = Frame::read(entry, self.reader.context, &ranges, &mut lines, &rules)?;
         let mut scopes = scopes::read(self, memory, entry, ranges, &frame)?;
         let mut outside = std::mem::take(&mut self.outside_function);
         grow_around_children(&mut scopes, |_, _| outside += 1);
@@ -134,7 +145,7 @@ impl<'a> UnitReader<'a> {
     }
 
     fn note_outside(&mut self, entry: &Entry, subprogram: SubprogramId, scopes: u64) {
-        if scopes > 0 && self.index.detail == Detail::Full {
+        if scopes > 0 && self.needs.findings {
             let name = self.subprograms[subprogram.index()].name.full();
             self.report.find(
                 Rule::RangeOutsideScope,
@@ -145,7 +156,7 @@ impl<'a> UnitReader<'a> {
     }
 
     fn stub(&mut self, range: Range, symbol: Option<usize>) -> Function {
-        let symbol = symbol.map(|symbol| &self.reader.program.symbols[symbol]);
+        let symbol = symbol.map(|symbol| &self.reader.context.symbols[symbol]);
         let name = Symbol::name_of_code(symbol, range.start, self.index.layout);
         self.subprograms.push(Subprogram::named(name));
         let mut function = Function::bare(SubprogramId::new(self.subprograms.len() - 1), range);
@@ -170,7 +181,11 @@ impl<'a> UnitReader<'a> {
         let name = self.names.qualified(&described, linkage_name)?;
         self.subprograms.push(Subprogram {
             name: name.unwrap_or_else(|| QualifiedName::new("", "<unnamed>", Language::Other)),
-            linkage_name: text_of(linkage_name.filter(|_| self.index.detail == Detail::Full).unwrap_or_default()),
+            linkage_name: if self.needs.linkage_names {
+                text_of(linkage_name.unwrap_or_default())
+            } else {
+                Text::default()
+            },
             signature: self.index.type_at(described.first_declaration.at()),
             declared_at: file.flatten().zip(line).and_then(|(file, line)| self.lines.files.source_line(file, line, 0)),
             is_external,

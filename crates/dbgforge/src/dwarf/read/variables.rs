@@ -28,6 +28,8 @@ struct Declaration<'a> {
 pub struct VariableReader<'a> {
     pub index: &'a Index<'a>,
     pub types: &'a TypeTable,
+    /// As in [`Evaluator`].
+    pub computes: bool,
     /// A variable's locations grow here, and then get memory of their exact size.
     pub locations: Vec<(Range, Location)>,
 }
@@ -121,7 +123,7 @@ impl<'a> VariableReader<'a> {
                     layout: self.index.layout,
                     frame_base,
                     stack_pointer: frame.stack_pointer,
-                    detail: self.index.detail,
+                    computes: self.computes,
                     space: Evaluator::space_of(entry, self.index.layout),
                 };
                 match evaluator.locate(expression, self.types.size(variable.ty).unwrap_or(u64::MAX)) {
@@ -134,7 +136,7 @@ impl<'a> VariableReader<'a> {
                     },
                     Err(reason) => {
                         report.omit(reason);
-                        report.location_bytes_read += scope.bytes_within(range);
+                        report.counts.location_bytes_read += scope.bytes_within(range);
                     }
                 }
             };

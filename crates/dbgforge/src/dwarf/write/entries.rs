@@ -42,13 +42,13 @@ pub struct Entries {
     has_types: bool,
     files: FileNumbers,
     /// Overrules `files`, unless it is empty.
-    file_numbers: Vec<u64>,
+    pub file_numbers: Vec<u64>,
     offsets: Vec<usize>,
     references: Vec<Reference>,
 }
 
 impl Entries {
-    pub fn new(form: Form, types: usize, file_numbers: Vec<u64>) -> Self {
+    pub fn new(form: Form, types: usize) -> Self {
         Self {
             form,
             info: form.section(Part::Info),
@@ -59,7 +59,7 @@ impl Entries {
             unit: 0,
             has_types: false,
             files: FileNumbers::default(),
-            file_numbers,
+            file_numbers: Vec::new(),
             offsets: vec![0; types],
             references: Vec::new(),
         }

@@ -7,7 +7,7 @@ use hashbrown::HashMap;
 
 use super::entries::Label;
 use super::expression::Encoder;
-use super::{Form, Part, Writer};
+use super::{Form, Part, UnitWriter};
 use crate::Omission;
 use crate::model::*;
 use crate::support::bytes::Put;
@@ -57,8 +57,8 @@ fn spaces_of(location: &Location) -> impl Iterator<Item = AddressSpace> {
     location.parts().filter_map(|part| if let Location::InSpace(space, _) = part { Some(*space) } else { None })
 }
 
-impl<'a> Writer<'a> {
-    pub(super) fn functions_and_globals(&mut self, unit: &'a Unit) {
+impl<'p> UnitWriter<'p> {
+    pub(super) fn functions_and_globals(&mut self, unit: &Unit) {
         let mut inlinees = HashMap::new();
         for scope in unit.functions.iter().flat_map(|function| &function.scopes) {
             if let ScopeKind::Inlined { callee, .. } = scope.kind {
@@ -89,7 +89,7 @@ impl<'a> Writer<'a> {
         }
     }
 
-    fn start_subprogram(&mut self, subprogram: &'a Subprogram) -> Option<&'a Signature> {
+    fn start_subprogram(&mut self, subprogram: &Subprogram) -> Option<&'p Signature> {
         let &Subprogram { ref name, ref linkage_name, signature, declared_at, is_external } = subprogram;
         let is_declared =
             self.scopes.define(DW_TAG_subprogram, name, (signature, linkage_name), self.types, &mut self.out);
@@ -104,7 +104,7 @@ impl<'a> Writer<'a> {
         Some(signature)
     }
 
-    fn inlinee(&mut self, subprogram: &'a Subprogram, call: &'a Scope) -> Inlinee<'a> {
+    fn inlinee<'a>(&mut self, subprogram: &Subprogram, call: &'a Scope) -> Inlinee<'a> {
         let mut inlinee = Inlinee { label: self.out.new_label(false), parameters: HashMap::new() };
         let signature = self.start_subprogram(subprogram);
         self.out.bind(inlinee.label).number(DW_AT_inline, DW_INL_inlined.0.into());
@@ -132,7 +132,7 @@ impl<'a> Writer<'a> {
         self.further_parameters(signature);
     }
 
-    fn function(&mut self, body: &Body<'a, '_>, subprogram: &'a Subprogram) {
+    fn function(&mut self, body: &Body, subprogram: &Subprogram) {
         let signature = self.start_subprogram(subprogram);
         let Function { scopes, has_own_convention, .. } = body.function;
         self.code(body, &scopes[0].ranges);
@@ -170,7 +170,7 @@ impl<'a> Writer<'a> {
         self.out.close();
     }
 
-    fn start_scope<'i>(&mut self, body: &Body<'a, 'i>, scope: &Scope) -> Option<&'i Inlinee<'a>> {
+    fn start_scope<'a, 'i>(&mut self, body: &Body<'a, 'i>, scope: &Scope) -> Option<&'i Inlinee<'a>> {
         let mut inlinee = None;
         if let ScopeKind::Inlined { callee, call } = scope.kind {
             self.out

@@ -10,6 +10,9 @@ mod lists;
 mod scopes;
 mod types;
 
+use std::borrow::Cow;
+use std::convert::Infallible;
+
 use gimli::constants::*;
 
 use self::entries::Entries;
@@ -17,8 +20,10 @@ use self::lists::Lists;
 use self::scopes::Scopes;
 use self::types::TypeQueue;
 use crate::Report;
-use crate::container::{NewSection, RelocationKind, SectionKind, Target, without_empty};
+use crate::container::{ComdatOf, NewSection, RelocationKind, SectionKind, Target};
+use crate::convert::{WholeUnits, Writer};
 use crate::model::*;
+use crate::program::{Needs, Program};
 use crate::support::bytes::{Put, set_u32};
 use crate::target::{Architecture, Platform};
 use crate::unwind::Code;
@@ -90,17 +95,17 @@ fn relative_to<'a>(directory: &str, path: &'a str) -> &'a str {
 }
 
 /// Whether a debugger will find call-frame information for a function.
-pub type HasCallFrames<'a> = &'a dyn Fn(&Function) -> bool;
+pub type HasCallFrames<'a> = &'a (dyn Fn(&Function) -> bool + Sync);
 
-struct Writer<'a> {
+struct UnitWriter<'a> {
     form: Form,
     layout: &'a Layout,
     types: &'a TypeTable,
     code: &'a Code,
     has_call_frames: HasCallFrames<'a>,
     keeps_registers: bool,
-    symbol_of: &'a (dyn Fn(Position) -> Option<Position> + Sync),
-    report: &'a mut Report,
+    symbol_of: ComdatOf<'a>,
+    report: Report,
     out: Entries,
     lines: NewSection,
     lists: Lists,
@@ -110,56 +115,76 @@ struct Writer<'a> {
     queue: TypeQueue,
 }
 
-pub fn write(
-    whole: Whole,
-    code: &Code,
-    version: u16,
-    has_call_frames: HasCallFrames,
-    report: &mut Report,
-) -> Vec<NewSection> {
-    without_empty(write_parts(whole, code, version, has_call_frames, Vec::new(), report))
+/// Its output is all the sections, also the empty ones.
+pub struct DwarfWriter<'p> {
+    writer: UnitWriter<'p>,
+    /// The latest unit, which waits until it is known whether it is the last.
+    held: Option<Cow<'p, Unit>>,
 }
 
-/// Some sections are empty. `file_numbers` are those of the PTX's directives, and `whole.comdat_of` gives each position's symbol.
-pub fn write_for_ptx(whole: Whole, file_numbers: Vec<u64>, report: &mut Report) -> Vec<NewSection> {
-    write_parts(whole, &Code::none(Architecture::Ptx), 2, &|_| true, file_numbers, report)
-}
-
-fn write_parts(
-    whole: Whole,
-    code: &Code,
-    version: u16,
-    has_call_frames: HasCallFrames,
-    file_numbers: Vec<u64>,
-    report: &mut Report,
-) -> Vec<NewSection> {
-    let Whole { layout, types, units, .. } = whole;
-    let form = Form { version, architecture: layout.architecture, platform: layout.platform };
-    let mut writer = Writer {
-        form,
-        layout,
-        types,
-        code,
-        has_call_frames,
-        keeps_registers: whole.keeps_registers(),
-        report,
-        out: Entries::new(form, types.len(), file_numbers),
-        symbol_of: whole.comdat_of,
-        lines: form.section(Part::Lines),
-        lists: Lists::new(form),
-        expression: form.section(Part::Info),
-        scopes: Scopes::new(types),
-        queue: TypeQueue::new(types),
-    };
-    for (number, unit) in (1..).zip(units) {
-        writer.unit(unit, number == units.len());
+impl<'p> DwarfWriter<'p> {
+    /// For an object.
+    pub fn new(program: &'p Program, version: u16, has_call_frames: HasCallFrames<'p>) -> Self {
+        let layout = &program.layout;
+        let types = program.types();
+        let form = Form { version, architecture: layout.architecture, platform: layout.platform };
+        let writer = UnitWriter {
+            form,
+            layout,
+            types,
+            code: &program.code,
+            has_call_frames,
+            keeps_registers: program.source.keeps_registers(),
+            report: Report::default(),
+            out: Entries::new(form, types.len()),
+            symbol_of: &|_| None,
+            lines: form.section(Part::Lines),
+            lists: Lists::new(form),
+            expression: form.section(Part::Info),
+            scopes: Scopes::new(types),
+            queue: TypeQueue::new(types),
+        };
+        Self { writer, held: None }
     }
-    writer.out.finish().into_iter().chain([writer.lines]).chain(writer.lists.finish()).collect()
+
+    /// `file_numbers` are those of the PTX's directives, and `symbol_of` gives the start of each position's symbol.
+    pub fn for_ptx(program: &'p Program, file_numbers: Vec<u64>, symbol_of: ComdatOf<'p>) -> Self {
+        let mut this = Self::new(program, 2, &|_| true);
+        this.writer.out.file_numbers = file_numbers;
+        this.writer.symbol_of = symbol_of;
+        this
+    }
 }
 
-impl<'a> Writer<'a> {
-    fn unit(&mut self, unit: &'a Unit, has_types: bool) {
-        self.report.count(unit);
+impl<'p> Writer<'p> for DwarfWriter<'p> {
+    type Encoder = WholeUnits;
+    type Output = Vec<NewSection>;
+    type Error = Infallible;
+
+    fn start(&mut self, _: &'p Program, _: &mut Report) -> Result<WholeUnits, Infallible> {
+        Ok(WholeUnits(Needs { source_text: false, findings: false, ..Needs::ALL }))
+    }
+
+    fn add(&mut self, unit: Option<Cow<'p, Unit>>, _: &mut Report) -> Result<(), Infallible> {
+        if let Some(earlier) = unit.and_then(|unit| self.held.replace(unit)) {
+            self.writer.unit(&earlier, false);
+        }
+        Ok(())
+    }
+
+    fn finish(self, _: WholeUnits, report: &mut Report) -> Result<Vec<NewSection>, Infallible> {
+        let Self { mut writer, held } = self;
+        if let Some(last) = held {
+            writer.unit(&last, true);
+        }
+        report.absorb(writer.report);
+        Ok(writer.out.finish().into_iter().chain([writer.lines]).chain(writer.lists.finish()).collect())
+    }
+}
+
+impl UnitWriter<'_> {
+    fn unit(&mut self, unit: &Unit, has_types: bool) {
+        self.report.counts.add_unit(unit);
         let files = lines::FileNumbers::of(self.form, unit);
         let start = self.out.start_unit(has_types, files);
         let language = self.language(unit);

@@ -8,14 +8,14 @@ use super::entries::{Entries, Label};
 use crate::model::*;
 
 /// A method or static member that a definition refers to.
-pub struct Member<'a> {
+pub struct Member {
     pub label: Label,
     pub ty: TypeId,
-    pub linkage_name: &'a str,
+    pub linkage_name: Text,
 }
 
 /// By name and, for a method, signature.
-pub type Members<'a> = IndexMap<(Text, Option<TypeId>), Member<'a>, hashbrown::DefaultHashBuilder>;
+pub type Members = IndexMap<(Text, Option<TypeId>), Member, hashbrown::DefaultHashBuilder>;
 
 pub struct Scopes<'a> {
     /// That of a namespace in the current unit.
@@ -24,10 +24,10 @@ pub struct Scopes<'a> {
     classes: HashMap<&'a str, TypeId>,
     /// The named types inside each class, or outside all.
     pub inner: HashMap<Option<TypeId>, Vec<TypeId>>,
-    pub members: HashMap<TypeId, Members<'a>>,
+    pub members: HashMap<TypeId, Members>,
     /// The namespaces that are open: their whole name, and each one's own.
-    current: &'a str,
-    open: Vec<&'a str>,
+    current: String,
+    open: Vec<Text>,
 }
 
 impl<'a> Scopes<'a> {
@@ -61,21 +61,22 @@ impl<'a> Scopes<'a> {
             classes,
             inner,
             members: HashMap::new(),
-            current: "",
+            current: String::new(),
             open: Vec::new(),
         }
     }
 
     /// Goes to the namespace of this name, opening it anew if need be.
-    pub fn enter(&mut self, scope: &'a str, out: &mut Entries) {
-        if std::mem::replace(&mut self.current, scope) == scope {
+    pub fn enter(&mut self, scope: &str, out: &mut Entries) {
+        if self.current == scope {
             return;
         }
-        let shared = scope_names(scope).zip(&self.open).take_while(|(name, open)| name == *open).count();
+        scope.clone_into(&mut self.current);
+        let shared = scope_names(scope).zip(&self.open).take_while(|(name, open)| *open == name).count();
         self.open.drain(shared..).for_each(|_| out.close());
         for name in scope_names(scope).skip(shared) {
             out.start(self.tag).text(DW_AT_name, if name == ANONYMOUS_NAMESPACE { "" } else { name }).open();
-            self.open.push(name);
+            self.open.push(name.into());
         }
     }
 
@@ -83,8 +84,8 @@ impl<'a> Scopes<'a> {
     pub fn define(
         &mut self,
         tag: DwTag,
-        name: &'a QualifiedName,
-        (ty, linkage_name): (TypeId, &'a str),
+        name: &QualifiedName,
+        (ty, linkage_name): (TypeId, &str),
         types: &TypeTable,
         out: &mut Entries,
     ) -> bool {
@@ -102,7 +103,9 @@ impl<'a> Scopes<'a> {
         };
         let key = (name.leaf().into(), (tag == DW_TAG_subprogram).then_some(ty));
         let member = self.members.entry(class).or_default().entry(key);
-        let label = member.or_insert_with(|| Member { label: out.new_label(true), ty, linkage_name }).label;
+        let label = member
+            .or_insert_with(|| Member { label: out.new_label(true), ty, linkage_name: linkage_name.into() })
+            .label;
         out.start(tag).reference(DW_AT_specification, label);
         true
     }

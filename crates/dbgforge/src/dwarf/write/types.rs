@@ -2,7 +2,7 @@
 
 use gimli::constants::*;
 
-use super::Writer;
+use super::UnitWriter;
 use super::entries::Entries;
 use super::expression::bytes_of;
 use super::scopes::{Member, Members};
@@ -78,7 +78,7 @@ fn put_access(out: &mut Entries, access: Access, class: &Aggregate) {
     out.optional(DW_AT_accessibility, (access != usual).then_some(code.0.into()));
 }
 
-impl<'a> Writer<'a> {
+impl<'a> UnitWriter<'a> {
     /// Gives the current entry a type.
     pub(super) fn typed(&mut self, id: TypeId) -> &mut Entries {
         self.refer_to_type(DW_AT_type, id)
@@ -210,7 +210,7 @@ impl<'a> Writer<'a> {
     }
 
     fn enumeration(&mut self, id: TypeId, definition: &Enum) -> bool {
-        self.report.types += 1;
+        self.report.counts.types += 1;
         let encoding = if self.types.is_signed(id) == Some(true) { DW_ATE_signed } else { DW_ATE_unsigned };
         self.typed(definition.underlying)
             .number(DW_AT_encoding, encoding.0.into())
@@ -231,7 +231,7 @@ impl<'a> Writer<'a> {
     fn aggregate(&mut self, id: TypeId, class: &'a Aggregate, has_inner: bool) -> bool {
         let Aggregate { size, bases, fields, variants, statics, methods, .. } = class;
         let mut defined = self.scopes.members.remove(&id).unwrap_or_default();
-        self.report.types += u64::from(size.is_some());
+        self.report.counts.types += u64::from(size.is_some());
         self.out.optional(DW_AT_byte_size, *size).flag(DW_AT_declaration, size.is_none());
         let members = bases.len() + fields.len() + statics.len() + methods.len() + defined.len();
         let has_children = self.out.open_if(has_inner || members > 0 || variants.is_some());
@@ -322,7 +322,7 @@ impl<'a> Writer<'a> {
     fn declare(&mut self, tag: DwTag, key: (&str, Option<TypeId>), defined: &mut Members) {
         self.out.start(tag).text(DW_AT_name, key.0).flag(DW_AT_external, true).flag(DW_AT_declaration, true);
         if let Some(member) = defined.swap_remove(&(key.0.into(), key.1)) {
-            self.out.bind(member.label).text(DW_AT_linkage_name, member.linkage_name);
+            self.out.bind(member.label).text(DW_AT_linkage_name, &member.linkage_name);
         }
     }
 

@@ -9,7 +9,7 @@ use crate::{Report, Rule};
 
 /// Also returns the code that the unit describes.
 pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Coverage, Vec<Range>) {
-    report.count(unit);
+    report.counts.add_unit(unit);
     let mut coverage = Coverage::default();
     let mut has_lines = vec![false; unit.files.len()];
     for function in &unit.functions {
@@ -33,13 +33,13 @@ pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Covera
             coverage.scopes = coverage.scopes.saturating_add(scope.ranges.bytes());
             coverage.scopes_with_locations = coverage.scopes_with_locations.saturating_add(located);
             let narrow = scope.clip(&variable.locations).find_map(|(range, at)| {
-                Some((range, too_narrow(info.source.layout().architecture, info.source.types(), variable, at)?))
+                Some((range, too_narrow(info.program.layout.architecture, info.program.types(), variable, at)?))
             });
             if let Some((range, cause)) = narrow {
                 let cause = format_args!("{} {cause} over {}", variable.name, info.notation().range(range));
                 report.find(Rule::NarrowRegister, place(), cause);
             }
-            let size = info.source.types().size(variable.ty).unwrap_or(u64::MAX);
+            let size = info.program.types().size(variable.ty).unwrap_or(u64::MAX);
             let sticks_out = |at: &Location| matches!(at, Location::Pieces(all) if all.iter().any(|it| u64::from(it.offset + it.size) > size));
             if variable.locations.iter().any(|(_, at)| sticks_out(at)) {
                 report.find(
@@ -49,7 +49,7 @@ pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Covera
                 );
             }
         }
-        if function.lacks_frame() && !info.source.layout().architecture.is_gpu() {
+        if function.lacks_frame() && !info.program.layout.architecture.is_gpu() {
             report.find(Rule::NoFrameRule, place(), "it has variables in its frame, and no rule says where that is");
         }
     }
@@ -71,13 +71,13 @@ const NEEDS_ENTRY: &str = "it calls or moves the stack pointer, and has no unwin
 fn lacks_unwind_entry(info: &DebugInfo, code: Range) -> bool {
     info.unwound
         .as_ref()
-        .is_some_and(|unwound| unwound.within(code).next().is_none() && info.code.needs_unwinding(code))
+        .is_some_and(|unwound| unwound.within(code).next().is_none() && info.program.code.needs_unwinding(code))
 }
 
 /// Reports the code that only symbols name, and returns its size. What lies before a gap's first symbol is padding.
 pub fn check_undescribed(info: &DebugInfo, described: &RangeSet, report: &mut Report) -> u64 {
-    let layout = info.source.layout();
-    let symbols = info.source.symbols();
+    let layout = &info.program.layout;
+    let symbols = &info.program.symbols;
     let mut total = 0u64;
     for gap in layout.code_ranges().flat_map(|section| described.gaps(section)) {
         let inside = overlapping(symbols, gap, |symbol| Range::byte(symbol.position));

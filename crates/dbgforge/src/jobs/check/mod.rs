@@ -11,13 +11,14 @@ use hashbrown::HashSet;
 use super::input::{DebugInfo, Format, Identity, OpenOptions, open_bytes};
 use crate::container::archive::{Archive, is_archive, member_path};
 use crate::container::object::is_object;
+use crate::convert::Driver;
+use crate::program::Needs;
 use crate::rules::check_types;
 use crate::support::files;
-use crate::support::pipeline::in_order;
 use crate::{Error, ErrorKind, Finding, Report, Result, Rule, Severity};
 
 /// How much of a program its debug information covers, in bytes of code.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
 pub struct Coverage {
     /// The code of functions, and the code that only a symbol names.
@@ -61,6 +62,11 @@ impl CheckOutcome {
         self.findings.iter().any(|finding| finding.rule.severity() == Severity::Error)
     }
 
+    /// How many findings are of this severity.
+    pub fn count(&self, severity: Severity) -> u64 {
+        self.findings.iter().filter(|finding| finding.rule.severity() == severity).count() as u64
+    }
+
     /// How much has lines and locations.
     pub fn coverage(&self) -> Coverage {
         self.coverage
@@ -79,16 +85,16 @@ pub fn check(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Vec<CheckO
         return check_archive(path.as_ref(), &archive, options);
     }
     let info = DebugInfo::open_with(path.as_ref(), options, Identity::Checked)?;
-    let mut outcomes = vec![info.check()];
+    let mut outcomes = vec![info.check(&Driver::default())];
     if let Some(pdb) = { info }.other_pdb {
         let options = OpenOptions { debug_file: Some(pdb) };
-        outcomes.push(DebugInfo::open_with(path.as_ref(), &options, Identity::Checked)?.check());
+        outcomes.push(DebugInfo::open_with(path.as_ref(), &options, Identity::Checked)?.check(&Driver::default()));
     }
     Ok(outcomes)
 }
 
 fn check_archive(path: &Path, bytes: &Bytes, options: &OpenOptions) -> Result<Vec<CheckOutcome>> {
-    let archive = Archive::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+    let archive = Archive::parse(bytes).map_err(|fault| fault.in_file(path))?;
     let mut outcomes = Vec::new();
     for member in archive.members.iter().filter(|member| member.is_file() && is_object(&member.contents)) {
         match open_bytes(
@@ -97,7 +103,7 @@ fn check_archive(path: &Path, bytes: &Bytes, options: &OpenOptions) -> Result<Ve
             options,
             Identity::Checked,
         ) {
-            Ok(info) => outcomes.push(info.check()),
+            Ok(info) => outcomes.push(info.check(&Driver::default())),
             Err(error) if error.kind() == ErrorKind::NoDebugInformation => {}
             Err(error) => return Err(error),
         }
@@ -107,26 +113,27 @@ fn check_archive(path: &Path, bytes: &Bytes, options: &OpenOptions) -> Result<Ve
 }
 
 impl DebugInfo {
-    pub(super) fn check(&self) -> CheckOutcome {
-        let source = &*self.source;
+    pub(super) fn check(&self, driver: &Driver) -> CheckOutcome {
         let mut report = self.report.clone();
-        source.lint(&mut report);
-        check_types(source.types(), &mut report);
-        let check_unit = |number| {
-            let (unit, mut report) = source.unit(number);
-            (unit.map(|unit| code::check_unit(self, &unit, &mut report)).unwrap_or_default(), report)
-        };
+        self.program.source.lint(&mut report);
+        check_types(self.program.types(), &mut report);
         let mut coverage = Coverage::default();
         let mut described = Vec::new();
-        let Ok(()) = in_order::<_, Infallible, _>(source.unit_count(), check_unit, |((more, code), unit_report)| {
+        let add = |(more, code): (Coverage, Vec<_>)| {
             coverage.code += more.code;
             coverage.code_with_lines += more.code_with_lines;
             coverage.scopes = coverage.scopes.saturating_add(more.scopes);
             coverage.scopes_with_locations = coverage.scopes_with_locations.saturating_add(more.scopes_with_locations);
             described.extend(code);
-            report.absorb(unit_report);
-            Ok(())
-        });
+            Ok::<_, Infallible>(())
+        };
+        let Ok(()) = driver.map_units(
+            &self.program,
+            Needs::ALL,
+            |unit, report| code::check_unit(self, &unit, report),
+            add,
+            &mut report,
+        );
         let undescribed = code::check_undescribed(self, &described.into_iter().collect(), &mut report);
         coverage.code = coverage.code.saturating_add(undescribed);
 

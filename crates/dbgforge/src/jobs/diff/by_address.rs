@@ -82,7 +82,7 @@ pub fn compare(comparison: &Comparison, unit: &Unit, out: &mut Vec<Difference>) 
         }
         for &number in &numbers {
             loaded.entry(number).or_insert_with(|| {
-                let other = comparison.later_units.unit(comparison.later.source, number);
+                let other = comparison.later_units.unit(comparison.later.program, number);
                 (other.clone(), UnitKeys::new(&other.unit, comparison.keys))
             });
         }

@@ -1,5 +1,6 @@
 //! Compares by names and source lines: files and globals always, and the rest where the code differs.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::convert::Infallible;
 
@@ -8,9 +9,10 @@ use smallvec::SmallVec;
 
 use super::locations::Places;
 use super::{Agreement, Comparison, Keys, Shapes, Side};
+use crate::convert::Driver;
 use crate::model::*;
+use crate::program::Needs;
 use crate::support::fingerprint::Fingerprint;
-use crate::support::pipeline::in_order;
 use crate::target::Architecture;
 use crate::{Difference, Item, Report};
 
@@ -113,25 +115,21 @@ pub fn line_name(unit: &Unit, at: SourceLine) -> String {
 }
 
 impl Summary {
-    pub fn new(side: &Side, keys: &Keys, agreement: Agreement, report: &mut Report) -> Self {
+    pub fn new(side: &Side, keys: &Keys, agreement: Agreement, driver: &Driver, report: &mut Report) -> Self {
         let mut all = Self::default();
-        let summarize = |number| {
-            let (unit, report) = side.source.unit(number);
-            (unit.map(|unit| Self::of_unit(&unit, side, keys, agreement)).unwrap_or_default(), report)
+        let summarize = |unit: Cow<Unit>, _: &mut Report| Self::of_unit(&unit, side, keys, agreement);
+        let add = |one: Self| {
+            all.facts.extend(one.facts);
+            one.files.into_iter().for_each(|(key, paths)| all.files.entry(key).or_default().extend(paths));
+            one.locals.into_iter().for_each(|(key, ty)| _ = all.locals.entry(key).or_insert(ty));
+            one.located_globals.into_iter().for_each(|(key, ty)| _ = all.located_globals.entry(key).or_insert(ty));
+            for (key, more) in one.globals {
+                let known = all.globals.entry(key).or_default();
+                known.extend(more.into_iter().take(MAX_GLOBALS_OF_A_NAME - known.len()));
+            }
+            Ok::<_, Infallible>(())
         };
-        let Ok(()) =
-            in_order::<_, Infallible, _>(side.source.unit_count(), summarize, |(one, unit_report): (Self, _)| {
-                report.absorb(unit_report);
-                all.facts.extend(one.facts);
-                one.files.into_iter().for_each(|(key, paths)| all.files.entry(key).or_default().extend(paths));
-                one.locals.into_iter().for_each(|(key, ty)| _ = all.locals.entry(key).or_insert(ty));
-                one.located_globals.into_iter().for_each(|(key, ty)| _ = all.located_globals.entry(key).or_insert(ty));
-                for (key, more) in one.globals {
-                    let known = all.globals.entry(key).or_default();
-                    known.extend(more.into_iter().take(MAX_GLOBALS_OF_A_NAME - known.len()));
-                }
-                Ok(())
-            });
+        let Ok(()) = driver.map_units(side.program, Needs::ALL, summarize, add, report);
         all
     }
 
@@ -206,7 +204,7 @@ fn compare_global(comparison: &Comparison, global: &Global) -> Option<Difference
     let Some(same_named) = summary.globals.get(&key) else {
         // Each invocation of a shader has its own, so compilers make it a local.
         let is_local =
-            earlier.source.layout().architecture == Architecture::SpirV && summary.has(Fact::Local, keys.plain(name));
+            earlier.program.layout.architecture == Architecture::SpirV && summary.has(Fact::Local, keys.plain(name));
         return (!is_local).then(|| Difference::lost(Item::Variable, name, ""));
     };
     let located = location_key(global, earlier, comparison.agreement).map(|location| key.join(location));

@@ -7,6 +7,7 @@ mod locations;
 mod types;
 mod variables;
 
+use std::borrow::Cow;
 use std::convert::Infallible;
 
 use hashbrown::HashSet;
@@ -15,11 +16,10 @@ use self::by_name::Summary;
 pub use self::keys::Keys;
 use self::types::Shapes;
 use super::input::{DebugInfo, UnitIndex};
+use crate::convert::Driver;
 use crate::model::*;
-use crate::source::Source;
+use crate::program::{Needs, Program};
 use crate::support::fingerprint::Fingerprint;
-use crate::support::pipeline::in_order;
-use crate::unwind::Code;
 use crate::{Difference, Item, Report};
 
 /// What [`DebugInfo::diff`] found.
@@ -56,14 +56,15 @@ impl DiffOutcome {
 impl DebugInfo {
     /// What `later` lost or changed of this. What it gained is no difference.
     pub fn diff(&self, later: &DebugInfo) -> DiffOutcome {
-        let agreement = Agreement::of((&*self.source, &self.code), (&*later.source, &later.code));
+        let agreement = Agreement::of(&self.program, &later.program);
         let agreement = if self.has_program && later.has_program { agreement } else { Agreement::Names };
         let keys = Keys::default();
         let mut differences = Vec::new();
-        let earlier = Side::new(&*self.source, self.notation(), &keys, &|_| false);
-        let (comparison, of_later) = Comparison::new(earlier, later, &keys, agreement);
+        let earlier = Side::new(&self.program, self.notation(), &keys, &|_| false);
+        let driver = Driver::default();
+        let (comparison, of_later) = Comparison::new(earlier, later, &keys, agreement, &driver);
         let mut own = self.report.clone();
-        own.absorb(comparison.run(|number| self.source.unit(number), |found| differences.extend(found)));
+        comparison.run(Needs::ALL, |_| (), |found| differences.extend(found), &mut own);
         let mut seen = HashSet::new();
         differences.retain(|found| seen.insert(Fingerprint::of(found.to_string().as_bytes())));
         differences.sort_by_key(|found| found.item);
@@ -80,25 +81,25 @@ pub enum Agreement {
 }
 
 impl Agreement {
-    fn of((a, a_code): (&dyn Source, &Code), (b, b_code): (&dyn Source, &Code)) -> Self {
-        let ours = a.layout();
-        let theirs = b.layout();
-        let has_both = !a_code.sections.is_empty() && !b_code.sections.is_empty();
+    fn of(a: &Program, b: &Program) -> Self {
+        let ours = &a.layout;
+        let theirs = &b.layout;
+        let has_both = !a.code.sections.is_empty() && !b.code.sections.is_empty();
         // Without the code itself, sections of one size may still be of two builds, and their symbols tell.
         let symbols_agree = |is_code: bool| {
-            let names: HashSet<_> = b.symbols().iter().map(|symbol| &symbol.linkage_name).collect();
+            let names: HashSet<_> = b.symbols.iter().map(|symbol| &symbol.linkage_name).collect();
             let mut shared =
-                a.symbols().iter().filter(|symbol| symbol.is_code == is_code && names.contains(&symbol.linkage_name));
+                a.symbols.iter().filter(|symbol| symbol.is_code == is_code && names.contains(&symbol.linkage_name));
             let places: HashSet<_> = shared
                 .clone()
-                .filter(|symbol| b.symbols().binary_search(symbol).is_ok())
+                .filter(|symbol| b.symbols.binary_search(symbol).is_ok())
                 .map(|symbol| &symbol.linkage_name)
                 .collect();
             shared.all(|symbol| places.contains(&symbol.linkage_name))
         };
         let is_same_code = (ours.architecture, ours.is_linked) == (theirs.architecture, theirs.is_linked)
             && ours.code_ranges().eq(theirs.code_ranges())
-            && if has_both { a_code.sections == b_code.sections } else { symbols_agree(true) };
+            && if has_both { a.code.sections == b.code.sections } else { symbols_agree(true) };
         let starts_agree = ours.sections.iter().zip(&theirs.sections).all(|(a, b)| a.range.start == b.range.start);
         match is_same_code {
             false => Self::Names,
@@ -110,7 +111,7 @@ impl Agreement {
 
 /// One of the two files.
 pub struct Side<'a> {
-    source: &'a dyn Source,
+    program: &'a Program<'a>,
     types: &'a TypeTable,
     notation: Notation<'a>,
     shapes: Shapes,
@@ -119,12 +120,12 @@ pub struct Side<'a> {
 impl<'a> Side<'a> {
     /// The types for which `is_absent` holds count as unknown.
     pub fn new(
-        source: &'a dyn Source,
+        program: &'a Program<'a>,
         notation: Notation<'a>,
         keys: &Keys,
         is_absent: &dyn Fn(TypeId) -> bool,
     ) -> Self {
-        Self { source, types: source.types(), notation, shapes: Shapes::new(source.types(), keys, is_absent) }
+        Self { program, types: program.types(), notation, shapes: Shapes::new(program.types(), keys, is_absent) }
     }
 }
 
@@ -135,43 +136,48 @@ pub struct Comparison<'a> {
     summary: Summary,
     keys: &'a Keys,
     agreement: Agreement,
+    driver: &'a Driver,
 }
 
 impl<'a> Comparison<'a> {
     /// Reads `later` once, and also returns the report on that.
-    pub fn new(earlier: Side<'a>, later: &'a DebugInfo, keys: &'a Keys, agreement: Agreement) -> (Self, Report) {
+    pub fn new(
+        earlier: Side<'a>,
+        later: &'a DebugInfo,
+        keys: &'a Keys,
+        agreement: Agreement,
+        driver: &'a Driver,
+    ) -> (Self, Report) {
         let later_units = later.index();
         let mut report = later.report.clone();
-        let later = Side::new(&*later.source, later.notation(), keys, &|_| false);
-        let summary = Summary::new(&later, keys, agreement, &mut report);
-        (Self { earlier, later, later_units, summary, keys, agreement }, report)
+        let later = Side::new(&later.program, later.notation(), keys, &|_| false);
+        let summary = Summary::new(&later, keys, agreement, driver, &mut report);
+        (Self { earlier, later, later_units, summary, keys, agreement, driver }, report)
     }
 
-    /// Gives `found` the differences, a batch at a time. `unit` reads the earlier file's units, and its reports are returned.
+    /// Gives `found` the differences, a batch at a time. `adjust` changes each of the earlier file's units first.
     pub fn run(
         &self,
-        unit: impl Fn(usize) -> (Option<Unit>, Report) + Sync,
+        needs: Needs,
+        adjust: impl Fn(&mut Cow<Unit>) + Sync,
         mut found: impl FnMut(Vec<Difference>) + Send,
-    ) -> Report {
-        let compare = |number| {
-            let (unit, report) = unit(number);
+        report: &mut Report,
+    ) {
+        let compare = |mut unit: Cow<Unit>, _: &mut Report| {
+            adjust(&mut unit);
             let mut out = Vec::new();
-            if let Some(unit) = &unit {
-                by_name::compare(self, unit, &mut out);
-                if self.agreement != Agreement::Names {
-                    by_address::compare(self, unit, &mut out);
-                }
+            by_name::compare(self, &unit, &mut out);
+            if self.agreement != Agreement::Names {
+                by_address::compare(self, &unit, &mut out);
             }
-            (out, report)
+            out
         };
-        let mut report = Report::default();
-        let Ok(()) = in_order::<_, Infallible, _>(self.earlier.source.unit_count(), compare, |(out, unit_report)| {
-            found(out);
-            report.absorb(unit_report);
-            Ok(())
-        });
+        let add = |differences| {
+            found(differences);
+            Ok::<_, Infallible>(())
+        };
+        let Ok(()) = self.driver.map_units(self.earlier.program, needs, compare, add, report);
         found(types::compare(self));
-        report
     }
 
     /// Names some code by its first range.

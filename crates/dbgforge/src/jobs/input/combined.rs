@@ -1,8 +1,10 @@
 //! A program whose objects came with two formats: some have DWARF, and the linker's PDB has the others.
 
+use std::borrow::Cow;
+
 use crate::Report;
-use crate::model::{Function, Layout, Range, RangeSet, Symbol, TypeId, TypeTable, Unit};
-use crate::source::Source;
+use crate::model::{Function, Range, RangeSet, TypeId, TypeTable, Unit};
+use crate::program::{Needs, Program, Source};
 
 /// The units of `first`, then those of `second` without the functions that `first` describes.
 struct Combined {
@@ -14,11 +16,10 @@ struct Combined {
 }
 
 /// `first` alone, if `second` has no other function.
-pub fn combine(first: Box<dyn Source>, second: Box<dyn Source>) -> Box<dyn Source> {
-    let described_by_first: RangeSet = first.extents().into_iter().map(|(range, _)| range).collect();
+pub fn combine(first: Program<'static>, second: Program<'static>) -> Program<'static> {
+    let described_by_first = first.described_code();
     let is_new = |function: &Function| !described_by_first.contains(function.entry);
-    let mut units = (0..second.unit_count()).filter_map(|number| second.unit(number).0);
-    if !units.any(|unit| unit.functions.iter().any(is_new)) {
+    if !second.units(Needs::NONE, &mut Report::default()).any(|unit| unit.functions.iter().any(is_new)) {
         return first;
     }
     let mut types: Vec<_> = first.types().iter().map(|(_, ty)| ty.clone()).collect();
@@ -28,7 +29,9 @@ pub fn combine(first: Box<dyn Source>, second: Box<dyn Source>) -> Box<dyn Sourc
         types.push(ty);
     }
     let types = TypeTable::new(types, first.types().pointer_size());
-    Box::new(Combined { first, second, described_by_first, types })
+    let symbols = if first.symbols.is_empty() { second.symbols } else { first.symbols };
+    let source = Box::new(Combined { first: first.source, second: second.source, described_by_first, types });
+    Program { symbols, source, ..first }
 }
 
 /// The id of a type once its table follows `before`.
@@ -37,14 +40,6 @@ fn id_after(before: &TypeTable, id: TypeId) -> TypeId {
 }
 
 impl Source for Combined {
-    fn layout(&self) -> &Layout {
-        self.first.layout()
-    }
-
-    fn symbols(&self) -> &[Symbol] {
-        if self.first.symbols().is_empty() { self.second.symbols() } else { self.first.symbols() }
-    }
-
     fn types(&self) -> &TypeTable {
         &self.types
     }
@@ -53,10 +48,11 @@ impl Source for Combined {
         self.first.unit_count() + self.second.unit_count()
     }
 
-    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
-        let Some(number) = number.checked_sub(self.first.unit_count()) else { return self.first.unit(number) };
-        let (unit, report) = self.second.unit(number);
-        let Some(mut unit) = unit else { return (None, report) };
+    fn unit(&self, number: usize, needs: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
+        let Some(number) = number.checked_sub(self.first.unit_count()) else {
+            return self.first.unit(number, needs, report);
+        };
+        let mut unit = self.second.unit(number, needs, report)?.into_owned();
         unit.functions.retain(|function| !self.described_by_first.contains(function.entry));
         let scopes = unit.functions.iter_mut().flat_map(|function| &mut function.scopes);
         let ids = (scopes.flat_map(|scope| &mut scope.variables).map(|variable| &mut variable.ty))
@@ -65,7 +61,7 @@ impl Source for Combined {
         for id in ids {
             *id = id_after(self.first.types(), *id);
         }
-        (Some(unit), report)
+        Some(Cow::Owned(unit))
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {

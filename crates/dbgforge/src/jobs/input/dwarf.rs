@@ -1,36 +1,44 @@
 //! Loads a program's DWARF, with the `.dwo` files that it refers to.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
 use crate::container::{Binary, object};
-use crate::dwarf::read::{Detail, Opened, Program, Reader, Sections, SplitFile, image_base};
+use crate::convert::Driver;
+use crate::dwarf::read::{Context, Opened, Options, Reader, Sections, SplitFile, image_base};
 use crate::model::path::file_name;
-use crate::model::{Layout, Position, Range, Symbol, TypeTable, Unit};
-use crate::source::Source;
+use crate::model::{Function, GlobalNames, Layout, PartialUnit, Position, Range, TypeTable, Unit};
+use crate::program::{Needs, Program, Source};
 use crate::support::files::local_path;
 use crate::target::Platform;
-use crate::unwind::{CallFrames, Code};
+use crate::unwind::{CallFrames, Code, Frames};
 use crate::{Error, ErrorKind, Report, Result};
 
 /// All that a reader of DWARF borrows.
 pub struct DwarfFiles {
     /// At the base that the DWARF assumes.
-    pub binary: Binary,
+    binary: Binary,
     /// At the base that the image has now.
     layout: Layout,
-    pub frames: CallFrames,
-    pub code: Code,
-    pub ignored_attributes: Vec<gimli::DwAt>,
+    frames: Arc<CallFrames>,
+    code: Code,
+    pub options: Options,
     sections: Sections,
-    split: OnceLock<Vec<(SplitFile, Sections)>>,
+    split: OnceLock<Vec<LoadedSplit>>,
+}
+
+struct LoadedSplit {
+    path: PathBuf,
+    file: SplitFile,
+    sections: Sections,
 }
 
 impl DwarfFiles {
     pub fn new(binary: Binary) -> Self {
-        let frames = CallFrames::new(&binary);
+        let frames = Arc::new(CallFrames::new(&binary));
         let code = Code::of(&binary);
         let sections = Sections::of(&binary);
         Self {
@@ -38,7 +46,7 @@ impl DwarfFiles {
             binary,
             frames,
             code,
-            ignored_attributes: Vec::new(),
+            options: Options::default(),
             sections,
             split: OnceLock::new(),
         }
@@ -75,14 +83,17 @@ impl DwarfFiles {
         starts
     }
 
-    /// `on_progress` hears the share of this work that is done.
-    pub fn read(
-        &self,
-        path: &Path,
-        detail: Detail,
-        on_progress: impl Fn(f64) + Sync,
-        report: &mut Report,
-    ) -> Reader<'_> {
+    /// `.dwo` files are sought beside `path`.
+    pub fn into_program(self, path: &Path, driver: &Driver, report: &mut Report) -> Program<'static> {
+        let binary = self.binary.clone();
+        let layout = self.layout.clone();
+        let frames = Frames::of_call_frames(Arc::clone(&self.frames));
+        let reader = OwnedReader::new(self, |files| files.read(path, driver, report));
+        let inputs = reader.borrow_owner().split.get().into_iter().flatten().map(|split| split.path.clone()).collect();
+        Program { frames, inputs, ..Program::new(layout, binary.symbols.clone(), reader) }.with_binary(&binary)
+    }
+
+    pub fn read(&self, path: &Path, driver: &Driver, report: &mut Report) -> Reader<'_> {
         if let Some(cause) = self.frames.damage {
             report.lose("call-frame information", ".debug_frame", cause);
         }
@@ -95,34 +106,31 @@ impl DwarfFiles {
         let mut opened = Opened::new(&self.sections);
         let load = |file: SplitFile| {
             let found = find_split(&file, path)?;
-            load_split(&found).map(|sections| (found, file, sections))
+            load_split(&found).map(|sections| LoadedSplit { path: found, file, sections })
         };
         let loaded: Vec<_> = opened.split_files().into_par_iter().map(load).collect();
         // A split file that cannot be used costs only its unit.
         let mut usable = Vec::new();
         for result in loaded {
             match result {
-                Ok((found, file, sections)) => {
-                    report.inputs.push(found);
-                    usable.push((file, sections));
-                }
+                Ok(split) => usable.push(split),
                 Err(error) => report.warn(error.to_string()),
             }
         }
-        for (file, sections) in self.split.get_or_init(|| usable) {
+        for LoadedSplit { file, sections, .. } in self.split.get_or_init(|| usable) {
             if !opened.join(file, sections) {
                 report.warn(format!("{} is from another build", file.name));
             }
         }
-        let Self { binary: Binary { layout, symbols, .. }, frames, code, ignored_attributes, .. } = self;
-        Reader::new(opened, Program { layout, symbols, frames, code, detail, ignored_attributes }, on_progress, report)
+        let Self { binary: Binary { layout, symbols, .. }, frames, code, options, .. } = self;
+        Reader::new(opened, Context { layout, symbols, frames, code, options }, driver, report)
     }
 }
 
 /// Split files are read and not mapped: a large program has more of them than a process may have maps.
 fn load_split(path: &Path) -> Result<Sections> {
     let bytes = std::fs::read(path).map_err(|error| Error::reading(path, error))?;
-    let binary = object::read(&bytes.into(), Sections::uses).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+    let binary = object::read(&bytes.into(), Sections::uses).map_err(|fault| fault.in_file(path))?;
     Ok(Sections::of(&binary))
 }
 
@@ -141,7 +149,7 @@ fn find_split(file: &SplitFile, image: &Path) -> Result<PathBuf> {
 
 self_cell::self_cell!(
     /// A reader together with its files.
-    pub struct OwnedReader {
+    struct OwnedReader {
         owner: DwarfFiles,
         #[covariant]
         dependent: Reader,
@@ -149,14 +157,6 @@ self_cell::self_cell!(
 );
 
 impl Source for OwnedReader {
-    fn layout(&self) -> &Layout {
-        &self.borrow_owner().layout
-    }
-
-    fn symbols(&self) -> &[Symbol] {
-        self.borrow_dependent().symbols()
-    }
-
     fn types(&self) -> &TypeTable {
         self.borrow_dependent().types()
     }
@@ -165,8 +165,22 @@ impl Source for OwnedReader {
         self.borrow_dependent().unit_count()
     }
 
-    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
-        self.borrow_dependent().unit(number)
+    fn unit(&self, number: usize, needs: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
+        self.borrow_dependent().unit(number, needs, report)
+    }
+
+    fn stream(
+        &self,
+        number: usize,
+        needs: Needs,
+        each: &mut dyn FnMut(PartialUnit, &mut Function),
+        report: &mut Report,
+    ) -> Option<Cow<'_, Unit>> {
+        self.borrow_dependent().stream(number, needs, each, report)
+    }
+
+    fn global_names(&self) -> GlobalNames {
+        self.borrow_dependent().global_names()
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {

@@ -7,13 +7,13 @@ use crate::container::pe::{Image, PdbIdentity};
 use crate::model::path::{file_name, is_absolute};
 use crate::model::to_hex;
 use crate::support::files::{folder_of, local_path, real_path};
-use crate::target::Platform;
+use crate::target::{Architecture, Platform};
 use crate::{Error, ErrorKind, Result};
 
 const SYSTEM_DEBUG_FILES: &str = "/usr/lib/debug";
 
 pub fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
-    Image::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))
+    Image::parse(bytes).map_err(|fault| fault.in_file(path))
 }
 
 /// The file of this name in an image's folder. Windows, where the name was recorded, ignores letter case.
@@ -93,31 +93,54 @@ pub fn from_another_build(file: &Path, image: &Path, difference: Option<String>)
     Err(Error::new(ErrorKind::Mismatch, file, cause).advise("Use the file that was made with this image."))
 }
 
-const OTHER_PROCESSOR: &str = "it is for another processor";
-const OTHER_CRC: &str = "its CRC is not the one that the image records";
-const OTHER_BUILD_ID: &str = "its build id differs";
+/// What tells whether a program and a debug file are of one build.
+struct Build<'a> {
+    path: &'a Path,
+    architecture: Architecture,
+    id: Option<Vec<u8>>,
+}
+
+/// `crc` is the one that the image records for its debug file, whose contents are `bytes`. Only if there is neither
+/// an id nor that does `section_difference` decide.
+fn check_builds(
+    image: Build,
+    debug: Build,
+    crc: Option<u32>,
+    bytes: &[u8],
+    section_difference: impl FnOnce() -> Option<String>,
+) -> Result<()> {
+    let difference = match (image.id.zip(debug.id), crc) {
+        _ if debug.architecture != image.architecture => Some("it is for another processor".to_owned()),
+        (Some((ours, theirs)), _) => (ours != theirs).then(|| "its build id differs".to_owned()),
+        (None, Some(crc)) => {
+            (crc != crc32fast::hash(bytes)).then(|| "its CRC is not the one that the image records".to_owned())
+        }
+        (None, None) => section_difference(),
+    };
+    from_another_build(debug.path, image.path, difference)
+}
 
 /// For a Windows image and its DWARF file, each with its path.
 pub fn check_same_build((path, image): (&Path, &Image), (file, debug): (&Path, &Image)) -> Result<()> {
-    let difference = match (image.debug_link(), image.pdb_record().zip(debug.pdb_record())) {
-        _ if debug.architecture != image.architecture => Some(OTHER_PROCESSOR.to_owned()),
-        (Some(link), _) => (link.crc != crc32fast::hash(debug.bytes())).then(|| OTHER_CRC.to_owned()),
-        (None, Some((ours, theirs))) => (ours.identity != theirs.identity).then(|| OTHER_BUILD_ID.to_owned()),
-        (None, None) => image.section_difference(debug),
+    let crc = image.debug_link().map(|link| link.crc);
+    let build = |path, image: &Image| {
+        // An image may get its id after its debug file was split off, and the CRC is the sharper test.
+        let id = if crc.is_some() { None } else { image.pdb_record().map(|record| record.identity.key().into()) };
+        Build { path, architecture: image.architecture, id }
     };
-    from_another_build(file, path, difference)
+    check_builds(build(path, image), build(file, debug), crc, debug.bytes(), || image.section_difference(debug))
 }
 
 /// The same for ELF and Mach-O.
 pub fn check_same_binary((path, image): (&Path, &Binary), (file, debug): (&Path, &Binary), bytes: &[u8]) -> Result<()> {
-    let code = |binary: &Binary| binary.layout.code_ranges().collect::<Vec<_>>();
-    let difference = match (image.build_id.as_ref().zip(debug.build_id.as_ref()), &image.link) {
-        _ if debug.layout.architecture != image.layout.architecture => Some(OTHER_PROCESSOR),
-        (Some((ours, theirs)), _) => (ours != theirs).then_some(OTHER_BUILD_ID),
-        (None, Some(link)) => (link.crc != crc32fast::hash(bytes)).then_some(OTHER_CRC),
-        (None, None) => (code(image) != code(debug)).then_some("its code is at other addresses"),
+    let build =
+        |path, binary: &Binary| Build { path, architecture: binary.layout.architecture, id: binary.build_id.clone() };
+    let section_difference = || {
+        let is_moved = image.layout.code_ranges().ne(debug.layout.code_ranges());
+        is_moved.then(|| "its code is at other addresses".to_owned())
     };
-    from_another_build(file, path, difference.map(str::to_owned))
+    let crc = image.link.as_ref().map(|link| link.crc);
+    check_builds(build(path, image), build(file, debug), crc, bytes, section_difference)
 }
 
 /// How a PDB's identity and DBI age differ from what an image asks for.

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use crate::Report;
 use crate::model::{Function, Range, Unit, make_disjoint, overlapping};
-use crate::source::Source;
+use crate::program::{Needs, Program};
 
 /// A large input is never in memory whole.
 const KEPT_UNITS: usize = 32;
@@ -34,8 +34,8 @@ pub struct UnitIndex {
 }
 
 impl UnitIndex {
-    pub fn new(source: &dyn Source) -> Self {
-        let mut extents = source.extents();
+    pub fn new(program: &Program) -> Self {
+        let mut extents = program.source.extents();
         make_disjoint(&mut extents);
         Self { extents, recent: Mutex::default() }
     }
@@ -45,7 +45,7 @@ impl UnitIndex {
     }
 
     /// A damaged unit is empty.
-    pub fn unit(&self, source: &dyn Source, number: usize) -> Arc<IndexedUnit> {
+    pub fn unit(&self, program: &Program, number: usize) -> Arc<IndexedUnit> {
         let mut recent = self.recent.lock().unwrap_or_else(PoisonError::into_inner);
         let known = recent.iter().position(|entry| entry.0 == number).and_then(|at| recent.remove(at));
         let slot = known.map_or_else(Slot::default, |entry| entry.1);
@@ -53,8 +53,8 @@ impl UnitIndex {
         let evicted = (recent.len() > KEPT_UNITS).then(|| recent.pop_front());
         drop((recent, evicted));
         let read = || {
-            let (unit, report) = source.unit(number);
-            let unit = unit.unwrap_or_default();
+            let mut report = Report::default();
+            let unit = program.source.unit(number, Needs::ALL, &mut report).unwrap_or_default().into_owned();
             let functions = unit.functions.iter().enumerate();
             let mut code =
                 functions.flat_map(|(index, function)| function.code().map(move |code| (code, index))).collect();

@@ -20,8 +20,7 @@ pub use self::find::{
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_bytes};
 use crate::model::{Anchors, File, Notation, Position, RangeSet, Text};
-use crate::source::Source;
-use crate::unwind::Code;
+use crate::program::{Needs, Program};
 use crate::{Report, Result};
 
 /// How to open a file.
@@ -68,8 +67,7 @@ pub struct DebugInfo {
     pub(super) path: PathBuf,
     pub(super) debug_path: PathBuf,
     pub(super) format: Format,
-    pub(super) source: Box<dyn Source>,
-    pub(super) code: Code,
+    pub(super) program: Program<'static>,
     /// The code that has an unwind entry, if that is known.
     pub(super) unwound: Option<RangeSet>,
     /// The PDB that an image names beside having DWARF.
@@ -122,20 +120,21 @@ impl DebugInfo {
     /// Those of all units. A unit's own comes before its others.
     pub(super) fn files(&self) -> Vec<File> {
         let mut files = Vec::new();
-        for mut unit in self.source.all_units(&mut Report::default()) {
-            unit.files.sort_by_key(|file| file.path != unit.name);
-            files.append(&mut unit.files);
+        for unit in self.program.units(Needs::ALL, &mut Report::default()) {
+            let first = files.len();
+            files.extend_from_slice(&unit.files);
+            files[first..].sort_by_key(|file: &File| file.path != unit.name);
         }
         files
     }
 
     pub(super) fn notation(&self) -> Notation<'_> {
-        let layout = self.source.layout();
-        Notation { layout, anchors: self.anchors.get_or_init(|| Anchors::new(layout, self.source.symbols())) }
+        let layout = &self.program.layout;
+        Notation { layout, anchors: self.anchors.get_or_init(|| Anchors::new(layout, &self.program.symbols)) }
     }
 
     pub(super) fn index(&self) -> &UnitIndex {
-        self.index.get_or_init(|| UnitIndex::new(&*self.source))
+        self.index.get_or_init(|| UnitIndex::new(&self.program))
     }
 }
 

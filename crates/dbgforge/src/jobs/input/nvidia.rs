@@ -1,22 +1,24 @@
 //! PTX and cubins: their DWARF, if they have any, and then the lines and inlining that lie beside it.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use super::DwarfFiles;
 use crate::container::Binary;
-use crate::dwarf::read::Detail;
+use crate::convert::Driver;
+use crate::program::{Collected, Needs, Source};
 use crate::ptx::rows::Table;
 use crate::ptx::{Module, cubin, lint};
-use crate::source::{Collected, Source};
 use crate::{Error, Report, Result};
 
 fn read_dwarf(path: &Path, binary: &Binary, report: &mut Report) -> Collected {
     let files = DwarfFiles::new(binary.clone());
-    let reader = files.read(path, Detail::Full, |_| (), report);
+    let reader = files.read(path, &Driver::default(), report);
+    let units = (0..reader.unit_count()).filter_map(|number| reader.unit(number, Needs::ALL, report));
     Collected {
         layout: binary.layout.clone(),
-        symbols: binary.symbols.clone(),
-        units: reader.all_units(report),
+        symbols: binary.symbols.to_vec(),
+        units: units.map(Cow::into_owned).collect(),
         types: reader.types,
     }
 }

@@ -5,18 +5,20 @@ use std::path::{Path, PathBuf};
 use bytes::Bytes;
 
 use super::combined::combine;
-use super::dwarf::{DwarfFiles, OwnedReader};
+use super::dwarf::DwarfFiles;
 use super::find::{self, parse_image};
 use super::{DebugInfo, Format, OpenOptions, nvidia};
 use crate::codeview::read::ObjectReader;
 use crate::container::pe::Image;
 use crate::container::{Binary, DeviceCode, object};
-use crate::dwarf::read::{Detail, Sections};
+use crate::convert::Driver;
+use crate::dwarf::read::Sections;
+use crate::error::Fault;
 use crate::model::path::file_name;
-use crate::source::{Collected, Source};
+use crate::program::{Collected, Program};
 use crate::support::files;
 use crate::target::{Architecture, Platform};
-use crate::unwind::{CallFrames, Code};
+use crate::unwind::CallFrames;
 use crate::{Error, ErrorKind, Report, Result, Rule, json, pdb, ptx, spirv};
 
 /// What a PDB of another build means.
@@ -33,6 +35,8 @@ struct Opening<'a> {
     options: &'a OpenOptions,
     identity: Identity,
     report: Report,
+    /// The files that were looked at, beside the two that the result names.
+    inputs: Vec<PathBuf>,
 }
 
 pub fn open(path: &Path, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
@@ -41,7 +45,7 @@ pub fn open(path: &Path, options: &OpenOptions, identity: Identity) -> Result<De
 }
 
 pub fn open_bytes(path: &Path, bytes: Bytes, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
-    let opening = Opening { path, options, identity, report: Report::default() };
+    let opening = Opening { path, options, identity, report: Report::default(), inputs: Vec::new() };
     if bytes.starts_with(b"MZ") {
         return opening.image(&bytes);
     }
@@ -64,13 +68,13 @@ pub fn open_bytes(path: &Path, bytes: Bytes, options: &OpenOptions, identity: Id
         _ => {
             let reader = json::Reader::new(&bytes).map_err(about(path))?;
             let has_program = reader.has_program;
-            Ok(DebugInfo { has_program, ..opening.finish(path, Format::Json, Box::new(reader), None) })
+            Ok(DebugInfo { has_program, ..opening.finish(path, Format::Json, reader.into_program(), None) })
         }
     }
 }
 
-fn about(path: &Path) -> impl Fn((ErrorKind, String)) -> Error {
-    move |(kind, cause)| Error::new(kind, path, cause)
+fn about(path: &Path) -> impl Fn(Fault) -> Error {
+    move |fault| fault.in_file(path)
 }
 
 fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
@@ -108,7 +112,7 @@ fn first_usable<T>(places: &[PathBuf], mut load: impl FnMut(&Path) -> Result<T>)
 fn with_linker_s_pdb(mut info: DebugInfo, file: &Path) -> DebugInfo {
     let Some(bytes) = files::map(file).ok().filter(|bytes| !pdb::is_written_by_dbgforge(bytes)) else { return info };
     match pdb::Reader::new(bytes, info.base(), &mut info.report).map_err(about(file)) {
-        Ok(reader) => info.source = combine(info.source, Box::new(reader)),
+        Ok(reader) => info.program = combine(info.program, reader.into_program()),
         Err(error) => info.report.warn(error.to_string()),
     }
     info
@@ -119,10 +123,13 @@ impl Opening<'_> {
         mut self,
         debug_path: &Path,
         format: Format,
-        source: Box<dyn Source>,
+        mut program: Program<'static>,
         binary: Option<&Binary>,
     ) -> DebugInfo {
-        self.report.inputs.extend([self.path.to_owned(), debug_path.to_owned()]);
+        if let Some(binary) = binary {
+            program = program.with_binary(binary);
+        }
+        program.inputs.extend(self.inputs.into_iter().chain([self.path.to_owned(), debug_path.to_owned()]));
         if let Some(code) = binary.and_then(|binary| binary.device_code) {
             self.report.warn(format!("its {} is not read. {}", code.name(), code.advice()));
         }
@@ -139,8 +146,7 @@ impl Opening<'_> {
             path: self.path.to_owned(),
             debug_path: debug_path.to_owned(),
             format,
-            code: binary.map_or(Code::none(source.layout().architecture), Code::of),
-            source,
+            program,
             unwound,
             other_pdb: None,
             has_program: true,
@@ -159,21 +165,19 @@ impl Opening<'_> {
     ) -> Result<DebugInfo> {
         let path = self.path;
         let (source, binary) = read(&mut self.report)?;
-        Ok(self.finish(path, format, Box::new(source), Some(&binary)))
+        Ok(self.finish(path, format, source.into_program(), Some(&binary)))
     }
 
     fn dwarf(mut self, debug_path: &Path, binary: Binary) -> Result<DebugInfo> {
         if binary.dwarf_section("info").is_none() {
             return Err(Error::new(ErrorKind::NoDebugInformation, debug_path, "has no DWARF debug information"));
         }
-        let path = self.path;
-        let report = &mut self.report;
         let files = DwarfFiles::of_image(binary.clone(), debug_path)?;
-        let reader = OwnedReader::new(files, |files| files.read(path, Detail::Full, |_| (), report));
-        if reader.unit_count() == 0 && self.identity == Identity::Required {
+        let program = files.into_program(self.path, &Driver::default(), &mut self.report);
+        if program.unit_count() == 0 && self.identity == Identity::Required {
             return Err(Error::damaged(debug_path, self.report.warnings().next().unwrap_or("its DWARF has no unit")));
         }
-        Ok(self.finish(debug_path, Format::Dwarf, Box::new(reader), Some(&binary)))
+        Ok(self.finish(debug_path, Format::Dwarf, program, Some(&binary)))
     }
 
     fn nothing_found(&self, binary: &Binary, places: &[PathBuf]) -> Error {
@@ -204,8 +208,8 @@ impl Opening<'_> {
             None if binary.dwarf_section("info").is_some() => return self.dwarf(path, binary),
             None if !binary.codeview_symbols.is_empty() => {
                 let reader = ObjectReader::new(&binary, files::bare_name(path), &mut self.report);
-                let reader = reader.map_err(|cause| Error::new(ErrorKind::Malformed, path, cause))?;
-                return Ok(self.finish(path, Format::CodeView, Box::new(reader), Some(&binary)));
+                let reader = reader.map_err(about(path))?;
+                return Ok(self.finish(path, Format::CodeView, reader.into_program(), Some(&binary)));
             }
             None => {
                 let places = if binary.layout.is_linked { find::debug_file_places(path, &binary) } else { Vec::new() };
@@ -230,7 +234,7 @@ impl Opening<'_> {
         let pdb = pdbs.iter().find(is_ours);
         let is_named = image.pdb_record().is_some_and(|record| !record.name.is_empty());
         let stale_pdb = pdbs.iter().find(|file| is_named && file.is_file());
-        self.report.inputs.extend(pdb.or(stale_pdb).cloned());
+        self.inputs.extend(pdb.or(stale_pdb).cloned());
         let places = find::debug_file_places(path, &binary);
         let linked = places.iter().find(|file| file.is_file());
         if image.has_dwarf() && self.options.debug_file.is_none() {
@@ -282,17 +286,19 @@ impl Opening<'_> {
         image: Option<(&Path, &Image, &Binary)>,
     ) -> Result<DebugInfo> {
         let reader = pdb::Reader::new(bytes, base, &mut self.report).map_err(about(file))?;
+        let identity = reader.identity();
+        let program = reader.into_program();
         let Some((image_path, image, binary)) = image else {
-            return Ok(self.finish(file, Format::Pdb, Box::new(reader), None));
+            return Ok(self.finish(file, Format::Pdb, program, None));
         };
-        self.report.inputs.push(image_path.to_owned());
+        self.inputs.push(image_path.to_owned());
         image.lint(&image_path.display().to_string(), &mut self.report);
         let difference = match image.pdb_record() {
-            Some(record) => find::identity_difference(record.identity, reader.identity()),
-            None if reader.layout().code_ranges().eq(binary.layout.code_ranges()) => None,
+            Some(record) => find::identity_difference(record.identity, identity),
+            None if program.layout.code_ranges().eq(binary.layout.code_ranges()) => None,
             None => Some("its code is at other addresses".to_owned()),
         };
-        let binary = Some(binary).filter(|_| difference.is_none());
+        let binary = difference.is_none().then_some(binary);
         match difference {
             Some(cause) if self.identity == Identity::Checked => {
                 self.report.find(
@@ -303,6 +309,6 @@ impl Opening<'_> {
             }
             difference => find::from_another_build(file, image_path, difference)?,
         }
-        Ok(self.finish(file, Format::Pdb, Box::new(reader), binary))
+        Ok(self.finish(file, Format::Pdb, program, binary))
     }
 }

@@ -1,46 +1,59 @@
 //! Repairs one COFF object.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
 use super::procedures::{bare_procedures, function_name};
 use super::{ObjectOptions, ObjectOutcome, UnwindNote};
 use crate::codeview::read::described_code;
-use crate::codeview::write::{write_bare, write_object};
+use crate::codeview::write::{CodeViewSections, ObjectWriter, write_bare};
 use crate::container::object::{self, Linked, ObjectNames};
-use crate::container::{Binary, NewSection, Place, append, without_dwarf};
-use crate::dwarf::read::{Detail, Sections};
+use crate::container::{Binary, ComdatOf, NewSection, Place, append, without_dwarf};
+use crate::convert::Driver;
+use crate::dwarf::read::Sections;
 use crate::jobs::input::DwarfFiles;
-use crate::model::{Anchors, Function, Position, Range, RangeSet, Whole};
-use crate::source::Source;
+use crate::model::{Anchors, Function, Position, RangeSet};
+use crate::program::{Needs, Program};
 use crate::target::Architecture;
 use crate::unwind::{CallFrames, Code, Landmarks, Shortfall, needs_arm64_entry, recover};
 use crate::{Error, ErrorKind, Omission, Report, Result};
 
-type ComdatOf<'a> = &'a (dyn Fn(Position) -> Option<Position> + Sync);
-
 #[derive(Default)]
 struct Converted {
     sections: Vec<NewSection>,
-    code: Vec<Range>,
+    code: RangeSet,
     natvis: String,
     /// Whether every unit could be read, so that the DWARF can go.
     is_whole: bool,
 }
 
-fn convert(path: &Path, binary: &Binary, comdat_of: ComdatOf, report: &mut Report) -> Converted {
+fn convert(
+    path: &Path,
+    binary: &Binary,
+    comdat_of: ComdatOf,
+    inputs: &mut Vec<PathBuf>,
+    report: &mut Report,
+) -> Converted {
     if binary.dwarf_section("info").is_none() || binary.has_codeview() {
         return Converted::default();
     }
-    let files = DwarfFiles::new(binary.clone());
-    let reader = files.read(path, Detail::Plain, |_| (), report);
-    let units = reader.all_units(report);
-    let whole = Whole { layout: &binary.layout, types: reader.types(), units: &units, comdat_of };
-    let (sections, natvis) = write_object(whole, &files.code, report);
-    let is_whole = !units.is_empty() && report.unread_input().is_empty();
-    Converted { sections, code: whole.functions().flat_map(Function::code).collect(), natvis, is_whole }
+    let driver = Driver::default();
+    let mut program = DwarfFiles::new(binary.clone()).into_program(path, &driver, report);
+    inputs.append(&mut program.inputs);
+    let Ok(CodeViewSections { sections, natvis }) = driver.write(&program, ObjectWriter::new(comdat_of), report);
+    let is_whole = report.units() > 0 && report.unread_input().is_empty();
+    let code = if is_whole { program.described_code() } else { code_of_sound_units(&program) };
+    Converted { sections, code, natvis, is_whole }
+}
+
+fn code_of_sound_units(program: &Program) -> RangeSet {
+    let mut code = Vec::new();
+    for unit in program.units(Needs::NONE, &mut Report::default()) {
+        code.extend(unit.functions.iter().flat_map(Function::code));
+    }
+    code.into_iter().collect()
 }
 
 /// The functions that need an unwind entry and have none.
@@ -68,7 +81,7 @@ pub fn repair(
     options: &ObjectOptions,
     outcome: &mut ObjectOutcome,
 ) -> Result<Option<Vec<u8>>> {
-    let binary = object::read(bytes, Sections::uses).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+    let binary = object::read(bytes, Sections::uses).map_err(|fault| fault.in_file(path))?;
     let layout = &binary.layout;
     // The stubs of an import library are the linker's business.
     if layout.sections.iter().any(|section| section.name.starts_with(".idata$")) {
@@ -83,12 +96,12 @@ pub fn repair(
         Some(layout.sections[section].range.start)
     };
     let mut report = Report::default();
-    let Converted { mut sections, code, natvis, is_whole } = convert(path, &binary, &comdat_of, &mut report);
+    let Converted { mut sections, code, natvis, is_whole } =
+        convert(path, &binary, &comdat_of, &mut outcome.inputs, &mut report);
     outcome.natvis.push(natvis);
 
     let landmarks = Landmarks::new(layout, &linked);
-    let mut frames = CallFrames::new(&binary);
-    frames.gives_saved_registers = true;
+    let frames = CallFrames::new(&binary);
     let recovery = recover(&landmarks, &frames, &binary.unwind_table.iter().flatten().copied().collect(), &comdat_of);
     let anchors = Anchors::new(layout, &binary.symbols);
     for (function, shortfall, fault) in recovery.shortfalls {

@@ -50,6 +50,7 @@ pub struct ObjectOutcome {
     unwound_functions: u64,
     notes: Vec<UnwindNote>,
     natvis: Vec<String>,
+    inputs: Vec<PathBuf>,
 }
 
 impl ObjectOutcome {
@@ -92,11 +93,11 @@ pub fn repair_object(
     let bytes = repair_file(input, &files::map(input)?, options, &mut outcome)?;
     let natvis = natvis_file(std::mem::take(&mut outcome.natvis).iter().map(String::as_str));
     // A second run finds no DWARF, and must not empty what the first one wrote.
-    let side = options.natvis_out.as_deref().filter(|path| outcome.report.units > 0 || !path.exists());
+    let side = options.natvis_out.as_deref().filter(|path| outcome.report.counts.units > 0 || !path.exists());
     let side = side.map(|path| Staged::with(path, natvis.as_bytes())).transpose()?;
     let repaired = Staged::with(output.as_ref(), &bytes[..])?.succeeding(input);
-    outcome.report.inputs.push(input.to_owned());
-    commit_all(side.into_iter().chain([repaired]).collect(), &outcome.report.inputs)?;
+    outcome.inputs.push(input.to_owned());
+    commit_all(side.into_iter().chain([repaired]).collect(), &outcome.inputs)?;
     Ok(outcome)
 }
 
@@ -111,7 +112,7 @@ fn repair_file(path: &Path, bytes: &Bytes, options: &ObjectOptions, outcome: &mu
         };
         return Err(Error::new(ErrorKind::Malformed, path, "is no COFF object and no archive").advise(advice));
     }
-    let mut archive = Archive::parse(bytes).map_err(|(kind, cause)| Error::new(kind, path, cause))?;
+    let mut archive = Archive::parse(bytes).map_err(|fault| fault.in_file(path))?;
     for index in 0..archive.members.len() {
         let member = &archive.members[index];
         let name = archive.name_of(&archive.members[index]);
@@ -123,5 +124,5 @@ fn repair_file(path: &Path, bytes: &Bytes, options: &ObjectOptions, outcome: &mu
             outcome.report.warn(format!("{name} is no COFF object, and stays as it is"));
         }
     }
-    archive.to_bytes().map_err(|cause| Error::new(ErrorKind::Malformed, path, cause))
+    archive.to_bytes().map_err(|fault| fault.in_file(path))
 }

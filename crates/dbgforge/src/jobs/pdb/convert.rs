@@ -1,23 +1,27 @@
 //! Reads an image's DWARF, and has its PDB written and verified.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use rayon::prelude::*;
+use std::path::Path;
 
 use super::existing::matching_publics;
-use super::symbols::{missing_debug_flag, publics, undescribed_functions};
-use super::write::{Plan, SCAN_SHARE};
+use super::symbols::{missing_debug_flag, publics};
 use super::{Attachments, DebugSource, Job, PdbOptions, verify};
-use crate::codeview::write::{FrameData, frame_data};
+use crate::Report;
+use crate::container::Binary;
 use crate::container::coff::SectionHeader;
 use crate::container::pe::Image;
-use crate::dwarf::read::{Detail, Program, Sections, attribute_named};
+use crate::convert::Driver;
+use crate::dwarf::read::{Options, Sections, attribute_named};
 use crate::jobs::input::{DwarfFiles, parse_image, pdb_places};
-use crate::model::{Range, Section};
+use crate::jobs::path_map::PathMap;
+use crate::model::Symbol;
+use crate::pdb::{PdbSettings, PdbWriter};
+use crate::program::Program;
 use crate::support::files::Mapping;
 use crate::support::staging::Staged;
-use crate::target::Architecture;
-use crate::{Error, ErrorKind, Omission, Report, Result};
+use crate::{Error, ErrorKind, Result};
+
+/// The share of the time that passes before the first unit is written.
+const READING_SHARE: f64 = 0.4;
 
 pub struct Conversion<'a> {
     pub job: &'a Job<'a>,
@@ -27,38 +31,26 @@ pub struct Conversion<'a> {
     pub attachments: &'a Attachments,
 }
 
-/// Passes the job's progress on, and keeps a large input from staying in the process's memory whole.
-struct ProgressAndPaging<'a> {
-    options: &'a PdbOptions,
-    input: &'a Mapping,
-    released: AtomicUsize,
-}
-
-impl ProgressAndPaging<'_> {
-    fn tell(&self, share: f64) {
-        const STEP: f64 = (8 << 20) as f64;
-        const LARGE: usize = 64 << 20;
-        self.options.tell(share);
-        let steps = (share * self.input.as_ref().len() as f64 / STEP) as usize;
-        if self.input.as_ref().len() > LARGE && self.released.fetch_max(steps, Ordering::Relaxed) < steps {
-            self.input.release();
-        }
-    }
+#[derive(Default)]
+pub struct Converted {
+    pub pdb: Option<Staged>,
+    pub report: Report,
+    /// What verification found, if it was asked for.
+    pub faults: Vec<String>,
+    pub inputs: Vec<std::path::PathBuf>,
 }
 
 impl Conversion<'_> {
-    /// Also returns what verification found, if it was asked for.
-    pub fn run(&self, pdb: &Staged) -> Result<(Report, Vec<String>)> {
-        let Job { image, options, .. } = *self.job;
+    fn load(&self) -> Result<Binary> {
+        let Job { image, options, driver, .. } = *self.job;
         let is_used = if options.publics_only { |name: &str| name == "frame" } else { Sections::uses };
         let load = |path, image: &Image, mapping: &Mapping| {
+            driver.page_out(mapping);
             image.to_binary(&mapping.bytes(), is_used).map_err(|cause| Error::damaged(path, cause))
         };
         let mut binary = load(self.job.path, image, self.job.mapping)?;
-        let mut input = self.job.mapping;
         if let DebugSource::File { path, mapping } = self.source {
             binary.join(load(path, &parse_image(path, mapping.as_ref())?, mapping)?);
-            input = mapping;
         }
         if binary.symbols.is_empty() {
             let recorded = image.pdb_record().map(|record| pdb_places(self.job.path, &record.name));
@@ -66,46 +58,32 @@ impl Conversion<'_> {
             binary.symbols =
                 places.find_map(|pdb| matching_publics(&pdb, self.job.record.identity)).unwrap_or_default();
         }
+        binary.debug_id = Some(self.job.record.identity);
+        Ok(binary)
+    }
+
+    pub fn run(&self, pdb_path: &Path) -> Result<Converted> {
+        let Job { image, options, driver, .. } = *self.job;
         let path = self.source.path().unwrap_or(self.job.path);
+        let binary = self.load()?;
+        let symbols = binary.symbols.clone();
+        let exports = image.exports(&binary.layout);
         let mut files = DwarfFiles::of_image(binary, path)?;
-        for name in &options.ignored_attributes {
-            let unknown = || {
-                Error::new(ErrorKind::Refused, path, format_args!("cannot have an attribute named \"{name}\""))
-                    .advise("Name it as the report does: DW_AT_endianity, or by a number such as 0x3e10.")
-            };
-            files.ignored_attributes.push(attribute_named(name).ok_or_else(unknown)?);
-        }
-        let progress = ProgressAndPaging { options, input, released: AtomicUsize::new(0) };
+        files.options = dwarf_options(options, path)?;
         let mut report = Report::default();
-        let exports = image.exports(&files.binary.layout);
-        let (reader, publics) = rayon::join(
-            || files.read(self.job.path, Detail::Plain, |share| progress.tell(SCAN_SHARE * share), &mut report),
-            || publics(&files.binary.symbols, &exports),
+        let (mut program, publics) = rayon::join(
+            || files.into_program(self.job.path, &driver.for_stretch(0.0..READING_SHARE), &mut report),
+            || publics(&symbols, &exports),
         );
         if options.publics_only && publics.is_empty() {
             return Err(Error::new(ErrorKind::NoDebugInformation, path, "has neither symbols nor exports"));
         }
-        progress.tell(SCAN_SHARE);
-        let header_of = |section: &Section| {
-            self.sections.iter().find(|header| u64::from(header.rva) == section.range.start.0).cloned()
-        };
-        let plan = Plan {
-            source: &reader,
-            code: &files.code,
-            last_unit: &|| undescribed_functions(reader.program, &reader.described),
-            global_names: &reader.global_names().with_symbols(&publics),
-            identity: self.job.record.identity,
-            machine: image.coff.machine,
-            sections: &files.binary.layout.sections.iter().filter_map(header_of).collect::<Vec<_>>(),
-            publics: &publics,
-            frame_data: &all_frame_data(reader.program, &mut report),
-            attachments: self.attachments,
-            options,
-            on_progress: &|share| progress.tell(share),
-        };
-        report.absorb(pdb.write(|file| plan.write(file))?);
+        let contents = PdbContents { sections: self.sections, publics: &publics, attachments: self.attachments };
+        let pdb =
+            stage_pdb(&program, pdb_path, contents, options, &driver.for_stretch(READING_SHARE..1.0), &mut report)?;
+
         let unread = report.unread_input();
-        if report.units == 0 && !options.publics_only {
+        if report.units() == 0 && !options.publics_only {
             return Err(Error::damaged(path, unread.first().map_or("its DWARF has no unit", String::as_str)));
         }
         if options.strict && !unread.is_empty() {
@@ -113,28 +91,73 @@ impl Conversion<'_> {
             return Err(error.with_details(unread).advise("Without --strict, the rest is converted."));
         }
         if !options.publics_only
-            && let Some(warning) = missing_debug_flag(reader.program, &exports, &reader.described)
+            && let Some(warning) = missing_debug_flag(&program, &exports)
         {
             report.warn(warning);
         }
         report.drop_repeated_warnings();
-        let faults = options.verify.then(|| verify::contents(&reader, pdb.temporary_path(), options, &mut report));
+        let mut faults = Vec::new();
         if options.verify {
-            report.end_phase("verify");
+            faults =
+                verify::contents(&program, pdb.temporary_path(), options, &driver.for_stretch(1.0..1.0), &mut report)?;
+            driver.end_phase("verify");
         }
-        reader.discard();
-        Ok((report, faults.transpose()?.unwrap_or_default()))
+        let inputs = std::mem::take(&mut program.inputs);
+        // Its tables have millions of parts, and no one needs to wait until they are freed. Windows could not
+        // replace the input meanwhile, which they keep mapped.
+        if cfg!(unix) {
+            rayon::spawn(|| drop(program));
+        }
+        Ok(Converted { pdb: Some(pdb), report, faults, inputs })
     }
 }
 
-/// Only x86 unwinds by the PDB.
-fn all_frame_data(Program { layout, frames, code, .. }: Program, report: &mut Report) -> Vec<FrameData> {
-    if layout.architecture != Architecture::X86 {
-        return Vec::new();
+fn dwarf_options(options: &PdbOptions, path: &Path) -> Result<Options> {
+    let attribute = |name: &String| {
+        attribute_named(name).ok_or_else(|| {
+            Error::new(ErrorKind::Refused, path, format_args!("cannot have an attribute named \"{name}\""))
+                .advise("Name it as the report does: DW_AT_endianity, or by a number such as 0x3e10.")
+        })
+    };
+    let ignored_attributes = options.ignored_attributes.iter().map(attribute).collect::<Result<_>>()?;
+    Ok(Options { ignored_attributes, cuts_units: true })
+}
+
+/// As in [`PdbSettings`].
+pub struct PdbContents<'a> {
+    pub sections: &'a [SectionHeader],
+    pub publics: &'a [Symbol],
+    pub attachments: &'a Attachments,
+}
+
+/// The PDB of any program.
+pub fn stage_pdb(
+    program: &Program,
+    path: &Path,
+    PdbContents { sections, publics, attachments }: PdbContents,
+    options: &PdbOptions,
+    driver: &Driver,
+    report: &mut Report,
+) -> Result<Staged> {
+    let path_map = PathMap::new(&options.path_map);
+    let settings = PdbSettings {
+        sections,
+        publics,
+        natvis: &attachments.natvis,
+        source_link: attachments.source_link.as_deref(),
+        path_of: &|path| path_map.moved(path),
+        dot_replacement: options.dot_replacement,
+        page_size: options.page_size,
+    };
+    report.ledger = options.verify.then(Vec::new);
+    let (staged, overflow) = driver.stage(program, path, |file| PdbWriter::new(file, settings), report)?;
+    match overflow {
+        None => Ok(staged),
+        Some(overflow) if options.page_size.is_some() => Err(Error::writing(path, overflow.to_error())),
+        Some(overflow) => {
+            let larger = Staged::new(path)?;
+            larger.write(|to| overflow.repack(std::fs::File::open(staged.temporary_path())?, to))?;
+            Ok(larger)
+        }
     }
-    let extents: Vec<Range> = frames.extents().collect();
-    let describe = |&extent: &Range| frame_data(&frames.rules_in(&[extent].into_iter().collect()), code);
-    let all: Vec<Option<FrameData>> = extents.par_iter().flat_map_iter(describe).collect();
-    report.omit_many(Omission::FrameRule, all.iter().filter(|data| data.is_none()).count() as u64);
-    all.into_iter().flatten().collect()
 }

@@ -1,6 +1,7 @@
 //! What may happen to a PDB that is there already.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hashbrown::HashSet;
@@ -9,7 +10,6 @@ use crate::container::pe::{Image, PdbIdentity};
 use crate::jobs::input::{DebugInfo, OpenOptions, image_places, pdb_places};
 use crate::model::{Symbol, Text};
 use crate::pdb::{is_pdb, is_written_by_dbgforge, read_attachments, read_identity};
-use crate::source::Source;
 use crate::support::files::{self, real_path};
 use crate::{Error, ErrorKind, Item, Omission, Report, Result};
 
@@ -43,12 +43,12 @@ fn is_foreign_match(path: &Path, identity: PdbIdentity) -> bool {
 }
 
 /// The publics of a PDB of this build. lld gives an image no symbols if it writes a PDB, which alone has them then.
-pub fn matching_publics(pdb: &Path, identity: PdbIdentity) -> Option<Vec<Symbol>> {
+pub fn matching_publics(pdb: &Path, identity: PdbIdentity) -> Option<Arc<[Symbol]>> {
     let bytes = files::map(pdb).ok()?;
     if read_identity(&bytes)?.guid != identity.guid {
         return None;
     }
-    Some(crate::pdb::Reader::new(bytes, 0, &mut Report::default()).ok()?.symbols().to_vec())
+    Some(crate::pdb::Reader::new(bytes, 0, &mut Report::default()).ok()?.into_program().symbols)
 }
 
 /// Refuses to replace another tool's PDB of this build with one that lacks something of it.
@@ -90,10 +90,10 @@ pub fn loss_by_replacing(old: &Path, new: &Path) -> Result<Option<String>> {
         let lost = comparison.differences().iter().filter(|found| found.is_lost() && found.item() == item);
         counts.push((lost.count(), item.name().replace('-', " ")));
     }
-    let publics: HashSet<_> = later.source.symbols().iter().map(|symbol| &symbol.linkage_name).collect();
+    let publics: HashSet<_> = later.program.symbols.iter().map(|symbol| &symbol.linkage_name).collect();
     // The assembler's helpers and the marks of a linker script name nothing of the program.
     let is_helper = |name: &str| name.starts_with('.') || (name.starts_with("__") && name.ends_with("__"));
-    let names = earlier.source.symbols().iter().map(|symbol| &symbol.linkage_name);
+    let names = earlier.program.symbols.iter().map(|symbol| &symbol.linkage_name);
     let lost_publics = names.filter(|name| !publics.contains(name) && !is_helper(name));
     counts.push((lost_publics.count(), "public".to_owned()));
 

@@ -11,21 +11,20 @@ mod round_trip;
 mod store;
 mod symbols;
 mod verify;
-mod write;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use self::attachments::Attachments;
-use self::convert::Conversion;
+use self::convert::{Conversion, Converted};
 use self::debug_source::DebugSource;
-pub use self::options::{PdbOptions, PdbOutcome, Progress};
+pub use self::options::{PdbOptions, PdbOutcome};
 use self::store::Store;
 use super::input::parse_image;
 use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
 use crate::container::{DebugLink, Spliced};
+use crate::convert::Driver;
 use crate::model::path::file_name;
-use crate::support::clock::Moment;
 use crate::support::files::{self, FileVersion, Mapping, bare_name, real_path};
 use crate::support::fingerprint::Fingerprint;
 use crate::support::staging::{Staged, commit_all};
@@ -41,15 +40,18 @@ pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOut
     let pool = options.threads.map(|threads| pool_of(threads, path)).transpose()?;
     for _ in 0..ATTEMPTS {
         let version = FileVersion::of(path);
+        let driver = Driver::timed(options.progress.clone());
         // Windows cannot replace a file that is mapped, so the inputs are closed before the commit.
-        let (outputs, mut outcome) = match &pool {
-            None => stage(path, options),
-            Some(pool) => pool.install(|| stage(path, options)),
+        let Finished { outputs, inputs, mut outcome } = match &pool {
+            None => stage(path, options, &driver),
+            Some(pool) => pool.install(|| stage(path, options, &driver)),
         }?;
+        driver.close_inputs();
         let _turn = files::lock(path);
         if FileVersion::of(path) == version {
-            commit_all(outputs, &outcome.report.inputs)?;
-            outcome.report.end_phase("finish");
+            commit_all(outputs, &inputs)?;
+            driver.end_phase("finish");
+            outcome.phases = driver.phases();
             return Ok(outcome);
         }
     }
@@ -70,11 +72,18 @@ struct Job<'a> {
     mapping: &'a Mapping,
     image: &'a Image<'a>,
     options: &'a PdbOptions,
+    driver: &'a Driver,
     record: PdbRecord,
 }
 
-fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)> {
-    let start = Moment::now();
+/// A job whose outputs only lack their names.
+struct Finished {
+    outputs: Vec<Staged>,
+    inputs: Vec<PathBuf>,
+    outcome: PdbOutcome,
+}
+
+fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished> {
     let mapping = Mapping::open(path)?;
     let bytes = mapping.bytes();
     let image = parse_image(path, &bytes)?;
@@ -82,7 +91,8 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let source = DebugSource::find(path, &image, &pdb_path, options)?;
     outputs::check(path, &pdb_path, source.path(), options)?;
     let attachments = Attachments::read(options)?;
-    let job = Job { path, mapping: &mapping, image: &image, options, record: record_for(&image, &pdb_path, options) };
+    let job =
+        Job { path, mapping: &mapping, image: &image, options, driver, record: record_for(&image, &pdb_path, options) };
 
     let (debug_out, link) = job.stage_debug_file(&source)?.unzip();
     let edited = job.edit(link)?;
@@ -95,15 +105,19 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     existing::check_replaceable(&pdb_path, [path, image_path], job.record.identity)?;
     let filler = edited.as_ref().map_or(0, |edited| edited.filler);
     let was_current = matches!(source, DebugSource::Converted);
-    let pdb = (!was_current).then(|| Staged::new(&pdb_path)).transpose()?;
+    if !was_current {
+        // A PDB that cannot be written shows before the work is done.
+        Staged::new(&pdb_path)?;
+    }
 
     let conversion = Conversion { job: &job, source: &source, sections: &sections, attachments: &attachments };
     // The image goes first: its checksum maps the whole input, which must not add to the tables at their largest.
-    let (new_image, report) = rayon::join(
+    let (new_image, converted) = rayon::join(
         || edited.map(|edited| job.stage_image(edited, image_path)).transpose(),
-        || pdb.as_ref().map_or_else(|| Ok(Default::default()), |pdb| conversion.run(pdb)),
+        || if was_current { Ok(Converted::default()) } else { conversion.run(&pdb_path) },
     );
-    let ((mut report, mut faults), new_image): ((Report, _), _) = (report?, new_image?);
+    let Converted { pdb, mut report, mut faults, mut inputs } = converted?;
+    let new_image = new_image?;
     let pdb_source = pdb.as_ref().map_or(pdb_path.as_path(), Staged::temporary_path);
     let image_source = new_image.as_ref().map_or(path, Staged::temporary_path);
     job.check_unread_dwarf_is_kept(&source, &report)?;
@@ -137,7 +151,7 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     }
 
     let attached = options.natvis.iter().chain(&options.source_link).map(PathBuf::as_path);
-    report.inputs.extend([path].into_iter().chain(source.path()).chain(attached).map(Path::to_owned));
+    inputs.extend([path].into_iter().chain(source.path()).chain(attached).map(Path::to_owned));
 
     let key = job.record.identity.key();
     let mut stored = Vec::new();
@@ -154,7 +168,8 @@ fn stage(path: &Path, options: &PdbOptions) -> Result<(Vec<Staged>, PdbOutcome)>
     let load_advice = options.keep_image.then(|| load_advice(path, &image, &pdb_path)).flatten();
     let image = new_image.as_ref().map(|_| image_path.to_owned());
     let outputs = debug_out.into_iter().chain(pdb).chain(stored).chain(new_image).collect();
-    Ok((outputs, PdbOutcome { pdb: pdb_path, image, key, was_current, load_advice, report, start }))
+    let outcome = PdbOutcome { pdb: pdb_path, image, key, was_current, load_advice, report, phases: Vec::new() };
+    Ok(Finished { outputs, inputs, outcome })
 }
 
 fn record_for(image: &Image, pdb_path: &Path, options: &PdbOptions) -> PdbRecord {

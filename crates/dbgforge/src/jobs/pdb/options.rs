@@ -1,13 +1,11 @@
 //! What the caller of the job chooses, and what it gets back.
 
-use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Report;
-use crate::support::clock::Moment;
+use crate::convert::{Phase, Progress};
 use crate::support::files::through_link;
 
 /// How to make a PDB. The default writes `app.pdb` beside `app.exe` and names it in the image.
@@ -70,27 +68,6 @@ impl PdbOptions {
     pub(super) fn image_path(&self, input: &Path) -> PathBuf {
         if self.keep_image { input.to_owned() } else { through_link(self.image_out.as_deref().unwrap_or(input)) }
     }
-
-    pub(super) fn tell(&self, share: f64) {
-        self.progress.iter().for_each(|progress| (progress.0)(share));
-    }
-}
-
-/// A listener to a job's progress.
-#[derive(Clone)]
-pub struct Progress(Arc<dyn Fn(f64) + Send + Sync>);
-
-impl Progress {
-    /// `listener` is called from any thread with the share of the work that is done, from 0 to 1.
-    pub fn new(listener: impl Fn(f64) + Send + Sync + 'static) -> Self {
-        Self(Arc::new(listener))
-    }
-}
-
-impl fmt::Debug for Progress {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Progress")
-    }
 }
 
 /// What [`write_pdb`](crate::write_pdb) did.
@@ -102,7 +79,7 @@ pub struct PdbOutcome {
     pub(super) was_current: bool,
     pub(super) load_advice: Option<String>,
     pub(super) report: Report,
-    pub(super) start: Moment,
+    pub(super) phases: Vec<Phase>,
 }
 
 impl PdbOutcome {
@@ -133,17 +110,12 @@ impl PdbOutcome {
 
     /// Each phase of the job, with the time that it took. The names are for people, and may change.
     pub fn phases(&self) -> impl Iterator<Item = (&str, Duration)> {
-        self.phase_bounds().map(|(name, start, end)| (name, end.wall - start.wall))
+        self.phases.iter().map(|phase| (phase.name, phase.wall))
     }
 
     /// The same, with the processor time of all the process's threads.
     pub fn processor_times(&self) -> impl Iterator<Item = (&str, Duration)> {
-        self.phase_bounds().map(|(name, start, end)| (name, end.processor.saturating_sub(start.processor)))
-    }
-
-    fn phase_bounds(&self) -> impl Iterator<Item = (&str, Moment, Moment)> {
-        let starts = [self.start].into_iter().chain(self.report.laps.iter().map(|lap| lap.1));
-        self.report.laps.iter().zip(starts).map(|(&(name, end), start)| (name, start, end))
+        self.phases.iter().map(|phase| (phase.name, phase.processor))
     }
 
     /// What the PDB holds, and what was left out.

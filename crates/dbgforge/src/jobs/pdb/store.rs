@@ -44,7 +44,7 @@ impl Store<'_> {
     pub fn add_image(&self, path: &Path, source: &Path, report: &mut Report) -> Result<Option<Staged>> {
         let bytes = files::map(source)?;
         let image = parse_image(path, &bytes)?;
-        let place = self.place(&bare_name(path), &format!("{:08X}{:x}", image.time_stamp(), image.size_in_memory()))?;
+        let place = self.place(&bare_name(path), &image.code_id())?;
         if !has_contents(&place) {
             return copy(source, &place).map(Some);
         }

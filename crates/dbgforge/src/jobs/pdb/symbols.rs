@@ -1,7 +1,7 @@
 //! What the image's symbols add to its DWARF.
 
-use crate::dwarf::read::Program;
-use crate::model::{Function, Range, RangeSet, Subprogram, SubprogramId, Symbol, Unit, demangle};
+use crate::model::Symbol;
+use crate::program::Program;
 use crate::target::Architecture;
 
 /// Past this many symbols at one place, an export may be listed twice.
@@ -25,25 +25,9 @@ pub fn publics(symbols: &[Symbol], exports: &[Symbol]) -> Vec<Symbol> {
     publics
 }
 
-/// Debuggers cannot demangle the publics of C++ and Rust, so code that has nothing else gets a
-/// procedure under its source name, up to the next symbol.
-pub fn undescribed_functions(Program { layout, symbols, .. }: Program, described: &RangeSet) -> Option<Unit> {
-    let mut unit = Unit { name: "* Symbols *".into(), ..Unit::default() };
-    for (index, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_code) {
-        let section_end =
-            layout.locate(symbol.position).map_or(symbol.position, |(section, _)| layout.sections[section].range.end);
-        let end = symbols.get(index + 1).map_or(section_end, |next| next.position.min(section_end));
-        let range = described.gaps(Range::new(symbol.position, end)).next().filter(|gap| gap.start == symbol.position);
-        if let Some((range, name)) = range.and_then(|range| Some((range, demangle(&symbol.linkage_name)?))) {
-            unit.functions.push(Function::bare(SubprogramId::new(unit.subprograms.len()), range));
-            unit.subprograms.push(Subprogram::named(name));
-        }
-    }
-    Some(unit).filter(|unit| !unit.functions.is_empty())
-}
-
 /// MinGW's start-up code brings DWARF of its own, which hides that the program or library was built without.
-pub fn missing_debug_flag(program: Program, exports: &[Symbol], described: &RangeSet) -> Option<String> {
+pub fn missing_debug_flag(program: &Program, exports: &[Symbol]) -> Option<String> {
+    let described = program.described_code();
     let named = |names: &'static [&str]| {
         program.symbols.iter().filter(move |symbol| {
             let name = match program.layout.architecture {

@@ -1,16 +1,19 @@
 //! Reads a new PDB back, and holds it against the model that it was made from.
 
+use std::borrow::Cow;
 use std::path::Path;
 
 use hashbrown::HashMap;
 
+use crate::codeview::write::NEEDS;
+use crate::convert::Driver;
 use crate::jobs::diff::{Agreement, Comparison, Keys, Side};
 use crate::jobs::input::{DebugInfo, OpenOptions, identity_difference, parse_image};
 use crate::jobs::path_map::PathMap;
-use crate::model::{Anchors, Language, Notation, Range, RangeSet, TypeId};
+use crate::model::{Anchors, Language, Notation, Range, RangeSet, TypeId, Unit};
 use crate::pdb::read_ages;
+use crate::program::Program;
 use crate::report::{ledger_key, ledger_key_of_type};
-use crate::source::Source;
 use crate::support::files;
 use crate::support::fingerprint::Fingerprint;
 use crate::{Difference, Error, ErrorKind, Item, PdbOptions, Report, Result, Severity};
@@ -50,23 +53,29 @@ impl<'a> Ledger<'a> {
 }
 
 /// Takes the ledger out of `report`, and returns what is wrong with the PDB.
-pub fn contents(source: &dyn Source, pdb: &Path, options: &PdbOptions, report: &mut Report) -> Result<Vec<String>> {
+pub fn contents(
+    program: &Program,
+    pdb: &Path,
+    options: &PdbOptions,
+    driver: &Driver,
+    report: &mut Report,
+) -> Result<Vec<String>> {
     let written = DebugInfo::open(pdb, &OpenOptions::default())?;
-    let mut faults = errors(written.check().findings());
+    let mut faults = errors(written.check(driver).findings());
     let keys = Keys::new(options.dot_replacement);
     let ledger = Ledger::new(report.ledger.take().unwrap_or_default(), &keys);
     let is_absent = |id: TypeId| ledger.0.contains_key(&ledger_key_of_type(id));
     let anchors = Anchors::default();
-    let earlier = Side::new(source, Notation { layout: source.layout(), anchors: &anchors }, &keys, &is_absent);
+    let earlier = Side::new(program, Notation { layout: &program.layout, anchors: &anchors }, &keys, &is_absent);
     let path_map = PathMap::new(&options.path_map);
-    let unit = |number| {
-        let (mut unit, report) = source.unit(number);
-        unit.iter_mut().flat_map(|unit| &mut unit.files).for_each(|file| file.path = path_map.moved(&file.path));
-        (unit, report)
+    let move_files = |unit: &mut Cow<Unit>| {
+        unit.to_mut().files.iter_mut().for_each(|file| file.path = path_map.moved(&file.path));
     };
-    Comparison::new(earlier, &written, &keys, Agreement::AllPositions).0.run(unit, |differences| {
+    let add_undeclared = |differences: Vec<Difference>| {
         faults.extend(differences.iter().filter(|found| !ledger.declares(found)).map(Difference::to_string));
-    });
+    };
+    let (comparison, _) = Comparison::new(earlier, &written, &keys, Agreement::AllPositions, driver);
+    comparison.run(NEEDS, move_files, add_undeclared, &mut Report::default());
     Ok(faults)
 }
 
@@ -88,7 +97,7 @@ pub fn pairing(file: &Path, name: &Path, pdb: &Path) -> Result<Vec<String>> {
 
 /// A PDB whose image has no DWARF left has nothing to be compared with, and is only checked.
 pub fn kept(pdb: &Path) -> Result<()> {
-    let faults = errors(DebugInfo::open(pdb, &OpenOptions::default())?.check().findings());
+    let faults = errors(DebugInfo::open(pdb, &OpenOptions::default())?.check(&Driver::default()).findings());
     let Some(first) = faults.first() else { return Ok(()) };
     let error = Error::new(ErrorKind::Unverified, pdb, format_args!("matches the image, and is damaged: {first}"));
     Err(error

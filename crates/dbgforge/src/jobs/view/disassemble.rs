@@ -34,7 +34,7 @@ pub struct Disassembler<'a> {
 impl<'a> Disassembler<'a> {
     pub fn new(info: &'a DebugInfo, program: Option<&Path>) -> Result<Self> {
         let path = info.path();
-        let Some((_, whole)) = info.code.sections.first() else {
+        let Some((_, whole)) = info.program.code.sections.first() else {
             return Err(Error::new(ErrorKind::Unsupported, path, "holds no code")
                 .advise("Give the image or the object, with this as its --debug-file."));
         };
@@ -46,7 +46,7 @@ impl<'a> Disassembler<'a> {
                 )
             })
         };
-        let listing = match info.source.layout().architecture {
+        let listing = match info.program.layout.architecture {
             Architecture::Sass => Some(by_sections(info, &run(NVDISASM, "-c")?, sass_section, sass_instruction)),
             Architecture::AmdGpu => Some(by_sections(
                 info,
@@ -58,7 +58,7 @@ impl<'a> Disassembler<'a> {
                 Error::new(ErrorKind::Unsupported, path, format_args!("cannot be disassembled: {cause}"))
             })?),
             Architecture::Ptx => {
-                let lines = info.code.sections.iter().flat_map(|(start, text)| {
+                let lines = info.program.code.sections.iter().flat_map(|(start, text)| {
                     (start.0..).map(Position).zip(str::from_utf8(text).unwrap_or_default().lines().map(str::to_owned))
                 });
                 Some(lines.collect())
@@ -72,8 +72,8 @@ impl<'a> Disassembler<'a> {
         if let Some(listing) = &self.listing {
             return listing.range(range.start..range.end).map(|(&position, text)| (position, text.clone())).collect();
         }
-        let architecture = self.info.source.layout().architecture;
-        let rest = self.info.code.from(range.start).unwrap_or_default();
+        let architecture = self.info.program.layout.architecture;
+        let rest = self.info.program.code.from(range.start).unwrap_or_default();
         let bytes = &rest[..rest.len().min(range.len() as usize)];
         if architecture == Architecture::Arm64 {
             let decoder = yaxpeax_arm::armv8::a64::InstDecoder::default();
@@ -100,13 +100,13 @@ impl<'a> Disassembler<'a> {
             let mut text = String::new();
             let target = Position(instruction.near_branch_target().wrapping_add(origin));
             formatter.format(&instruction, &mut text);
-            let symbols = self.info.source.symbols();
+            let symbols = &self.info.program.symbols;
             let callee = symbols
                 .binary_search_by_key(&target, |symbol| symbol.position)
                 .ok()
-                .filter(|_| instruction.near_branch_target() != 0 && self.info.code.is_linked);
+                .filter(|_| instruction.near_branch_target() != 0 && self.info.program.code.is_linked);
             text.extend(
-                callee.map(|index| format!("  <{}>", symbols[index].source_name(self.info.source.layout()).full())),
+                callee.map(|index| format!("  <{}>", symbols[index].source_name(&self.info.program.layout).full())),
             );
             (Position(instruction.ip().wrapping_add(origin)), text)
         };
@@ -137,7 +137,7 @@ fn by_sections(
     section: fn(&str) -> Option<&str>,
     instruction: fn(&str) -> Option<(&str, String)>,
 ) -> Listing {
-    let layout = info.source.layout();
+    let layout = &info.program.layout;
     let mut starts = HashMap::<&str, Vec<Position>>::new();
     layout.sections.iter().rev().for_each(|it| {
         starts.entry(&it.name).or_default().push(if layout.is_linked { Position(0) } else { it.range.start })

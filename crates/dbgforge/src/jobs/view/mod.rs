@@ -16,6 +16,7 @@ use self::sources::Sources;
 use super::dump::filter::Filter;
 use super::input::DebugInfo;
 use crate::model::*;
+use crate::program::Needs;
 use crate::support::staging::{Staged, commit_all};
 use crate::{DumpOptions, Error, Report, Result};
 
@@ -77,7 +78,7 @@ impl Viewer<'_> {
     fn variable(&self, variable: &Variable, scope: &Scope, positions: &[Position]) -> ListedVariable {
         /// Longer names of types would make most of the page.
         const TYPE_LENGTH: usize = 80;
-        let types = self.info.source.types();
+        let types = self.info.program.types();
         let index_of = |position| positions.partition_point(|&it| it < position);
         let place = |(range, location): (Range, &Location)| {
             (index_of(range.start), index_of(range.end), self.info.notation().location(location, variable.ty, types))
@@ -124,7 +125,7 @@ impl Viewer<'_> {
             ListedScope { parent: scope.parent.index(), inlined, variables }
         };
         let scopes = function.scopes.iter().zip(variables).map(scope).collect();
-        let layout = self.info.source.layout();
+        let layout = &self.info.program.layout;
         // A GPU's tools count from each function's section.
         let address = |position: Position| match layout.locate(position).filter(|_| layout.architecture.is_nvidia()) {
             Some((_, offset)) => offset,
@@ -145,11 +146,10 @@ impl Viewer<'_> {
     fn write(&mut self, out: &mut dyn Write) -> io::Result<()> {
         let names = DumpOptions { functions: self.options.functions.clone(), ..DumpOptions::default() };
         let mut page = self.options.html.then(|| html::Page::start(self.input, out)).transpose()?;
-        for number in 0..self.info.source.unit_count() {
-            let (unit, report) = self.info.source.unit(number);
-            self.report.absorb(report);
-            let Some(unit) = unit.and_then(|unit| Filter(&names).apply(unit)) else { continue };
-            self.report.count(&unit);
+        for number in 0..self.info.program.unit_count() {
+            let unit = self.info.program.source.unit(number, Needs::ALL, &mut self.report);
+            let Some(unit) = unit.and_then(|unit| Filter(&names).apply(unit.into_owned())) else { continue };
+            self.report.counts.add_unit(&unit);
             for function in &unit.functions {
                 let listing = self.list(&unit, function);
                 match &mut page {
@@ -166,8 +166,8 @@ impl Viewer<'_> {
 impl DebugInfo {
     fn viewer<'a>(&'a self, input: &'a Path, options: &'a ViewOptions) -> Result<Viewer<'a>> {
         let disassembler = Disassembler::new(self, options.disassembler.as_deref())?;
-        let mut report = self.report.clone();
-        let sources = Sources::new(input, options, &mut report)?;
+        let report = self.report.clone();
+        let sources = Sources::new(input, options)?;
         Ok(Viewer { info: self, input, options, disassembler, sources, report })
     }
 
@@ -186,18 +186,26 @@ impl DebugInfo {
     /// Writes the same to a file, which takes its name only when it is complete. If no function has one of the
     /// options' names, the file stays as it was.
     pub fn view_to_file(&self, options: &ViewOptions, path: impl AsRef<Path>) -> Result<Report> {
-        let (staged, report) = self.stage_view(self.path(), options, path.as_ref())?;
+        let mut inputs = Vec::new();
+        let (staged, report) = self.stage_view(self.path(), options, path.as_ref(), &mut inputs)?;
         if report.functions() > 0 || options.functions.is_empty() {
-            commit_all(vec![staged], &report.inputs)?;
+            commit_all(vec![staged], &inputs)?;
         }
         Ok(report)
     }
 
-    /// `input` is the user's file, from which this one may have been compiled.
-    pub(crate) fn stage_view(&self, input: &Path, options: &ViewOptions, path: &Path) -> Result<(Staged, Report)> {
+    /// `input` is the user's file, from which this one may have been compiled. `inputs` gets the files that were read.
+    pub(crate) fn stage_view(
+        &self,
+        input: &Path,
+        options: &ViewOptions,
+        path: &Path,
+        inputs: &mut Vec<PathBuf>,
+    ) -> Result<(Staged, Report)> {
         let mut viewer = self.viewer(input, options)?;
         let staged = Staged::new(path)?;
         staged.write(|file| viewer.write(&mut BufWriter::new(file)))?;
+        inputs.extend(self.program.inputs.iter().cloned().chain(viewer.sources.inputs));
         Ok((staged, viewer.report))
     }
 }

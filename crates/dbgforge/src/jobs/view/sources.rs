@@ -40,6 +40,8 @@ pub struct Sources<'a> {
     /// Only for a page.
     embeddable: Option<Embeddable>,
     pub files: IndexMap<Text, SourceFile>,
+    /// The files that were read.
+    pub inputs: Vec<PathBuf>,
 }
 
 fn lines_of(text: &str) -> Vec<String> {
@@ -54,15 +56,15 @@ fn has_checksum(bytes: &[u8], md5: [u8; 16]) -> bool {
 }
 
 impl<'a> Sources<'a> {
-    pub fn new(input: &Path, options: &'a ViewOptions, report: &mut Report) -> Result<Self> {
+    pub fn new(input: &Path, options: &'a ViewOptions) -> Result<Self> {
         let other = options.source_from.as_ref().map(|path| DebugInfo::open(path, &Default::default())).transpose()?;
-        report.inputs.extend(other.iter().flat_map(|info| info.report.inputs.clone()));
         for folder in &options.source_dirs {
             folder.read_dir().map_err(|error| Error::reading(folder, error))?;
         }
         let mapped = options.path_map.iter().map(|(_, to)| Path::new(to));
         Ok(Self {
             path_map: PathMap::new(&options.path_map),
+            inputs: other.iter().flat_map(|info| info.program.inputs.clone()).collect(),
             supplied: other.map(|info| info.files()).unwrap_or_default(),
             embeddable: options.html.then(|| Embeddable::new(input, mapped, &options.source_dirs)),
             files: IndexMap::new(),
@@ -76,7 +78,7 @@ impl<'a> Sources<'a> {
             if found.differs {
                 report.warn(format!("{} differs from the file that was compiled", found.path));
             }
-            report.inputs.extend(found.found.clone());
+            self.inputs.extend(found.found.clone());
             self.files.insert_full(file.path.clone(), found).0
         })
     }

@@ -5,6 +5,9 @@ mod types;
 mod unit;
 mod values;
 
+use std::borrow::Cow;
+use std::mem::take;
+
 use bytes::Bytes;
 use hashbrown::HashMap;
 use serde::Deserialize;
@@ -13,9 +16,11 @@ use serde_json::value::RawValue;
 use self::types::Types;
 use self::values::Symbols;
 use super::schema::{self, Document, VERSION};
+use crate::Report;
+use crate::error::Fault;
 use crate::model::*;
-use crate::source::Source;
-use crate::{ErrorKind, Report};
+use crate::program::{Collected, Needs, Program, Source};
+use crate::unwind::Frames;
 
 /// What is wrong, behind the names of the things that it lies in.
 type Result<T> = std::result::Result<T, String>;
@@ -46,6 +51,9 @@ pub struct Reader {
     types: Types,
     units: Vec<Bytes>,
     extents: Vec<(Range, usize)>,
+    frame_rules: Vec<FrameRule>,
+    framed_functions: Vec<Range>,
+    keeps_registers: bool,
 }
 
 /// Parses a part of `file`, and places an error in the whole.
@@ -61,25 +69,23 @@ fn parse<'a, T: Deserialize<'a>>(part: &'a [u8], file: &[u8]) -> Result<T> {
 }
 
 impl Reader {
-    /// An error's text continues a sentence about the file.
-    pub fn new(file: &Bytes) -> std::result::Result<Self, (ErrorKind, String)> {
+    pub fn new(file: &Bytes) -> std::result::Result<Self, Fault> {
         Self::about(file, None)
     }
 
     /// The same for code whose names are placed, which serves if the model has no `program`.
-    pub fn about(file: &Bytes, code: Option<&Placed>) -> std::result::Result<Self, (ErrorKind, String)> {
+    pub fn about(file: &Bytes, code: Option<&Placed>) -> std::result::Result<Self, Fault> {
         #[derive(Deserialize)]
         struct Version {
             dbgforge: u32,
         }
-        let invalid = |cause| (ErrorKind::Malformed, format!("is no valid model: {cause}"));
+        let invalid = |cause| Fault::malformed(format_args!("is no valid model: {cause}"));
         let file = file.slice_ref(file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file));
         match parse(&file, &file).map_err(invalid)? {
             Version { dbgforge: VERSION } => Self::of_current_version(&file, code).map_err(invalid),
-            Version { dbgforge: other } => Err((
-                ErrorKind::Unsupported,
-                format!("is a model of version {other}; this dbgforge reads version {VERSION}"),
-            )),
+            Version { dbgforge: other } => Err(Fault::unsupported(format_args!(
+                "is a model of version {other}; this dbgforge reads version {VERSION}"
+            ))),
         }
     }
 
@@ -97,6 +103,9 @@ impl Reader {
             positions: HashMap::new(),
             units: document.units.iter().map(|unit| file.slice_ref(unit.get().as_bytes())).collect(),
             extents: Vec::new(),
+            frame_rules: Vec::new(),
+            framed_functions: Vec::new(),
+            keeps_registers: true,
         };
         match (&document.program, code) {
             (Some(program), _) => reader.place(program)?,
@@ -115,6 +124,11 @@ impl Reader {
                 .extents
                 .extend(unit.functions.iter().flat_map(|function| function.code().map(|code| (code, number))));
             let added = symbols.added;
+            reader.keeps_registers &= unit.keeps_registers();
+            for function in unit.functions.into_iter().filter(|function| !function.frame.is_empty()) {
+                reader.framed_functions.extend(function.ranges().iter());
+                reader.frame_rules.extend(function.frame);
+            }
             unlisted.extend(added.iter().map(|(name, &position)| (name.clone(), position)));
             reader.positions.extend(added);
         }
@@ -166,24 +180,21 @@ impl Reader {
         }
         self.layout.sections.sort_by_key(|section| section.range.start);
     }
-}
 
-impl Reader {
-    /// Gives up the layout, the symbols and the types.
-    pub fn into_parts(self) -> (Layout, Vec<Symbol>, TypeTable) {
-        (self.layout, self.symbols, self.types.table)
+    pub fn into_program(mut self) -> Program<'static> {
+        let frames = Frames::listed(take(&mut self.frame_rules), take(&mut self.framed_functions));
+        Program { frames, ..Program::new(self.layout.clone(), take(&mut self.symbols).into(), self) }
+    }
+
+    /// With all its units in memory.
+    pub fn collect(self, report: &mut Report) -> Collected {
+        let units = (0..self.unit_count()).filter_map(|number| self.unit(number, Needs::ALL, report));
+        let units = units.map(Cow::into_owned).collect();
+        Collected { layout: self.layout, symbols: self.symbols, types: self.types.table, units }
     }
 }
 
 impl Source for Reader {
-    fn layout(&self) -> &Layout {
-        &self.layout
-    }
-
-    fn symbols(&self) -> &[Symbol] {
-        &self.symbols
-    }
-
     fn types(&self) -> &TypeTable {
         &self.types.table
     }
@@ -192,15 +203,18 @@ impl Source for Reader {
         self.units.len()
     }
 
-    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
-        let mut report = Report::default();
+    fn unit(&self, number: usize, _: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
         let text = &self.units[number];
         let mut symbols = Symbols::new(&self.layout, &self.positions, 0);
-        let unit = parse(text, text).and_then(|unit| unit::read(&unit, &mut symbols, &self.types, &mut report));
-        (unit.map_err(|cause| report.lose("a unit", format_args!("unit {number}"), cause)).ok(), report)
+        let unit = parse(text, text).and_then(|unit| unit::read(&unit, &mut symbols, &self.types, report));
+        unit.map(Cow::Owned).map_err(|cause| report.lose("a unit", format_args!("unit {number}"), cause)).ok()
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {
         self.extents.clone()
+    }
+
+    fn keeps_registers(&self) -> bool {
+        self.keeps_registers
     }
 }

@@ -4,6 +4,8 @@ pub(super) mod dbi;
 pub(super) mod msf;
 pub(super) mod tables;
 
+use std::borrow::Cow;
+
 use bytes::Bytes;
 
 use self::dbi::Dbi;
@@ -12,17 +14,18 @@ use self::tables::{Info, NameTable, SymbolTable, TypeHeader};
 use super::{dbi::STREAM as DBI, info::STREAM as INFO, type_stream};
 use crate::codeview::constants::*;
 use crate::codeview::read::{
-    Context, Module, RecordTable, Types, frame_rules, global_of, position_of, read_module, split_subsections,
-    typedef_of,
+    Context, Module, RecordTable, Types, frame_rules, framed_functions, global_of, position_of, read_module,
+    split_subsections, typedef_of,
 };
 use crate::codeview::record::{OWN_PRODUCER, Record, SIGNATURE, records};
 use crate::container::coff::{SECTION_HEADER_SIZE, SectionHeader, architecture_of};
 use crate::container::pe::PdbIdentity;
+use crate::error::Fault;
 use crate::model::{Language, Layout, Range, Symbol, Text, TypeTable, Unit};
-use crate::source::Source;
+use crate::program::{Needs, Program, Source};
 use crate::support::bytes::until_zero;
 use crate::target::Platform;
-use crate::{ErrorKind, Omission, Report};
+use crate::{Omission, Report};
 
 pub fn is_pdb(file: &[u8]) -> bool {
     file.starts_with(b"Microsoft C/C++ ")
@@ -74,26 +77,19 @@ pub struct Reader {
     pub(super) context: Context,
 }
 
-/// An error's text continues a sentence about the file.
-type Result<T> = std::result::Result<T, (ErrorKind, String)>;
-
-fn damaged(cause: impl std::fmt::Display) -> (ErrorKind, String) {
-    (ErrorKind::Malformed, format!("is damaged: {cause}"))
-}
-
 impl Reader {
     /// `base` is the address of the image, if that is known.
-    pub fn new(file: Bytes, base: u64, report: &mut Report) -> Result<Self> {
+    pub fn new(file: Bytes, base: u64, report: &mut Report) -> Result<Self, Fault> {
         if !file.starts_with(super::msf::MAGIC) {
-            return Err((ErrorKind::Unsupported, "is a PDB of a format from before 2002".to_owned()));
+            return Err(Fault::unsupported("is a PDB of a format from before 2002"));
         }
-        let streams = Streams::parse(file).map_err(damaged)?;
+        let streams = Streams::parse(file).map_err(Fault::damaged)?;
         let stream = |number: usize| streams.get(number).unwrap_or_default();
-        let cut = |name: &str| damaged(format_args!("its {name} stream is missing or cut short"));
+        let cut = |name: &str| Fault::damaged(format_args!("its {name} stream is missing or cut short"));
         let info = Info::parse(&stream(INFO)).ok_or_else(|| cut("info"))?;
         let dbi = Dbi::parse(&stream(DBI)).ok_or_else(|| cut("DBI"))?;
         if dbi.optional_stream(dbi::ADDRESS_MAP).is_some() {
-            return Err((ErrorKind::Unsupported, "is of a program that was reordered after linking (OMAP)".to_owned()));
+            return Err(Fault::unsupported("is of a program that was reordered after linking (OMAP)"));
         }
         let names =
             info.stream_named("/names").map(|names| NameTable::parse(&stream(names)).ok_or_else(|| cut("/names")));
@@ -116,7 +112,7 @@ impl Reader {
         let sections: Vec<_> =
             headers.chunks(SECTION_HEADER_SIZE).filter_map(SectionHeader::parse).map(describe).collect();
         if !sections.is_sorted_by_key(|section| section.range.start) {
-            return Err(damaged("its sections are not in the order of their addresses"));
+            return Err(Fault::damaged("its sections are not in the order of their addresses"));
         }
         let architecture = architecture_of(dbi.machine)?;
         let platform = Platform::Windows;
@@ -125,9 +121,18 @@ impl Reader {
         symbols.sort_unstable();
         let typedefs: Vec<_> = listed(&records, &globals).filter_map(typedef_of).collect();
         let types = Types::read(&type_tables[0].1, &typedefs, architecture.pointer_size(), report);
-        let frames = frame_rules(dbi::frame_records(&optional(dbi::FRAME_DATA)), 0, &names.strings, report);
-        let context = Context { layout, symbols, types, ids: type_tables[1].1.clone(), frames };
+        let frame_data = optional(dbi::FRAME_DATA);
+        let frames = frame_rules(dbi::frame_records(&frame_data), 0, &names.strings, report);
+        let framed_functions = framed_functions(dbi::frame_records(&frame_data), 0).collect();
+        let ids = type_tables[1].1.clone();
+        let context = Context { layout, symbols: symbols.into(), types, ids, frames, framed_functions };
         Ok(Self { streams, info, names, dbi, type_tables, records, globals, publics, context })
+    }
+
+    pub fn into_program(self) -> Program<'static> {
+        let frames = self.context.to_frames();
+        let debug_id = Some(PdbIdentity { age: self.dbi.age, ..self.info.identity });
+        Program { frames, debug_id, ..Program::new(self.context.layout.clone(), self.context.symbols.clone(), self) }
     }
 
     /// The identity, with the info stream's age, and the DBI stream's age.
@@ -147,16 +152,15 @@ impl Reader {
     }
 
     /// Statics are in their modules. The rest of the data and the constants belong to none.
-    fn globals_unit(&self) -> (Option<Unit>, Report) {
+    fn globals_unit(&self, report: &mut Report) -> Unit {
         let mut unit = Unit { name: "* Globals *".into(), ..Unit::default() };
-        let mut report = Report::default();
         let is_data = |record: &Record| matches!(record.kind(), S_GDATA32 | S_GTHREAD32) || record.is_constant();
         for record in listed(&self.records, &self.globals).filter(is_data) {
             let global = global_of(record, &self.context, Language::Cpp);
             report.omit_many(Omission::UnplacedGlobal, global.is_none().into());
             unit.globals.extend(global);
         }
-        (Some(unit), report)
+        unit
     }
 }
 
@@ -187,14 +191,6 @@ fn public_of(record: Record, layout: &Layout) -> Option<Symbol> {
 }
 
 impl Source for Reader {
-    fn layout(&self) -> &Layout {
-        &self.context.layout
-    }
-
-    fn symbols(&self) -> &[Symbol] {
-        &self.context.symbols
-    }
-
     fn types(&self) -> &TypeTable {
         &self.context.types.table
     }
@@ -203,18 +199,17 @@ impl Source for Reader {
         self.dbi.modules.len() + 1
     }
 
-    fn unit(&self, number: usize) -> (Option<Unit>, Report) {
-        let Some(module) = self.dbi.modules.get(number) else { return self.globals_unit() };
-        let mut report = Report::default();
+    fn unit(&self, number: usize, _: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
+        let Some(module) = self.dbi.modules.get(number) else { return Some(Cow::Owned(self.globals_unit(report))) };
         let bytes = self.module_bytes(number);
         let parts = bytes.as_ref().and_then(|(symbols, rest)| Some((symbols, split_subsections(rest).ok()?)));
         let Some((symbols, subsections)) = parts else {
             report.omit(Omission::DamagedUnit);
             report.lose("a unit", format_args!("module {}", module.name), "its stream is missing or cut short");
-            return (None, report);
+            return None;
         };
         let module = Module { name: &module.name, symbols: vec![symbols], subsections, strings: &self.names.strings };
-        (read_module(&module, &self.context, &mut report), report)
+        read_module(&module, &self.context, report).map(Cow::Owned)
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {

@@ -262,7 +262,7 @@ impl Job<'_> {
     }
 }
 
-/// `unwound` is the code that has entries. `frames` gives saved registers.
+/// `unwound` is the code that has entries.
 pub fn recover(
     landmarks: &Landmarks,
     frames: &CallFrames,

@@ -2,14 +2,14 @@
 
 mod generator;
 
-use std::fs::{self, File};
+use std::fs;
 use std::path::Path;
 
-use super::write::Plan;
+use super::convert::{PdbContents, stage_pdb};
 use super::{Attachments, verify};
-use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
-use crate::target::Architecture;
+use crate::convert::Driver;
+use crate::support::staging::commit_all;
 use crate::{DebugInfo, DumpOptions, Item, Omission, PdbOptions, Report};
 
 fn seeds() -> std::ops::Range<u64> {
@@ -23,7 +23,9 @@ fn open(path: &Path) -> DebugInfo {
 fn generated(folder: &Path, seed: u64) -> (DebugInfo, generator::Counts) {
     let (model, counts) = generator::model(seed);
     fs::write(folder.join("model.json"), model.to_string()).unwrap();
-    (open(&folder.join("model.json")), counts)
+    let mut info = open(&folder.join("model.json"));
+    info.program.debug_id = Some(PdbIdentity { guid: [7; 16], age: 1 });
+    (info, counts)
 }
 
 fn tree(info: &DebugInfo) -> (Vec<String>, Report) {
@@ -53,28 +55,13 @@ fn json_loses_nothing() {
 }
 
 fn write_pdb(model: &DebugInfo, path: &Path, options: &PdbOptions) -> Report {
-    let layout = model.source.layout();
-    let header = |section: &crate::model::Section| SectionHeader {
-        rva: section.range.start.0 as u32,
-        virtual_size: section.range.len() as u32,
-        flags: if section.is_code { SectionHeader::CODE } else { SectionHeader::INITIALIZED },
-        ..Default::default()
-    };
-    let plan = Plan {
-        source: &*model.source,
-        code: &model.code,
-        last_unit: &|| None,
-        global_names: &Default::default(),
-        identity: PdbIdentity { guid: [7; 16], age: 1 },
-        machine: if layout.architecture == Architecture::X64 { 0x8664 } else { 0xaa64 },
-        sections: &layout.sections.iter().map(header).collect::<Vec<_>>(),
-        publics: model.source.symbols(),
-        frame_data: &[],
-        attachments: &Attachments::read(options).unwrap(),
-        options,
-        on_progress: &|_| (),
-    };
-    plan.write(&File::create(path).unwrap()).unwrap()
+    let program = &model.program;
+    let contents =
+        PdbContents { sections: &[], publics: &program.symbols, attachments: &Attachments::read(options).unwrap() };
+    let mut report = Report::default();
+    let staged = stage_pdb(program, path, contents, options, &Driver::default(), &mut report).unwrap();
+    commit_all(vec![staged], &program.inputs).unwrap();
+    report
 }
 
 #[test]
@@ -86,7 +73,7 @@ fn a_pdb_loses_only_what_it_declares() {
         let folder = tempfile::tempdir().unwrap();
         let ((model, counts), path) = (generated(folder.path(), seed), folder.path().join("model.pdb"));
         let mut report = write_pdb(&model, &path, &options);
-        let found = verify::contents(&*model.source, &path, &options, &mut report).unwrap();
+        let found = verify::contents(&model.program, &path, &options, &Driver::default(), &mut report).unwrap();
         faults.extend(found.into_iter().take(1).map(|fault| format!("seed {seed}: {fault}")));
         assert_eq!([report.functions(), report.inline_sites()], counts[..2], "seed {seed}");
         reasons.extend(report.omissions().map(|(reason, _)| reason));
@@ -107,7 +94,7 @@ fn verification_fails_on_a_loss_that_is_not_declared() {
     let lost =
         model.diff(&open(&path)).differences().iter().find(|found| found.item() == Item::Location).unwrap().clone();
     report.ledger.as_mut().unwrap().retain(|entry| entry.0 != crate::report::ledger_key(Item::Location, lost.name()));
-    let faults = verify::contents(&*model.source, &path, &options, &mut report).unwrap();
+    let faults = verify::contents(&model.program, &path, &options, &Driver::default(), &mut report).unwrap();
     assert!(
         faults.iter().any(|fault| fault.starts_with(&format!("lost location of {} in ", lost.name()))),
         "{faults:?}"

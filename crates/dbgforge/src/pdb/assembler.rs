@@ -4,7 +4,7 @@ use std::io::{self, Seek, Write};
 
 use super::dbi::{self, Dbi, ModuleInfo};
 use super::info::{self, info_stream};
-use super::msf::{Msf, NO_STREAM};
+use super::msf::{Msf, NO_STREAM, Overflow};
 use super::names;
 use super::sources;
 use super::symbol_index::{Globals, publics_stream};
@@ -32,7 +32,7 @@ pub struct Contents<'a> {
     pub source_link: Option<&'a [u8]>,
 }
 
-pub struct PdbWriter<W: Write> {
+pub struct Assembler<W: Write> {
     msf: Msf<W>,
     names: Strings,
     types: TypeStream,
@@ -42,7 +42,7 @@ pub struct PdbWriter<W: Write> {
     parameter_sizes: Vec<(Range, u32)>,
 }
 
-impl<W: Write + Seek> PdbWriter<W> {
+impl<W: Write + Seek> Assembler<W> {
     pub fn new(out: W, page_size: u32) -> io::Result<Self> {
         Ok(Self {
             msf: Msf::new(out, page_size)?,
@@ -96,11 +96,11 @@ impl<W: Write + Seek> PdbWriter<W> {
         Ok(())
     }
 
-    pub fn finish(mut self, contents: &Contents, report: &mut Report) -> io::Result<()> {
+    pub fn finish(mut self, contents: &Contents, report: &mut Report) -> io::Result<Option<Overflow>> {
         let mut linker = linker_module(contents.layout.architecture);
         linker.code = self.code_of_publics(contents);
         self.add_module(linker)?;
-        report.publics = contents.publics.len() as u64;
+        report.counts.publics = contents.publics.len() as u64;
         self.globals.report_disputed(report);
         let mut publics = Vec::new();
         contents.publics.iter().for_each(|public| put_public(&mut publics, public, contents.layout, contents.spelling));

@@ -1,0 +1,75 @@
+//! What every reader fills and every writer takes.
+
+mod in_memory;
+mod source;
+
+use std::borrow::Cow;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use self::in_memory::{Collected, InMemory};
+pub use self::source::{Needs, Source};
+use crate::Report;
+use crate::container::Binary;
+use crate::container::pe::PdbIdentity;
+use crate::model::{Layout, RangeSet, Symbol, TypeTable, Unit};
+use crate::unwind::{Code, Frames};
+
+/// A program or object with its debug information. Only the types are in memory; units are read on demand.
+pub struct Program<'a> {
+    pub layout: Layout,
+    /// Sorted.
+    pub symbols: Arc<[Symbol]>,
+    pub code: Code,
+    pub frames: Frames,
+    /// What ties a Windows image to its PDB.
+    pub debug_id: Option<PdbIdentity>,
+    /// What symbol servers know the image by.
+    pub code_id: Option<String>,
+    /// The files that it was read from, none of which an output may replace.
+    pub inputs: Vec<PathBuf>,
+    pub source: Box<dyn Source + 'a>,
+}
+
+impl<'a> Program<'a> {
+    /// One of which only the debug information is known.
+    pub fn new(layout: Layout, symbols: Arc<[Symbol]>, source: impl Source + 'a) -> Self {
+        Self {
+            code: Code::none(layout.architecture),
+            layout,
+            symbols,
+            frames: Frames::default(),
+            debug_id: None,
+            code_id: None,
+            inputs: Vec::new(),
+            source: Box::new(source),
+        }
+    }
+
+    /// Adds the code, the unwind tables and the ids of the file that is described.
+    pub fn with_binary(mut self, binary: &Binary) -> Self {
+        self.code = Code::of(binary);
+        self.frames.add_tables_of(binary);
+        self.debug_id = self.debug_id.or(binary.debug_id);
+        self.code_id = binary.code_id.clone();
+        self
+    }
+
+    pub fn types(&self) -> &TypeTable {
+        self.source.types()
+    }
+
+    pub fn unit_count(&self) -> usize {
+        self.source.unit_count()
+    }
+
+    /// The units that are sound, one at a time.
+    pub fn units<'s>(&'s self, needs: Needs, report: &mut Report) -> impl Iterator<Item = Cow<'s, Unit>> {
+        (0..self.unit_count()).filter_map(move |number| self.source.unit(number, needs, report))
+    }
+
+    /// The code that some unit describes.
+    pub fn described_code(&self) -> RangeSet {
+        self.source.extents().into_iter().map(|(range, _)| range).collect()
+    }
+}
