@@ -158,7 +158,7 @@ impl<'a> Caller<'a> {
         // Windows on ARM64 has other rules for these functions.
         let is_unknown =
             signature.is_variadic && convention.microsoft_methods && layout.architecture == Architecture::Arm64;
-        for &ty in &signature.parameters {
+        for &ty in signature.parameters.iter() {
             arguments.push((ty, self.pass(&shape_of(ty)?).filter(|_| !is_unknown)));
         }
         Ok((hidden, arguments))

@@ -102,3 +102,9 @@ fn print_completions(shell: clap_complete::Shell) -> ExitCode {
     clap_complete::generate(shell, &mut Arguments::command(), "dbgforge", &mut script);
     std::io::stdout().write_all(&script).map_or_else(|error| terminal::output_failure(&error), |()| ExitCode::SUCCESS)
 }
+
+/// For `main`, which chooses the allocator.
+#[doc(hidden)]
+pub fn release_free_memory_with(release: fn()) {
+    crate::convert::RELEASE_FREE_MEMORY.get_or_init(|| release);
+}

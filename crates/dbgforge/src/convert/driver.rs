@@ -7,6 +7,7 @@ use std::io;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use super::paging::Paging;
 use super::phases::{Phase, Phases};
@@ -46,6 +47,30 @@ pub struct Driver {
     phases: Option<Arc<Phases>>,
 }
 
+/// Work that goes over the whole input once.
+pub struct Pass<'a> {
+    driver: &'a Driver,
+    stretch: Range<f64>,
+    size: u64,
+    done: AtomicU64,
+}
+
+fn between(stretch: &Range<f64>, share: f64) -> f64 {
+    stretch.start + share * (stretch.end - stretch.start)
+}
+
+impl Pass<'_> {
+    /// Any thread may say that some more steps are done.
+    pub fn advance(&self, steps: u64) {
+        let before = self.done.fetch_add(steps, Ordering::Relaxed);
+        let [from, to] = [before, before + steps].map(|done| done as f64 / self.size.max(1) as f64);
+        if let Some(Progress(listener)) = &self.driver.progress {
+            listener(between(&self.driver.stretch, between(&self.stretch, to)));
+        }
+        self.driver.paging.pass_over(from..to);
+    }
+}
+
 impl Default for Driver {
     fn default() -> Self {
         Self { is_parallel: true, progress: None, stretch: 0.0..1.0, paging: Arc::default(), phases: None }
@@ -68,24 +93,33 @@ impl Driver {
         Self { stretch, ..self.clone() }
     }
 
+    /// The driver for work that counts neither as progress nor as phases of its own.
+    pub fn unobserved(&self) -> Self {
+        Self { progress: None, phases: None, ..self.clone() }
+    }
+
     /// Keeps a large input from staying in the process's memory whole.
     pub fn page_out(&self, input: &Mapping) {
         self.paging.add(input);
+    }
+
+    /// The end of each phase does this too.
+    pub fn release_free_memory(&self) {
+        self.paging.release_free_memory();
     }
 
     pub fn close_inputs(&self) {
         self.paging.clear();
     }
 
-    /// Says which share of this driver's work is done.
-    pub fn tell(&self, share: f64) {
-        if let Some(Progress(listener)) = &self.progress {
-            listener(self.stretch.start + share * (self.stretch.end - self.stretch.start));
-        }
-        self.paging.advance_to(share);
+    /// Starts a pass over the input, in `size` steps, between two shares of this driver's work.
+    pub fn pass(&self, stretch: Range<f64>, size: u64) -> Pass<'_> {
+        self.paging.release();
+        Pass { driver: self, stretch, size, done: AtomicU64::new(0) }
     }
 
     pub fn end_phase(&self, name: &'static str) {
+        self.release_free_memory();
         if let Some(phases) = &self.phases {
             phases.end(name);
         }
@@ -148,15 +182,15 @@ impl Driver {
         mut consume: impl FnMut(T, &mut Report) -> Result<(), E> + Send,
         report: &mut Report,
     ) -> Result<(), E> {
+        let pass = self.pass(0.0..1.0, count as u64);
         let blank = report.branch();
         let produce = |number| {
             let mut report = blank.clone();
-            (produce(number, &mut report), report)
+            let part = produce(number, &mut report);
+            pass.advance(1);
+            (part, report)
         };
-        let mut done = 0;
         let consume = |(part, of_part)| {
-            done += 1;
-            self.tell(f64::from(done) / count as f64);
             report.absorb(of_part);
             consume(part, report)
         };

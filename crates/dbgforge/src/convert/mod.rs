@@ -7,7 +7,9 @@ mod phases;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use self::driver::{Driver, Progress};
+pub use self::driver::{Driver, Pass, Progress};
+#[cfg(feature = "cli")]
+pub use self::paging::RELEASE_FREE_MEMORY;
 pub use self::phases::Phase;
 use crate::Report;
 use crate::model::Unit;

@@ -1,43 +1,49 @@
-//! Gives the pages of large inputs back to the system as a job passes over them.
+//! Gives the pages of large inputs back to the system as a job passes over them, and free memory between its phases.
 
-use std::sync::{Mutex, PoisonError};
+use std::ops::Range;
+use std::sync::{OnceLock, PoisonError, RwLock};
 
 use crate::support::files::Mapping;
+use crate::support::parallel;
 
-/// A smaller input is not worth reading twice.
-const LARGE: usize = 64 << 20;
 /// Pages are given back each time that about so many bytes have been passed.
-const STEP: f64 = (8 << 20) as f64;
+const STEP: f64 = (4 << 20) as f64;
+
+/// Has the allocator return the calling thread's free memory. Only the program knows its allocator.
+pub static RELEASE_FREE_MEMORY: OnceLock<fn()> = OnceLock::new();
 
 #[derive(Default)]
-pub struct Paging(Mutex<Vec<Input>>);
-
-struct Input {
-    mapping: Mapping,
-    /// The share of the current pass at which its pages were last given back.
-    released_at: f64,
-}
+pub struct Paging(RwLock<Vec<Mapping>>);
 
 impl Paging {
-    pub fn add(&self, mapping: &Mapping) {
-        if mapping.as_ref().len() > LARGE {
-            let input = Input { mapping: mapping.clone(), released_at: 0.0 };
-            self.0.lock().unwrap_or_else(PoisonError::into_inner).push(input);
+    pub fn add(&self, input: &Mapping) {
+        if input.is_large() {
+            self.0.write().unwrap_or_else(PoisonError::into_inner).push(input.clone());
         }
     }
 
     pub fn clear(&self) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clear();
+        self.0.write().unwrap_or_else(PoisonError::into_inner).clear();
     }
 
-    /// The share falls when a new pass starts.
-    pub fn advance_to(&self, share: f64) {
-        // Another thread is at it.
-        let Ok(mut inputs) = self.0.try_lock() else { return };
-        for input in inputs.iter_mut() {
-            if (share - input.released_at).abs() * input.mapping.as_ref().len() as f64 >= STEP {
-                input.released_at = share;
-                input.mapping.release();
+    pub fn release(&self) {
+        self.0.read().unwrap_or_else(PoisonError::into_inner).iter().for_each(Mapping::release);
+    }
+
+    /// The next phase needs blocks of other sizes. For a small input, that wastes too little to matter.
+    pub fn release_free_memory(&self) {
+        let has_large_input = !self.0.read().unwrap_or_else(PoisonError::into_inner).is_empty();
+        if has_large_input && let Some(release) = RELEASE_FREE_MEMORY.get() {
+            parallel::on_each_thread(release);
+        }
+    }
+
+    /// `shares` are those of a pass over each input.
+    pub fn pass_over(&self, shares: Range<f64>) {
+        for input in self.0.read().unwrap_or_else(PoisonError::into_inner).iter() {
+            let steps_at = |share: f64| (share * input.as_ref().len() as f64 / STEP) as u64;
+            if steps_at(shares.start) != steps_at(shares.end) {
+                input.release();
             }
         }
     }

@@ -1,5 +1,6 @@
 //! Names, as the source language spells them.
 
+use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
 /// Text that needs no allocation up to 24 bytes, which covers most names of variables and members.
@@ -69,7 +70,7 @@ impl QualifiedName {
     }
 
     pub fn of_member(class: &Arc<str>, leaf: Text, language: Language) -> Self {
-        Self { text: leaf, language, shared_scope: Some(Arc::clone(class)), ..Self::default() }
+        Self { text: leaf, language, shared_scope: (!class.is_empty()).then(|| Arc::clone(class)), ..Self::default() }
     }
 
     /// Finds the leaf in a whole name: it follows the last `::` outside brackets.
@@ -81,6 +82,15 @@ impl QualifiedName {
     pub fn full(&self) -> &str {
         let Some(scope) = &self.shared_scope else { return &self.text };
         self.joined.get_or_init(|| [scope, "::", &self.text].concat().into())
+    }
+
+    /// As [`Self::full`], for a single use: a member's name is not kept, since it is as long as its class's.
+    #[inline]
+    pub fn joined(&self) -> Cow<'_, str> {
+        match &self.shared_scope {
+            Some(scope) if self.joined.get().is_none() => [scope, "::", &self.text].concat().into(),
+            _ => self.full().into(),
+        }
     }
 
     /// The scopes alone.

@@ -1,5 +1,7 @@
 //! The table of types that all units share.
 
+use hashbrown::HashMap;
+
 use crate::support::parallel;
 
 use super::{Aggregate, Constant, Encoding, Primitive, Signature, Type, TypeId};
@@ -8,25 +10,28 @@ use super::{Aggregate, Constant, Encoding, Primitive, Signature, Type, TypeId};
 pub struct TypeTable {
     types: Vec<Type>,
     facts: Vec<Facts>,
+    kinds: Vec<Kind>,
+    /// By bare type, the sizes that [`Facts`] has no room for.
+    huge_sizes: HashMap<TypeId, u64>,
     order: Vec<TypeId>,
     lone_signatures: Vec<TypeId>,
     declared: Vec<TypeId>,
     pointer_size: u8,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct Facts {
-    /// [`u64::MAX`] for none, which keeps the table small.
-    size: u64,
+    size: u32,
     bare: TypeId,
-    kind: Kind,
 }
 
-#[derive(Clone, Copy, Default, PartialEq)]
+const NO_SIZE: u32 = u32::MAX;
+const HUGE_SIZE: u32 = u32::MAX - 1;
+
+#[derive(Clone, Copy, PartialEq)]
 enum Kind {
     Scalar,
     Signature,
-    #[default]
     Other,
 }
 
@@ -44,12 +49,10 @@ impl TypeTable {
     /// outside aggregates, as Go's `type F func() F` does, becomes unknown.
     pub fn new(types: Vec<Type>, pointer_size: u8) -> Self {
         const CHUNK: usize = 1 << 14;
-        let first_facts = |(index, ty): (usize, &Type)| {
-            let is_signature = matches!(ty, Type::Function(_));
-            let facts = Facts { size: u64::MAX, bare: TypeId::new(index), kind: Kind::Signature };
-            (facts, if is_signature { Visit::Signature } else { Visit::New })
-        };
-        let (facts, mut visits): (Vec<_>, Vec<_>) = parallel::map(&types, CHUNK, first_facts);
+        let facts = parallel::map(&types, CHUNK, |(index, _)| Facts { size: NO_SIZE, bare: TypeId::new(index) });
+        let first_visit =
+            |(_, ty): (usize, &Type)| if matches!(ty, Type::Function(_)) { Visit::Signature } else { Visit::New };
+        let mut visits: Vec<_> = parallel::map(&types, CHUNK, first_visit);
         let takes_signature = |(_, ty): (usize, &Type)| match ty {
             Type::Function(signature) => signature.operands().any(|id| visits[id.index()] == Visit::Signature),
             _ => false,
@@ -57,9 +60,18 @@ impl TypeTable {
         let is_higher: Vec<_> = parallel::map(&types, CHUNK, takes_signature);
         visits.iter_mut().zip(is_higher).filter(|it| it.1).for_each(|(visit, _)| *visit = Visit::New);
         let lone = visits.iter().filter(|&&visit| visit == Visit::Signature).count();
-        let order = Vec::with_capacity(visits.len() - lone);
+        let order = Vec::with_capacity(visits.len());
         let lone_signatures = Vec::with_capacity(lone);
-        let mut table = Self { types, facts, order, lone_signatures, declared: Vec::new(), pointer_size };
+        let mut table = Self {
+            kinds: vec![Kind::Signature; types.len()],
+            types,
+            facts,
+            huge_sizes: HashMap::new(),
+            order,
+            lone_signatures,
+            declared: Vec::new(),
+            pointer_size,
+        };
         let mut stack = Vec::new();
         for root in 0..visits.len() {
             if visits[root] == Visit::New {
@@ -79,7 +91,7 @@ impl TypeTable {
             let Some(operand) = self.types[index].operand_mut(next) else {
                 let id = TypeId::new(index);
                 visits[index] = Visit::Done;
-                self.facts[index] = self.derive_facts(id);
+                self.derive_facts(id);
                 self.order.push(id);
                 if !matches!(self[id], Type::Pointer(..) | Type::Qualified(..) | Type::Function(_)) {
                     self.declared.push(id);
@@ -95,11 +107,16 @@ impl TypeTable {
         }
     }
 
-    fn derive_facts(&self, id: TypeId) -> Facts {
+    fn copy_facts(&mut self, id: TypeId, target: TypeId) {
+        self.facts[id.index()] = self.facts[target.index()];
+        self.kinds[id.index()] = self.kinds[target.index()];
+    }
+
+    fn derive_facts(&mut self, id: TypeId) {
         let pointer = u64::from(self.pointer_size);
         let size = match &self[id] {
-            Type::Qualified(_, target) => return self.facts[target.index()],
-            Type::Typedef(typedef) => return self.facts[typedef.target.index()],
+            Type::Qualified(_, target) => return self.copy_facts(id, *target),
+            Type::Typedef(typedef) => return self.copy_facts(id, typedef.target),
             Type::Void | Type::Unknown | Type::Function(_) => None,
             Type::Primitive(primitive) => Some(primitive.size.into()),
             Type::Pointer(..) => Some(pointer),
@@ -112,13 +129,20 @@ impl TypeTable {
             Type::Enum(definition) => Some(definition.size.into()),
             Type::Aggregate(aggregate) => aggregate.size,
         };
-        let kind = match self[id] {
+        self.kinds[id.index()] = match self[id] {
             Type::Function(_) => Kind::Signature,
             Type::Primitive(Primitive { encoding: Encoding::Complex | Encoding::ExtendedComplex, .. }) => Kind::Other,
             Type::Primitive(_) | Type::Pointer(..) | Type::Enum(_) => Kind::Scalar,
             _ => Kind::Other,
         };
-        Facts { size: size.unwrap_or(u64::MAX), bare: id, kind }
+        self.facts[id.index()].size = match size {
+            None | Some(u64::MAX) => NO_SIZE,
+            Some(size) if size < HUGE_SIZE.into() => size as u32,
+            Some(size) => {
+                self.huge_sizes.insert(id, size);
+                HUGE_SIZE
+            }
+        };
     }
 
     pub fn into_types(self) -> Vec<Type> {
@@ -150,11 +174,11 @@ impl TypeTable {
 
     /// Whether a value is one number or pointer.
     pub fn is_scalar(&self, id: TypeId) -> bool {
-        self.facts[id.index()].kind == Kind::Scalar
+        self.kinds[id.index()] == Kind::Scalar
     }
 
     pub fn is_signature(&self, id: TypeId) -> bool {
-        self.facts[id.index()].kind == Kind::Signature
+        self.kinds[id.index()] == Kind::Signature
     }
 
     /// Whether it is an array whose length is known only at run time, or never.
@@ -168,7 +192,11 @@ impl TypeTable {
 
     #[inline]
     pub fn size(&self, id: TypeId) -> Option<u64> {
-        Some(self.facts[id.index()].size).filter(|&size| size != u64::MAX)
+        match self.facts[id.index()] {
+            Facts { size: NO_SIZE, .. } => None,
+            Facts { size: HUGE_SIZE, bare } => self.huge_sizes.get(&bare).copied(),
+            Facts { size, .. } => Some(size.into()),
+        }
     }
 
     /// The type under its typedefs and qualifiers.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Constant, QualifiedName, Text, TypeTable};
+use super::{Constant, QualifiedName, Text, TypeList, TypeTable};
 
 id!(
     /// A type, by its index in the table of types.
@@ -36,9 +36,12 @@ pub enum Type {
     Aggregate(Box<Aggregate>),
 }
 
+// A large program has millions.
+const _: () = assert!(size_of::<Type>() <= 32);
+
 #[derive(Clone, Debug)]
 pub struct Primitive {
-    pub name: Text,
+    pub name: Box<str>,
     pub encoding: Encoding,
     pub size: u32,
 }
@@ -116,7 +119,7 @@ pub struct Array {
 pub struct Signature {
     pub result: TypeId,
     /// Without `this`.
-    pub parameters: SmallVec<[TypeId; 4]>,
+    pub parameters: TypeList,
     pub is_variadic: bool,
     pub class: Option<TypeId>,
     pub this: Option<TypeId>,
@@ -141,7 +144,7 @@ impl Signature {
     }
 
     pub(super) fn operands(&self) -> impl Iterator<Item = TypeId> {
-        [&self.result].into_iter().chain(&self.parameters).chain(&self.class).chain(&self.this).copied()
+        [&self.result].into_iter().chain(&*self.parameters).chain(&self.class).chain(&self.this).copied()
     }
 }
 
@@ -196,7 +199,29 @@ pub struct Aggregate {
     pub element: Option<TypeId>,
 }
 
+/// Moves the items, since an allocator may keep a block that only shrinks by half.
+fn shrink<T>(list: &mut Vec<T>) {
+    if list.len() < list.capacity() {
+        let mut exact = Vec::with_capacity(list.len());
+        exact.append(list);
+        *list = exact;
+    }
+}
+
 impl Aggregate {
+    /// Gives back the room that its lists have left from growing.
+    pub fn shrink_to_fit(&mut self) {
+        shrink(&mut self.bases);
+        shrink(&mut self.fields);
+        shrink(&mut self.statics);
+        shrink(&mut self.methods);
+        shrink(&mut self.nested);
+        if let Some(variants) = &mut self.variants {
+            shrink(&mut variants.alternatives);
+            variants.alternatives.iter_mut().for_each(|alternative| shrink(&mut alternative.fields));
+        }
+    }
+
     /// The fields, with the tag and the fields of every alternative.
     pub fn all_fields(&self) -> impl Iterator<Item = &Field> {
         let overlapping = self.variants.iter().flat_map(|variants| {

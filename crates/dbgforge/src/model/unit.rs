@@ -269,7 +269,7 @@ pub struct UnplacedGlobal {
 }
 
 /// The names of a program's globals, without their scopes.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct GlobalNames(HashMap<Text, bool>);
 
 impl GlobalNames {
@@ -290,7 +290,8 @@ impl GlobalNames {
 
     /// Adds the names of C's functions, which are their symbols'.
     pub fn with_symbols(mut self, symbols: &[Symbol]) -> Self {
-        for symbol in symbols.iter().filter(|symbol| symbol.is_code && !symbol.linkage_name.starts_with("_Z")) {
+        let is_mangled = |name: &str| name.starts_with("_Z") || name.starts_with("_RN") || name.starts_with("_RI");
+        for symbol in symbols.iter().filter(|symbol| symbol.is_code && !is_mangled(&symbol.linkage_name)) {
             self.0.entry(symbol.linkage_name.clone()).or_default();
         }
         self

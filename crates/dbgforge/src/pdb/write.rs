@@ -7,13 +7,14 @@ use rayon::prelude::*;
 use super::assembler::{Assembler, Contents};
 use super::msf::{Overflow, PAGE_SIZES};
 use crate::codeview::write::{
-    Context, FrameData, Module, ModuleWriter, Spelling, TypeIndexes, builtin_natvis, frame_data, report_absent,
-    shared_globals, write_module, write_types,
+    Context, FrameData, Module, ModuleWriter, Scratch, Spelling, TypeIndexes, builtin_natvis, frame_data,
+    report_absent, shared_globals, write_module, write_types,
 };
 use crate::container::coff::{SectionHeader, machine_of};
 use crate::convert::{Encoder, Writer};
 use crate::model::{Function, GlobalNames, Range, Subprogram, SubprogramId, Symbol, Text, Unit, demangle};
 use crate::program::Program;
+use crate::support::scratch::ScratchPool;
 use crate::target::Architecture;
 use crate::{Omission, Report};
 
@@ -51,6 +52,7 @@ pub struct ModuleEncoder<'a> {
     indexes: TypeIndexes,
     global_names: GlobalNames,
     keeps_registers: bool,
+    scratches: ScratchPool<Scratch>,
 }
 
 impl<'a, W: Write + Seek> PdbWriter<'a, W> {
@@ -83,7 +85,7 @@ impl Encoder<'_> for ModuleEncoder<'_> {
     }
 
     fn encode(&self, program: &Program, units: std::ops::Range<usize>, report: &mut Report) -> Option<Module> {
-        write_module(&self.context(), &*program.source, units, report)
+        self.scratches.with(|scratch| write_module(&self.context(), &*program.source, units, scratch, report))
     }
 }
 
@@ -101,7 +103,15 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
         );
         let indexes = write_types(types, &spelling, report, &mut |records| self.assembler.add_types(records))?;
         let keeps_registers = program.source.keeps_registers();
-        Ok(ModuleEncoder { program, settings, spelling, indexes, global_names, keeps_registers })
+        Ok(ModuleEncoder {
+            program,
+            settings,
+            spelling,
+            indexes,
+            global_names,
+            keeps_registers,
+            scratches: ScratchPool::default(),
+        })
     }
 
     fn add(&mut self, module: Option<Module>, _: &mut Report) -> io::Result<()> {
@@ -153,7 +163,8 @@ fn module_of_symbols(program: &Program, context: &Context, report: &mut Report) 
     let Program { layout, symbols, .. } = program;
     let described = program.described_code();
     let mut unit = Unit { name: "* Symbols *".into(), ..Unit::default() };
-    let mut writer = ModuleWriter::new(context, report.branch());
+    let mut scratch = Scratch::default();
+    let mut writer = ModuleWriter::new(context, &mut scratch, report.branch());
     for (index, symbol) in symbols.iter().enumerate().filter(|(_, symbol)| symbol.is_code) {
         let section_end =
             layout.locate(symbol.position).map_or(symbol.position, |(section, _)| layout.sections[section].range.end);

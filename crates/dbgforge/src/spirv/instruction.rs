@@ -9,6 +9,7 @@ pub struct Instruction<'a> {
     pub index: usize,
     /// `OpNop` for one that is newer than this reader.
     pub op: Op,
+    #[cfg_attr(not(feature = "shader"), expect(dead_code, reason = "only the compiler must know them all"))]
     pub is_known: bool,
     /// Zero where it has none, as for `result`.
     pub ty: u32,

@@ -7,7 +7,9 @@ mod types;
 
 use bytes::Bytes;
 
-pub use self::instruction::{Instruction, instructions};
+pub use self::instruction::Instruction;
+#[cfg(feature = "shader")]
+pub use self::instruction::instructions;
 use self::module::Module;
 use crate::Report;
 use crate::container::Binary;

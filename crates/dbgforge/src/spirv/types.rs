@@ -26,7 +26,7 @@ impl Types {
 fn primitive(name: &str, encoding: Encoding, bits: u32) -> (Type, u64) {
     let size = bits.div_ceil(8).clamp(1, 16);
     let name = if size == 4 { name.into() } else { compact_str::format_compact!("{name}{bits}_t") };
-    (Type::Primitive(Primitive { name, encoding, size }), size.into())
+    (Type::Primitive(Primitive { name: name.into(), encoding, size }), size.into())
 }
 
 /// The model's arrays have no gaps, so an element that is followed by one becomes the `value` of a larger structure.

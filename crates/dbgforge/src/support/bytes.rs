@@ -60,8 +60,10 @@ impl Put for Vec<u8> {
         // For records, one store is quicker than a call to fill.
         if alignment == 4 {
             self.extend_from_slice(&[0; 4]);
+            self.truncate(length);
+        } else {
+            self.resize(length, 0);
         }
-        self.resize(length, 0);
         self
     }
 }

@@ -9,6 +9,8 @@ use std::time::SystemTime;
 use bytes::Bytes;
 use memmap2::Mmap;
 
+use super::fingerprint::Fingerprint;
+use super::parallel;
 use crate::{Error, ErrorKind, Result};
 
 pub fn map(path: &Path) -> Result<Bytes> {
@@ -78,12 +80,46 @@ impl Mapping {
         Ok(())
     }
 
+    /// Whether it is worth keeping out of the process's memory.
+    pub fn is_large(&self) -> bool {
+        self.as_ref().len() > 64 << 20
+    }
+
     /// Gives the pages that have been read back to the system's cache. They return when they are read again.
-    #[allow(unsafe_code)]
     pub fn release(&self) {
-        // SAFETY: the map is read-only and shared, so each page comes back from the file as it was.
-        #[cfg(unix)]
-        let _ = unsafe { self.0.0.unchecked_advise(memmap2::UncheckedAdvice::DontNeed) };
+        self.release_part(self.as_ref());
+    }
+
+    /// The same for some bytes, if they are of this file and it is large.
+    #[allow(unsafe_code)]
+    pub fn release_part(&self, part: &[u8]) {
+        let whole = self.as_ref().as_ptr_range();
+        if self.is_large() && whole.contains(&part.as_ptr()) {
+            // SAFETY: the map is read-only and shared, so each page comes back from the file as it was.
+            #[cfg(unix)]
+            let _ = unsafe {
+                let offset = part.as_ptr().addr() - whole.start.addr();
+                self.0.0.unchecked_advise_range(memmap2::UncheckedAdvice::DontNeed, offset, part.len())
+            };
+        }
+    }
+
+    /// Cuts `pieces` up for a single pass, and releases each part when the next is taken.
+    pub fn passing<'a>(&self, pieces: impl Iterator<Item = &'a [u8]>) -> impl Iterator<Item = &'a [u8]> {
+        let mut previous = &[][..];
+        let parts = pieces.flat_map(|piece| piece.chunks(4 << 20));
+        parts.inspect(move |&part| self.release_part(std::mem::replace(&mut previous, part)))
+    }
+
+    /// The parts have a fixed size, so that the number of threads makes no difference.
+    pub fn fingerprint(&self) -> Fingerprint {
+        let hash = |(_, part): (usize, &&[u8])| {
+            let hash = Fingerprint::of(part);
+            self.release_part(part);
+            hash
+        };
+        let hashes: Vec<_> = parallel::map(&Vec::from_iter(self.as_ref().chunks(1 << 20)), 1, hash);
+        hashes.into_iter().fold(Fingerprint::ZERO, Fingerprint::join)
     }
 
     #[allow(unsafe_code)]

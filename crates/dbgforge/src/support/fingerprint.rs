@@ -54,13 +54,6 @@ impl Fingerprint {
         self.join(Self(first, second))
     }
 
-    /// Of a whole file. The parts have a fixed size, so that the number of threads makes no difference.
-    pub fn of_large(bytes: &[u8]) -> Self {
-        let prints: Vec<_> =
-            super::parallel::map(&Vec::from_iter(bytes.chunks(1 << 20)), 1, |(_, part)| Self::of(part));
-        prints.into_iter().fold(Self::ZERO, Self::join)
-    }
-
     /// A hash for a table that [`Self::shard`] chose.
     #[inline]
     pub fn table_hash(self) -> u64 {

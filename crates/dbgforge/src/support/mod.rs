@@ -8,6 +8,7 @@ pub mod fingerprint;
 pub mod parallel;
 #[cfg(feature = "jobs")]
 mod pipeline;
+pub mod scratch;
 pub mod staging;
 pub mod text;
 #[cfg(feature = "view")]

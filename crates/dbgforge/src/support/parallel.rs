@@ -27,6 +27,11 @@ mod on_the_pool {
         items.par_sort_unstable();
     }
 
+    pub fn on_each_thread(job: impl Fn() + Sync) {
+        rayon::broadcast(|_| job());
+        job();
+    }
+
     /// Runs `job` without starting the global pool, whose threads would stay in a compiler's process, and be lost in its forks.
     pub fn on_one_thread<T: Send>(job: impl FnOnce() -> T + Send) -> T {
         match rayon::ThreadPoolBuilder::new().num_threads(1).build() {
@@ -56,6 +61,10 @@ mod in_turn {
 
     pub fn sort<T: Ord>(items: &mut [T]) {
         items.sort_unstable();
+    }
+
+    pub fn on_each_thread(job: impl Fn()) {
+        job();
     }
 
     pub fn on_one_thread<T>(job: impl FnOnce() -> T) -> T {

@@ -1,5 +1,7 @@
 //! The lists of a type's members.
 
+use std::sync::Arc;
+
 use super::types::Lowering;
 use crate::Omission;
 use crate::codeview::constants::*;
@@ -25,6 +27,7 @@ impl Lowering<'_> {
         let mut members = Members::default();
         members.aggregate.is_flattened = true;
         let mut fields = self.list(self.current, list, LF_FIELDLIST);
+        let owner = &Arc::from(owner.full());
         while !fields.is_empty() {
             let kind = fields.u16()?;
             let attributes = fields.u16()?;
@@ -38,6 +41,7 @@ impl Lowering<'_> {
             }
             fields.skip(fields.0.iter().take_while(|&&byte| byte > 0xf0).count());
         }
+        members.aggregate.shrink_to_fit();
         Some(members)
     }
 
@@ -47,7 +51,7 @@ impl Lowering<'_> {
         kind: u16,
         attributes: u16,
         fields: &mut Fields,
-        owner: &QualifiedName,
+        owner: &Arc<str>,
         Members { aggregate, enumerators }: &mut Members,
     ) -> Option<bool> {
         let access = access(attributes);
@@ -98,7 +102,7 @@ impl Lowering<'_> {
                 let target = self.id(fields.u32()?);
                 let name = fields.text()?;
                 if !name.is_empty() && !name.starts_with("<unnamed-") {
-                    let name = QualifiedName::new(owner.full(), &name, Language::Cpp);
+                    let name = QualifiedName::of_member(owner, name, Language::Cpp);
                     aggregate.nested.push(self.named(name, target, false));
                 }
             }

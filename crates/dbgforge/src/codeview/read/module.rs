@@ -345,6 +345,7 @@ impl ModuleReader<'_> {
     fn finish_local(&mut self) {
         let Some((mut variable, places)) = self.local.take() else { return };
         variable.locations = places.finish();
+        variable.locations.shrink_to_fit();
         if let Some(size) = self.context.types.table.size(variable.ty).filter(|size| !matches!(size, 1 | 2 | 4 | 8))
             && variable.is_parameter
             && !variable.locations.is_empty()

@@ -69,6 +69,9 @@ impl Procedure {
         }
         make_disjoint(lines);
         join_equal_neighbours(lines);
+        lines.shrink_to_fit();
+        scopes.shrink_to_fit();
+        scopes.iter_mut().for_each(|scope| scope.variables.shrink_to_fit());
         (self.function, has_grown)
     }
 }

@@ -1,7 +1,7 @@
 //! Type records.
 
 use hashbrown::{HashMap, HashSet};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use super::RecordTable;
 use super::primitives::{BUILT_IN, behind_stand_in};
@@ -113,6 +113,8 @@ impl<'a> Lowering<'a> {
     /// Gives each record its id, and a forward reference that of its definition. Returns those that have their own.
     fn number_records(&mut self) -> Vec<u32> {
         let mut own = Vec::new();
+        self.types.reserve(self.ids.len());
+        self.sizes.reserve(self.ids.len());
         let mut definitions = HashMap::new();
         let mut forward = Vec::new();
         for (index, record) in self.records.iter() {
@@ -195,7 +197,7 @@ impl<'a> Lowering<'a> {
     pub fn named(&mut self, name: QualifiedName, target: TypeId, is_global: bool) -> TypeId {
         // A stand-in's name, such as `__uint128_t`, goes when it becomes a primitive again.
         let is_stand_in = matches!(self.types[target.index()], Type::Primitive(_));
-        if !is_stand_in && self.names.get(&target) == Some(&name.full().as_bytes()) {
+        if !is_stand_in && self.names.get(&target).is_some_and(|own| *own == name.joined().as_bytes()) {
             return target;
         }
         self.add(Type::Typedef(Box::new(Typedef { name, target, is_global })), None)
@@ -271,7 +273,7 @@ impl<'a> Lowering<'a> {
             CALLING_CONVENTIONS.iter().find(|known| known.1 == code).map(|known| known.0).unwrap_or_default();
         let list = self.list(self.current, fields.skip(3)?.u32()?, LF_ARGLIST).counted(4).unwrap_or_default();
         let is_variadic = list.ends_with(&[0; 4]);
-        let parameters: SmallVec<_> =
+        let parameters =
             words(list).take(list.len() / 4 - usize::from(is_variadic)).map(|index| self.id(index)).collect();
         let [class, this] = [class, this].map(|index| (index != 0).then(|| self.id(index)));
         Some(Signature { result, parameters, is_variadic, class, this, convention })

@@ -20,15 +20,21 @@ pub fn adapt(function: &mut Function, language: Language, context: &Context, rep
     let mut calls = Calls::new(code, &ranges, &function.lines, &function.frame);
     for scope in &mut scopes {
         for variable in scope.variables.iter_mut().filter(|variable| !variable.locations.is_empty()) {
-            let described = located_bytes(variable);
-            entry_values.resolve(variable);
+            let hazards = Hazards::of(variable, language, code.architecture);
+            if hazards.has_entry_value || hazards.is_lost_in_calls {
+                entry_values.resolve(variable);
+            }
             join_equal_neighbours(&mut variable.locations);
             if language != Language::Go {
                 settle_changes(variable, &mut calls);
             }
-            end_at_calls(variable, language, code.architecture, &mut calls);
-            hide_scratch_registers_in_callers(variable, scope.ranges.hull(), code.architecture, &mut calls);
-            report.omit_many(Omission::StaleLocation, (located_bytes(variable) < described).into());
+            if hazards.is_lost_in_calls {
+                end_at_calls(variable, language, code.architecture, &mut calls);
+            }
+            if hazards.is_in_scratch_register {
+                hide_scratch_registers_in_callers(variable, scope.ranges.hull(), code.architecture, &mut calls);
+            }
+            report.omit_many(Omission::StaleLocation, (located_bytes(variable) < hazards.located_bytes).into());
         }
     }
     original.iter().for_each(|original| note_shortened(original, &scopes, report));
@@ -39,6 +45,39 @@ pub fn adapt(function: &mut Function, language: Language, context: &Context, rep
     }
     hoist_from_inlined_blocks(&mut scopes, report);
     function.scopes = scopes;
+}
+
+/// What one pass over a variable's locations shows. Most variables need no other.
+#[derive(Default)]
+struct Hazards {
+    has_entry_value: bool,
+    is_lost_in_calls: bool,
+    is_in_scratch_register: bool,
+    located_bytes: u64,
+}
+
+impl Hazards {
+    #[inline]
+    fn of(variable: &Variable, language: Language, architecture: Architecture) -> Self {
+        let mut hazards = Self::default();
+        let mut note = |part: &Location| {
+            // An entry value may become its register.
+            let is_entry_value = matches!(part, Location::EntryValue(_));
+            hazards.has_entry_value |= is_entry_value;
+            hazards.is_lost_in_calls |= is_lost_in_calls(part, language, architecture);
+            hazards.is_lost_in_calls |= is_entry_value && language == Language::Go;
+            hazards.is_in_scratch_register |= is_entry_value || is_in_scratch_register(part, architecture);
+        };
+        let mut located_bytes = 0;
+        for (range, location) in &variable.locations {
+            located_bytes += range.len();
+            match location {
+                Location::Pieces(pieces) => pieces.iter().for_each(|piece| note(&piece.location)),
+                whole => note(whole),
+            }
+        }
+        Self { located_bytes, ..hazards }
+    }
 }
 
 fn note_shortened(before: &[Scope], after: &[Scope], report: &mut Report) {
@@ -81,13 +120,23 @@ fn needs_scratch_register(location: &Location, architecture: Architecture) -> bo
     location.register().is_some_and(|register| !architecture.survives_calls(register))
 }
 
+#[inline]
+fn is_lost_in_calls(location: &Location, language: Language, architecture: Architecture) -> bool {
+    match location {
+        Location::Register(_) => language == Language::Go,
+        _ => needs_scratch_register(location, architecture),
+    }
+}
+
+#[inline]
+fn is_in_scratch_register(location: &Location, architecture: Architecture) -> bool {
+    matches!(*location, Location::Register(register) if !architecture.survives_calls(register))
+}
+
 /// Ends the ranges that run past a call which takes their register. Go's compiler writes such
 /// ranges for any register, and none survives its calls; GCC writes them for memory behind one.
 fn end_at_calls(variable: &mut Variable, language: Language, architecture: Architecture, calls: &mut Calls) {
-    let is_lost = |location: &Location| match *location {
-        Location::Register(_) => language == Language::Go,
-        _ => needs_scratch_register(location, architecture),
-    };
+    let is_lost = |location: &Location| is_lost_in_calls(location, language, architecture);
     variable.locations.retain_mut(|(range, location)| {
         if location.parts().any(is_lost) && *range != Range::ALL {
             // The call's result is in place at its return address, but not for a caller's frame.
@@ -105,9 +154,7 @@ fn hide_scratch_registers_in_callers(
     architecture: Architecture,
     calls: &mut Calls,
 ) {
-    let is_scratch = |location: &Location| {
-        matches!(location, Location::Register(_)) && needs_scratch_register(location, architecture)
-    };
+    let is_scratch = |location: &Location| is_in_scratch_register(location, architecture);
     let count = variable.locations.len();
     let looked_up = Range::new(scope.start, scope.end.plus(1));
     for index in 0..count {

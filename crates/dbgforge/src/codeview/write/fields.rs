@@ -73,7 +73,7 @@ impl Definitions<'_> {
             let (name, ty, is_typedef) = same_named[0];
             let is_ambiguous = same_named.iter().any(|&(_, other, is_typedef)| is_typedef && other != ty);
             if is_ambiguous {
-                run.omit(Omission::LocalTypedef, name.full());
+                run.omit(Omission::LocalTypedef, &name.joined());
             }
             if !(is_ambiguous && is_typedef) {
                 run.members
@@ -176,7 +176,7 @@ impl Definitions<'_> {
 
     fn overrides(&self, class: &Aggregate, method: &Method) -> bool {
         let parameters =
-            |method: &Method| self.types.signature(method.signature).map(|signature| &signature.parameters);
+            |method: &Method| self.types.signature(method.signature).map(|signature| &*signature.parameters);
         let is_overridden = |other: &Method| {
             let same_name = other.name == method.name || (other.name.starts_with('~') && method.name.starts_with('~'));
             other.dispatch != Dispatch::Direct && same_name && parameters(other) == parameters(method)

@@ -64,7 +64,7 @@ pub fn caller_popped_bytes(function: &Function, subprogram: &Subprogram, types: 
         Some(size) if is_copied(ty) => size.checked_next_multiple_of(SLOT).unwrap_or(0),
         _ => 0,
     };
-    let sizes = signature.this.iter().chain(&signature.parameters).map(|&ty| size(ty));
+    let sizes = signature.this.iter().chain(&*signature.parameters).map(|&ty| size(ty));
     sizes.fold(0, u64::saturating_add).try_into().unwrap_or(0)
 }
 

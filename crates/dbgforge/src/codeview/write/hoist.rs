@@ -2,7 +2,7 @@
 
 use hashbrown::{HashMap, HashSet};
 
-use crate::model::{Location, Range, Scope, ScopeId, ScopeKind, Variable, make_disjoint};
+use crate::model::{Range, Scope, ScopeId, ScopeKind, Variable, make_disjoint};
 use crate::{Item, Omission, Report};
 
 /// WinDbg ignores blocks in an inline site, so their variables move to the site, located only
@@ -27,12 +27,10 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
         let (outer, block) = scopes.split_at_mut(index);
         let site = &mut outer[frames[index].index()].variables;
         let Scope { ranges, variables, .. } = &mut block[0];
+        site.reserve(variables.len());
         for mut variable in variables.drain(..) {
-            if !variable.is_fixed() {
-                let clip = |(range, location): &(Range, Location)| {
-                    ranges.within(*range).map(|range| (range, location.clone())).collect::<Vec<_>>()
-                };
-                variable.locations = variable.locations.iter().flat_map(clip).collect();
+            if !variable.is_fixed() && !variable.locations.iter().all(|&(range, _)| ranges.covers(range)) {
+                keep_parts(&mut variable, |range| ranges.within(range));
             }
             let mut twin = None;
             let mut is_hiding = false;
@@ -41,10 +39,7 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
             {
                 if other.locations.iter().any(|&(range, _)| ranges.meets(range)) {
                     is_hiding = true;
-                    let outside = |(range, at): &(Range, Location)| {
-                        ranges.gaps(*range).map(|range| (range, at.clone())).collect::<Vec<_>>()
-                    };
-                    other.locations = other.locations.iter().flat_map(outside).collect();
+                    keep_parts(other, |range| ranges.gaps(range));
                 }
                 let is_alike = (other.ty, other.is_parameter) == (variable.ty, variable.is_parameter);
                 if is_alike && !variable.is_fixed() && other.locations.len() < SEARCHED {
@@ -64,6 +59,15 @@ pub fn hoist_from_inlined_blocks(scopes: &mut [Scope], report: &mut Report) {
             }
         }
     }
+}
+
+/// Cuts each of a variable's locations down to some parts of its range.
+fn keep_parts<Parts: Iterator<Item = Range>>(variable: &mut Variable, parts_of: impl Fn(Range) -> Parts) {
+    let mut kept = Vec::with_capacity(variable.locations.len());
+    for (range, location) in &variable.locations {
+        kept.extend(parts_of(*range).map(|part| (part, location.clone())));
+    }
+    variable.locations = kept;
 }
 
 /// A static or constant holds throughout its site, so where the site has its name for something else, it

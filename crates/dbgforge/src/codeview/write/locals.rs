@@ -56,17 +56,17 @@ fn write_local(
         // It is still listed, so that its name does not find an outer variable.
         writer.report.omit_from(Omission::UnsupportedType, Item::Location, &variable.name, window);
         writer.report.note(Item::Variable, &variable.name, window);
-        put_symbol(&mut writer.out.symbols, S_LOCAL, |out| out.u32(simple::VOID).u16(OPTIMIZED_OUT).name(name));
+        put_local(&mut writer.out.symbols, simple::VOID, OPTIMIZED_OUT, name);
         return;
     };
     if variable.locations.is_empty() {
         let flags = OPTIMIZED_OUT | if variable.is_parameter { PARAMETER } else { 0 };
-        put_symbol(&mut writer.out.symbols, S_LOCAL, |out| out.u32(ty).u16(flags).name(name));
+        put_local(&mut writer.out.symbols, ty, flags, name);
         return;
     }
-    writer.placements.place(context, function, scope, variable, window, &mut writer.report);
-    let is_placed = !writer.placements.list.is_empty();
-    let by_reference = writer.placements.by_reference;
+    writer.scratch.placements.place(context, function, scope, variable, window, &mut writer.report);
+    let is_placed = !writer.scratch.placements.list.is_empty();
+    let by_reference = writer.scratch.placements.by_reference;
     // WinDbg takes an x64 parameter of any other size for a pointer to it, as Microsoft's ABI would pass it.
     let is_misread = context.layout.architecture != Architecture::X86
         && !by_reference
@@ -77,16 +77,23 @@ fn write_local(
     }
     let flags =
         if variable.is_parameter && !is_demoted { PARAMETER } else { 0 } | if is_placed { 0 } else { OPTIMIZED_OUT };
-    let local = put_symbol(&mut writer.out.symbols, S_LOCAL, |out| out.u32(ty).u16(flags).name(name));
+    let local = put_local(&mut writer.out.symbols, ty, flags, name);
     if by_reference {
         let reference = writer.reference_to(ty);
         writer.out.refer(local + 4, reference);
     }
-    let places = &mut writer.placements.list;
-    places.sort_unstable();
+    let places = &mut writer.scratch.placements.list;
+    if places.len() > 1 {
+        places.sort_unstable_by_key(|&(place, range)| (place.order(), range));
+    }
     for same_place in places.chunk_by_mut(|a, b| a.0 == b.0) {
         put_ranges(&mut writer.out.symbols, same_place, context);
     }
+}
+
+#[inline]
+fn put_local(out: &mut Vec<u8>, ty: u32, flags: u16, name: &str) -> usize {
+    put_symbol(out, S_LOCAL, |out| out.sized(u64::from(ty) | u64::from(flags) << 32, 6).name(name))
 }
 
 /// Writes the sorted ranges of one place, as few records with gaps.

@@ -25,7 +25,7 @@ mod types;
 pub use bare::{BareProcedure, write_bare};
 pub use frame_data::{FrameData, frame_data};
 pub use globals::{put_public, shared_globals};
-pub use module::{Module, ModuleWriter, Shared, linker_module, write_module};
+pub use module::{Module, ModuleWriter, Scratch, Shared, linker_module, write_module};
 pub use natvis::{
     tag_member_name, {builtin_natvis, natvis_entries, natvis_file},
 };

@@ -107,13 +107,19 @@ pub(super) struct Inlinee {
     pub first_line: (u32, u32),
 }
 
+/// Memory that serves the modules of one program in turn.
+#[derive(Default)]
+pub struct Scratch {
+    pub(super) placements: Placements,
+    pub(super) buffers: Buffers,
+}
+
 /// Writes the functions of one or more units as they come. The module has the name of the first.
 pub struct ModuleWriter<'a> {
     pub(super) context: &'a Context<'a>,
     pub(super) out: Module,
     pub report: Report,
-    pub(super) placements: Placements,
-    pub(super) buffers: Buffers,
+    pub(super) scratch: &'a mut Scratch,
     /// Of the current unit.
     pub(super) global_names: HashSet<Text>,
     /// The names of the current unit's weak statics that an external variable has too.
@@ -135,13 +141,12 @@ pub struct ModuleWriter<'a> {
 }
 
 impl<'a> ModuleWriter<'a> {
-    pub fn new(context: &'a Context<'a>, report: Report) -> Self {
+    pub fn new(context: &'a Context<'a>, scratch: &'a mut Scratch, report: Report) -> Self {
         Self {
             context,
             out: Module::default(),
             report,
-            placements: Placements::default(),
-            buffers: Buffers::default(),
+            scratch,
             global_names: HashSet::new(),
             shadowed_externals: None,
             is_in_unit: false,
@@ -378,11 +383,12 @@ pub fn write_module(
     context: &Context,
     source: &dyn Source,
     units: std::ops::Range<usize>,
+    scratch: &mut Scratch,
     report: &mut Report,
 ) -> Option<Module> {
     let mut numbers: Vec<_> = units.collect();
     'module: loop {
-        let mut writer = ModuleWriter::new(context, report.branch());
+        let mut writer = ModuleWriter::new(context, scratch, report.branch());
         for index in 0..numbers.len() {
             let mut of_unit = report.branch();
             let add_function = &mut |unit: PartialUnit, function: &mut Function| writer.add_function(unit, function);

@@ -75,7 +75,7 @@ impl Encoder<'_> for ObjectEncoder<'_> {
     }
 
     fn encode(&self, program: &Program, units: std::ops::Range<usize>, report: &mut Report) -> Option<Module> {
-        write_module(&self.context(), &*program.source, units, report)
+        write_module(&self.context(), &*program.source, units, &mut Default::default(), report)
     }
 }
 

@@ -10,13 +10,23 @@ use crate::target::{Architecture, Register};
 use crate::{Item, Omission, Report};
 
 /// What one kind of def-range record can say.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Place {
     /// The offset of the part of the variable that is here, unless all of it is.
     pub piece: Option<u16>,
     pub register: u16,
     /// In memory at this offset from the register, or else in the register.
     pub offset: Option<i32>,
+}
+
+impl Place {
+    /// By piece, register and offset, as one number.
+    #[inline]
+    pub fn order(self) -> u64 {
+        let piece = self.piece.map_or(0, |piece| u64::from(piece) + 1);
+        let offset = self.offset.map_or(0, |offset| offset.abs_diff(i32::MIN) as u64 + 1);
+        piece << 49 | u64::from(self.register) << 33 | offset
+    }
 }
 
 /// The places of one variable. The buffer serves all variables in turn.

@@ -49,7 +49,7 @@ struct StandIns<'a> {
 pub fn index_of(id: TypeId, primitive: &Primitive, records: &mut TypeRecords, first: u32) -> Option<u32> {
     let mut stand_ins = StandIns { id, records, first };
     let size = primitive.size;
-    Some(match (primitive.encoding, size, primitive.name.as_str()) {
+    Some(match (primitive.encoding, size, &*primitive.name) {
         (_, 2, "wchar_t") => simple::WIDE_CHAR,
         // CodeView's `char` has a sign. Fortran's and Ada's characters are text and no numbers.
         (Encoding::Signed | Encoding::SignedCharacter, 1, "char") | (_, 1, "character") => simple::CHAR,

@@ -68,7 +68,7 @@ struct FunctionWriter<'w, 'a> {
 }
 
 pub fn write_function(writer: &mut ModuleWriter, function: &Function, subprograms: &[Subprogram]) {
-    let Buffers { mut children, steps, lines, annotations, sites } = std::mem::take(&mut writer.buffers);
+    let Buffers { mut children, steps, lines, annotations, sites } = std::mem::take(&mut writer.scratch.buffers);
     let report = &mut writer.report;
     report.counts.functions += 1;
     report.counts.inline_sites += function.calls().count() as u64;
@@ -77,7 +77,7 @@ pub fn write_function(writer: &mut ModuleWriter, function: &Function, subprogram
     let mut out = FunctionWriter { writer, function, subprograms, children, part, steps, lines, annotations, sites };
     function.ranges().iter().for_each(|part| out.write_part(part));
     let FunctionWriter { children, steps, lines, annotations, sites, .. } = out;
-    writer.buffers = Buffers { children, steps, lines, annotations, sites };
+    writer.scratch.buffers = Buffers { children, steps, lines, annotations, sites };
 }
 
 fn find_children(function: &Function, children: &mut Vec<Children>, report: &mut Report) {

@@ -48,7 +48,13 @@ impl Spelling {
     }
 
     pub fn qualified<'a>(&self, name: &'a QualifiedName) -> Cow<'a, str> {
-        self.of(name.full(), name.language)
+        match name.joined() {
+            Cow::Borrowed(whole) => self.of(whole, name.language),
+            Cow::Owned(whole) => match self.of(&whole, name.language) {
+                Cow::Owned(respelled) => respelled.into(),
+                Cow::Borrowed(_) => whole.into(),
+            },
+        }
     }
 
     /// No expression can name a variable in an anonymous namespace, so it goes without.
@@ -225,25 +231,31 @@ fn rust(name: &str) -> Cow<'_, str> {
             None => name.into(),
         };
     }
-    let path = &name[..name.find('<').unwrap_or(name.len())];
-    if !path.contains('{') {
+    let path = &name[..memchr::memchr(b'<', name.as_bytes()).unwrap_or(name.len())];
+    if memchr::memchr(b'{', path.as_bytes()).is_none() {
         return name.into();
     }
     // `{impl#0}` becomes `impl$0`.
-    let respelled = path
-        .chars()
-        .filter(|character| !matches!(character, '{' | '}'))
-        .map(|character| if character == '#' { '$' } else { character });
-    respelled.chain(name[path.len()..].chars()).collect::<String>().into()
+    let mut respelled = String::with_capacity(name.len());
+    let mut copied = 0;
+    for at in memchr::memchr3_iter(b'{', b'}', b'#', path.as_bytes()) {
+        respelled.push_str(&name[copied..at]);
+        if name.as_bytes()[at] == b'#' {
+            respelled.push('$');
+        }
+        copied = at + 1;
+    }
+    (respelled + &name[copied..]).into()
 }
 
 /// `net/http.(*Client).Do` becomes `net_http::Client::Do`, and `[]main.T` becomes `slice<main::T>`.
 fn go(name: &str, respell: bool) -> String {
     let element = name.trim_start_matches("[]");
     let slices = (name.len() - element.len()) / 2;
-    let mut out = "slice<".repeat(slices);
+    let mut out = String::with_capacity(name.len() + 8);
+    (0..slices).for_each(|_| out.push_str("slice<"));
     let is_named = element.starts_with(|first: char| first.is_alphabetic())
-        && !element.contains([' ', '<'])
+        && memchr::memchr2(b' ', b'<', element.as_bytes()).is_none()
         && !element.starts_with("map[")
         && !element.starts_with("func(");
     if respell && is_named {

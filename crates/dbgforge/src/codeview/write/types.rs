@@ -9,7 +9,7 @@ use super::spelling::Spelling;
 use super::type_records::{FieldList, Local, Tag, TypeRecords};
 use crate::codeview::constants::*;
 use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField};
-use crate::model::{AggregateKind, PointerKind, Range, Type, TypeId, TypeTable};
+use crate::model::{AggregateKind, PointerKind, QualifiedName, Range, Type, TypeId, TypeTable};
 use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
@@ -75,15 +75,18 @@ pub fn write_types<E: Send>(
         unknown_signature: 0,
         unknown_type: 0,
     };
-    let tags = tags(types, spelling);
-    let (enums, aggregates) = tags.split_at(tags.partition_point(|tag| tag.kind == LF_ENUM));
+    let heads = heads(types, spelling);
+    let (enums, aggregates) = heads.split_at(heads.partition_point(|head| head.kind == LF_ENUM));
 
-    let enums = stream.add_each(enums, 256, |tag, run| Some((tag.id, enumeration(tag, types, spelling, run)?)))?;
+    let enums = stream.add_each(enums, 256, |head, run| {
+        Some((head.id, enumeration(&head.tag(types, spelling), types, spelling, run)?))
+    })?;
     set_all(&mut indexes.reference, enums);
 
     let first_derived = stream.next + aggregates.len() as u32;
-    aggregates.iter().zip(stream.next..).for_each(|(tag, index)| indexes.reference[tag.id.index()] = index);
-    let declare = |tag: &Tag, run: &mut Run| Some((tag.id, run.records.add_tag(tag, 0, None)));
+    aggregates.iter().zip(stream.next..).for_each(|(head, index)| indexes.reference[head.id.index()] = index);
+    let declare =
+        |head: &Head, run: &mut Run| Some((head.id, run.records.add_tag(&head.tag(types, spelling), 0, None)));
     let (derived, declared) = parallel::join(
         || derived::write(types, &mut indexes, first_derived),
         || stream.add_each(aggregates, 1024, declare),
@@ -97,9 +100,10 @@ pub fn write_types<E: Send>(
 
     let definitions = Definitions { types, indexes: &indexes, spelling };
     let containers = Containers::new(types, &indexes);
-    let defined = stream.add_each(aggregates, 256, |tag, run| {
-        let aggregate = types.aggregate(tag.id)?;
-        let size = types.size(tag.id)?;
+    let defined = stream.add_each(aggregates, 256, |head, run| {
+        let aggregate = types.aggregate(head.id)?;
+        let size = types.size(head.id)?;
+        let tag = &head.tag(types, spelling);
         containers.add_typed_pointer(tag, aggregate, run);
         definitions.list_members(aggregate, run);
         Some((tag.id, run.define(tag, size)))
@@ -134,7 +138,10 @@ pub fn report_absent(types: &TypeTable, indexes: &TypeIndexes, report: &mut Repo
             }
             _ => continue,
         };
-        report.omit_from(reason, Item::Type, ty.name().map_or("", |name| name.full()), Range::ALL);
+        report.omit(reason);
+        if report.ledger.is_some() {
+            report.note(Item::Type, &ty.name().map(QualifiedName::joined).unwrap_or_default(), Range::ALL);
+        }
     }
 }
 
@@ -202,11 +209,26 @@ fn set_all(table: &mut [u32], indexes: Vec<(TypeId, u32)>) {
     indexes.into_iter().for_each(|(id, index)| table[id.index()] = index);
 }
 
+/// A [`Tag`] without its name. All names together are large, so each is spelled when it is written.
+struct Head {
+    kind: u16,
+    id: TypeId,
+    number: u64,
+    has_duplicate_name: bool,
+}
+
+impl Head {
+    fn tag<'a>(&self, types: &'a TypeTable, spelling: &Spelling) -> Tag<'a> {
+        let Self { kind, id, number, has_duplicate_name } = *self;
+        Tag { kind, name: spelling.type_name(id, types), id, number, has_duplicate_name }
+    }
+}
+
 /// The heads of all enums, then of all aggregates.
 ///
 /// WinDbg resolves a forward reference by name alone unless the type is scoped, and then cannot
 /// find it by name. So a name's first definition stays unscoped, and the others are duplicates.
-fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
+fn heads(types: &TypeTable, spelling: &Spelling) -> Vec<Head> {
     let tagged = types.declared().filter(|(_, ty)| matches!(ty, Type::Enum(_) | Type::Aggregate(_)));
     let (mut ids, aggregates): (Vec<_>, Vec<_>) =
         tagged.map(|(id, _)| id).partition(|&id| types.aggregate(id).is_none());
@@ -218,21 +240,22 @@ fn tags<'a>(types: &'a TypeTable, spelling: &Spelling) -> Vec<Tag<'a>> {
             Some(AggregateKind::Union) => LF_UNION,
             None => LF_ENUM,
         };
-        let name = types[id].name().map(|name| name.full().as_bytes());
-        let hash = name.map_or(Fingerprint::ZERO, |name| Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]));
+        let name = types[id].name().map(QualifiedName::joined);
+        let hash_of = |name: &[u8]| Fingerprint::of(&name[..name.len().min(MAX_NAME_LENGTH)]);
+        let hash = name.as_ref().map_or(Fingerprint::ZERO, |name| hash_of(name.as_bytes()));
         // One object's declaration must find another's definition.
         let number = if spelling.salt.is_some() && name.is_some() { hash.table_hash() } else { spelling.number(id) };
-        let tag = Tag { kind, name: spelling.type_name(id, types), id, number, has_duplicate_name: false };
-        (tag, (hash, types.size(id).is_none(), id, index as u32))
+        let head = Head { kind, id, number, has_duplicate_name: false };
+        (head, (hash, types.size(id).is_none(), id, index as u32))
     };
-    let (mut tags, mut keys): (Vec<_>, Vec<_>) = parallel::map(&ids, 256, describe);
+    let (mut heads, mut keys): (Vec<_>, Vec<_>) = parallel::map(&ids, 256, describe);
     parallel::sort(&mut keys);
     for pair in keys.windows(2).filter(|pair| pair[0].0 != Fingerprint::ZERO && pair[0].0 == pair[1].0) {
-        let tag = &mut tags[pair[1].3 as usize];
-        tag.has_duplicate_name = true;
-        tag.number = spelling.number(tag.id);
+        let head = &mut heads[pair[1].3 as usize];
+        head.has_duplicate_name = true;
+        head.number = spelling.number(head.id);
     }
-    tags
+    heads
 }
 
 fn enumeration(tag: &Tag, types: &TypeTable, spelling: &Spelling, run: &mut Run) -> Option<Local> {

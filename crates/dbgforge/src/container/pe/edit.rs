@@ -8,6 +8,7 @@ use crate::container::DebugLink;
 use crate::container::Spliced;
 use crate::container::coff::{FILE_HEADER_SIZE, SECTION_HEADER_SIZE, SectionHeader};
 use crate::support::bytes::{Put, set_u16, set_u32, u16_at, u32_at};
+use crate::support::files::Mapping;
 
 pub(super) const DEBUG_LINK: &str = ".gnu_debuglink";
 const PAGE_SIZE: u32 = 0x1000;
@@ -39,10 +40,10 @@ impl<'a> Edited<'a> {
     }
 
     /// The file with its checksum renewed, which takes a pass over all of it.
-    pub fn into_file(mut self) -> Result<Spliced<'a>, String> {
+    pub fn into_file(mut self, input: &Mapping) -> Result<Spliced<'a>, String> {
         if let Some(offset) = self.checksum_offset {
             self.file.overwrite(offset, &[0; 4])?;
-            let sum = checksum(self.file.pieces());
+            let sum = checksum(input.passing(self.file.pieces()));
             self.file.overwrite(offset, &sum.to_le_bytes())?;
         }
         Ok(self.file)

@@ -90,6 +90,14 @@ pub struct Encoding {
     pub offset_size: u8,
 }
 
+impl Encoding {
+    /// Whether `DW_FORM_ref_addr` takes four bytes.
+    #[inline]
+    pub fn has_short_references(self) -> bool {
+        self.offset_size == 4 && self.version > 2
+    }
+}
+
 /// How many bytes a form takes.
 #[derive(Clone, Copy)]
 pub enum Extent {

@@ -277,6 +277,9 @@ impl<'a> Entry<'a> {
     pub fn reference(&self, attribute: Attr, dwarf: &Dwarf) -> Option<EntryRef> {
         match self.raw(attribute) {
             Some((DW_FORM_ref4, bytes)) => self.unit.entry_ref(u32_at(bytes, 0)?.into()),
+            Some((DW_FORM_ref_addr, bytes)) if self.unit.encoding.has_short_references() => {
+                dwarf.entry_in_info(self.unit, u32_at(bytes, 0)?.into())
+            }
             _ if self.has(attribute) => self.present_reference(attribute, dwarf),
             _ => None,
         }

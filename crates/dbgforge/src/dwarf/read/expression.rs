@@ -18,6 +18,7 @@ impl From<Damage> for Omission {
 }
 
 type Result<T> = std::result::Result<T, Omission>;
+type Pieces = SmallVec<[Piece; 4]>;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Origin {
@@ -104,10 +105,59 @@ impl<'a> Evaluator<'a> {
     }
 
     /// Where a value of `size` bytes is. `Ok(None)` says that the compiler kept none of it.
+    #[inline]
     pub fn locate(&self, expression: &[u8], size: u64) -> Result<Option<Location>> {
+        match self.locate_plainly(expression, size) {
+            Some(location) => Ok(Some(location)),
+            None => self.run(expression, size),
+        }
+    }
+
+    /// Most expressions name a register or a slot, or one for each piece, and need no stack.
+    #[inline]
+    fn locate_plainly(&self, expression: &[u8], size: u64) -> Option<Location> {
+        if self.layout.architecture.is_gpu() {
+            return None;
+        }
+        let mut cursor = Cursor::new("", expression, 0);
+        let mut pieces = Pieces::new();
+        let mut offset = 0u32;
+        while !cursor.is_at_end() {
+            let mut location = None;
+            if cursor.rest()[0] != DW_OP_piece.0 {
+                location = Some(self.plain_location(&mut cursor)?);
+                if cursor.is_at_end() && offset == 0 {
+                    return location;
+                }
+            }
+            if cursor.u8().ok()? != DW_OP_piece.0 {
+                return None;
+            }
+            let piece_size = u32::try_from(cursor.uleb().ok()?).ok().filter(|&size| size > 0)?;
+            if let Some(location) = location {
+                pieces.push(Piece { offset, size: piece_size, location });
+            }
+            offset = offset.checked_add(piece_size)?;
+        }
+        join_pieces(pieces, size)
+    }
+
+    #[inline]
+    fn plain_location(&self, cursor: &mut Cursor) -> Option<Location> {
+        let base = match DwOp(cursor.u8().ok()?) {
+            DwOp(code @ 0x50..=0x6f) => return Some(Location::Register(Register((code - DW_OP_reg0.0).into()))),
+            DwOp(code @ 0x70..=0x8f) => self.register_base(Register((code - DW_OP_breg0.0).into())),
+            DW_OP_fbreg => self.frame_base,
+            DW_OP_call_frame_cfa => return Some(Location::Memory(Address::Frame(0))),
+            _ => return None,
+        };
+        base?.shifted(cursor.sleb().ok()?).map(Location::Memory)
+    }
+
+    fn run(&self, expression: &[u8], size: u64) -> Result<Option<Location>> {
         let mut cursor = Cursor::new("", expression, 0);
         let mut partial = Partial::default();
-        let mut pieces = Vec::new();
+        let mut pieces = Pieces::new();
         let mut offset = 0u32;
         let mut lost = None;
         let mut start = 0;
@@ -144,13 +194,9 @@ impl<'a> Evaluator<'a> {
         if offset == 0 {
             return self.finish(partial, size).or_else(|reason| or_computed(reason, expression));
         }
-        match &pieces[..] {
-            [] => lost.map_or(Ok(None), Err),
-            [Piece { offset: 0, size: covered, .. }] if u64::from(*covered) >= size => {
-                Ok(pieces.pop().map(|piece| piece.location))
-            }
-            _ if lie_together(&pieces, size) => Ok(Some(pieces.swap_remove(0).location)),
-            _ => Ok(Some(Location::Pieces(pieces.into()))),
+        match lost {
+            Some(reason) if pieces.is_empty() => Err(reason),
+            _ => Ok(join_pieces(pieces, size)),
         }
     }
 
@@ -401,6 +447,18 @@ pub(super) fn literal(operation: DwOp, cursor: &mut Cursor) -> Option<super::cur
     })
 }
 
+#[inline]
+fn join_pieces(mut pieces: Pieces, size: u64) -> Option<Location> {
+    match &pieces[..] {
+        [] => None,
+        [Piece { offset: 0, size: covered, .. }] if u64::from(*covered) >= size => {
+            pieces.pop().map(|piece| piece.location)
+        }
+        _ if lie_together(&pieces, size) => Some(pieces.swap_remove(0).location),
+        _ => Some(Location::Pieces(pieces.drain(..).collect())),
+    }
+}
+
 /// Whether the pieces are all of a value, side by side in memory.
 fn lie_together(pieces: &[Piece], size: u64) -> bool {
     let start = |piece: &Piece| match piece.location {
@@ -446,67 +504,4 @@ fn combine(operation: DwOp, left: Term, right: Term) -> Result<Term> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::super::{Sections, units};
-    use super::*;
-    use crate::target::Platform;
-
-    const RBX: Register = Register(3);
-
-    /// In a unit of DWARF 4 for x64, in a function whose frame base is the CFA.
-    fn locate(expression: &[u8], size: u64) -> Result<Option<Location>> {
-        let mut sections = Sections::default();
-        sections.abbrev = vec![1, DW_TAG_compile_unit.0 as u8, 0, 0, 0, 0].into();
-        sections.info = vec![8, 0, 0, 0, 4, 0, 0, 0, 0, 0, 8, 1].into();
-        let units = units::open(&sections, false, &mut Vec::new());
-        let layout = Layout {
-            architecture: Architecture::X64,
-            platform: Platform::Windows,
-            is_linked: true,
-            base: 0,
-            sections: Vec::new(),
-            thread_template: None,
-        };
-        Evaluator { frame_base: Some(Address::Frame(0)), ..Evaluator::new(&units[0], &layout) }.locate(expression, size)
-    }
-
-    #[test]
-    fn registers_memory_and_constants() {
-        let cases: [(&[u8], Location); 7] = [
-            (&[DW_OP_reg3.0], Location::Register(RBX)),
-            (&[DW_OP_breg3.0, 0, DW_OP_stack_value.0], Location::Register(RBX)),
-            (&[DW_OP_breg3.0, 0x78, DW_OP_plus_uconst.0, 24], Location::Memory(Address::Register(RBX, 16))),
-            (&[DW_OP_fbreg.0, 0x68], Location::Memory(Address::Frame(-24))),
-            (&[DW_OP_fbreg.0, 0x68, DW_OP_deref.0, DW_OP_stack_value.0], Location::Memory(Address::Frame(-24))),
-            (&[DW_OP_fbreg.0, 0x68, DW_OP_deref.0, DW_OP_plus_uconst.0, 4], Location::Indirect(Address::Frame(-24), 4)),
-            (&[DW_OP_lit7.0, DW_OP_stack_value.0], Location::Constant(Constant::Bits(7))),
-        ];
-        for (expression, location) in cases {
-            assert_eq!(locate(expression, 8), Ok(Some(location)), "{expression:x?}");
-        }
-        assert_eq!(locate(&[], 8), Ok(None));
-    }
-
-    #[test]
-    fn a_value_that_differs_from_its_register_is_not_in_it() {
-        let low_byte = [DW_OP_breg3.0, 0, DW_OP_const1u.0, 0xff, DW_OP_and.0, DW_OP_stack_value.0];
-        assert_eq!(locate(&low_byte, 1), Ok(Some(Location::Register(RBX))));
-        assert_eq!(locate(&low_byte, 4), Err(Omission::ComputedLocation));
-        assert_eq!(locate(&[DW_OP_breg3.0, 1, DW_OP_stack_value.0], 8), Err(Omission::ComputedLocation));
-    }
-
-    #[test]
-    fn unknown_operations_and_cut_operands_give_nothing() {
-        assert!(locate(&[DW_OP_breg3.0, 0, 0xef], 8).is_err());
-        assert!(locate(&[DW_OP_fbreg.0, 0x80], 8).is_err());
-        assert!(locate(&[DW_OP_plus.0], 8).is_err());
-    }
-
-    #[test]
-    fn pieces_keep_their_offsets_across_a_gap() {
-        let expression = [DW_OP_piece.0, 4, DW_OP_reg3.0, DW_OP_piece.0, 4];
-        let piece = Piece { offset: 4, size: 4, location: Location::Register(RBX) };
-        assert_eq!(locate(&expression, 8), Ok(Some(Location::Pieces(vec![piece].into()))));
-        assert_eq!(locate(&[DW_OP_reg3.0, DW_OP_bit_piece.0, 3, 0], 1), Err(Omission::PartialValue));
-    }
-}
+mod tests;

@@ -36,8 +36,6 @@ mod units;
 mod variables;
 
 use std::borrow::Cow;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -54,6 +52,7 @@ use crate::convert::Driver;
 use crate::model::merge::{Part, merge};
 use crate::model::{Function, GlobalNames, Layout, PartialUnit, Range, Symbol, TypeTable, Unit};
 use crate::program::{Needs, Source};
+use crate::support::scratch::ScratchPool;
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
@@ -83,6 +82,8 @@ pub struct Reader<'a> {
     /// Of the units that are sound and are not type units.
     readable: Vec<Slice>,
     pub types: TypeTable,
+    global_names: GlobalNames,
+    scratches: ScratchPool<scopes::Scratch>,
 }
 
 impl<'a> Reader<'a> {
@@ -94,12 +95,12 @@ impl<'a> Reader<'a> {
         };
         let dwarf = opened.into_dwarf(leniency, report);
         driver.end_phase("open");
-        let scratches: Vec<Mutex<Part>> = (0..rayon::current_num_threads()).map(|_| Mutex::default()).collect();
-        let scanned = AtomicUsize::new(0);
+        let scratches = ScratchPool::<Part>::default();
+        let size = dwarf.units.iter().map(|unit| u64::from(unit.end() - unit.root)).sum();
+        let scanning = driver.pass(0.0..0.5, size);
         let scan_unit = |unit| {
-            let scratch = &scratches[rayon::current_thread_index().unwrap_or(0)];
-            let scan = scan::scan(&dwarf, unit, context, &mut scratch.lock().unwrap_or_else(PoisonError::into_inner));
-            driver.tell(0.5 * scanned.fetch_add(1, Ordering::Relaxed) as f64 / dwarf.units.len() as f64);
+            let scan = scratches.with(|scratch| scan::scan(&dwarf, unit, context, scratch));
+            scanning.advance(u64::from(unit.end() - unit.root));
             scan
         };
         let scans: Vec<_> = dwarf.units.par_iter().with_max_len(1).map(scan_unit).collect();
@@ -118,23 +119,32 @@ impl<'a> Reader<'a> {
         drop(scratches);
         driver.end_phase("scan");
         let merge_types = || {
-            let complete = |(unit, graph)| graph::complete(&dwarf, &outlines, unit as u32, graph);
-            let parts = graphs.into_par_iter().enumerate().with_max_len(1).map(complete).collect();
-            driver.tell(0.55);
-            merge(parts)
+            let completing = driver.pass(0.5..0.6, graphs.len() as u64);
+            let complete = |(unit, graph)| {
+                let part = graph::complete(&dwarf, &outlines, unit as u32, graph);
+                let names = variables::global_names(&dwarf, &outlines, unit as u32);
+                completing.advance(1);
+                (part, names)
+            };
+            let (parts, names): (_, Vec<_>) =
+                graphs.into_par_iter().enumerate().with_max_len(1).map(complete).collect();
+            let mut global_names = GlobalNames::default();
+            let add_names =
+                || names.into_iter().flatten().for_each(|(name, is_external)| global_names.add(name, is_external));
+            (rayon::join(|| merge(parts), add_names).0, global_names)
         };
-        let (merged, owned) = rayon::join(merge_types, || ownership::assign(code, symbols));
-        driver.tell(0.6);
+        let ((merged, global_names), owned) = rayon::join(merge_types, || ownership::assign(code, symbols));
         driver.end_phase("merge types");
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
         let index = Index { dwarf, layout, symbols, outlines, type_ids: merged.ids };
-        let types = types::read(&index, &merged.originals, |share| driver.tell(0.6 + 0.4 * share), report);
+        let reading = driver.pass(0.6..1.0, merged.originals.len() as u64);
+        let types = types::read(&index, merged.originals, &reading, report);
         driver.end_phase("read types");
         let readable = readable
             .into_iter()
             .flat_map(|unit| slices(&index, unit, &owned[unit as usize], context.options))
             .collect();
-        Self { index, context, owned, readable, types }
+        Self { index, context, owned, readable, types, global_names, scratches: ScratchPool::default() }
     }
 }
 
@@ -168,7 +178,7 @@ impl Source for Reader<'_> {
     ) -> Option<Cow<'_, Unit>> {
         let slice = &self.readable[number];
         let whole = &self.index.dwarf.units[slice.unit as usize];
-        let read = unit::read(self, slice, needs, each);
+        let read = self.scratches.with(|scratch| unit::read(self, slice, needs, scratch, each));
         let (unit, of_unit) = read.map_err(|damage| lose_unit(&whole.title(), &damage, report)).ok()?;
         report.absorb(of_unit);
         if let Some(damage) = whole.take_lacking_string() {
@@ -178,11 +188,7 @@ impl Source for Reader<'_> {
     }
 
     fn global_names(&self) -> GlobalNames {
-        let of_unit = |unit| variables::global_names(&self.index, unit as u32);
-        let lists: Vec<_> = (0..self.index.outlines.len()).into_par_iter().map(of_unit).collect();
-        let mut names = GlobalNames::default();
-        lists.into_iter().flatten().for_each(|(name, is_external)| names.add(name, is_external));
-        names
+        self.global_names.clone()
     }
 }
 

@@ -65,7 +65,7 @@ pub struct ScopeName {
 impl ScopeName {
     pub fn qualify(&self, leaf: &[u8], language: Language) -> QualifiedName {
         match self.class {
-            Some(_) if !self.text.is_empty() => QualifiedName::of_member(&self.text, text_of(leaf), language),
+            Some(_) => QualifiedName::of_member(&self.text, text_of(leaf), language),
             _ => QualifiedName::new(&self.text, &leaf.to_str_lossy(), language),
         }
     }
@@ -156,7 +156,7 @@ impl<'a> Names<'a> {
     pub fn qualified(
         &mut self,
         described: &Described<'a>,
-        linkage_name: Option<&[u8]>,
+        linkage_name: impl Fn() -> Option<&'a [u8]>,
     ) -> Result<Option<QualifiedName>> {
         let leaf = self.leaf(described)?;
         let declaration = &described.first_declaration;
@@ -164,12 +164,12 @@ impl<'a> Names<'a> {
         // Ada's names are already whole.
         let scope = if language == Language::Ada { &self.scopes[0] } else { self.scope_around(declaration.at())? };
         let from_linkage_name = || {
-            let raw = linkage_name?.to_str_lossy();
+            let raw = linkage_name()?.to_str_lossy();
             Some(demangle(&raw).unwrap_or_else(|| QualifiedName::new("", &raw, language)))
         };
         // With line tables only, compilers write no scopes, and just the linkage name shows them.
         let lost_its_scope = scope.text.is_empty()
-            && linkage_name.is_some_and(|name| name.starts_with(b"_ZN") || name.starts_with(b"_ZSt"));
+            && linkage_name().is_some_and(|name| name.starts_with(b"_ZN") || name.starts_with(b"_ZSt"));
         let from_scopes = || leaf.map(|leaf| scope.qualify(&leaf, language));
         Ok(if lost_its_scope { from_linkage_name() } else { from_scopes().or_else(from_linkage_name) })
     }
@@ -193,10 +193,9 @@ impl ScopeName {
         let is_anonymous_namespace = tag == DW_TAG_namespace && name.is_none();
         let unnamed = if is_anonymous_namespace { ANONYMOUS_NAMESPACE } else { "<unnamed>" };
         let leaf = name.map_or(Cow::Borrowed(unnamed), <[u8]>::to_str_lossy);
-        let mut text = if self.text.is_empty() { leaf.to_string() } else { [&self.text, "::", &leaf].concat() };
-        text.truncate(text.floor_char_boundary(MAX_SCOPE_LENGTH));
+        let text = if self.text.is_empty() { leaf } else { [&self.text, "::", &leaf].concat().into() };
         Self {
-            text: text.into(),
+            text: text[..text.floor_char_boundary(MAX_SCOPE_LENGTH)].into(),
             hash: self.hash.with_bytes(name.unwrap_or(unnamed.as_bytes())),
             is_unit_local: self.is_unit_local || is_anonymous_namespace,
             in_function: self.in_function || tag == DW_TAG_subprogram,

@@ -3,50 +3,49 @@
 use super::entry::EntryRef;
 use crate::model::merge::NodeRef;
 
-/// Rising offsets of entries, searched in constant time.
+/// Rising offsets of entries, searched in about constant time.
 #[derive(Default)]
 pub struct OffsetIndex {
     offsets: Vec<u32>,
     first: u32,
-    blocks: Vec<Block>,
-}
-
-/// 64 bytes of a unit: a bit for each that is listed, and how many listed offsets lie before them.
-#[derive(Clone, Copy)]
-#[repr(C, packed(4))]
-struct Block {
-    bits: u64,
-    before: u32,
+    /// Stretches have two to this power of bytes, so that there are about as many as offsets.
+    shift: u32,
+    /// For each stretch from the first offset on, and for their end, how many offsets lie before it.
+    before: Vec<u32>,
 }
 
 impl OffsetIndex {
-    #[inline]
-    pub fn push(&mut self, offset: u32) -> u32 {
-        let index = self.offsets.len() as u32;
-        self.offsets.push(offset);
-        self.first = self.offsets[0];
-        let distance = (offset - self.first) as usize;
-        while self.blocks.len() <= distance / 64 {
-            self.blocks.push(Block { bits: 0, before: index });
+    pub fn new(offsets: &[u32]) -> Self {
+        let Some((&first, &last)) = offsets.first().zip(offsets.last()) else { return Self::default() };
+        let shift = ((last - first) / offsets.len() as u32).max(1).ilog2();
+        let mut before = vec![0u32; ((last - first) >> shift) as usize + 2];
+        for &offset in offsets {
+            before[((offset - first) >> shift) as usize + 1] += 1;
         }
-        self.blocks[distance / 64].bits |= 1 << (distance % 64);
-        index
+        let mut total = 0;
+        for count in &mut before {
+            total += *count;
+            *count = total;
+        }
+        Self { offsets: offsets.to_vec(), first, shift, before }
     }
 
+    #[inline]
     pub fn get(&self, index: u32) -> u32 {
         self.offsets[index as usize]
     }
 
     #[inline]
     pub fn find(&self, offset: u32) -> Option<u32> {
-        let distance = offset.checked_sub(self.first)?;
-        let Block { bits, before } = *self.blocks.get(distance as usize / 64)?;
-        let bit = 1 << (distance % 64);
-        (bits & bit != 0).then(|| before + (bits & (bit - 1)).count_ones())
+        let stretch = (offset.checked_sub(self.first)? >> self.shift) as usize;
+        let &[start, end] = self.before.get(stretch..)?.first_chunk()?;
+        let near = self.offsets[start as usize..end as usize].binary_search(&offset).ok()?;
+        Some(start + near as u32)
     }
 }
 
 /// An entry that can be part of a qualified name.
+#[derive(Clone)]
 pub struct NamedScope {
     pub start: u32,
     pub end: u32,
@@ -56,7 +55,7 @@ pub struct NamedScope {
 }
 
 /// By rising start.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct NamedScopes {
     pub list: Vec<NamedScope>,
     /// For each stretch of the unit from the first scope on, how many start before it.
@@ -110,9 +109,8 @@ fn find_by_offset<T: Copy>(pairs: &[(u32, T)], offset: u32) -> Option<T> {
 impl Outline {
     /// It stays in memory to the end.
     pub fn shrink_to_fit(&mut self) {
-        self.types.offsets.shrink_to_fit();
-        self.types.blocks.shrink_to_fit();
-        self.scopes.list.shrink_to_fit();
+        // A copy, since an allocator may keep the room of a vector that only shrinks by half.
+        self.scopes = self.scopes.clone();
     }
 
     /// The offset of the innermost named scope around an entry.

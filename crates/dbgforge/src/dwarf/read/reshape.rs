@@ -39,6 +39,7 @@ pub fn settle(table: TypeTable, unsettled: Vec<(TypeId, Unsettled)>, report: &mu
     }
     let pointer_size = table.pointer_size();
     let mut types = table.into_types();
+    types.reserve_exact(2 * changes.len());
     for (id, change) in changes {
         let next = TypeId::new(types.len());
         match (change, &mut types[id.index()]) {

@@ -6,7 +6,7 @@ use super::abbrev::Attr;
 use super::cursor::{Damage, Result};
 use super::entry::{Entry, EntryRef, Value, Walk, is_transparent};
 use super::headers::MAX_PADDING;
-use super::outline::{NamedScope, Outline};
+use super::outline::{NamedScope, OffsetIndex, Outline};
 use super::template_names::{is_template_parameter, lacks_arguments};
 use super::units::{Dwarf, Unit};
 use super::{Context, graph, lines, lists, shape};
@@ -71,6 +71,8 @@ struct Scanner<'a> {
     /// Whether an entry's name is all of it, with its template arguments.
     has_whole_names: bool,
     scan: Scan,
+    /// The entry of each node.
+    offsets: Vec<u32>,
     /// The edges of the nodes that are open, innermost last.
     pending: Vec<NodeRef>,
     /// Offsets of the unit's own targets of typedefs, and of those typedefs.
@@ -93,6 +95,7 @@ fn scan_once(dwarf: &Dwarf, unit: &Unit, context: Context, has_whole_names: bool
         context,
         has_whole_names,
         scan: Scan::default(),
+        offsets: Vec::new(),
         pending: Vec::new(),
         typedefs: Vec::new(),
         scope_names: Vec::new(),
@@ -158,6 +161,7 @@ fn scan_once(dwarf: &Dwarf, unit: &Unit, context: Context, has_whole_names: bool
     scanner.scan.graph.part = scratch.clone();
     scanner.scan.outline.bare_templates.sort_unstable();
     scanner.scan.outline.bare_templates.dedup();
+    scanner.scan.outline.types = OffsetIndex::new(&scanner.offsets);
     scanner.name_by_typedefs();
     scanner.scan.outline.shrink_to_fit();
     if !unit.is_type_unit() {
@@ -257,7 +261,8 @@ impl Scanner<'_> {
     #[inline]
     fn open_node(&mut self, entry: &Entry, open: &mut Open, hash: Fingerprint) -> u32 {
         self.scan.graph.part.nodes.push(Node { hash, identity: Identity::Structure, edges: 0..0 });
-        let node = self.scan.outline.types.push(entry.offset);
+        let node = self.offsets.len() as u32;
+        self.offsets.push(entry.offset);
         open.node = Some(node);
         open.owns_node = true;
         open.first_edge = self.pending.len() as u32;

@@ -48,14 +48,14 @@ pub struct Scratch {
 
 struct ScopeReader<'r, 'a> {
     unit: &'r mut UnitReader<'a>,
-    memory: &'r mut Scratch,
+    scratch: &'r mut Scratch,
     frame: &'r Frame,
     scopes: Vec<Scope>,
 }
 
 pub fn read<'a>(
     unit: &mut UnitReader<'a>,
-    memory: &mut Scratch,
+    scratch: &mut Scratch,
     function: &Entry<'a>,
     ranges: RangeSet,
     frame: &Frame,
@@ -63,7 +63,7 @@ pub fn read<'a>(
     const BYTES_PER_SCOPE: u32 = 96;
     let extent = unit.index.outlines[function.unit.index as usize].scope_at(function.offset);
     let likely = extent.map_or(0, |scope| (scope.end - scope.start) / BYTES_PER_SCOPE).min(1 << 12);
-    let mut reader = ScopeReader { unit, memory, frame, scopes: Vec::with_capacity(likely as usize + 1) };
+    let mut reader = ScopeReader { unit, scratch, frame, scopes: Vec::with_capacity(likely as usize + 1) };
     let declared = reader.origin(function, false)?.declared;
     reader.open(declared, 0, ScopeKind::Body, ranges);
     let mut walk = Walk::below(function);
@@ -97,7 +97,7 @@ pub fn read<'a>(
 impl<'a> ScopeReader<'_, 'a> {
     /// Opens a block or an inlined call, unless it has no code in this function.
     fn nested(&mut self, entry: &Entry<'a>, depth: usize) -> Result<bool> {
-        let ranges = &mut self.memory.ranges;
+        let ranges = &mut self.scratch.ranges;
         let body = &self.scopes[0].ranges;
         let mut is_outside = false;
         ranges.clear();
@@ -132,7 +132,7 @@ impl<'a> ScopeReader<'_, 'a> {
 
     #[inline]
     fn open(&mut self, declared: std::ops::Range<u32>, depth: usize, kind: ScopeKind, ranges: RangeSet) {
-        let Scratch { open, has_instance, pending, seen, declared: all, .. } = &mut *self.memory;
+        let Scratch { open, has_instance, pending, seen, declared: all, .. } = &mut *self.scratch;
         let parent = open.last().map_or(ScopeId::default(), |parent| parent.scope);
         let variables = &all[declared.start as usize..declared.end as usize];
         open.push(Open {
@@ -151,7 +151,7 @@ impl<'a> ScopeReader<'_, 'a> {
     #[inline]
     fn origin(&mut self, instance: &Entry<'a>, needs_callee: bool) -> Result<Origin> {
         let at = instance.reference(Attr::Origin, &self.unit.index.dwarf);
-        match at.and_then(|at| self.memory.origins.get(&at)) {
+        match at.and_then(|at| self.scratch.origins.get(&at)) {
             Some(known) if known.callee.is_some() || !needs_callee => Ok(known.clone()),
             known => self.read_origin(instance, at, known.map(|known| known.declared.clone()), needs_callee),
         }
@@ -168,12 +168,12 @@ impl<'a> ScopeReader<'_, 'a> {
         let callee = needs_callee.then(|| self.unit.subprogram(&entry)).transpose()?;
         let Some(at) = at else { return Ok(Origin { declared: 0..0, callee }) };
         let origin = Origin { declared: declared.map_or_else(|| self.declared_by(&entry), Ok)?, callee };
-        self.memory.origins.insert(at, origin.clone());
+        self.scratch.origins.insert(at, origin.clone());
         Ok(origin)
     }
 
     fn declared_by(&mut self, origin: &Entry<'a>) -> Result<std::ops::Range<u32>> {
-        let declared = &mut self.memory.declared;
+        let declared = &mut self.scratch.declared;
         let mut children = Walk::below(origin);
         let start = declared.len() as u32;
         while let Some(child) = children.next_child()? {
@@ -187,7 +187,7 @@ impl<'a> ScopeReader<'_, 'a> {
 
     fn variable(&mut self, entry: &Entry<'a>, needs_location: bool) -> Result<()> {
         let UnitReader { index, variables: reader, report, .. } = &mut *self.unit;
-        let Scratch { open, declared, has_instance, pending, seen, .. } = &mut *self.memory;
+        let Scratch { open, declared, has_instance, pending, seen, .. } = &mut *self.scratch;
         let Some(open) = open.last() else { return Ok(()) };
         let origin = entry.reference(Attr::Origin, &index.dwarf);
         let scope = &mut self.scopes[open.scope.index()];
@@ -213,30 +213,44 @@ impl<'a> ScopeReader<'_, 'a> {
 
     #[inline]
     fn close_down_to(&mut self, depth: usize) {
-        while let Some(open) = self.memory.open.pop_if(|open| open.depth >= depth) {
+        while let Some(open) = self.scratch.open.pop_if(|open| open.depth >= depth) {
             self.close(&open);
         }
     }
 
     fn close(&mut self, open: &Open) {
-        let memory = &mut *self.memory;
+        let scratch = &mut *self.scratch;
         let scope = &mut self.scopes[open.scope.index()];
-        if memory.pending.len() > open.first_pending || memory.seen.len() > open.first_seen {
-            memory.add_pending(open, &mut scope.variables);
+        if scratch.pending.len() > open.first_pending || scratch.seen.len() > open.first_seen {
+            scratch.add_pending(open, &mut scope.variables);
         }
         for variable in &mut scope.variables {
             self.unit.variables.follow_escape(variable);
             self.unit.report.counts.location_bytes_read +=
                 variable.locations.iter().map(|&(range, _)| scope.ranges.bytes_within(range)).sum::<u64>();
         }
-        memory.has_instance.truncate(open.first_instance);
+        scratch.has_instance.truncate(open.first_instance);
         if scope.kind != ScopeKind::Block {
-            memory.seen.truncate(open.first_seen);
+            scratch.seen.truncate(open.first_seen);
         }
     }
 }
 
 impl Scratch {
+    /// A damaged unit may have left scopes open.
+    pub fn start_unit(&mut self) {
+        // Clearing a table takes as long as it is large, which many small units must not pay for.
+        if self.origins.capacity() > 16 * self.origins.len() {
+            self.origins = HashMap::new();
+        }
+        self.origins.clear();
+        self.declared.clear();
+        self.open.clear();
+        self.has_instance.clear();
+        self.pending.clear();
+        self.seen.clear();
+    }
+
     /// A declared variable that has no instance anywhere stays listed: else its name would find an outer one.
     fn add_pending(&mut self, open: &Open, variables: &mut Vec<Variable>) {
         let seen = &mut self.seen[open.first_seen..];

@@ -193,7 +193,7 @@ pub fn primitive(entry: &Entry, architecture: Architecture) -> Option<Primitive>
         DW_ATE_complex_float => Encoding::Complex,
         _ => return None,
     };
-    Some(Primitive { name, encoding, size })
+    Some(Primitive { name: name.into(), encoding, size })
 }
 
 fn standard_spelling(name: Text) -> Text {

@@ -156,7 +156,7 @@ impl<'a> Names<'a> {
             DW_TAG_unspecified_type => Declarator::named("std::nullptr_t"),
             _ => {
                 let described = self.describe_type(ty)?;
-                let name = self.qualified(&described, None)?;
+                let name = self.qualified(&described, || None)?;
                 Declarator::named(name.as_ref().map_or("<unnamed>", |name| name.full()))
             }
         })

@@ -1,7 +1,5 @@
 //! Reads the one copy of each type that merging chose.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use gimli::constants::*;
 use rayon::prelude::*;
 use smallvec::{SmallVec, smallvec};
@@ -13,6 +11,7 @@ use super::index::Index;
 use super::names::Names;
 use super::reshape::{Unsettled, settle};
 use super::shape;
+use crate::convert::Pass;
 use crate::model::merge::NodeRef;
 use crate::model::*;
 use crate::target::{Architecture, Platform};
@@ -38,12 +37,12 @@ struct Lowering<'a> {
     report: Report,
 }
 
-pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sync, report: &mut Report) -> TypeTable {
+pub fn read(index: &Index, originals: Vec<NodeRef>, pass: &Pass, report: &mut Report) -> TypeTable {
     const CHUNK: usize = 2048;
-    let mut types: Vec<_> = (0..originals.len() + 2).into_par_iter().map(|_| Type::Unknown).collect();
+    // Settling adds a few, which must not make the table move.
+    let mut types = Vec::with_capacity(originals.len() + 2 + originals.len() / 64);
+    types.par_extend((0..originals.len() + 2).into_par_iter().map(|_| Type::Unknown));
     types[0] = Type::Void;
-    let done = AtomicUsize::new(0);
-    let count = originals.len();
     let lower_chunk = |(chunk, (types, originals)): (usize, (&mut [Type], &[NodeRef]))| {
         let mut lowering = Lowering {
             index,
@@ -62,11 +61,12 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
             }
         }
         lowering.attach_methods();
-        on_progress(done.fetch_add(originals.len(), Ordering::Relaxed) as f64 / count as f64);
+        pass.advance(originals.len() as u64);
         (lowering.attachments, lowering.unsettled, lowering.report)
     };
     let chunks: Vec<_> =
         types[2..].par_chunks_mut(CHUNK).zip(originals.par_chunks(CHUNK)).enumerate().map(lower_chunk).collect();
+    drop(originals);
     let mut unsettled = Vec::new();
     for (attachments, of_chunk, chunk_report) in chunks {
         unsettled.extend(of_chunk);
@@ -87,6 +87,11 @@ pub fn read(index: &Index, originals: &[NodeRef], on_progress: impl Fn(f64) + Sy
             }
         }
     }
+    types.par_iter_mut().with_min_len(CHUNK).for_each(|ty| {
+        if let Type::Aggregate(aggregate) = ty {
+            aggregate.shrink_to_fit();
+        }
+    });
     settle(TypeTable::new(types, index.layout.architecture.pointer_size()), unsettled, report)
 }
 
@@ -196,7 +201,7 @@ impl<'a> Lowering<'a> {
         let layout = self.index.layout;
         let convention = shape::convention(entry, layout, self.index.symbols);
         let mut signature =
-            Signature { result, parameters: SmallVec::new(), is_variadic: false, class, this: None, convention };
+            Signature { result, parameters: TypeList::default(), is_variadic: false, class, this: None, convention };
         let mut children = Walk::below(entry);
         let may_have_this =
             class.is_some() || (entry.tag() == DW_TAG_subroutine_type && entry.unit.language == Language::Cpp);
@@ -295,7 +300,7 @@ impl<'a> Lowering<'a> {
         let Some(size) = size.and_then(|size| u32::try_from(size).ok()) else { return Ok(Type::Unknown) };
         let encoding = if is_signed { Encoding::Signed } else { Encoding::Unsigned };
         let name = if entry.has(Attr::Name) { entry.text(Attr::Name) } else { stored_as.text(Attr::Name) };
-        Ok(Type::Primitive(Primitive { name, encoding, size }))
+        Ok(Type::Primitive(Primitive { name: name.into(), encoding, size }))
     }
 
     fn array(&mut self, entry: &Entry, id: TypeId, element: TypeId) -> Result<Type> {
@@ -425,6 +430,7 @@ impl<'a> Lowering<'a> {
             }
             walk.skip_below(&child)?;
         }
+        aggregate.shrink_to_fit();
         Ok(Type::Aggregate(Box::new(aggregate)))
     }
 

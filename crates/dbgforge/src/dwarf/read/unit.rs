@@ -36,6 +36,7 @@ pub fn read(
     reader: &Reader,
     slice: &Slice,
     needs: Needs,
+    scratch: &mut Scratch,
     each: &mut dyn FnMut(PartialUnit, &mut Function),
 ) -> Result<(Unit, Report)> {
     let index = &reader.index;
@@ -96,13 +97,13 @@ pub fn read(
     let stubs = slice.stubs(owned).iter().map(|&(range, symbol)| (range, &[][..], symbol));
     let mut code: Vec<_> = claims.chain(stubs).collect();
     code.sort_unstable_by_key(|(first, ..)| first.start);
-    let mut memory = Scratch::default();
+    scratch.start_unit();
     for (first, claims, symbol) in code {
         let mut function = match claims {
             [] => unit.stub(first, symbol),
             [(_, index), ..] => {
                 let entry = entry_at(outline.functions[*index as usize])?;
-                unit.function(&mut memory, &entry, first.start, claims.iter().map(|claim| claim.0).collect())?
+                unit.function(scratch, &entry, first.start, claims.iter().map(|claim| claim.0).collect())?
             }
         };
         each(PartialUnit { head: &head, files: &unit.lines.files.used, subprograms: &unit.subprograms }, &mut function);
@@ -119,7 +120,7 @@ pub fn read(
 impl<'a> UnitReader<'a> {
     fn function(
         &mut self,
-        memory: &mut Scratch,
+        scratch: &mut Scratch,
         entry: &Entry<'a>,
         start: Position,
         ranges: RangeSet,
@@ -131,7 +132,7 @@ impl<'a> UnitReader<'a> {
         let mut lines = self.lines.of_function(&padded, start, declared_line);
         let rules = self.reader.context.frames.bases_in(&ranges);
         let frame = Frame::read(entry, self.reader.context, &ranges, &mut lines, &rules)?;
-        let mut scopes = scopes::read(self, memory, entry, ranges, &frame)?;
+        let mut scopes = scopes::read(self, scratch, entry, ranges, &frame)?;
         let mut outside = std::mem::take(&mut self.outside_function);
         grow_around_children(&mut scopes, |_, _| outside += 1);
         self.note_outside(entry, subprogram, outside);
@@ -165,12 +166,14 @@ impl<'a> UnitReader<'a> {
     }
 
     pub fn subprogram(&mut self, entry: &Entry<'a>) -> Result<SubprogramId> {
-        let mut linkage_name = None;
+        let mut linked = None;
         let mut file = None;
         let mut line = None;
         let mut is_external = false;
         let described = describe(&self.index.dwarf, entry, |source| {
-            linkage_name = linkage_name.or_else(|| source.string(Attr::LinkageName));
+            if linked.is_none() && source.has(Attr::LinkageName) {
+                linked = Some(*source);
+            }
             is_external |= source.flag(Attr::External);
             line = line.or_else(|| source.number(Attr::DeclLine));
             // Another unit numbers its files in its own way.
@@ -178,11 +181,13 @@ impl<'a> UnitReader<'a> {
                 source.number(Attr::DeclFile).map(|file| (source.unit.index == self.number).then_some(file))
             });
         })?;
+        // Most are not needed, and lie far away.
+        let linkage_name = || linked?.string(Attr::LinkageName);
         let name = self.names.qualified(&described, linkage_name)?;
         self.subprograms.push(Subprogram {
             name: name.unwrap_or_else(|| QualifiedName::new("", "<unnamed>", Language::Other)),
             linkage_name: if self.needs.linkage_names {
-                text_of(linkage_name.unwrap_or_default())
+                text_of(linkage_name().unwrap_or_default())
             } else {
                 Text::default()
             },

@@ -234,8 +234,12 @@ pub struct Dwarf<'a> {
     pub leniency: Leniency,
     /// The starts of the image's units in `.debug_info`, and their indexes.
     by_offset: Vec<(u32, u32)>,
+    /// For each page of `.debug_info`, how many of those start before it.
+    before_page: Vec<u32>,
     by_signature: HashMap<u64, EntryRef>,
 }
+
+const PAGE_SIZE: u64 = 4096;
 
 impl<'a> Dwarf<'a> {
     pub fn new(mut units: Vec<Unit<'a>>, leniency: Leniency) -> Self {
@@ -252,7 +256,11 @@ impl<'a> Dwarf<'a> {
                 by_signature.entry(signature).or_insert(ty);
             }
         }
-        Self { units, leniency, by_offset, by_signature }
+        let mut before_page = Vec::new();
+        for (count, &(start, _)) in (0..).zip(&by_offset) {
+            before_page.resize((u64::from(start) / PAGE_SIZE) as usize + 1, count);
+        }
+        Self { units, leniency, by_offset, before_page, by_signature }
     }
 
     #[inline]
@@ -265,7 +273,9 @@ impl<'a> Dwarf<'a> {
         let unit = if from.is_split {
             from
         } else {
-            let after = self.by_offset.partition_point(|&(start, _)| u64::from(start) <= offset);
+            let page = usize::try_from(offset / PAGE_SIZE).ok()?;
+            let before = self.before_page.get(page).map_or(self.by_offset.len(), |&count| count as usize);
+            let after = before + self.by_offset[before..].iter().take_while(|unit| u64::from(unit.0) <= offset).count();
             &self.units[self.by_offset[after.checked_sub(1)?].1 as usize]
         };
         unit.entry_ref(offset.checked_sub(unit.header.start.into())?)

@@ -9,7 +9,9 @@ use super::expression::Evaluator;
 use super::frame::Frame;
 use super::index::Index;
 use super::names::{Described, Names, describe};
+use super::outline::Outline;
 use super::types::is_const;
+use super::units::Dwarf;
 use super::{lists, shape};
 use crate::model::*;
 use crate::target::Register;
@@ -201,7 +203,7 @@ impl<'a> VariableReader<'a> {
         if described.name.is_none() {
             return Ok(());
         }
-        let Some(name) = names.qualified(&described, None)? else { return Ok(()) };
+        let Some(name) = names.qualified(&described, || None)? else { return Ok(()) };
         match location {
             Some(location) => unit.globals.push(Global { name, ty, is_external, location }),
             None => {
@@ -218,14 +220,14 @@ fn is_only_declared(global: &Entry) -> bool {
 }
 
 /// The items of [`GlobalNames`] for one unit. Reading the unit reports any damage.
-pub fn global_names(index: &Index, unit: u32) -> Vec<(Text, bool)> {
+pub fn global_names(dwarf: &Dwarf, outlines: &[Outline], unit: u32) -> Vec<(Text, bool)> {
     let name_at = |&offset: &u32| {
-        let entry = index.dwarf.entry(EntryRef { unit, offset }).ok().filter(|entry| !is_only_declared(entry))?;
+        let entry = dwarf.entry(EntryRef { unit, offset }).ok().filter(|entry| !is_only_declared(entry))?;
         let mut is_external = false;
-        let described = describe(&index.dwarf, &entry, |source| is_external |= source.flag(Attr::External)).ok()?;
+        let described = describe(dwarf, &entry, |source| is_external |= source.flag(Attr::External)).ok()?;
         let declared_at = described.first_declaration.at();
-        let has_scope = index.outlines[declared_at.unit as usize].enclosing(declared_at.offset).is_some();
+        let has_scope = outlines[declared_at.unit as usize].enclosing(declared_at.offset).is_some();
         Some((text_of(described.name?), is_external && !has_scope && entry.has(Attr::Location)))
     };
-    index.outlines[unit as usize].globals.iter().filter_map(name_at).collect()
+    outlines[unit as usize].globals.iter().filter_map(name_at).collect()
 }

@@ -37,12 +37,12 @@ impl Keys {
     }
 
     pub fn of(&self, name: &QualifiedName) -> Fingerprint {
-        Fingerprint::of(self.canonical(name.full(), name.language).as_bytes())
+        Fingerprint::of(self.canonical(&name.joined(), name.language).as_bytes())
     }
 
     /// LLVM's CodeView names an inlined function without its template arguments.
     pub fn of_template(&self, name: &QualifiedName) -> Fingerprint {
-        Fingerprint::of(without_arguments(&self.canonical(name.full(), name.language)).as_bytes())
+        Fingerprint::of(without_arguments(&self.canonical(&name.joined(), name.language)).as_bytes())
     }
 
     /// Of a local or a member.

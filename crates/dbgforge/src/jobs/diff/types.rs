@@ -1,6 +1,7 @@
 //! Compares types by how a debugger shows their values: typedefs and qualifiers make no difference.
 
 use hashbrown::{HashMap, HashSet};
+use rayon::prelude::*;
 
 use super::{Comparison, Keys, Side};
 use crate::codeview::write::tag_member_name;
@@ -76,7 +77,7 @@ impl Shapes {
 }
 
 fn class_of(primitive: &Primitive) -> Encoding {
-    match (primitive.encoding, primitive.name.as_str()) {
+    match (primitive.encoding, &*primitive.name) {
         (_, "character") if primitive.size == 1 => Encoding::Signed,
         (_, "wchar_t") if primitive.size == 2 => Encoding::Unsigned,
         (Encoding::SignedCharacter, _) => Encoding::Signed,
@@ -177,70 +178,98 @@ impl Side<'_> {
         }
     }
 
-    /// The named types that have a definition, and the unnamed enums, each with the key of its name.
-    fn definitions(&self, keys: &Keys) -> impl Iterator<Item = (TypeId, Fingerprint)> {
-        self.types.iter().filter_map(|(id, ty)| match ty {
+    /// The named types that have a definition, and the unnamed enums, each behind the key of its name; sorted.
+    fn definitions(&self, keys: &Keys) -> Vec<(Fingerprint, TypeId)> {
+        let keyed = |(id, ty): (TypeId, &Type)| match ty {
             Type::Aggregate(aggregate) if aggregate.size.is_none() => None,
-            Type::Enum(definition) if definition.name.is_none() => Some((id, hash("unnamed"))),
-            _ => Some((id, keys.of(ty.name()?))),
-        })
+            Type::Enum(definition) if definition.name.is_none() => Some((hash("unnamed"), id)),
+            _ => Some((keys.of(ty.name()?), id)),
+        };
+        let mut definitions: Vec<_> = self.types.declared().filter_map(keyed).collect();
+        definitions.sort_unstable();
+        definitions
     }
 
     /// What a typedef stands for, or another type's size.
-    fn outline(&self, id: TypeId) -> (Fingerprint, String) {
+    fn outline(&self, id: TypeId) -> Fingerprint {
         match &self.types[id] {
-            Type::Typedef(typedef) => (self.shapes.of(id), self.types.notation(typedef.target)),
-            _ => (
-                hash("size").with(self.types.size(id).unwrap_or(0)),
-                format!("size {}", self.types.size(id).unwrap_or(0)),
-            ),
+            Type::Typedef(_) => self.shapes.of(id),
+            _ => hash("size").with(self.types.size(id).unwrap_or(0)),
+        }
+    }
+
+    fn describe_outline(&self, id: TypeId) -> String {
+        match &self.types[id] {
+            Type::Typedef(typedef) => self.types.notation(typedef.target),
+            _ => format!("size {}", self.types.size(id).unwrap_or(0)),
         }
     }
 }
 
 /// Many types may share a name, so no two are paired: a member is kept if any of that name and size has it.
-pub fn compare(&Comparison { ref earlier, ref later, keys, .. }: &Comparison) -> Vec<Difference> {
+pub fn compare(comparison: &Comparison) -> Vec<Difference> {
+    let Comparison { earlier, later, keys, .. } = comparison;
+    let (ours, theirs) = rayon::join(|| earlier.definitions(keys), || later.definitions(keys));
+    let of_one_name = |ours: &[(Fingerprint, TypeId)]| {
+        let key = ours[0].0;
+        let first = theirs.partition_point(|other| other.0 < key);
+        let count = theirs[first..].partition_point(|other| other.0 == key);
+        compare_same_named(comparison, ours, &theirs[first..first + count])
+    };
+    let mut found: Vec<_> = ours.par_chunk_by(|a, b| a.0 == b.0).flat_map_iter(of_one_name).collect();
+    found.sort_by_key(|&(id, _)| id);
+    found.into_iter().map(|(_, difference)| difference).collect()
+}
+
+/// Gives each difference with the earlier type that it is about.
+fn compare_same_named(
+    &Comparison { ref earlier, ref later, keys, .. }: &Comparison,
+    ours: &[(Fingerprint, TypeId)],
+    theirs: &[(Fingerprint, TypeId)],
+) -> Vec<(TypeId, Difference)> {
     let mut facts = HashSet::new();
-    let mut by_name = HashMap::new();
     let mut by_member = HashMap::new();
-    for (id, key) in later.definitions(keys) {
-        let whole = key.join(later.outline(id).0);
-        let is_typedef = matches!(later.types[id], Type::Typedef(_));
-        facts.extend([whole, key.join(later.shapes.of(id))]);
-        by_name.entry((key, is_typedef)).or_insert(id);
+    for &(_, id) in theirs {
+        let outline = later.outline(id);
+        facts.extend([outline, later.shapes.of(id)]);
         for member in later.members(id, keys) {
-            facts.insert(whole.join(later.layout_of(&member)));
-            by_member.entry(key.join(member.key)).or_insert(member);
+            facts.insert(outline.join(later.layout_of(&member)));
+            by_member.entry(member.key).or_insert(member);
         }
     }
+    let first_of_kind = [false, true].map(|is_typedef| {
+        theirs.iter().map(|other| other.1).find(|&id| matches!(later.types[id], Type::Typedef(_)) == is_typedef)
+    });
     let mut out = Vec::new();
-    for (id, key) in earlier.definitions(keys) {
-        let name = earlier.types.notation(id);
-        let (outline, before) = earlier.outline(id);
-        let whole = key.join(outline);
-        let members = earlier.members(id, keys);
-        let same_named = by_name.get(&(key, matches!(earlier.types[id], Type::Typedef(_))));
-        match same_named {
-            _ if facts.contains(&whole) => {}
+    for &(key, id) in ours {
+        let name = || earlier.types.notation(id);
+        let outline = earlier.outline(id);
+        match first_of_kind[usize::from(matches!(earlier.types[id], Type::Typedef(_)))] {
+            _ if facts.contains(&outline) => {}
             // A typedef that gives a structure its own name again is only the structure in a PDB.
             None if outline == key => {}
             None if earlier.types[id].name().is_none() => {}
             None => {
-                out.push(Difference::lost(Item::Type, &name, ""));
+                out.push((id, Difference::lost(Item::Type, &name(), "")));
                 continue;
             }
-            Some(&other) => {
-                out.push(Difference::changed(Item::Type, &name, "", [before, later.outline(other).1]));
+            Some(other) => {
+                let outlines = [earlier.describe_outline(id), later.describe_outline(other)];
+                out.push((id, Difference::changed(Item::Type, &name(), "", outlines)));
                 continue;
             }
         }
-        for member in members.iter().filter(|member| !facts.contains(&whole.join(earlier.layout_of(member)))) {
-            let before = earlier.describe(member);
-            let other = by_member.get(&key.join(member.key));
-            out.push(match other.map(|other| later.describe(other)).filter(|after| *after != before) {
-                Some(after) => Difference::changed(Item::Type, member.name, &name, [before, after]),
-                None => Difference { detail: before, ..Difference::lost(Item::Type, member.name, &name) },
-            });
+        for member in earlier.members(id, keys) {
+            if facts.contains(&outline.join(earlier.layout_of(&member))) {
+                continue;
+            }
+            let before = earlier.describe(&member);
+            let after = by_member.get(&member.key).map(|other| later.describe(other));
+            let difference = match after.filter(|after| *after != before) {
+                Some(after) => Difference::changed(Item::Type, member.name, &name(), [before, after]),
+                None => Difference { detail: before, ..Difference::lost(Item::Type, member.name, &name()) },
+            };
+            out.push((id, difference));
         }
     }
     out

@@ -9,6 +9,8 @@ use crate::program::{Needs, Program};
 
 /// A large input is never in memory whole.
 const KEPT_UNITS: usize = 32;
+/// Nor are more scopes kept than this, unless they are all of the latest unit. Each takes about 500 bytes.
+const KEPT_SCOPES: usize = 50_000;
 
 #[derive(Default)]
 pub struct IndexedUnit {
@@ -16,6 +18,7 @@ pub struct IndexedUnit {
     pub report: Report,
     /// Each with its function's index; sorted and disjoint.
     code: Vec<(Range, usize)>,
+    scope_count: usize,
 }
 
 impl IndexedUnit {
@@ -50,7 +53,14 @@ impl UnitIndex {
         let known = recent.iter().position(|entry| entry.0 == number).and_then(|at| recent.remove(at));
         let slot = known.map_or_else(Slot::default, |entry| entry.1);
         recent.push_back((number, slot.clone()));
-        let evicted = (recent.len() > KEPT_UNITS).then(|| recent.pop_front());
+        let mut scopes = 0;
+        let fits = |(_, slot): &&(usize, Slot)| {
+            scopes += slot.get().map_or(0, |unit| unit.scope_count);
+            scopes <= KEPT_SCOPES
+        };
+        let kept = recent.iter().rev().take(KEPT_UNITS).take_while(fits).count().max(1);
+        let surplus = recent.len() - kept;
+        let evicted: Vec<_> = recent.drain(..surplus).collect();
         drop((recent, evicted));
         let read = || {
             let mut report = Report::default();
@@ -59,7 +69,8 @@ impl UnitIndex {
             let mut code =
                 functions.flat_map(|(index, function)| function.code().map(move |code| (code, index))).collect();
             make_disjoint(&mut code);
-            Arc::new(IndexedUnit { unit, report, code })
+            let scope_count = unit.functions.iter().map(|function| function.scopes.len()).sum();
+            Arc::new(IndexedUnit { unit, report, code, scope_count })
         };
         slot.get_or_init(read).clone()
     }

@@ -66,15 +66,18 @@ impl Conversion<'_> {
         let Job { image, options, driver, .. } = *self.job;
         let path = self.source.path().unwrap_or(self.job.path);
         let binary = self.load()?;
-        let symbols = binary.symbols.clone();
         let exports = image.exports(&binary.layout);
-        let mut files = DwarfFiles::of_image(binary, path)?;
-        files.options = dwarf_options(options, path)?;
+        let read = |driver: &Driver, report: &mut Report| {
+            let mut files = DwarfFiles::of_image(binary.clone(), path)?;
+            files.options = dwarf_options(options, path)?;
+            Ok(files.into_program(self.job.path, driver, report))
+        };
         let mut report = Report::default();
-        let (mut program, publics) = rayon::join(
-            || files.into_program(self.job.path, &driver.for_stretch(0.0..READING_SHARE), &mut report),
-            || publics(&symbols, &exports),
+        let (program, publics) = rayon::join(
+            || read(&driver.for_stretch(0.0..READING_SHARE), &mut report),
+            || publics(&binary.symbols, &exports),
         );
+        let mut program: Program = program?;
         if options.publics_only && publics.is_empty() {
             return Err(Error::new(ErrorKind::NoDebugInformation, path, "has neither symbols nor exports"));
         }
@@ -96,16 +99,17 @@ impl Conversion<'_> {
             report.warn(warning);
         }
         report.drop_repeated_warnings();
+        let inputs = std::mem::take(&mut program.inputs);
         let mut faults = Vec::new();
         if options.verify {
-            faults =
-                verify::contents(&program, pdb.temporary_path(), options, &driver.for_stretch(1.0..1.0), &mut report)?;
+            drop(program);
+            driver.release_free_memory();
+            let read_again = || read(&driver.unobserved(), &mut Report::default());
+            faults = verify::contents(read_again, pdb.temporary_path(), options, &driver.unobserved(), &mut report)?;
             driver.end_phase("verify");
-        }
-        let inputs = std::mem::take(&mut program.inputs);
-        // Its tables have millions of parts, and no one needs to wait until they are freed. Windows could not
-        // replace the input meanwhile, which they keep mapped.
-        if cfg!(unix) {
+        } else if cfg!(unix) {
+            // Its tables have millions of parts, and no one needs to wait until they are freed. Windows could not
+            // replace the input meanwhile, which they keep mapped.
             rayon::spawn(|| drop(program));
         }
         Ok(Converted { pdb: Some(pdb), report, faults, inputs })

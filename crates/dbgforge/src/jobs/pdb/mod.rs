@@ -26,7 +26,6 @@ use crate::container::{DebugLink, Spliced};
 use crate::convert::Driver;
 use crate::model::path::file_name;
 use crate::support::files::{self, FileVersion, Mapping, bare_name, real_path};
-use crate::support::fingerprint::Fingerprint;
 use crate::support::staging::{Staged, commit_all};
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -91,8 +90,14 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
     let source = DebugSource::find(path, &image, &pdb_path, options)?;
     outputs::check(path, &pdb_path, source.path(), options)?;
     let attachments = Attachments::read(options)?;
-    let job =
-        Job { path, mapping: &mapping, image: &image, options, driver, record: record_for(&image, &pdb_path, options) };
+    let job = Job {
+        path,
+        mapping: &mapping,
+        image: &image,
+        options,
+        driver,
+        record: record_for(&image, &mapping, &pdb_path, options),
+    };
 
     let (debug_out, link) = job.stage_debug_file(&source)?.unzip();
     let edited = job.edit(link)?;
@@ -111,7 +116,6 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
     }
 
     let conversion = Conversion { job: &job, source: &source, sections: &sections, attachments: &attachments };
-    // The image goes first: its checksum maps the whole input, which must not add to the tables at their largest.
     let (new_image, converted) = rayon::join(
         || edited.map(|edited| job.stage_image(edited, image_path)).transpose(),
         || if was_current { Ok(Converted::default()) } else { conversion.run(&pdb_path) },
@@ -172,9 +176,9 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
     Ok(Finished { outputs, inputs, outcome })
 }
 
-fn record_for(image: &Image, pdb_path: &Path, options: &PdbOptions) -> PdbRecord {
+fn record_for(image: &Image, mapping: &Mapping, pdb_path: &Path, options: &PdbOptions) -> PdbRecord {
     let existing = image.pdb_record();
-    let from_content = || PdbIdentity { guid: Fingerprint::of_large(image.bytes()).to_bytes(), age: 1 };
+    let from_content = || PdbIdentity { guid: mapping.fingerprint().to_bytes(), age: 1 };
     let identity = existing.as_ref().map_or_else(from_content, |record| record.identity);
     let kept_name = existing.map(|record| record.name).filter(|name| options.keep_image && !name.is_empty());
     PdbRecord { identity, name: kept_name.or_else(|| options.pdb_name.clone()).unwrap_or_else(|| bare_name(pdb_path)) }
@@ -248,7 +252,7 @@ impl<'a> Job<'a> {
 
     fn stage_image(&self, edited: Edited, path: &Path) -> Result<Staged> {
         let permissions = std::fs::metadata(self.path).map_err(|error| Error::reading(self.path, error))?.permissions();
-        let file = edited.into_file().map_err(|cause| self.cannot_edit(cause))?;
+        let file = edited.into_file(self.mapping).map_err(|cause| self.cannot_edit(cause))?;
         let staged = Staged::new(path)?.succeeding(self.path);
         staged
             .write(|out| self.mapping.write_with(file.pieces(), out).and_then(|()| out.set_permissions(permissions)))?;
@@ -263,7 +267,7 @@ impl<'a> Job<'a> {
             DebugSource::File { mapping, .. } => Spliced::new(mapping.as_ref()),
             DebugSource::Own | DebugSource::SymbolsOnly => {
                 let named = Edit { record: &self.record, strip: false, link: None }.apply(self.image);
-                named.and_then(Edited::into_file).map_err(|cause| self.cannot_edit(cause))?
+                named.and_then(|named| named.into_file(self.mapping)).map_err(|cause| self.cannot_edit(cause))?
             }
         };
         let mut staged = Staged::new(path)?;

@@ -1,5 +1,7 @@
 //! What the image's symbols add to its DWARF.
 
+use std::sync::Arc;
+
 use crate::model::Symbol;
 use crate::program::Program;
 use crate::target::Architecture;
@@ -8,7 +10,7 @@ use crate::target::Architecture;
 const MAX_ALIASES: usize = 64;
 
 /// The sorted symbols together with the exports; sorted.
-pub fn publics(symbols: &[Symbol], exports: &[Symbol]) -> Vec<Symbol> {
+pub fn publics(symbols: &Arc<[Symbol]>, exports: &[Symbol]) -> Arc<[Symbol]> {
     // On x86 a symbol is its export with an underscore in front.
     let is_known = |export: &Symbol| {
         let same_place = &symbols[symbols.partition_point(|symbol| symbol.position < export.position)..];
@@ -20,9 +22,12 @@ pub fn publics(symbols: &[Symbol], exports: &[Symbol]) -> Vec<Symbol> {
         names.any(|name| *name == export.linkage_name || name.strip_prefix('_') == Some(export.linkage_name.as_str()))
     };
     let mut publics: Vec<_> = exports.iter().filter(|export| !is_known(export)).cloned().collect();
+    if publics.is_empty() {
+        return Arc::clone(symbols);
+    }
     publics.extend_from_slice(symbols);
     publics.sort();
-    publics
+    publics.into()
 }
 
 /// MinGW's start-up code brings DWARF of its own, which hides that the program or library was built without.

@@ -1,49 +1,69 @@
 //! Reads a new PDB back, and holds it against the model that it was made from.
 
-use std::borrow::Cow;
+use std::borrow::{Borrow, Cow};
 use std::path::Path;
 
-use hashbrown::HashMap;
+use rayon::prelude::*;
 
 use crate::codeview::write::NEEDS;
 use crate::convert::Driver;
 use crate::jobs::diff::{Agreement, Comparison, Keys, Side};
-use crate::jobs::input::{DebugInfo, OpenOptions, identity_difference, parse_image};
+use crate::jobs::input::{DebugInfo, Identity, OpenOptions, identity_difference, open_bytes, parse_image};
 use crate::jobs::path_map::PathMap;
-use crate::model::{Anchors, Language, Notation, Range, RangeSet, TypeId, Unit};
+use crate::model::{Anchors, Language, Notation, Range, RangeSet, TypeId, Unit, overlapping};
 use crate::pdb::read_ages;
 use crate::program::Program;
 use crate::report::{ledger_key, ledger_key_of_type};
-use crate::support::files;
+use crate::support::files::{self, Mapping};
 use crate::support::fingerprint::Fingerprint;
 use crate::{Difference, Error, ErrorKind, Item, PdbOptions, Report, Result, Severity};
 
 /// What the conversion said that it left out.
-struct Ledger<'a>(HashMap<Fingerprint, RangeSet>, &'a Keys);
+struct Ledger<'a> {
+    /// Sorted. The ranges of one subject do not touch.
+    entries: Vec<(Fingerprint, Range)>,
+    keys: &'a Keys,
+}
 
 impl<'a> Ledger<'a> {
     fn new(mut entries: Vec<(Fingerprint, Range)>, keys: &'a Keys) -> Self {
-        entries.sort_unstable();
-        let subject = |entries: &[(Fingerprint, Range)]| (entries[0].0, entries.iter().map(|entry| entry.1).collect());
-        Self(entries.chunk_by(|a, b| a.0 == b.0).map(subject).collect(), keys)
+        entries.par_sort_unstable();
+        entries.dedup_by(|next, kept| {
+            let joins = next.0 == kept.0 && next.1.start <= kept.1.end;
+            if joins {
+                kept.1.end = kept.1.end.max(next.1.end);
+            }
+            joins
+        });
+        entries.shrink_to_fit();
+        Self { entries, keys }
+    }
+
+    fn about(&self, subject: Fingerprint) -> &[(Fingerprint, Range)] {
+        let rest = &self.entries[self.entries.partition_point(|entry| entry.0 < subject)..];
+        &rest[..rest.partition_point(|entry| entry.0 == subject)]
+    }
+
+    /// The part of `code` that is not declared for the subject.
+    fn undeclared(&self, item: Item, name: &str, code: &RangeSet) -> RangeSet {
+        let entries = self.about(ledger_key(item, name));
+        let near = code.iter().flat_map(|range| overlapping(entries, range, |entry| entry.1));
+        code.without(&near.map(|entry| entry.1).collect()).collect()
     }
 
     fn covers(&self, item: Item, name: &str, code: &RangeSet) -> bool {
-        self.0.get(&ledger_key(item, name)).is_some_and(|declared| code.without(declared).next().is_none())
+        !self.about(ledger_key(item, name)).is_empty() && self.undeclared(item, name, code).is_empty()
     }
 
     fn declares(&self, Difference { item, is_lost, name, owner, code, .. }: &Difference) -> bool {
-        let as_global = |language| self.covers(Item::Variable, &self.1.spelled_global(name, language), code);
+        let as_global = |language| self.covers(Item::Variable, &self.keys.spelled_global(name, language), code);
         match item {
             Item::Variable | Item::Location if owner.is_empty() => {
                 [Language::C, Language::Cpp, Language::Rust, Language::Go].into_iter().any(as_global)
             }
             // A value may be absent, and never somewhere else. Only the return address of a block's last call has its own rule.
             Item::Location => {
-                let rest = self
-                    .0
-                    .get(&ledger_key(*item, ""))
-                    .map_or_else(|| code.clone(), |returns| code.without(returns).collect());
+                let rest = self.undeclared(*item, "", code);
                 rest.is_empty() || (*is_lost && self.covers(*item, name, &rest))
             }
             Item::Line | Item::InlineSite => self.covers(*item, "", code),
@@ -52,19 +72,25 @@ impl<'a> Ledger<'a> {
     }
 }
 
-/// Takes the ledger out of `report`, and returns what is wrong with the PDB.
-pub fn contents(
-    program: &Program,
+/// Takes the ledger out of `report`, and returns what is wrong with the PDB. `read_original` is called once the PDB
+/// is open, which takes much memory for a while.
+pub fn contents<'p, P: Borrow<Program<'p>>>(
+    read_original: impl FnOnce() -> Result<P>,
     pdb: &Path,
     options: &PdbOptions,
     driver: &Driver,
     report: &mut Report,
 ) -> Result<Vec<String>> {
-    let written = DebugInfo::open(pdb, &OpenOptions::default())?;
-    let mut faults = errors(written.check(driver).findings());
     let keys = Keys::new(options.dot_replacement);
     let ledger = Ledger::new(report.ledger.take().unwrap_or_default(), &keys);
-    let is_absent = |id: TypeId| ledger.0.contains_key(&ledger_key_of_type(id));
+    let mapping = Mapping::open(pdb)?;
+    driver.page_out(&mapping);
+    let written = open_bytes(pdb, mapping.bytes(), &OpenOptions::default(), Identity::Required)?;
+    mapping.release();
+    let mut faults = errors(written.check(driver).findings());
+    let original = read_original()?;
+    let program = original.borrow();
+    let is_absent = |id: TypeId| !ledger.about(ledger_key_of_type(id)).is_empty();
     let anchors = Anchors::default();
     let earlier = Side::new(program, Notation { layout: &program.layout, anchors: &anchors }, &keys, &is_absent);
     let path_map = PathMap::new(&options.path_map);

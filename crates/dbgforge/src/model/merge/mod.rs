@@ -98,6 +98,8 @@ struct Classes {
     list: Vec<Class>,
     /// For each class, whether it is a declaration. It is asked for at every edge, and this fits in the cache.
     declares: Vec<bool>,
+    /// For each of the first classes, whether it has several nodes.
+    has_copies: Vec<bool>,
     definitions: Vec<Definitions>,
 }
 
@@ -110,7 +112,8 @@ impl Classes {
         let room = numbered.iter().map(|(_, count)| count + count / 8).sum();
         let list = Vec::with_capacity(room);
         let declares = Vec::with_capacity(room);
-        let mut classes = Classes { of_node: Vec::new(), list, declares, definitions: Vec::new() };
+        let mut classes =
+            Classes { of_node: Vec::new(), list, declares, has_copies: vec![false; room], definitions: Vec::new() };
         // For each shard, the numbers that are still to come, and the class of each number so far.
         let mut shards: Vec<_> =
             numbered.iter().map(|(numbers, count)| (numbers.iter(), Vec::with_capacity(*count))).collect();
@@ -119,6 +122,7 @@ impl Classes {
                 let shard = node.hash.shard(shards.len());
                 let (numbers, known) = &mut shards[shard];
                 if let Some(&class) = numbers.next().and_then(|&number| known.get(number as usize)) {
+                    classes.has_copies[class as usize] = true;
                     return class;
                 }
                 let name = match node.identity {

@@ -19,14 +19,15 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
     // The tables below are keyed by the first classes, and a split class is revisited whole.
     let first_count = classes.list.len();
     // A reference to a named type depends on all classes of that name.
-    let key_of =
-        |class: u32| classes.list[class as usize].name.map_or(class as usize, |name| first_count + name as usize);
-    let keys: Vec<usize> = (0..first_count as u32).map(key_of).collect();
-    let references = (0u32..).zip(&classes.list).flat_map(|(user, class)| {
+    let key_of = |class: u32| classes.list[class as usize].name.map_or(class, |name| first_count as u32 + name);
+    let keys: Vec<u32> = (0..first_count as u32).map(key_of).collect();
+    // Only a class that has copies can be split.
+    let copied = (0u32..).zip(&classes.list).filter(|&(class, _)| classes.has_copies[class as usize]);
+    let references = copied.flat_map(|(user, class)| {
         let edges = parts[class.original.part as usize].edges_of(class.original.index);
         edges.iter().filter(|edge| !edge.is_builtin()).map(move |&edge| (edge, user))
     });
-    let references = references.map(|(edge, user)| (keys[classes.of(edge) as usize], user));
+    let references = references.map(|(edge, user)| (keys[classes.of(edge) as usize] as usize, user));
     let users = Buckets::new(first_count + classes.definitions.len(), references);
     // For each class, the first one that it came from.
     let mut roots: Vec<u32> = (0..first_count as u32).collect();
@@ -37,61 +38,64 @@ pub fn refine(parts: &[Part], classes: &mut Classes) {
         .filter(|(_, known)| **known == Definitions::Many)
         .map(|(key, _)| key)
         .collect();
-    let mut original_hashes = Vec::new();
     let mut round = 0;
     while !changed.is_empty() {
         let mut suspects: Vec<u32> = changed.drain(..).flat_map(|key| users.get(key)).copied().collect();
         suspects.retain(|&class| !std::mem::replace(&mut is_suspect[class as usize], true));
         round += 1;
-        let hashes = if round <= SWEEPS {
+        let differing: Vec<_> = if round <= SWEEPS {
             let is_suspect: Vec<_> = roots.iter().map(|&root| is_suspect[root as usize]).collect();
-            let sweep = |part| {
-                let nodes = nodes_of(classes, part).filter(|&(class, _)| is_suspect[class]).map(|(_, node)| node);
-                prints_of(nodes.collect(), parts, classes)
-            };
-            (0..parts.len()).into_par_iter().with_min_len(4).map(sweep).collect()
+            let sweep = |part| differing_copies(&suspects_in(part, &is_suspect, classes), parts, classes);
+            (0..parts.len()).into_par_iter().with_min_len(4).flat_map_iter(sweep).collect()
         } else {
             let all = (0..parts.len()).flat_map(|part| nodes_of(classes, part));
             let copies = copies.get_or_insert_with(|| {
                 Buckets::new(first_count, all.map(|(class, node)| (roots[class] as usize, node)))
             });
-            vec![prints_of(
-                suspects.iter().flat_map(|&class| copies.get(class as usize)).copied().collect(),
-                parts,
-                classes,
-            )]
+            suspects.iter().flat_map(|&class| differing_copies(copies.get(class as usize), parts, classes)).collect()
         };
         suspects.iter().for_each(|&class| is_suspect[class as usize] = false);
-        original_hashes.resize(classes.list.len(), Fingerprint::ZERO);
         let mut groups = HashMap::new();
-        for (node, hash) in hashes.into_iter().flatten() {
+        for (node, hash) in differing {
             let old = classes.of(node) as usize;
-            let Class { original, name, is_declaration } = classes.list[old];
-            // An original comes before its copies.
-            if original == node {
-                original_hashes[old] = hash;
-            } else if original_hashes[old] != hash {
-                classes.of_node[node.part as usize][node.index as usize] =
-                    *groups.entry((old, hash)).or_insert_with(|| {
-                        roots.push(roots[old]);
-                        changed.push(keys[roots[old] as usize]);
-                        classes.add(Class { original: node, name, is_declaration })
-                    });
-            }
+            let Class { name, is_declaration, .. } = classes.list[old];
+            classes.of_node[node.part as usize][node.index as usize] =
+                *groups.entry((old, hash)).or_insert_with(|| {
+                    roots.push(roots[old]);
+                    changed.push(keys[roots[old] as usize] as usize);
+                    classes.add(Class { original: node, name, is_declaration })
+                });
         }
         changed.sort_unstable();
         changed.dedup();
     }
 }
 
-/// Of the classes that each node refers to. Each step is a loop of its own, so that its cache misses overlap.
-fn prints_of(nodes: Vec<NodeRef>, parts: &[Part], classes: &Classes) -> Vec<(NodeRef, Fingerprint)> {
-    let lists: Vec<_> = nodes.iter().map(|node| parts[node.part as usize].edges_of(node.index)).collect();
-    let class_of = |edge: &NodeRef| if edge.is_builtin() { u32::MAX } else { classes.completed(classes.of(*edge)) };
-    let firsts: Vec<_> = lists.iter().map(|edges| edges.first().copied().unwrap_or(NodeRef::VOID)).collect();
-    let hash = |(edges, first): (&[NodeRef], NodeRef)| {
-        let rest = edges.get(1..).unwrap_or_default().iter();
-        rest.fold(Fingerprint::ZERO.with(class_of(&first).into()), |hash, edge| hash.with(class_of(edge).into()))
+/// The nodes of a part whose classes are suspect.
+fn suspects_in(part: usize, is_suspect: &[bool], classes: &Classes) -> Vec<NodeRef> {
+    let mut nodes = vec![NodeRef::VOID; classes.of_node[part].len()];
+    let mut count = 0;
+    // Without a branch, which could not be predicted.
+    for (class, node) in nodes_of(classes, part) {
+        nodes[count] = node;
+        count += usize::from(is_suspect[class]);
+    }
+    nodes.truncate(count);
+    nodes
+}
+
+/// The nodes that refer to other classes than their originals do, each with a fingerprint of those classes.
+fn differing_copies(nodes: &[NodeRef], parts: &[Part], classes: &Classes) -> Vec<(NodeRef, Fingerprint)> {
+    let targets = |node: NodeRef| {
+        let edges = parts[node.part as usize].edges_of(node.index).iter();
+        edges.map(|edge| if edge.is_builtin() { u32::MAX } else { classes.completed(classes.of(*edge)) })
     };
-    nodes.into_iter().zip(lists.into_iter().zip(firsts).map(hash)).collect()
+    let mut differing = Vec::new();
+    for &node in nodes {
+        let original = classes.list[classes.of(node) as usize].original;
+        if original != node && targets(node).ne(targets(original)) {
+            differing.push((node, targets(node).fold(Fingerprint::ZERO, |hash, class| hash.with(class.into()))));
+        }
+    }
+    differing
 }

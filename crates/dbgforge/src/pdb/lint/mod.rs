@@ -4,7 +4,8 @@ mod container;
 mod symbols;
 mod types;
 
-use super::read::{Reader, dbi};
+use super::read::{Reader, dbi, type_table};
+use super::type_stream;
 use crate::codeview::read::FRAME_RECORD_SIZE;
 use crate::support::bytes::u32_at;
 use crate::{Report, Rule};
@@ -13,8 +14,11 @@ pub fn lint(pdb: &Reader, report: &mut Report) {
     container::pages(&pdb.streams, report);
     container::info(pdb, report);
     container::names(&pdb.names, report);
-    for ((header, records), noun) in pdb.type_tables.iter().zip(["type", "id"]) {
-        types::indexes(header, records, &pdb.streams, noun, report);
+    for (number, noun) in [(type_stream::TYPES, "type"), (type_stream::IDS, "id")] {
+        // Opening the file has reported the faults of the records.
+        if let Some((header, records)) = type_table(&pdb.streams, number, noun, &mut Report::default()) {
+            types::indexes(&header, &records, &pdb.streams, noun, report);
+        }
     }
     symbols::hashes(&pdb.globals, &pdb.records, "globals", report);
     symbols::hashes(&pdb.publics, &pdb.records, "publics", report);

@@ -70,7 +70,6 @@ pub struct Reader {
     pub(super) info: Info,
     pub(super) names: NameTable,
     pub(super) dbi: Dbi,
-    pub(super) type_tables: [(TypeHeader, RecordTable); 2],
     pub(super) records: Bytes,
     pub(super) globals: SymbolTable,
     pub(super) publics: SymbolTable,
@@ -94,13 +93,9 @@ impl Reader {
         let names =
             info.stream_named("/names").map(|names| NameTable::parse(&stream(names)).ok_or_else(|| cut("/names")));
         let names = names.transpose()?.unwrap_or_default();
-        let mut type_table = |number, noun| match stream(number) {
-            bytes if bytes.is_empty() => Ok(Default::default()),
-            bytes => TypeHeader::parse(&bytes)
-                .map(|(header, records)| (header, RecordTable::new(records, noun, report)))
-                .ok_or_else(|| cut(noun)),
-        };
-        let type_tables = [type_table(type_stream::TYPES, "type")?, type_table(type_stream::IDS, "id")?];
+        let mut table = |number, noun| type_table(&streams, number, noun, report).ok_or_else(|| cut(noun));
+        let (_, type_records) = table(type_stream::TYPES, "type")?;
+        let (_, ids) = table(type_stream::IDS, "id")?;
         let globals = SymbolTable::of_globals(&stream(dbi.globals_stream)).ok_or_else(|| cut("globals"))?;
         let publics = SymbolTable::of_publics(&stream(dbi.publics_stream)).ok_or_else(|| cut("publics"))?;
         let records = stream(dbi.records_stream);
@@ -120,13 +115,12 @@ impl Reader {
         let mut symbols: Vec<_> = listed(&records, &publics).filter_map(|record| public_of(record, &layout)).collect();
         symbols.sort_unstable();
         let typedefs: Vec<_> = listed(&records, &globals).filter_map(typedef_of).collect();
-        let types = Types::read(&type_tables[0].1, &typedefs, architecture.pointer_size(), report);
+        let types = Types::read(&type_records, &typedefs, architecture.pointer_size(), report);
         let frame_data = optional(dbi::FRAME_DATA);
         let frames = frame_rules(dbi::frame_records(&frame_data), 0, &names.strings, report);
         let framed_functions = framed_functions(dbi::frame_records(&frame_data), 0).collect();
-        let ids = type_tables[1].1.clone();
         let context = Context { layout, symbols: symbols.into(), types, ids, frames, framed_functions };
-        Ok(Self { streams, info, names, dbi, type_tables, records, globals, publics, context })
+        Ok(Self { streams, info, names, dbi, records, globals, publics, context })
     }
 
     pub fn into_program(self) -> Program<'static> {
@@ -162,6 +156,20 @@ impl Reader {
         }
         unit
     }
+}
+
+/// `None` if the stream is cut short. A large one is a copy, which the reader does not keep.
+pub(super) fn type_table(
+    streams: &Streams,
+    number: usize,
+    noun: &str,
+    report: &mut Report,
+) -> Option<(TypeHeader, RecordTable)> {
+    let bytes = streams.get(number).unwrap_or_default();
+    if bytes.is_empty() {
+        return Some(Default::default());
+    }
+    TypeHeader::parse(&bytes).map(|(header, records)| (header, RecordTable::new(records, noun, report)))
 }
 
 pub(super) fn record_at(all: &[u8], offset: u32) -> Option<Record<'_>> {

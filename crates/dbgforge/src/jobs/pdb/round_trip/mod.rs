@@ -73,7 +73,7 @@ fn a_pdb_loses_only_what_it_declares() {
         let folder = tempfile::tempdir().unwrap();
         let ((model, counts), path) = (generated(folder.path(), seed), folder.path().join("model.pdb"));
         let mut report = write_pdb(&model, &path, &options);
-        let found = verify::contents(&model.program, &path, &options, &Driver::default(), &mut report).unwrap();
+        let found = verify::contents(|| Ok(&model.program), &path, &options, &Driver::default(), &mut report).unwrap();
         faults.extend(found.into_iter().take(1).map(|fault| format!("seed {seed}: {fault}")));
         assert_eq!([report.functions(), report.inline_sites()], counts[..2], "seed {seed}");
         reasons.extend(report.omissions().map(|(reason, _)| reason));
@@ -94,7 +94,7 @@ fn verification_fails_on_a_loss_that_is_not_declared() {
     let lost =
         model.diff(&open(&path)).differences().iter().find(|found| found.item() == Item::Location).unwrap().clone();
     report.ledger.as_mut().unwrap().retain(|entry| entry.0 != crate::report::ledger_key(Item::Location, lost.name()));
-    let faults = verify::contents(&model.program, &path, &options, &Driver::default(), &mut report).unwrap();
+    let faults = verify::contents(|| Ok(&model.program), &path, &options, &Driver::default(), &mut report).unwrap();
     assert!(
         faults.iter().any(|fault| fault.starts_with(&format!("lost location of {} in ", lost.name()))),
         "{faults:?}"
