@@ -21,12 +21,16 @@ struct Measure {
     megabytes: f64,
 }
 
-/// `dbgforge` is the release build, and `symcache` the script. Standard input is the file `addresses`, if there is one.
-fn measure(words: &str) -> Result<Measure> {
-    // Each run starts as the first would, with no output to replace.
+/// Each run starts as the first would, with no output to replace.
+fn remove_outputs() {
     for extension in ["dll", "pdb", "gsym", "symcache"] {
         drop(fs::remove_file(folder().join("output").with_extension(extension)));
     }
+}
+
+/// `dbgforge` is the release build, and `symcache` the script. Standard input is the file `addresses`, if there is one.
+fn measure(words: &str) -> Result<Measure> {
+    remove_outputs();
     let (program, arguments) = words.split_once(' ').unwrap_or((words, ""));
     let mut timed = command("/usr/bin/time --format=%M --output=memory");
     timed.current_dir(folder()).env("DEBUGINFOD_URLS", "").stdout(Stdio::null());
@@ -134,6 +138,7 @@ fn convert(Input { name, path }: &Input) -> Result<String> {
 
 /// The time for which one of two threads had nothing to do, as a share of the time that both worked.
 fn serial_share(words: &str) -> Result<f64> {
+    remove_outputs();
     let mut timed = std::process::Command::new(root().join("target/release/dbgforge"));
     let times = timed.args(words.split(' ').skip(1)).arg("--time").current_dir(folder()).output()?.stderr;
     let times = String::from_utf8(times)?;
