@@ -149,7 +149,7 @@ impl<'a> Caller<'a> {
         }
         let mut arguments = Vec::with_capacity(signature.parameters.len() + 1);
         if let Some(this) = signature.this {
-            let own = convention.this.filter(|_| !signature.is_variadic);
+            let own = if signature.is_variadic { None } else { convention.this };
             arguments.push((this, own.map(Location::Register).or_else(|| self.pass(&pointer))));
         }
         if is_hidden && follows_this {
@@ -159,7 +159,8 @@ impl<'a> Caller<'a> {
         let is_unknown =
             signature.is_variadic && convention.microsoft_methods && layout.architecture == Architecture::Arm64;
         for &ty in signature.parameters.iter() {
-            arguments.push((ty, self.pass(&shape_of(ty)?).filter(|_| !is_unknown)));
+            let location = self.pass(&shape_of(ty)?);
+            arguments.push((ty, if is_unknown { None } else { location }));
         }
         Ok((hidden, arguments))
     }

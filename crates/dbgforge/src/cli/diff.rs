@@ -83,7 +83,9 @@ fn print(arguments: &Arguments, earlier: &Path, later: &Path, outcome: &DiffOutc
     for same_kind in differences.chunk_by(|a, b| a.item() == b.item()) {
         let item = same_kind[0].item();
         let count = grouped(same_kind.len() as u64);
-        same_kind.iter().filter(|_| !arguments.allows(item)).for_each(|found| say(format_args!("  {found}")));
+        if !arguments.allows(item) {
+            same_kind.iter().for_each(|found| say(format_args!("  {found}")));
+        }
         counts.push(format!("{} {count}{}", item.name(), if arguments.allows(item) { " (allowed)" } else { "" }));
     }
     say(format_args!("  in all: {}", counts.join(", ")));

@@ -159,7 +159,9 @@ impl Arguments {
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
-    if let Some(option) = arguments.single_image_option().filter(|_| arguments.images.len() > 1) {
+    if arguments.images.len() > 1
+        && let Some(option) = arguments.single_image_option()
+    {
         print_failure(format_args!("{option} takes one image, and {} were given", arguments.images.len()), None);
         return ExitCode::from(FAILURE);
     }

@@ -82,7 +82,10 @@ impl Binding<'_> {
     /// Where some of the model's code lies in the object, if it fits.
     fn code_at(&self, code: Range) -> Option<Position> {
         let (named, offset) = self.find(code.start)?;
-        let (start, room) = named.extent.filter(|_| named.place.is_code)?;
+        if !named.place.is_code {
+            return None;
+        }
+        let (start, room) = named.extent?;
         (offset.checked_add(code.len())? <= room).then_some(start.plus(offset))
     }
 

@@ -180,9 +180,10 @@ impl Writer {
 
     /// The text that ends an instruction: `, !dbg !12`, or nothing.
     pub fn attachment(&mut self) -> String {
-        self.location
-            .filter(|_| self.suspensions == 0)
-            .map_or_else(String::new, |(scope, at)| self.attach_place(scope, at))
+        if self.suspensions != 0 {
+            return String::new();
+        }
+        self.location.map_or_else(String::new, |(scope, at)| self.attach_place(scope, at))
     }
 
     /// The same for a call. LLVM wants a location there, so one that has none gets line 0.

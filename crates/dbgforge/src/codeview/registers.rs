@@ -42,7 +42,10 @@ pub fn holding(architecture: Architecture, register: Register, size: u64) -> Opt
 
 /// The register as the base of an address.
 pub fn addressing(architecture: Architecture, register: Register) -> Option<u16> {
-    holding(architecture, register, architecture.pointer_size().into()).filter(|_| architecture.is_general(register))
+    if !architecture.is_general(register) {
+        return None;
+    }
+    holding(architecture, register, architecture.pointer_size().into())
 }
 
 /// The register behind a number, and how many of its bytes the number stands for.

@@ -76,7 +76,7 @@ impl Archive {
 
     fn member_at(file: &Bytes, offset: usize) -> Result<Member, Fault> {
         let header = part(file, offset, HEADER_SIZE, format_args!("the header at {offset:#x}"))?;
-        let size = decimal(&header[SIZE_FIELD]).filter(|_| header.ends_with(b"`\n"));
+        let size = if header.ends_with(b"`\n") { decimal(&header[SIZE_FIELD]) } else { None };
         let size = size.ok_or_else(|| Fault::damaged(format_args!("no member's header stands at {offset:#x}")))?;
         let contents = part(file, offset + HEADER_SIZE, size, format_args!("the member at {offset:#x}"))?;
         Ok(Member { offset, header: file.slice_ref(header), contents: file.slice_ref(contents) })

@@ -120,12 +120,8 @@ impl DebugInfo {
     /// The position of address zero, less the base. In an object, addresses count from its first code.
     pub(super) fn origin(&self) -> u64 {
         let layout = &self.program.layout;
-        layout
-            .code_ranges()
-            .next()
-            .filter(|_| !layout.is_linked)
-            .map_or(0, |code| code.start.0)
-            .wrapping_sub(layout.base)
+        let start = if layout.is_linked { 0 } else { layout.code_ranges().next().map_or(0, |code| code.start.0) };
+        start.wrapping_sub(layout.base)
     }
 
     /// The address of a symbol or section, with an optional offset: `main` or `main+0x1c`. A symbol
@@ -150,8 +146,14 @@ impl DebugInfo {
         let layout = &self.program.layout;
         let target = position.plus(offset);
         // An object's sections have no distance from each other.
-        let sections = layout.locate(position).zip(layout.locate(target)).filter(|_| !layout.is_linked);
-        sections.is_none_or(|(from, to)| from.0 == to.0).then(|| target.0.wrapping_sub(self.origin()))
+        if !layout.is_linked
+            && let Some((from, _)) = layout.locate(position)
+            && let Some((to, _)) = layout.locate(target)
+            && from != to
+        {
+            return None;
+        }
+        Some(target.0.wrapping_sub(self.origin()))
     }
 
     /// Many addresses in one call are much faster than a call for each: every unit is read once.
@@ -203,7 +205,10 @@ impl DebugInfo {
         let mut numbers = vec![None; function.scopes.len()];
         for (index, scope) in function.scopes.iter().enumerate() {
             let outer = if index == 0 { Some(0) } else { numbers[scope.parent.index()] };
-            let Some(mut number) = outer.filter(|_| scope.ranges.contains(position)) else { continue };
+            let Some(mut number) = outer else { continue };
+            if !scope.ranges.contains(position) {
+                continue;
+            }
             if let ScopeKind::Inlined { callee, call } = scope.kind {
                 // Of two calls that claim the code, the first counts.
                 if number + 1 < frames.len() {
@@ -214,8 +219,10 @@ impl DebugInfo {
                 number += 1;
             }
             numbers[index] = Some(number);
-            let variables = scope.variables.iter().filter(|_| options.variables);
-            frames[number].variables.extend(variables.map(|variable| self.variable(variable, function, position)));
+            if options.variables {
+                let variables = scope.variables.iter().map(|variable| self.variable(variable, function, position));
+                frames[number].variables.extend(variables);
+            }
         }
         frames.reverse();
         frames[0].place = place(function.line_at(position));

@@ -107,23 +107,24 @@ impl Writer<'_> {
 
     fn file_node(&mut self, path: &str, file: Option<&File>) -> Reference {
         let directory = &self.unit.directory;
-        let inside = path
-            .strip_prefix(&**directory)
-            .and_then(|rest| rest.strip_prefix(path::is_separator))
-            .filter(|_| !directory.is_empty());
+        let inside = if directory.is_empty() {
+            None
+        } else {
+            path.strip_prefix(&**directory).and_then(|rest| rest.strip_prefix(path::is_separator))
+        };
         let mut text = format!(
             "!DIFile(filename: {}, directory: {}",
             Quoted(inside.unwrap_or(path)),
             Quoted(if inside.is_some() { directory } else { "" })
         );
         // DWARF has checksums for all files or for none.
-        if let Some(md5) = file
-            .and_then(|file| file.md5)
-            .filter(|_| self.flags.dwarf_version.is_none() || self.unit.files.iter().all(|file| file.md5.is_some()))
+        if let Some(md5) = file.and_then(|file| file.md5)
+            && (self.flags.dwarf_version.is_none() || self.unit.files.iter().all(|file| file.md5.is_some()))
         {
             text += &format!(", checksumkind: CSK_MD5, checksum: \"{:032x}\"", u128::from_be_bytes(md5));
         }
-        if let Some(source) = file.and_then(|file| file.text.as_deref()).filter(|_| self.flags.dwarf_version >= Some(5))
+        if let Some(source) = file.and_then(|file| file.text.as_deref())
+            && self.flags.dwarf_version >= Some(5)
         {
             text += &format!(", source: {}", Quoted(source));
         }

@@ -38,7 +38,10 @@ fn encoding_name(encoding: Encoding) -> &'static str {
 impl<'a> Types<'a> {
     pub fn new(declarations: &'a Declarations<'a>, lines: Lines) -> Self {
         let class = |(index, ty): (usize, &'a Type)| {
-            Some((ty.name().filter(|_| matches!(ty, Type::Aggregate(_)))?.full(), TypeId::new(index)))
+            if !matches!(ty, Type::Aggregate(_)) {
+                return None;
+            }
+            Some((ty.name()?.full(), TypeId::new(index)))
         };
         let classes = declarations.types.iter().enumerate().filter_map(class).collect();
         Self { declarations, lines, nodes: vec![None; declarations.types.len()], pending: Vec::new(), classes }

@@ -102,11 +102,11 @@ impl Symbol {
             platform => platform == Platform::Apple,
         };
         // ptxas calls a kernel's copy of a function `$KERNEL$FUNCTION`.
-        let copied = self.linkage_name.strip_prefix('$').filter(|_| layout.architecture == Architecture::Sass);
+        let copied = if layout.architecture == Architecture::Sass { self.linkage_name.strip_prefix('$') } else { None };
         let name = copied.and_then(|rest| rest.split_once('$')).map_or(&*self.linkage_name, |parts| parts.1);
         demangle(name).unwrap_or_else(|| {
-            let undecorated = name.strip_prefix('_').filter(|_| is_decorated);
-            QualifiedName::new("", undecorated.unwrap_or(name), Language::Other)
+            let undecorated = if is_decorated { name.strip_prefix('_').unwrap_or(name) } else { name };
+            QualifiedName::new("", undecorated, Language::Other)
         })
     }
 }

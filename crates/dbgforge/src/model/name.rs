@@ -164,11 +164,10 @@ fn demangle_microsoft(name: &str) -> Option<QualifiedName> {
         let outer = outer.get(1..)?.strip_prefix('?')?.split_once("@@")?.0;
         let is_plain =
             !outer.contains("?$") && outer.split('@').all(|part| !part.starts_with(|it: char| it.is_ascii_digit()));
-        Some(format!(
-            "{}::{}",
-            demangle(&format!("{outer}@@YAXXZ")).filter(|_| is_plain)?,
-            demangle(&format!("{inner}@@QEAAXXZ"))?
-        ))
+        if !is_plain {
+            return None;
+        }
+        Some(format!("{}::{}", demangle(&format!("{outer}@@YAXXZ"))?, demangle(&format!("{inner}@@QEAAXXZ"))?))
     };
     Some(QualifiedName::parse(&demangle(name).or_else(by_halves)?, Language::Cpp))
 }

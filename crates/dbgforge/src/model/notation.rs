@@ -22,7 +22,10 @@ impl TypeTable {
     pub fn notation_within(&self, id: TypeId, length: usize) -> String {
         let mut out = String::new();
         let mut pending = vec![Token::Type(id)];
-        while let Some(token) = pending.pop().filter(|_| out.len() < length && pending.len() < 16 * length) {
+        while let Some(token) = pending.pop()
+            && out.len() < length
+            && pending.len() < 16 * length
+        {
             match token {
                 Token::Text(text) => out.push_str(&text),
                 Token::Type(id) => {
@@ -115,11 +118,11 @@ impl Notation<'_> {
     pub fn range(self, range: Range) -> String {
         let start = self.position(range.start);
         let anchor = self.anchors.before(range.start);
-        match anchor.filter(|_| !self.layout.is_linked) {
-            Some(Anchor { position, name }) => {
+        match anchor {
+            Some(Anchor { position, name }) if !self.layout.is_linked => {
                 format!("{name}+{:#x}..{:#x}", range.start.since(*position), range.end.since(*position))
             }
-            None => format!("{start}..{}", self.position(range.end)),
+            _ => format!("{start}..{}", self.position(range.end)),
         }
     }
 
@@ -139,9 +142,12 @@ impl Notation<'_> {
             Location::InSpace(space, address) => format!("[{space} {}]", self.address(address)),
             Location::Indirect(address, offset) => format!("[[{}]{}]", self.address(address), signed_hex(offset)),
             Location::ThreadLocal(offset) => {
-                match self.layout.thread_local_at(offset).filter(|_| !self.layout.is_linked) {
-                    Some(position) => format!("[tls {}]", self.anchors.spell(position)),
-                    None => format!("[tls+{offset:#x}]"),
+                if !self.layout.is_linked
+                    && let Some(position) = self.layout.thread_local_at(offset)
+                {
+                    format!("[tls {}]", self.anchors.spell(position))
+                } else {
+                    format!("[tls+{offset:#x}]")
                 }
             }
             Location::Constant(ref constant) => format!("constant {}", types.value_notation(ty, constant)),
@@ -182,7 +188,10 @@ impl TypeTable {
             .map(|real| if self.size(ty) == Some(4) { format!("{:?}", real as f32) } else { format!("{real:?}") });
         let number = real.or_else(|| self.integer(ty, constant).map(|number| number.to_string()));
         let wide = |bytes: &[u8]| {
-            let bits = u128::from_le_bytes(bytes.try_into().ok().filter(|_| self.size(ty) == Some(16))?);
+            let bits = u128::from_le_bytes(bytes.try_into().ok()?);
+            if self.size(ty) != Some(16) {
+                return None;
+            }
             Some(if self.is_signed(ty)? { (bits as i128).to_string() } else { bits.to_string() })
         };
         number.unwrap_or_else(|| match constant {

@@ -50,7 +50,7 @@ pub fn read_lines(binary: &Binary, table: &mut Table) -> gimli::Result<()> {
                     (text_of(until_zero(strings.get(name..).unwrap_or_default())), first_row.saturating_add(call))
                 });
             } else if state.execute(instruction, &mut program)? {
-                let line = state.line().filter(|_| !state.end_sequence()).map_or(0, |line| line.get() as u32);
+                let line = if state.end_sequence() { 0 } else { state.line().map_or(0, |line| line.get() as u32) };
                 let column =
                     if let gimli::ColumnType::Column(column) = state.column() { column.get() as u32 } else { 0 };
                 let place = Place { file: first_file.saturating_add(state.file_index()), line, column };
@@ -86,8 +86,9 @@ fn read_registers(section: &[u8]) -> Option<HashMap<Text, Stays>> {
             let place = fields.u32()?;
             let start = fields.u32()?;
             let end = fields.u32()?;
-            if let Some(register) =
-                Architecture::Ptx.register_named(&name).filter(|_| place >> 24 == GENERAL && part < 8)
+            if place >> 24 == GENERAL
+                && part < 8
+                && let Some(register) = Architecture::Ptx.register_named(&name)
             {
                 let range = Range::new(Position(u64::from(start) + INSTRUCTION_SIZE), Position(end.into()));
                 stays.entry(register).or_default().push((part, range, Register((place & 0xff).into())));

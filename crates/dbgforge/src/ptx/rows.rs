@@ -36,7 +36,10 @@ struct Filler<'a> {
 
 impl<'a> Filler<'a> {
     fn source_line(&mut self, Place { file, line, column }: Place) -> Option<SourceLine> {
-        let path = path::join(&[&self.unit.directory, self.table.paths.get(&file).filter(|_| line != 0)?]);
+        if line == 0 {
+            return None;
+        }
+        let path = path::join(&[&self.unit.directory, self.table.paths.get(&file)?]);
         let file = *self.files.entry(path).or_insert_with_key(|path| {
             self.unit.files.push(File::new(path.clone(), None));
             FileId::new(self.unit.files.len() - 1)
@@ -60,7 +63,12 @@ impl<'a> Filler<'a> {
         known: &mut HashMap<usize, ScopeId>,
     ) -> ScopeId {
         let rows = &self.table.rows;
-        let caller = |&row: &usize| rows[row].inlined.as_ref().filter(|_| !known.contains_key(&row)).map(|it| it.1);
+        let caller = |&row: &usize| {
+            if known.contains_key(&row) {
+                return None;
+            }
+            rows[row].inlined.as_ref().map(|it| it.1)
+        };
         let mut chain: Vec<_> = std::iter::successors(Some(row), caller).collect();
         let mut scope = chain.pop().and_then(|outermost| known.get(&outermost).copied()).unwrap_or_default();
         for (row, (name, call)) in chain.into_iter().rev().filter_map(|row| Some((row, rows[row].inlined.as_ref()?))) {

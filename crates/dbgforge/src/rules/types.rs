@@ -69,7 +69,7 @@ pub fn check(types: &TypeTable, report: &mut Report) {
         let mut all: Vec<_> = extents.of(aggregate).filter(|member| member.start < member.end).collect();
         // Rust describes a tail of any length as one element of it, which the size leaves out.
         let is_rust = aggregate.name.as_ref().is_some_and(|name| name.language == Language::Rust);
-        let tail = all.iter().map(|member| member.start).max().filter(|_| is_rust);
+        let tail = if is_rust { all.iter().map(|member| member.start).max() } else { None };
         let sticks_out = |member: &&Member| member.end > size.saturating_mul(8) && Some(member.start) != tail;
         for member in all.iter().filter(sticks_out) {
             find(Rule::MemberOutsideType, format!("{} ends past its size, {size}", describe(member)));

@@ -143,7 +143,8 @@ impl Code {
 
     /// Constants are folded here, since they give the lengths of arrays and the offsets of members.
     pub fn binary(&self, name: &str, a: Scalar, b: Scalar) -> Scalar {
-        let folded = a.bits().zip(b.bits()).filter(|_| a.kind == Kind::Int).and_then(|(a, b)| match name {
+        let operands = if a.kind == Kind::Int { a.bits().zip(b.bits()) } else { None };
+        let folded = operands.and_then(|(a, b)| match name {
             "add" => Some(a.wrapping_add(b)),
             "sub" => Some(a.wrapping_sub(b)),
             "mul" => Some(a.wrapping_mul(b)),

@@ -283,7 +283,10 @@ impl<'a> Lowering<'a> {
             _ => return,
         };
         let debug = &mut self.debug;
-        let Some(ty) = debug.ty(self.module, &self.types, ty).filter(|_| !name.is_empty()) else { return };
+        let Some(ty) = debug.ty(self.module, &self.types, ty) else { return };
+        if name.is_empty() {
+            return;
+        }
         let variable = debug.frame().variables.get(&key).copied().unwrap_or_else(|| match parameter {
             0 => debug.writer.local(key.1, name, ty, at),
             _ => debug.writer.parameter(key.1, name, ty, at, parameter),
@@ -359,7 +362,7 @@ impl<'a> Lowering<'a> {
                 let parent = variable.at(5);
                 let at = self.declared_at(variable.at(2), variable.at(3));
                 let is_in_body = self.described(parent).is_some_and(|it| it.0 == DebugOp::DebugFunction);
-                let number = self.constant(variable.at(7)).ok().filter(|_| is_in_body).unwrap_or(0) as u16;
+                let number = if is_in_body { self.constant(variable.at(7)).unwrap_or(0) as u16 } else { 0 };
                 let call = self.debug.frame().call;
                 let scope = self.scope(parent, call, 0);
                 self.mark((first, scope), &name, at, number, second);

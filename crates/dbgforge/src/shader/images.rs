@@ -141,10 +141,13 @@ impl Lowering<'_> {
         let code = &self.code;
         place.truncate((image.axes() + usize::from(image.is_array)).min(3));
         place.iter_mut().zip(extras.offset).for_each(|(axis, offset)| *axis = code.add(*axis, offset));
-        for (axis, index) in place.iter_mut().zip(0..).filter(|_| image.dimension == Dim::DimSubpassData) {
-            *axis = code.add(*axis, code.convert("fptosi", self.built_in(BuiltIn::FragCoord, index)?, Kind::Int));
+        if image.dimension == Dim::DimSubpassData {
+            for (axis, index) in place.iter_mut().zip(0..) {
+                *axis = code.add(*axis, code.convert("fptosi", self.built_in(BuiltIn::FragCoord, index)?, Kind::Int));
+            }
         }
-        place.extend(extras.sample.filter(|_| image.is_multisampled).or(extras.level));
+        let sample = if image.is_multisampled { extras.sample } else { None };
+        place.extend(sample.or(extras.level));
         Ok(list(&place))
     }
 

@@ -40,7 +40,10 @@ fn ends_block(op: Op) -> bool {
 
 /// glslang puts some lines in front of the main file's own.
 fn without_preamble(text: &str) -> &str {
-    text.split_once("\n#line 1\n").filter(|_| text.starts_with("// OpModuleProcessed")).map_or(text, |parts| parts.1)
+    if !text.starts_with("// OpModuleProcessed") {
+        return text;
+    }
+    text.split_once("\n#line 1\n").map_or(text, |parts| parts.1)
 }
 
 pub fn read(module: &Module, types: &Types, report: &mut Report) -> Result<(Unit, Vec<Symbol>), String> {
@@ -97,7 +100,11 @@ impl Reader<'_> {
     }
 
     fn source_line(&mut self, file: u32, line: u32, column: u32) -> Option<SourceLine> {
-        Some(SourceLine { file: self.file(file).filter(|_| line != 0)?, line, column })
+        let file = self.file(file)?;
+        if line == 0 {
+            return None;
+        }
+        Some(SourceLine { file, line, column })
     }
 
     fn read_sources(&mut self) {
@@ -165,7 +172,7 @@ impl Reader<'_> {
     }
 
     fn scope(&mut self, open: &mut Open, key: (u32, u32)) -> ScopeId {
-        let outer = |key: &(u32, u32)| self.outer(*key).filter(|_| !open.scopes.contains_key(key));
+        let outer = |key: &(u32, u32)| if open.scopes.contains_key(key) { None } else { self.outer(*key) };
         let mut chain: Vec<_> = std::iter::successors(Some(key), outer).take(MAX_SCOPE_DEPTH).collect();
         let mut scope = chain.pop().and_then(|outermost| open.scopes.get(&outermost).copied()).unwrap_or_default();
         for key in chain.into_iter().rev() {
@@ -203,8 +210,13 @@ impl Reader<'_> {
         let is_address = marker.number == debug::DECLARE;
         let is_plain = marker.operands.len() <= 3
             && module.debug(marker.id(2)).is_some_and(|it| it.number == debug::EXPRESSION && it.operands.is_empty());
-        let ty =
-            if is_address { self.types.behind(value.ty) } else { Some(self.types.of(value.ty)) }.filter(|_| is_plain);
+        let ty = if !is_plain {
+            None
+        } else if is_address {
+            self.types.behind(value.ty)
+        } else {
+            Some(self.types.of(value.ty))
+        };
         let variables = open.nest.variables(scope);
         let index = *open.variables.entry((scope, marker.id(0))).or_insert_with(|| {
             variables.push(Variable {

@@ -76,7 +76,10 @@ impl<'a> Module<'a> {
     pub fn as_debug(&self, instruction: &Instruction<'a>) -> Option<Debug<'a>> {
         let &[set, number, ref operands @ ..] = instruction.operands else { return None };
         let is_extended = matches!(instruction.op, Op::ExtInst | Op::ExtInstWithForwardRefsKHR);
-        Some(Debug { number, operands, has_literals: *self.sets.get(&set).filter(|_| is_extended)? })
+        if !is_extended {
+            return None;
+        }
+        Some(Debug { number, operands, has_literals: *self.sets.get(&set)? })
     }
 
     pub fn debug(&self, id: u32) -> Option<Debug<'a>> {

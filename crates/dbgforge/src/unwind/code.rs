@@ -53,8 +53,11 @@ impl Code {
     }
 
     fn x86_bytes(&self, range: Range) -> &[u8] {
+        if !self.architecture.is_x86() {
+            return &[];
+        }
         let bytes = self.split_at(range.start).and_then(|(_, after)| after.get(..usize::try_from(range.len()).ok()?));
-        bytes.filter(|_| self.architecture.is_x86()).unwrap_or_default()
+        bytes.unwrap_or_default()
     }
 
     /// The ends of all bytes in a range that could be an x86 or x64 call; sorted.

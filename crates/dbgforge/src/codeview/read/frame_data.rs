@@ -52,10 +52,11 @@ pub fn frame_rules(records: &[u8], origin: u64, strings: &[u8], report: &mut Rep
     for (range, rule) in parsed.into_iter().rev() {
         let range = Range::new(range.start, range.end.min(std::mem::replace(&mut next, range.start)));
         report.omit_many(Omission::FrameRule, rule.is_none().into());
-        rules.extend(
-            rule.filter(|_| !range.is_empty())
-                .map(|(base, saved, realigned)| (FrameRule { range, base, saved }, realigned)),
-        );
+        if !range.is_empty()
+            && let Some((base, saved, realigned)) = rule
+        {
+            rules.push((FrameRule { range, base, saved }, realigned));
+        }
     }
     rules.reverse();
     rules

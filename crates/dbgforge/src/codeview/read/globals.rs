@@ -7,7 +7,10 @@ use crate::model::*;
 
 /// The name and type index of a symbol that names a type.
 pub fn typedef_of(record: Record<'_>) -> Option<(&[u8], u32)> {
-    Some((record.symbol_name(), record.fields().u32()?)).filter(|_| record.kind() == S_UDT)
+    if record.kind() != S_UDT {
+        return None;
+    }
+    Some((record.symbol_name(), record.fields().u32()?))
 }
 
 /// The static, thread-local or constant that a symbol describes, unless the linker dropped it.
@@ -19,7 +22,11 @@ pub fn global_of(record: Record, context: &Context, language: Language) -> Optio
         _ if record.is_constant() => Location::Constant(fields.constant()?),
         S_LDATA32 | S_GDATA32 => Location::Memory(Address::Static(context.position(&mut fields)??)),
         S_LTHREAD32 | S_GTHREAD32 => {
-            let template = context.layout.thread_template.filter(|_| !context.layout.is_linked).unwrap_or_default();
+            let template = if context.layout.is_linked {
+                Range::default()
+            } else {
+                context.layout.thread_template.unwrap_or_default()
+            };
             let offset = fields.u32().zip(fields.u16().filter(|&section| section != 0))?.0;
             Location::ThreadLocal(Position(offset.into()).since(template.start))
         }

@@ -233,9 +233,12 @@ impl ModuleReader<'_> {
         let index = fields.skip(4)?.u32()?;
         let start = self.context.position(&mut fields)?;
         let name = fields.skip(1)?.text()?;
-        let Some(range) = start.map(|start| Range::new(start, start.plus(length.into()))).filter(|_| length > 0) else {
-            self.faults.report.omit(Omission::DroppedFunction);
-            return Some(None);
+        let range = match start {
+            Some(start) if length > 0 => Range::new(start, start.plus(length.into())),
+            _ => {
+                self.faults.report.omit(Omission::DroppedFunction);
+                return Some(None);
+            }
         };
         if self.taken.range(..range.end).next_back().is_some_and(|(_, &end)| end > range.start) {
             self.faults.report.omit(Omission::FoldedFunction);

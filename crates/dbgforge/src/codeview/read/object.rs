@@ -73,7 +73,9 @@ impl ObjectReader {
         for (_, record) in of_kind(DEBUG_S_SYMBOLS).flat_map(|symbols| placed_records(symbols, 0)) {
             let closes = matches!(record.kind(), S_END | S_INLINESITE_END | S_PROC_ID_END);
             depth = (depth + usize::from(record.opens_scope())).saturating_sub(closes.into());
-            typedefs.extend(typedef_of(record).filter(|_| depth == 0));
+            if depth == 0 {
+                typedefs.extend(typedef_of(record));
+            }
         }
         let types = Types::read(&ids, &typedefs, binary.layout.architecture.pointer_size(), report);
         let strings = of_kind(DEBUG_S_STRINGTABLE).next().unwrap_or_default();

@@ -58,7 +58,8 @@ impl Tables {
             let name = fields.u32()?;
             let length = fields.u8()?;
             let kind = fields.u8()?;
-            let md5 = fields.bytes(length.into())?.try_into().ok().filter(|_| kind == MD5);
+            let checksum = fields.bytes(length.into())?;
+            let md5 = if kind == MD5 { checksum.try_into().ok() } else { None };
             fields.align_in(bytes);
             let id = *by_name.entry(name).or_insert_with(|| {
                 let text = strings.get(name as usize..).unwrap_or_else(|| {

@@ -86,11 +86,13 @@ fn confine_fixed_duplicates(scopes: &mut [Scope], frames: &[ScopeId], has_blocks
     };
     let ambiguous: HashSet<_> = variables().filter(differs).map(|(frame, it)| (*frame, it.name.clone())).collect();
     drop(fixed);
-    for (scope, &frame) in scopes.iter_mut().zip(frames).filter(|_| !ambiguous.is_empty()) {
-        for variable in
-            scope.variables.iter_mut().filter(|it| it.is_fixed() && ambiguous.contains(&(frame, it.name.clone())))
-        {
-            variable.locations[0].0 = scope.ranges.hull();
+    if !ambiguous.is_empty() {
+        for (scope, &frame) in scopes.iter_mut().zip(frames) {
+            for variable in
+                scope.variables.iter_mut().filter(|it| it.is_fixed() && ambiguous.contains(&(frame, it.name.clone())))
+            {
+                variable.locations[0].0 = scope.ranges.hull();
+            }
         }
     }
 }

@@ -51,7 +51,7 @@ fn write_local(
     const PARAMETER: u16 = 1;
     const OPTIMIZED_OUT: u16 = 0x100;
     let context = writer.context;
-    let ty = context.indexes.complete(variable.ty, context.types).filter(|_| variable.ty != TypeId::VOID);
+    let ty = if variable.ty == TypeId::VOID { None } else { context.indexes.complete(variable.ty, context.types) };
     let Some(ty) = ty else {
         // It is still listed, so that its name does not find an outer variable.
         writer.report.omit_from(Omission::UnsupportedType, Item::Location, &variable.name, window);

@@ -370,11 +370,10 @@ impl<'a> ModuleWriter<'a> {
     }
 
     pub(super) fn signature_of(&self, &Subprogram { signature, .. }: &Subprogram) -> u32 {
-        self.context
-            .indexes
-            .reference(signature)
-            .filter(|_| self.context.types.is_signature(signature))
-            .unwrap_or(simple::NONE)
+        match self.context.indexes.reference(signature) {
+            Some(index) if self.context.types.is_signature(signature) => index,
+            _ => simple::NONE,
+        }
     }
 }
 

@@ -30,7 +30,7 @@ impl Place {
     /// A section's own symbol leads to this object's copy of a COMDAT, which is the code that is described.
     /// Any other leads to the copy that the linker keeps, which is the data that the program uses.
     fn as_target(self) -> Self {
-        Self { section: self.section.filter(|_| self.is_code || self.symbol.is_none()), ..self }
+        if self.is_code || self.symbol.is_none() { self } else { Self { section: None, ..self } }
     }
 }
 

@@ -83,7 +83,10 @@ fn named(symbol: &object::Symbol, placement: &Placement) -> Option<Symbol> {
         || (symbol.is_local()
             && !placement.layout.architecture.is_gpu()
             && (name.starts_with(b"$") || name.starts_with(b"ltmp")));
-    let position = placement.in_program(symbol).filter(|_| !is_helper)?;
+    if is_helper {
+        return None;
+    }
+    let position = placement.in_program(symbol)?;
     let is_code = placement.layout.sections[placement.layout.locate(position)?.0].is_code;
     Some(Symbol { position, linkage_name: Text::from_utf8_lossy(name), is_code })
 }

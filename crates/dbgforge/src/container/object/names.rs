@@ -41,8 +41,10 @@ impl<'a> ObjectNames<'a> {
             program.map(|it| (Position(placement.start(it.index())), it.index().0, is_comdat(it.flags()))).collect();
         sections.sort_unstable();
         let entry = |symbol: object::Symbol<'a, '_>| {
-            let is_named = !matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File);
-            Some((symbol.name_bytes().ok().filter(|_| is_named)?, (symbol.index().0, placement.in_program(&symbol))))
+            if matches!(symbol.kind(), SymbolKind::Section | SymbolKind::File) {
+                return None;
+            }
+            Some((symbol.name_bytes().ok()?, (symbol.index().0, placement.in_program(&symbol))))
         };
         let mut symbols: Vec<_> = file.symbols().filter_map(entry).collect();
         // Of duplicate names, the first is meant.
@@ -64,7 +66,7 @@ impl<'a> ObjectNames<'a> {
         let layout = &self.binary.layout;
         let is_decorated = layout.platform == Platform::Apple
             || (layout.platform, layout.architecture) == (Platform::Windows, Architecture::X86);
-        self.find_exactly(name).or_else(|| self.find_exactly(&Some(format!("_{name}")).filter(|_| is_decorated)?))
+        self.find_exactly(name).or_else(|| if is_decorated { self.find_exactly(&format!("_{name}")) } else { None })
     }
 
     fn find_exactly(&self, name: &str) -> Option<Named> {

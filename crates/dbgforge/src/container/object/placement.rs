@@ -153,7 +153,10 @@ impl Placement {
     /// Where a symbol lies, if that is in the program.
     pub fn in_program(&self, symbol: &object::Symbol) -> Option<Position> {
         let is_placed = symbol.section_index().is_none_or(|section| matches!(self.role(section), Role::Program));
-        self.of_symbol(symbol).filter(|_| is_placed).map(Position)
+        if !is_placed {
+            return None;
+        }
+        self.of_symbol(symbol).map(Position)
     }
 
     pub fn role(&self, section: SectionIndex) -> &Role {

@@ -210,11 +210,10 @@ impl<'a> Editor<'a> {
     }
 
     fn reuse(&mut self, rva: u32, size: usize) -> Option<Placement> {
-        let header = &self
-            .image
-            .section_at(rva)
-            .filter(|_| self.image.bytes_at(rva).is_some_and(|rest| rest.len() >= size))?
-            .header;
+        let header = &self.image.section_at(rva)?.header;
+        if self.image.bytes_at(rva)?.len() < size {
+            return None;
+        }
         let section = self.sections.iter().position(|section| section.header.rva == header.rva)?;
         let offset = rva - header.rva;
         let start = header.file_offset as usize + offset as usize;

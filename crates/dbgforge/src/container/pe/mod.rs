@@ -74,9 +74,12 @@ impl<'a> Image<'a> {
             Some(0x20b) => (array_at(optional, 24).map(u64::from_le_bytes), 112),
             _ => (None, 0),
         };
-        let Some(base) = base.filter(|_| optional.len() >= directories_offset) else {
-            let offset = header_offset + FILE_HEADER_SIZE;
-            return Err(Fault::malformed(format_args!("is damaged: byte {offset} has no optional header")));
+        let base = match base {
+            Some(base) if optional.len() >= directories_offset => base,
+            _ => {
+                let offset = header_offset + FILE_HEADER_SIZE;
+                return Err(Fault::malformed(format_args!("is damaged: byte {offset} has no optional header")));
+            }
         };
         let mut image = Self { file, coff, architecture, base, header_offset, directories_offset, program: Vec::new() };
         // GNU ld puts debug sections that it does not know at any address.

@@ -16,8 +16,10 @@ impl Image<'_> {
         named
             .filter_map(|symbol| {
                 let position = u64::from(symbol.section.header.rva) + u64::from(symbol.offset);
+                if stamp.contains(&position.next_multiple_of(4)) {
+                    return None;
+                }
                 place(layout, Position(position), symbol.name)
-                    .filter(|_| !stamp.contains(&position.next_multiple_of(4)))
             })
             .collect()
     }
@@ -35,8 +37,11 @@ impl Image<'_> {
             let export = |index: usize| {
                 let rva = u32_at(addresses, 4 * usize::from(u16_at(ordinals, 2 * index)?))?;
                 let is_forwarder = rva.wrapping_sub(start) < size;
+                if is_forwarder {
+                    return None;
+                }
                 let name = until_zero(self.bytes_at(u32_at(names, 4 * index)?)?);
-                place(layout, Position(rva.into()), name).filter(|_| !is_forwarder)
+                place(layout, Position(rva.into()), name)
             };
             Some((0..count).filter_map(export).collect())
         };

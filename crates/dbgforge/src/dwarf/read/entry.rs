@@ -160,10 +160,12 @@ impl<'a> Entry<'a> {
         if spec.form == DW_FORM_implicit_const {
             return Some(Value::Signed(spec.implicit));
         }
-        match self.mark(spec.steps).filter(|_| !matches!(spec.extent, Extent::Indirect)) {
-            Some(mark) => Value::read(spec.form, spec.extent, &mut self.unit.cursor(mark + u32::from(spec.gap))).ok(),
-            None => self.distant_value(attribute),
+        if let Some(mark) = self.mark(spec.steps)
+            && !matches!(spec.extent, Extent::Indirect)
+        {
+            return Value::read(spec.form, spec.extent, &mut self.unit.cursor(mark + u32::from(spec.gap))).ok();
         }
+        self.distant_value(attribute)
     }
 
     /// Where the first `steps` steps end, if that is remembered.

@@ -204,7 +204,10 @@ impl<'a> Evaluator<'a> {
         if let Some(reason) = partial.lost {
             return Err(reason);
         }
-        let Some(top) = partial.stack.pop().filter(|_| partial.finished.is_none()) else { return Ok(partial.finished) };
+        let Some(top) = partial.stack.pop() else { return Ok(partial.finished) };
+        if partial.finished.is_some() {
+            return Ok(partial.finished);
+        }
         if !partial.is_value
             && let Some(location) = self.on_gpu(top, partial.space.or(self.space), size)
         {
@@ -286,8 +289,12 @@ impl<'a> Evaluator<'a> {
 
     /// What the producer means by an offset from the register.
     pub(super) fn register_base(&self, register: Register) -> Option<Address> {
-        let meant = self.stack_pointer.filter(|_| register == self.layout.architecture.stack_pointer());
-        meant.unwrap_or(Some(Address::Register(register, 0)))
+        if register == self.layout.architecture.stack_pointer()
+            && let Some(meant) = self.stack_pointer
+        {
+            return meant;
+        }
+        Some(Address::Register(register, 0))
     }
 
     /// Runs one operation. The outer error ends the expression; the inner one loses only this piece.
@@ -365,8 +372,9 @@ impl<'a> Evaluator<'a> {
                     }
                     _ => false,
                 };
-                pop().and_then(|term| {
-                    size.filter(|_| is_integer(&term)).map(|size| term.exact_in(size)).ok_or(Omission::ComputedLocation)
+                pop().and_then(|term| match size {
+                    Some(size) if is_integer(&term) => Ok(term.exact_in(size)),
+                    _ => Err(Omission::ComputedLocation),
                 })
             }
             DW_OP_entry_value | DW_OP_GNU_entry_value => {
@@ -427,7 +435,10 @@ impl<'a> Evaluator<'a> {
         );
         // clang names a one-bit type `DW_ATE_unsigned_1` and gives it a size of zero or one.
         let is_whole_bytes = !ty.has(Attr::BitSize) && !ty.string(Attr::Name).is_some_and(|name| name.ends_with(b"_1"));
-        ty.number(Attr::ByteSize)?.try_into().ok().filter(|_| is_integer && is_whole_bytes)
+        if !is_integer || !is_whole_bytes {
+            return None;
+        }
+        ty.number(Attr::ByteSize)?.try_into().ok()
     }
 }
 
@@ -486,7 +497,10 @@ fn combine(operation: DwOp, left: Term, right: Term) -> Result<Term> {
     let is_number = |term: Term| term.origin == Origin::Zero && term.exact == Term::WHOLE;
     let (left, right) = if commutes && !is_number(right) { (right, left) } else { (left, right) };
     let lost = if matches!(left.origin, Origin::Entry(_)) { Omission::EntryValue } else { Omission::ComputedLocation };
-    let operand = Some(right.offset).filter(|_| is_number(right)).ok_or(lost)?;
+    if !is_number(right) {
+        return Err(lost);
+    }
+    let operand = right.offset;
     let number = |value: i64| Ok(Term::new(Origin::Zero, value));
     match (operation, operand) {
         _ if left.is_float => Err(lost),

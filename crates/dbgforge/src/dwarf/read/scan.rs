@@ -125,7 +125,7 @@ fn scan_once(dwarf: &Dwarf, unit: &Unit, context: Context, has_whole_names: bool
         let is_child = parent.depth as usize + 1 == depth;
         match entry.tag() {
             DW_TAG_formal_parameter | DW_TAG_unspecified_parameters => {
-                if let Some(node) = parent.node.filter(|_| is_child) {
+                if is_child && let Some(node) = parent.node {
                     scanner.parameter(&entry, node, parent.first_edge);
                 }
                 continue;

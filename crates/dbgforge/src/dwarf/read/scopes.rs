@@ -195,7 +195,9 @@ impl<'a> ScopeReader<'_, 'a> {
         let known = origin.and_then(|origin| declared.binary_search_by_key(&origin, |pair| pair.0).ok());
         if let Some(slot) = known.filter(|slot| !needs_location && !has_instance[open.first_instance + slot]) {
             has_instance[open.first_instance + slot] = true;
-            seen.extend(origin.filter(|_| scope.kind == ScopeKind::Block));
+            if scope.kind == ScopeKind::Block {
+                seen.extend(origin);
+            }
             return reader.locate(&mut scope.variables[slot], entry, self.frame, &scope.ranges, report);
         }
         let variable = match known {

@@ -89,7 +89,11 @@ pub fn table_offset(base: &Entry) -> Option<u32> {
 /// The operand of an expression that is just one operation of `operations`.
 fn sole_operand(expression: &[u8], operations: [DwOp; 2]) -> Option<u64> {
     let mut cursor = Cursor::new("", expression, 0);
-    operations.contains(&DwOp(cursor.u8().ok()?)).then(|| cursor.uleb().ok())?.filter(|_| cursor.is_at_end())
+    if !operations.contains(&DwOp(cursor.u8().ok()?)) {
+        return None;
+    }
+    let operand = cursor.uleb().ok()?;
+    cursor.is_at_end().then_some(operand)
 }
 
 /// A member's offset in bits, or `None` if it is computed at run time.

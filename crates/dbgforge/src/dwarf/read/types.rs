@@ -176,7 +176,9 @@ impl<'a> Lowering<'a> {
         let Some(leaf) = self.names.leaf(&described)? else { return Ok(None) };
         let scope = self.names.scope_around(described.first_declaration.at())?;
         // The typedef that names an unnamed type is the nested one.
-        if let Some(class) = scope.class.filter(|_| described.first_declaration.tag() == entry.tag()) {
+        if let Some(class) = scope.class
+            && described.first_declaration.tag() == entry.tag()
+        {
             self.attachments.push((self.index.type_at(class), Attachment::Nested(id)));
         }
         Ok(Some((scope.qualify(&leaf, entry.unit.language), scope.class.is_none() && !scope.in_function)))
@@ -236,7 +238,9 @@ impl<'a> Lowering<'a> {
 
     fn subprogram(&mut self, entry: &Entry, id: TypeId, result: TypeId) -> Result<Type> {
         let owner = self.owner(entry)?;
-        if let Some((class, access)) = owner.filter(|_| entry.has(Attr::Name)) {
+        if let Some((class, access)) = owner
+            && entry.has(Attr::Name)
+        {
             let dispatch = match entry.number(Attr::Virtuality).map(|virtuality| DwVirtuality(virtuality as u8)) {
                 None | Some(DW_VIRTUALITY_none) => Dispatch::Direct,
                 Some(kind) => {
@@ -362,7 +366,7 @@ impl<'a> Lowering<'a> {
             DW_TAG_structure_type => AggregateKind::Struct,
             _ => AggregateKind::Class,
         };
-        let size = entry.number(Attr::ByteSize).filter(|_| !entry.flag(Attr::Declaration));
+        let size = if entry.flag(Attr::Declaration) { None } else { entry.number(Attr::ByteSize) };
         let mut aggregate =
             Aggregate { name: self.name(entry, id)?.map(|(name, _)| name), kind, size, ..Aggregate::default() };
         aggregate.element = self.element_of(entry)?;
@@ -403,8 +407,11 @@ impl<'a> Lowering<'a> {
                 }
                 DW_TAG_variant_part => self.report.omit(Omission::ComputedMember),
                 DW_TAG_inheritance => {
-                    let offset =
-                        shape::bit_offset(&child).filter(|_| !child.flag(Attr::Virtuality)).map(|bits| bits / 8);
+                    let offset = if child.flag(Attr::Virtuality) {
+                        None
+                    } else {
+                        shape::bit_offset(&child).map(|bits| bits / 8)
+                    };
                     aggregate.bases.push(Base {
                         ty: self.index.type_of(&child),
                         access: shape::access(&child, entry.tag()),

@@ -234,9 +234,12 @@ impl<'p> UnitWriter<'p> {
 
     fn variables(&mut self, body: &Body, scope: &Scope, inlinee: Option<&Inlinee>) {
         for variable in &scope.variables {
-            let origin = inlinee
-                .filter(|_| variable.is_parameter)
-                .and_then(|it| it.parameters.get(&(variable.name.as_str(), variable.ty)));
+            let origin = match inlinee {
+                Some(inlinee) if variable.is_parameter => {
+                    inlinee.parameters.get(&(variable.name.as_str(), variable.ty))
+                }
+                _ => None,
+            };
             match origin {
                 Some(&label) => _ = self.out.start(DW_TAG_formal_parameter).reference(DW_AT_abstract_origin, label),
                 None => self.start_variable(variable),
@@ -262,7 +265,7 @@ impl<'p> UnitWriter<'p> {
     /// A variable of PTX has one address space, which is returned.
     fn address_class<'l>(&mut self, mut locations: impl Iterator<Item = &'l Location> + Clone) -> Option<AddressSpace> {
         const REGISTER: u8 = 2;
-        let space = locations.clone().filter(|_| self.form.is_ptx()).flat_map(spaces_of).next();
+        let space = if self.form.is_ptx() { locations.clone().flat_map(spaces_of).next() } else { None };
         let in_registers = || {
             (self.form.is_ptx() && locations.all(|it| matches!(it, Location::Register(_) | Location::Constant(_))))
                 .then_some(REGISTER)

@@ -20,8 +20,11 @@ pub struct FileNumbers {
 
 impl FileNumbers {
     pub fn of(form: Form, unit: &Unit) -> Self {
+        if form.version < 5 {
+            return Self { own: None };
+        }
         let own = unit.files.iter().position(|file| file.path == unit.name).or(unit.files.first().map(|_| 0));
-        Self { own: own.filter(|_| form.version >= 5) }
+        Self { own }
     }
 
     pub fn get(self, file: FileId) -> u64 {
@@ -86,7 +89,10 @@ fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, numbers: F
     put_columns(out, 2 + usize::from(has_md5));
     out.uleb(files.len().max(1) as u64);
     for (path, md5) in [own].into_iter().chain(others.map(|(_, file)| (&file.path, file.md5))) {
-        out.c_string(name_of(path)).u8(0).extend(md5.filter(|_| has_md5).iter().flatten());
+        out.c_string(name_of(path)).u8(0);
+        if has_md5 {
+            out.extend(md5.iter().flatten());
+        }
     }
     patch_length(out, start);
 }

@@ -90,8 +90,10 @@ fn patch_length(bytes: &mut [u8], start: usize) {
 
 /// Debuggers show a path as it is written, and compilers write what they were given.
 fn relative_to<'a>(directory: &str, path: &'a str) -> &'a str {
-    let rest = path.strip_prefix(directory).filter(|_| !directory.is_empty());
-    rest.and_then(|rest| rest.strip_prefix(path::is_separator)).unwrap_or(path)
+    if directory.is_empty() {
+        return path;
+    }
+    path.strip_prefix(directory).and_then(|rest| rest.strip_prefix(path::is_separator)).unwrap_or(path)
 }
 
 /// Whether a debugger will find call-frame information for a function.

@@ -93,12 +93,12 @@ pub fn check_undescribed(info: &DebugInfo, described: &RangeSet, report: &mut Re
             format_args!("{size} bytes of code from here have no debug information"),
         );
         // Elsewhere, linkers put stubs and data among the code, and nothing tells them from functions.
-        let ends = inside.iter().skip(1).map(|next| next.position).chain([gap.end]);
-        for (symbol, end) in
-            inside.iter().zip(ends).filter(|_| !layout.is_linked && layout.platform == Platform::Windows)
-        {
-            if lacks_unwind_entry(info, Range::new(symbol.position, end)) {
-                report.find(Rule::NoUnwindEntry, place(symbol), NEEDS_ENTRY);
+        if !layout.is_linked && layout.platform == Platform::Windows {
+            let ends = inside.iter().skip(1).map(|next| next.position).chain([gap.end]);
+            for (symbol, end) in inside.iter().zip(ends) {
+                if lacks_unwind_entry(info, Range::new(symbol.position, end)) {
+                    report.find(Rule::NoUnwindEntry, place(symbol), NEEDS_ENTRY);
+                }
             }
         }
     }

@@ -204,7 +204,10 @@ fn compare_frames(
             compare_site(comparison, frame, frames[caller].name().full(), &matched, lost, out);
         }
         variables::compare(comparison, frame, &matched, &shared, out);
-        twins.push(frame.caller.filter(|_| found.is_empty()).map_or(found, |caller| twins[caller].clone()));
+        twins.push(match frame.caller {
+            Some(caller) if found.is_empty() => twins[caller].clone(),
+            _ => found,
+        });
     }
 }
 
@@ -239,8 +242,9 @@ fn compare_site(
         out.push(Difference::lost(Item::InlineSite, name, caller).over(lost, comparison));
     }
     let call_of = |frame: &Frame| frame.call.map(|at| frame.of.keys.line(at));
-    if let (Some(call), Some(twin)) =
-        (frame.call, twins.first().filter(|_| twins.iter().all(|twin| call_of(twin) != call_of(frame))))
+    if let Some(call) = frame.call
+        && let Some(twin) = twins.first()
+        && twins.iter().all(|twin| call_of(twin) != call_of(frame))
     {
         let after = twin.call.map_or_else(|| "none".to_owned(), |at| line_name(twin.of.unit, at));
         let lines = [format!("its call at {}", line_name(frame.of.unit, call)), after];

@@ -75,8 +75,10 @@ impl Tree<'_> {
             scope.variables.iter().for_each(|variable| self.variable(variable, scope, depth + 1, out));
             pending.extend(children.get(index).iter().rev().map(|&child| (child, depth + 1)));
         }
-        for &(range, at) in function.lines.iter().filter(|_| self.has_lines) {
-            out.add(2, format_args!("line {}  {}", self.notation.range(range), place(unit, at)));
+        if self.has_lines {
+            for &(range, at) in function.lines.iter() {
+                out.add(2, format_args!("line {}  {}", self.notation.range(range), place(unit, at)));
+            }
         }
     }
 

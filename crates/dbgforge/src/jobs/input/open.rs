@@ -246,7 +246,8 @@ impl Opening<'_> {
                 _ => info,
             });
         }
-        let wanted = || pdbs.iter().filter(|_| is_named).chain(&places).cloned().collect::<Vec<_>>();
+        let named_pdbs = if is_named { pdbs.as_slice() } else { &[] };
+        let wanted = || named_pdbs.iter().chain(&places).cloned().collect::<Vec<_>>();
         let file = self.options.debug_file.as_ref().or(pdb).or(linked).or(stale_pdb);
         let file = &file.ok_or_else(|| self.nothing_found(&binary, &wanted()))?.clone();
         let bytes = files::map(file)?;

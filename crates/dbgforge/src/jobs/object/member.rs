@@ -91,8 +91,10 @@ pub fn repair(
     let names = ObjectNames::new(bytes, &binary).map_err(damaged)?;
     let linked = Linked::new(bytes, layout.architecture).map_err(damaged)?;
     let comdat_of = |position| {
-        let (section, _) =
-            layout.locate_data(position).filter(|_| names.at(position).is_some_and(|named| named.is_comdat))?;
+        let (section, _) = layout.locate_data(position)?;
+        if !names.at(position)?.is_comdat {
+            return None;
+        }
         Some(layout.sections[section].range.start)
     };
     let mut report = Report::default();

@@ -101,13 +101,12 @@ impl<'a> Disassembler<'a> {
             let target = Position(instruction.near_branch_target().wrapping_add(origin));
             formatter.format(&instruction, &mut text);
             let symbols = &self.info.program.symbols;
-            let callee = symbols
-                .binary_search_by_key(&target, |symbol| symbol.position)
-                .ok()
-                .filter(|_| instruction.near_branch_target() != 0 && self.info.program.code.is_linked);
-            text.extend(
-                callee.map(|index| format!("  <{}>", symbols[index].source_name(&self.info.program.layout).full())),
-            );
+            if instruction.near_branch_target() != 0
+                && self.info.program.code.is_linked
+                && let Ok(index) = symbols.binary_search_by_key(&target, |symbol| symbol.position)
+            {
+                text += &format!("  <{}>", symbols[index].source_name(&self.info.program.layout).full());
+            }
             (Position(instruction.ip().wrapping_add(origin)), text)
         };
         decoder.into_iter().map(describe).collect()
@@ -188,9 +187,10 @@ impl Consumer for SpirvListing {
                 match self.sets.get(set).map_or("", String::as_str) {
                     name if name.contains(".DebugInfo.") => None,
                     name => {
-                        let named = GlslStd450Op::from_u32(*number)
-                            .filter(|_| name == "GLSL.std.450")
-                            .map_or_else(|| format!("%{set} {number}"), |op| format!("{op:?}"));
+                        let named = match GlslStd450Op::from_u32(*number) {
+                            Some(op) if name == "GLSL.std.450" => format!("{op:?}"),
+                            _ => format!("%{set} {number}"),
+                        };
                         Some(instruction.disassemble().replacen(&format!("%{set} {number} "), &(named + " "), 1))
                     }
                 }

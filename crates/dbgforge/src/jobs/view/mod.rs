@@ -104,10 +104,12 @@ impl Viewer<'_> {
             }
         }
         let variables = |scope: &Scope| {
+            if !self.options.html {
+                return Vec::new();
+            }
             scope
                 .variables
                 .iter()
-                .filter(|_| self.options.html)
                 .map(|it| self.variable(it, scope, &positions))
                 .filter(|it| !it.2.is_empty())
                 .collect()
@@ -127,9 +129,9 @@ impl Viewer<'_> {
         let scopes = function.scopes.iter().zip(variables).map(scope).collect();
         let layout = &self.info.program.layout;
         // A GPU's tools count from each function's section.
-        let address = |position: Position| match layout.locate(position).filter(|_| layout.architecture.is_nvidia()) {
-            Some((_, offset)) => offset,
-            None => position.0.wrapping_sub(self.info.origin()),
+        let address = |position: Position| match layout.locate(position) {
+            Some((_, offset)) if layout.architecture.is_nvidia() => offset,
+            _ => position.0.wrapping_sub(self.info.origin()),
         };
         let rows = positions.into_iter().zip(texts).zip(innermost);
         let code: Vec<_> = rows

@@ -91,7 +91,10 @@ impl<'a> Sources<'a> {
             .iter()
             .find(|it| is_nameless || it.path == file.path)
             .or_else(|| self.supplied.iter().find(|it| path::file_name(&it.path) == name));
-        let shown = supplied.filter(|_| is_nameless).map_or(&file.path, |it| &it.path);
+        let shown = match supplied {
+            Some(supplied) if is_nameless => &supplied.path,
+            _ => &file.path,
+        };
         let embedded: Option<&Arc<str>> = file.text.as_ref().or(supplied.and_then(|it| it.text.as_ref()));
         let mut source = SourceFile { path: shown.to_string(), ..SourceFile::default() };
         if let Some(text) = embedded {

@@ -135,7 +135,10 @@ impl Types {
 
     fn constant(&self, value: &Option<schema::Constant>, ty: TypeId) -> Result<Option<Constant>> {
         let is_known = ty.index() < self.table.len();
-        value.as_ref().filter(|_| is_known).map(|value| values::constant(value, self.table.bare(ty))).transpose()
+        if !is_known {
+            return Ok(None);
+        }
+        value.as_ref().map(|value| values::constant(value, self.table.bare(ty))).transpose()
     }
 
     fn aggregate(&self, key: &str, given: &schema::Aggregate, kind: AggregateKind) -> Result<Type> {

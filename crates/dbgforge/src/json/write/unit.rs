@@ -113,7 +113,7 @@ impl UnitWriter<'_> {
             name,
             at: self.symbolic(function.entry),
             size: is_whole.then_some(self.home.len()),
-            ranges: ranges.iter().filter(|_| !is_whole).map(|range| self.range(range)).collect(),
+            ranges: if is_whole { Vec::new() } else { ranges.iter().map(|range| self.range(range)).collect() },
             linkage_name,
             r#type,
             file,
@@ -124,12 +124,11 @@ impl UnitWriter<'_> {
             lines: function.lines.iter().enumerate().map(row).collect(),
             statements: function.statements.iter().map(statement).collect(),
             steps: function.steps.as_ref().map(|steps| steps.iter().map(|&step| self.step(step)).collect()),
-            frame: function
-                .frame
-                .iter()
-                .filter(|_| function.steps.is_none())
-                .map(|rule| self.frame_rule(rule))
-                .collect(),
+            frame: if function.steps.is_some() {
+                Vec::new()
+            } else {
+                function.frame.iter().map(|rule| self.frame_rule(rule)).collect()
+            },
             convention: None,
             arguments_stay: 0,
             own_convention: function.has_own_convention,

@@ -21,7 +21,8 @@ pub fn hashes(table: &SymbolTable, records: &[u8], noun: &str, report: &mut Repo
     for (&(bucket, start), end) in table.buckets.iter().zip(ends) {
         let mut before: &[u8] = &[];
         for &offset in &table.offsets[start..end] {
-            let Some(record) = record_at(records, offset).filter(|_| offset.is_multiple_of(4)) else {
+            let record = if offset.is_multiple_of(4) { record_at(records, offset) } else { None };
+            let Some(record) = record else {
                 report.find(Rule::SymbolHash, noun, format_args!("an entry leads to {offset:#x}, where no record is"));
                 continue;
             };

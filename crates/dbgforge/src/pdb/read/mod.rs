@@ -137,9 +137,10 @@ impl Reader {
     /// A module's symbols and its subsections.
     pub(super) fn module_bytes(&self, number: usize) -> Option<(Bytes, Bytes)> {
         let module = &self.dbi.modules[number];
-        let Some(stream) = self.streams.get(module.stream).filter(|_| module.symbols_size > 0) else {
-            return (module.symbols_size == 0).then(Default::default);
-        };
+        if module.symbols_size == 0 {
+            return Some(Default::default());
+        }
+        let stream = self.streams.get(module.stream)?;
         let symbols = stream.get(..module.symbols_size)?.strip_prefix(&SIGNATURE.to_le_bytes())?;
         let subsections = stream.get(module.symbols_size + module.old_lines_size..)?.get(..module.subsections_size)?;
         Some((stream.slice_ref(symbols), stream.slice_ref(subsections)))
@@ -183,14 +184,20 @@ fn listed<'a>(all: &'a [u8], table: &SymbolTable) -> impl Iterator<Item = Record
     // Entries that lead into another's record would make it count many times.
     let mut end = 0;
     offsets.into_iter().filter_map(move |offset| {
-        let record = record_at(all, offset).filter(|_| offset as usize >= end)?;
+        if (offset as usize) < end {
+            return None;
+        }
+        let record = record_at(all, offset)?;
         end = offset as usize + record.0.len();
         Some(record)
     })
 }
 
 fn public_of(record: Record, layout: &Layout) -> Option<Symbol> {
-    let mut fields = Some(record.fields()).filter(|_| record.kind() == S_PUB32)?;
+    if record.kind() != S_PUB32 {
+        return None;
+    }
+    let mut fields = record.fields();
     let offset = fields.skip(4)?.u32()?;
     let section = fields.u16()?;
     let position = position_of(layout, section, offset)?;

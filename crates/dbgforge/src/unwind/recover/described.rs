@@ -12,8 +12,10 @@ fn state_of(rule: &FrameRule) -> Option<State> {
     let FrameBase::Offset(base, depth) = rule.base else { return None };
     let kept = |register: u64| KEPT.into_iter().find(|&kept| kept as u64 == register);
     let saved = rule.saved.iter().map(|saved| {
+        if saved.relative_to.is_some() {
+            return None;
+        }
         Some((kept(saved.register.0)?, i32::try_from(saved.offset).ok()?.checked_neg()?))
-            .filter(|_| saved.relative_to.is_none())
     });
     let base = if base.0 == STACK_POINTER as u64 { STACK_POINTER } else { kept(base.0)? };
     Some(State::described((base, depth.try_into().ok()?), saved.collect::<Option<Vec<_>>>()?.into_iter()))

@@ -232,7 +232,10 @@ impl<'a> Flow<'a> {
         let next = Position(instruction.next_ip());
         let before = &self.body.states[state];
         let operand = branch_target(&instruction).or_else(|| {
-            before.address_in(instruction.op0_register()).filter(|_| instruction.op0_kind() == OpKind::Register)
+            if instruction.op0_kind() != OpKind::Register {
+                return None;
+            }
+            before.address_in(instruction.op0_register())
         });
         let is_exit = match instruction.flow_control() {
             _ if takes_own_address(&instruction) => return self.pass(position, &instruction, state),
@@ -337,9 +340,10 @@ impl<'a> Flow<'a> {
             .copied()
             .or(self.between_calls)
             .or(self.dispatch.map(|dispatch| dispatch.0));
-        let Some(state) = state.filter(|_| is_own(self, position) && landmarks.cases(position).next().is_none()) else {
+        let Some(state) = state else { return Ok(()) };
+        if !is_own(self, position) || landmarks.cases(position).next().is_some() {
             return Ok(());
-        };
+        }
         if part != self.home && self.body.sites.range(part.start..part.end).next().is_none() {
             return Ok(());
         }

@@ -151,11 +151,12 @@ impl<'a> Landmarks<'a> {
             .unwrap_or(Range::ALL.end)
             .min(self.section_of(table).end);
         // Behind its function, a table needs no relocations.
-        let inline = self
-            .code
-            .from(table)
-            .filter(|_| self.addressed.contains(&table) && !self.starts_code(table))
-            .map(|bytes| (bytes, self.extent_around(table)));
+        let inline = match self.code.from(table) {
+            Some(bytes) if self.addressed.contains(&table) && !self.starts_code(table) => {
+                Some((bytes, self.extent_around(table)))
+            }
+            _ => None,
+        };
         let mut at = table;
         std::iter::from_fn(move || {
             let (size, case) = match (self.linked.fields.get(&at), &inline) {
@@ -165,7 +166,11 @@ impl<'a> Landmarks<'a> {
                 (None, Some((bytes, extent))) => {
                     let case =
                         Position(table.0.checked_add_signed((u32_at(bytes, at.since(table) as usize)? as i32).into())?);
-                    Some((4, case)).filter(|_| extent.start <= case && case <= table && at < extent.end)?
+                    let is_inside = extent.start <= case && case <= table && at < extent.end;
+                    if !is_inside {
+                        return None;
+                    }
+                    (4, case)
                 }
                 (None, None) => return None,
             };

@@ -233,7 +233,8 @@ impl Job<'_> {
             for (code, description) in first.into_iter().chain(rest) {
                 let comdat = (self.comdat_of)(code.start);
                 let tables = tables.entry(comdat).or_insert_with(|| WindowsTables::new(comdat));
-                let added = tables.add_entry(*code, description, primary.filter(|_| comdat == (self.comdat_of)(entry)));
+                let parent = if primary.is_some() && comdat == (self.comdat_of)(entry) { primary } else { None };
+                let added = tables.add_entry(*code, description, parent);
                 primary = primary.or((code.start == entry && description.is_empty()).then_some(added));
             }
             recovery.functions += 1;

@@ -62,10 +62,8 @@ impl Region {
                     && self.slot(number).is_none()
                     && state.slot(number).map(i64::from) == Some(self.frame.depth + 8)
             };
-            let pushed = KEPT
-                .into_iter()
-                .find(is_on_top)
-                .filter(|_| self.frame.pointer.is_none() && depth - self.frame.depth >= 8);
+            let can_push = self.frame.pointer.is_none() && depth - self.frame.depth >= 8;
+            let pushed = if can_push { KEPT.into_iter().find(is_on_top) } else { None };
             self.take(
                 pushed.map_or(Step::Allocate(u32::try_from(depth - self.frame.depth).ok()?), |it| {
                     Step::Push(register(it))
@@ -76,9 +74,10 @@ impl Region {
     }
 
     fn save(&mut self, number: usize, state: &State) -> Option<()> {
-        let Some(slot) = state.slot(number).filter(|_| self.slot(number).is_none()).map(i64::from) else {
+        let Some(slot) = state.slot(number).map(i64::from) else { return Some(()) };
+        if self.slot(number).is_some() {
             return Some(());
-        };
+        }
         if self.frame.pointer.is_some() {
             self.deepen_to(slot, state)?;
         }

@@ -45,7 +45,7 @@ fn whole_register(instruction: &Instruction, operand: u32) -> Option<usize> {
     let register = instruction.op_register(operand);
     let is_whole =
         instruction.op_kind(operand) == OpKind::Register && (register.is_gpr64() || register.is_vector_register());
-    tracked(register).filter(|_| is_whole)
+    if is_whole { tracked(register) } else { None }
 }
 
 fn is_plain_move(instruction: &Instruction) -> bool {
@@ -113,7 +113,7 @@ impl State {
     pub fn meet(&self, other: &Self) -> Self {
         let value =
             |index: usize| if self.values[index] == other.values[index] { self.values[index] } else { Value::Unknown };
-        let slot = |index: usize| self.slots[index].filter(|_| self.slots[index] == other.slots[index]);
+        let slot = |index: usize| if self.slots[index] == other.slots[index] { self.slots[index] } else { None };
         Self { values: std::array::from_fn(value), slots: std::array::from_fn(slot) }
     }
 
@@ -127,7 +127,10 @@ impl State {
     }
 
     fn depth_of(&self, base: iced_x86::Register, index: iced_x86::Register, displacement: u64) -> Option<i32> {
-        let depth = self.depth(tracked(base).filter(|_| base.is_gpr64() && index == iced_x86::Register::None)?)?;
+        if !base.is_gpr64() || index != iced_x86::Register::None {
+            return None;
+        }
+        let depth = self.depth(tracked(base)?)?;
         depth.checked_sub(i32::try_from(displacement as i64).ok()?)
     }
 
@@ -195,8 +198,9 @@ impl State {
             self.depth_of(instruction.memory_base(), instruction.memory_index(), instruction.memory_displacement64());
         let top = self.depth(STACK_POINTER);
         let immediate = instruction.try_immediate(1).ok().map(|number| number as i64);
-        let notable = |address: u64| {
-            u32::try_from(address).ok().filter(|_| is_notable(Position(address))).map_or(Value::Unknown, Value::Number)
+        let notable = |address: u64| match u32::try_from(address) {
+            Ok(number) if is_notable(Position(address)) => Value::Number(number),
+            _ => Value::Unknown,
         };
         if instruction.is_stack_instruction() && instruction.mnemonic() != Mnemonic::Enter {
             next.values[STACK_POINTER] = at_depth(deeper(top, -i64::from(instruction.stack_pointer_increment())));
@@ -218,15 +222,14 @@ impl State {
                 let number = |register: Option<usize>| {
                     if let Value::Number(number) = self.values[register?] { Some(number) } else { None }
                 };
-                next.values[target] = match immediate
-                    .or(number(source).filter(|_| source == Some(ACCUMULATOR) && !is_sum).map(i64::from))
-                {
+                let probed = if source == Some(ACCUMULATOR) && !is_sum { number(source) } else { None };
+                next.values[target] = match immediate.or(probed.map(i64::from)) {
                     Some(amount) => at_depth(deeper(self.depth(target), if is_sum { -amount } else { amount })),
                     // A table's entry is added to its address.
-                    None => number(source)
-                        .or(number(Some(target)))
-                        .filter(|_| is_sum)
-                        .map_or(Value::Unknown, |it| notable(it.into())),
+                    None if is_sum => {
+                        number(source).or(number(Some(target))).map_or(Value::Unknown, |it| notable(it.into()))
+                    }
+                    None => Value::Unknown,
                 };
             }
             (Mnemonic::Mov, ..)
@@ -235,7 +238,8 @@ impl State {
                     && immediate.is_some() =>
             {
                 let Some(target) = tracked(instruction.op0_register()) else { return };
-                let size = immediate.and_then(|number| u32::try_from(number).ok()).filter(|_| target == ACCUMULATOR);
+                let size =
+                    if target == ACCUMULATOR { immediate.and_then(|number| u32::try_from(number).ok()) } else { None };
                 next.values[target] = size.map_or_else(|| notable(immediate.unwrap_or(0) as u64), Value::Number);
             }
             _ if !is_plain_move(instruction) => {}

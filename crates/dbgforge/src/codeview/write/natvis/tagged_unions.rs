@@ -42,7 +42,9 @@ impl TaggedUnions {
             layouts.sort_by_key(|(_, ids)| std::cmp::Reverse(ids.len()));
             for (number, (body, ids)) in layouts.into_iter().enumerate() {
                 let suffix = if number == 0 { String::new() } else { format!("${number}") };
-                unions.layout_numbers.extend(ids.into_iter().filter(|_| number > 0).map(|id| (id, number)));
+                if number > 0 {
+                    unions.layout_numbers.extend(ids.into_iter().map(|id| (id, number)));
+                }
                 if !body.is_empty() {
                     unions.entries += &format!("<Type Name=\"{path}{suffix}{arguments}\">\n{body}</Type>\n");
                 }
