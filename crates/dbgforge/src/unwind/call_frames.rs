@@ -157,6 +157,12 @@ impl CallFrames {
         let mut remembered = Vec::new();
         let mut close = |state: &State, start: Position, end: Position| {
             let Some((range, base)) = Range::new(start, end).intersect(window).zip(state.base) else { return };
+            // GCC's last rule for an x64 function with a frame pointer can put the caller's frame below the stack.
+            if matches!(base, FrameBase::Offset(register, ..0) if register == self.architecture.stack_pointer())
+                && !self.architecture.is_gpu()
+            {
+                return;
+            }
             match rules.last_mut() {
                 Some(last) if last.range.end == range.start && last.base == base && last.saved == state.saved => {
                     last.range.end = range.end

@@ -78,6 +78,64 @@ fn x64_tables_agree_with_gcc_s_call_frame_information() {
     }
 }
 
+/// Each instruction's comment is the frame's base before it.
+const UNUSUAL_EPILOGUES: &str = "
+.globl start; .seh_proc start; start:
+    push %rbp                   # rsp+8
+    .seh_pushreg %rbp
+    push %rsi                   # rsp+16
+    .seh_pushreg %rsi
+    mov %rsp, %rbp              # rsp+24
+    .seh_setframe %rbp, 0; .seh_endprologue
+1:  push $3                     # rbp+24
+    pop %rsi                    # rbp+24
+    jmp 1b                      # rbp+24
+    pop %rsi                    # rsp+24
+    pop %rbp                    # rsp+16
+    vzeroupper                  # rsp+8
+    ret                         # rsp+8
+.seh_endproc
+.seh_proc early; early:
+    push %rbx                   # rsp+8
+    .seh_pushreg %rbx
+    sub $32, %rsp               # rsp+16
+    .seh_stackalloc 32
+    jne 1f                      # rsp+48
+    add $32, %rsp               # rsp+48
+    pop %rbx                    # rsp+16
+    ret                         # rsp+8
+1:  mov %rdi, 48(%rsp)          # rsp+48
+    .seh_savereg %rdi, 48; .seh_endprologue
+    add $32, %rsp               # rsp+48
+    pop %rbx                    # rsp+16
+.seh_endproc
+.seh_proc shared; shared: .seh_endprologue
+    ret                         # rsp+8
+.seh_endproc
+.seh_proc tail; tail:
+    push %rbp                   # rsp+8
+    .seh_pushreg %rbp
+    mov %rsp, %rbp              # rsp+16
+    .seh_setframe %rbp, 0; .seh_endprologue
+    leave                       # rbp+16
+    jmp start                   # rsp+8
+.seh_endproc
+";
+
+#[test]
+fn unusual_x64_epilogues_have_their_own_rules() {
+    let folder = Folder::new("frames-epilogues");
+    folder.write("a.s", UNUSUAL_EPILOGUES);
+    folder.run("clang-22 --target=x86_64-w64-mingw32 -g -nostdlib -fuse-ld=lld -Wl,-e,start a.s -o a.exe");
+    let (info, rules) = rules_of(&folder, "a.exe");
+    let expected = Vec::from_iter(UNUSUAL_EPILOGUES.lines().filter_map(|line| Some(line.split_once("# ")?.1)));
+    let base_at = |&address: &u64| match rule_at(&rules, address).unwrap().base {
+        FrameBase::Offset(base, offset) => format!("{}+{offset}", info.architecture().register_name(base)),
+        other => format!("{other:?}"),
+    };
+    assert_eq!(Vec::from_iter(instructions(&folder, "a.exe").keys().take(expected.len()).map(base_at)), expected);
+}
+
 #[test]
 fn x86_frame_data_gives_back_the_call_frame_information() {
     let folder = Folder::new("frames-x86");

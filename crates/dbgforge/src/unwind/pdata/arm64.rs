@@ -10,10 +10,8 @@ const FP: u64 = 29;
 const LR: u64 = 30;
 const SP: Register = Register(31);
 const D0: u64 = 64;
-/// A prologue saves 20 registers at most, and has few other instructions.
-const MAX_OPERATIONS: usize = 256;
-/// Keeps the work for one function small. Compilers share their epilogues long before this.
-const MAX_EPILOGUES: usize = 4096;
+/// A prologue saves each register once at most, mostly in pairs.
+const MAX_OPERATIONS: usize = 64;
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -50,7 +48,11 @@ struct Sequence {
 }
 
 pub fn function_length(word: u32, data: &Data) -> Option<u64> {
-    let instructions = if word & 3 == 0 { u32_at(data.at(word)?, 0)? & 0x3_ffff } else { word >> 2 & 0x7ff };
+    let instructions = match word & 3 {
+        0 => u32_at(data.at(word)?, 0)? & 0x3_ffff,
+        1 | 2 => word >> 2 & 0x7ff,
+        _ => return None,
+    };
     Some(4 * u64::from(instructions))
 }
 
@@ -96,10 +98,31 @@ fn decode(codes: &[u8]) -> Option<Sequence> {
                 continue;
             }
             0xe6 => Operation::SaveNext,
+            0xe7 => save_any_register(codes.array()?)?,
             _ => return None,
         });
     }
     None
+}
+
+/// `save_any_reg`. Of a pair of whole vectors, only the first is listed.
+fn save_any_register([register, place]: [u8; 2]) -> Option<Operation> {
+    let is_pair = register & 0x40 != 0;
+    let lowers = register & 0x20 != 0;
+    let number = u64::from(register & 0x1f);
+    let is_vector = place >> 6 == 2;
+    let first = match place >> 6 {
+        _ if register & 0x80 != 0 => return None,
+        0 => number,
+        1 | 2 => D0 + number,
+        _ => return None,
+    };
+    let second = (is_pair && !is_vector).then_some(first + 1);
+    let units = u32::from(place & 0x3f);
+    Some(match lowers {
+        true => push(first, second, 16 * (units + 1)),
+        false => save(first, second, if is_pair || is_vector { 16 * units } else { 8 * units }),
+    })
 }
 
 /// The state once these have run, the last of them first.
@@ -127,6 +150,10 @@ fn state_after(operations: &[Operation]) -> Option<State> {
         };
         last_pair = registers[1].map(|second| (offset, second));
         for (register, slot) in registers.into_iter().flatten().zip([0, 8]) {
+            let is_register = register <= LR || (D0..D0 + 32).contains(&register);
+            if !is_register || saved.iter().any(|known: &SavedRegister| known.register.0 == register) {
+                return None;
+            }
             let offset = i64::from(offset) + slot - depth;
             saved.push(SavedRegister { register: Register(register), relative_to: None, offset });
         }
@@ -140,7 +167,7 @@ struct Description {
     epilogues: Vec<(Option<u64>, Sequence)>,
 }
 
-fn read_record(bytes: &[u8]) -> Option<Description> {
+fn read_record(bytes: &[u8], extent: Range) -> Option<Description> {
     let mut fields = Fields(bytes);
     let header = fields.u32()?;
     if header >> 18 & 3 != 0 {
@@ -160,7 +187,7 @@ fn read_record(bytes: &[u8]) -> Option<Description> {
     let mut epilogues = Vec::new();
     if has_packed_epilogue {
         epilogues.push((None, decode(codes.get(epilogue_count as usize..)?)?));
-    } else if epilogue_count as usize > MAX_EPILOGUES {
+    } else if u64::from(epilogue_count) > extent.len() / 4 {
         return None;
     }
     for scope in words(scopes) {
@@ -209,6 +236,9 @@ fn unpack(word: u32) -> Option<Description> {
         prologue.extend([(NOP, false); 4]);
     }
     let has_frame_record = chaining >= 2;
+    if has_frame_record && local_size == 0 {
+        return None;
+    }
     if has_frame_record && local_size <= 512 {
         prologue.push((push(FP, Some(LR), local_size), true));
     } else {
@@ -236,19 +266,25 @@ fn unpack(word: u32) -> Option<Description> {
 
 pub fn changes(extent: Range, word: u32, data: &Data) -> Option<Changes> {
     let Description { prologue, mut epilogues } =
-        if word & 3 == 0 { read_record(data.at(word)?) } else { unpack(word) }?;
+        if word & 3 == 0 { read_record(data.at(word)?, extent) } else { unpack(word) }?;
     let mut changes = Vec::new();
     for done in 0..=prologue.own {
         changes.push((extent.start.plus(4 * done as u64), state_after(&prologue.operations[prologue.own - done..])));
     }
     epilogues.sort_by_key(|epilogue| epilogue.0);
+    let mut last_end = extent.start;
     for (offset, epilogue) in epilogues {
         let length = epilogue.own + usize::from(epilogue.returns);
         let start = extent.start.plus(offset.or(extent.len().checked_sub(4 * length as u64))?);
+        let end = start.plus(4 * length as u64);
+        if start < last_end || end > extent.end {
+            return None;
+        }
+        last_end = end;
         for done in 0..length {
             changes.push((start.plus(4 * done as u64), state_after(&epilogue.operations[done..])));
         }
-        changes.push((start.plus(4 * length as u64), state_after(&prologue.operations)));
+        changes.push((end, state_after(&prologue.operations)));
     }
     Some(changes)
 }

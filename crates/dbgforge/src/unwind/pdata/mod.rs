@@ -9,7 +9,7 @@ use bytes::Bytes;
 
 use super::Code;
 use crate::container::Binary;
-use crate::model::{FrameBase, FrameRule, Position, Range, SavedRegister, make_disjoint, overlapping};
+use crate::model::{FrameBase, FrameRule, Position, Range, SavedRegister, overlapping};
 use crate::support::bytes::u32_at;
 use crate::target::Architecture;
 
@@ -43,6 +43,22 @@ struct State {
 /// The states of one function, each with the position from which it holds. `None` is one that no rule can express.
 type Changes = Vec<(Position, Option<State>)>;
 
+/// Of entries that share code, none is known to be right.
+fn without_overlaps(mut entries: Vec<(Range, u32)>) -> Vec<(Range, u32)> {
+    entries.retain(|(range, _)| !range.is_empty());
+    entries.sort_unstable();
+    entries.dedup();
+    let mut kept = Vec::with_capacity(entries.len());
+    let mut covered_to = Position(0);
+    for (index, &(range, word)) in entries.iter().enumerate() {
+        if covered_to <= range.start && entries.get(index + 1).is_none_or(|next| range.end <= next.0.start) {
+            kept.push((range, word));
+        }
+        covered_to = covered_to.max(range.end);
+    }
+    kept
+}
+
 impl RuntimeFunctions {
     pub fn new(binary: &Binary) -> Self {
         Self {
@@ -70,9 +86,7 @@ impl RuntimeFunctions {
                 Architecture::Arm64 => 8,
                 _ => return Vec::new(),
             };
-            let mut index = self.tables.iter().flat_map(|table| table.chunks(size)).filter_map(read).collect();
-            make_disjoint(&mut index);
-            index
+            without_overlaps(self.tables.iter().flat_map(|table| table.chunks(size)).filter_map(read).collect())
         })
     }
 

@@ -14,6 +14,10 @@ const RSP: Register = Register(7);
 const XMM0: u64 = 17;
 /// As many as Windows follows.
 const MAX_CHAIN: usize = 32;
+/// A prologue saves 18 registers at most, and has few other instructions.
+const MAX_OPERATIONS: usize = 64;
+/// One for each register.
+const MAX_POPS: usize = 16;
 
 #[derive(Clone, Copy)]
 enum Operation {
@@ -63,6 +67,9 @@ fn operations(mut rva: u32, data: &Data) -> Option<Vec<(u8, Operation)>> {
                 // `UWOP_PUSH_MACHFRAME` is for an interrupt, whose frame no call made.
                 _ => return None,
             };
+            if all.len() == MAX_OPERATIONS {
+                return None;
+            }
             all.push((if link == 0 { offset } else { 0 }, operation));
         }
         if version_and_flags >> 3 & UNW_FLAG_CHAININFO == 0 {
@@ -127,14 +134,8 @@ pub fn changes(extent: Range, rva: u32, data: &Data, code: &Code) -> Option<Chan
     if !code.holds(Position(extent.end.0 - 1)) {
         return None;
     }
-    let (body_start, body) = changes.last()?.clone();
-    add_epilogues(Range::new(body_start, extent.end), extent, body, code, &mut changes);
+    changes.extend(epilogues(extent, &changes, code));
     Some(changes)
-}
-
-fn popped_register(instruction: &Instruction) -> Option<Register> {
-    let is_pop = instruction.mnemonic() == Mnemonic::Pop && instruction.op0_kind() == OpKind::Register;
-    if is_pop { register_number(Architecture::X64, instruction.op0_register()) } else { None }
 }
 
 fn sets_stack_pointer(instruction: &Instruction) -> bool {
@@ -149,44 +150,63 @@ fn sets_stack_pointer(instruction: &Instruction) -> bool {
     }
 }
 
-/// An epilogue may set the stack pointer, then pops registers, and ends in a return or a tail call.
-fn add_epilogues(body_code: Range, extent: Range, body: Option<State>, code: &Code, changes: &mut Changes) {
-    /// One for each register.
-    const MAX_POPS: usize = 16;
-    let mut pops: Vec<(Position, Register)> = Vec::new();
-    let mut is_released = false;
-    for instruction in code.instructions(body_code) {
+/// An epilogue may set the stack pointer, then pops registers, and ends in a return or a tail call. Microsoft's
+/// compiler also puts one before the end of the prologue, or its last instructions into the next entry.
+fn epilogues(extent: Range, prologue: &Changes, code: &Code) -> Changes {
+    let state_at = |position| prologue.iter().rev().find(|change| change.0 <= position).and_then(|it| it.1.clone());
+    let overhang = code.from(extent.end).map_or(0, |rest| rest.len().min(4 * MAX_POPS));
+    let mut changes = Changes::new();
+    let mut pops: Vec<Register> = Vec::new();
+    // The instructions since the first pop, each with the number of pops before it.
+    let mut steps: Vec<(Position, usize)> = Vec::new();
+    let mut previous = Instruction::default();
+    for instruction in code.instructions(Range::new(extent.start, extent.end.plus(overhang as u64))) {
         let position = Position(instruction.ip());
-        if let Some(register) = popped_register(&instruction) {
-            pops.push((position, register));
-            continue;
+        if position >= extent.end && steps.is_empty() {
+            break;
         }
+        steps.push((position, pops.len()));
         let leaves_function = match instruction.mnemonic() {
-            Mnemonic::Ret => true,
-            Mnemonic::Jmp if pops.is_empty() => {
-                let target = Position(instruction.near_branch_target());
-                let is_inner = code.is_linked && extent.contains(target) && target != extent.start;
-                // With a frame pointer, the body may move the stack pointer and then jump to a cold part.
-                let has_pushes = body.as_ref().is_some_and(|body| !matches!(body.base, FrameBase::Offset(RSP, _)));
-                is_released && !is_inner && !has_pushes
+            // LLVM clears the vectors' upper halves last.
+            Mnemonic::Vzeroupper => continue,
+            // It also loads a small number with a push and a pop.
+            Mnemonic::Pop if previous.mnemonic() == Mnemonic::Push && previous.op0_kind() != OpKind::Register => false,
+            Mnemonic::Pop if instruction.op0_kind() == OpKind::Register => {
+                pops.extend(register_number(Architecture::X64, instruction.op0_register()));
+                continue;
             }
-            Mnemonic::Jmp => true,
+            Mnemonic::Ret => true,
+            Mnemonic::Jmp if stays_inside(&instruction, extent, code) => false,
+            Mnemonic::Jmp if !pops.is_empty() || previous.mnemonic() == Mnemonic::Leave => true,
+            // With a frame pointer, the body may move the stack pointer and then jump to a cold part.
+            Mnemonic::Jmp => {
+                sets_stack_pointer(&previous)
+                    && state_at(position).is_some_and(|state| matches!(state.base, FrameBase::Offset(RSP, _)))
+            }
             _ => false,
         };
         if leaves_function && pops.len() <= MAX_POPS {
-            for (done, start) in pops.iter().map(|pop| pop.0).chain([position]).enumerate() {
-                changes.push((start, Some(state_before_pops(&pops[done..]))));
-            }
-            changes.push((Position(instruction.next_ip()), body.clone()));
+            changes.extend(steps.iter().map(|&(start, done)| (start, Some(state_before_pops(&pops[done..])))));
+            let next = Position(instruction.next_ip());
+            changes.push((next, state_at(next)));
         }
         pops.clear();
-        is_released = sets_stack_pointer(&instruction);
+        steps.clear();
+        previous = instruction;
     }
+    changes
 }
 
-fn state_before_pops(pops: &[(Position, Register)]) -> State {
+/// In an object, a jump to another function leads to the next instruction until it is relocated.
+fn stays_inside(jump: &Instruction, extent: Range, code: &Code) -> bool {
+    let target = Position(jump.near_branch_target());
+    let is_resolved = code.is_linked || target.0 != jump.next_ip();
+    jump.is_jmp_short_or_near() && is_resolved && extent.contains(target) && target != extent.start
+}
+
+fn state_before_pops(pops: &[Register]) -> State {
     let slots = pops.iter().rev().zip(2i64..);
-    let saved = slots.map(|(&(_, register), slot)| SavedRegister { register, relative_to: None, offset: -8 * slot });
+    let saved = slots.map(|(&register, slot)| SavedRegister { register, relative_to: None, offset: -8 * slot });
     State {
         base: FrameBase::Offset(RSP, 8 * (1 + pops.len() as i64)),
         saved: saved.filter(|saved| Architecture::X64.survives_calls(saved.register)).collect(),
