@@ -101,6 +101,7 @@ impl Driver {
     /// Keeps a large input from staying in the process's memory whole.
     pub fn page_out(&self, input: &Mapping) {
         self.paging.add(input);
+        self.release_free_memory();
     }
 
     /// The end of each phase does this too.

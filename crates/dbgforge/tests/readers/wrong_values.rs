@@ -161,3 +161,34 @@ fn a_file_whose_lines_are_all_past_the_limit_passes_verification() {
     Gcc.build(&folder, "app.c -O2");
     assert!(folder.convert("--strict --strip app.exe")["left_out"]["large-line"].as_u64() > Some(0));
 }
+
+#[test]
+fn a_rust_function_item_is_no_pointer() {
+    let folder = Folder::new("function-item");
+    let source = "
+        pub struct Holder<F> { number: u8, call: F }
+        #[repr(packed)] pub struct Packed { byte: u8, pointer: *const u8 }
+        fn twice(x: u8) -> u8 { 2 * x }
+        fn main() {
+            let item = std::hint::black_box(Holder { number: 1, call: twice });
+            let packed = std::hint::black_box(Packed { byte: (item.call)(item.number), pointer: &1 });
+            std::process::exit(packed.byte.into());
+        }";
+    folder.write("item.rs", source);
+    current_rustc(&folder, "item.rs", "", "-C opt-level=0");
+    folder.convert("app.exe");
+    let types = folder.run("dbgforge dump app.pdb --type Holder --type Packed");
+    assert_has(&types, "number: ");
+    assert_has(&types, "pointer: ");
+    assert!(!types.lines().any(|line| line.contains("call: ") && line.contains('*')), "{types}");
+}
+
+#[test]
+fn a_go_function_that_is_also_inlined_keeps_its_unnamed_result() {
+    let folder = Folder::new("go-signature");
+    let source = "package main\nfunc half(_ bool, x int32) int32 { return x / 2 }\nvar f = half\n\
+                  func main() { println(half(true, f(false, 8))) }\n";
+    folder.write("main.go", source);
+    go_build(&folder, &["main.go"]);
+    assert_has(&folder.run("dbgforge dump app.exe --function half"), "half: int32(bool, int32)");
+}

@@ -28,6 +28,7 @@ attributes! {
     Access = DW_AT_accessibility,
     AddrBase = DW_AT_addr_base | DW_AT_GNU_addr_base,
     AddressClass = DW_AT_address_class,
+    Alignment = DW_AT_alignment,
     Artificial = DW_AT_artificial,
     BitOffset = DW_AT_bit_offset,
     BitSize = DW_AT_bit_size,

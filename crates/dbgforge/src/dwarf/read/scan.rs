@@ -82,13 +82,19 @@ struct Scanner<'a> {
 }
 
 /// The graph grows in `scratch`, which serves many units, and then gets memory of its exact size.
-pub fn scan(dwarf: &Dwarf, unit: &Unit, context: Context, scratch: &mut Part) -> Result<Scan> {
+pub fn scan<'a>(dwarf: &'a Dwarf<'a>, unit: &'a Unit<'a>, context: Context, scratch: &mut Part) -> Result<Scan> {
     let scan = scan_once(dwarf, unit, context, true, scratch)?;
     // That names lack their template arguments shows only after they have been used.
     if scan.outline.bare_templates.is_empty() { Ok(scan) } else { scan_once(dwarf, unit, context, false, scratch) }
 }
 
-fn scan_once(dwarf: &Dwarf, unit: &Unit, context: Context, has_whole_names: bool, scratch: &mut Part) -> Result<Scan> {
+fn scan_once<'a>(
+    dwarf: &'a Dwarf<'a>,
+    unit: &'a Unit<'a>,
+    context: Context,
+    has_whole_names: bool,
+    scratch: &mut Part,
+) -> Result<Scan> {
     let root = unit.root_entry()?;
     let mut scanner = Scanner {
         dwarf,
@@ -126,7 +132,7 @@ fn scan_once(dwarf: &Dwarf, unit: &Unit, context: Context, has_whole_names: bool
         match entry.tag() {
             DW_TAG_formal_parameter | DW_TAG_unspecified_parameters => {
                 if is_child && let Some(node) = parent.node {
-                    scanner.parameter(&entry, node, parent.first_edge);
+                    scanner.parameter(&shape::declared_parameter(entry, dwarf)?, node, parent.first_edge);
                 }
                 continue;
             }
@@ -337,7 +343,7 @@ impl Scanner<'_> {
         if shape::is_static_member(entry) {
             self.open_attachment(entry, parent, open);
             self.mix(open.node, |hash| with_value(hash, entry, Attr::ConstValue));
-        } else if parent.node.is_some() {
+        } else if parent.node.is_some() && !shape::is_function_item(entry, self.dwarf) {
             self.note_member(entry, parent);
             let name = entry.string(Attr::Name).unwrap_or_default();
             let bits = entry.number(Attr::BitSize).unwrap_or(0) << 16 | u64::from(entry.tag().0);
@@ -359,8 +365,7 @@ impl Scanner<'_> {
             self.scan.outline.functions.push(entry.offset);
             lists::code_ranges(entry, self.context.layout, |range| self.scan.code.functions.push((range, function)))?;
         }
-        // Only the first description of a function has its signature as the source gives it.
-        if entry.has(Attr::Origin) || entry.has(Attr::Specification) {
+        if !shape::has_own_signature(entry) {
             return Ok(());
         }
         if shape::is_aggregate(parent.tag) {

@@ -4,8 +4,9 @@
 use gimli::constants::*;
 
 use super::abbrev::Attr;
-use super::cursor::Cursor;
+use super::cursor::{Cursor, Result};
 use super::entry::{Entry, Value};
+use super::units::Dwarf;
 use crate::dwarf::CALLING_CONVENTIONS;
 use crate::model::{Access, CallingConvention, Encoding, Language, Layout, Primitive, Symbol, Text};
 use crate::target::Architecture;
@@ -62,6 +63,32 @@ pub fn convention(function: &Entry, layout: &Layout, symbols: &[Symbol]) -> Call
         [.., b'@'] => CallingConvention::Stdcall,
         _ => CallingConvention::C,
     }
+}
+
+/// Whether a member or variable is one of Rust's function items. It takes no room, but has the type of a pointer to
+/// the function, and only its alignment tells.
+#[inline]
+pub fn is_function_item(entry: &Entry, dwarf: &Dwarf) -> bool {
+    let type_entry = || dwarf.entry(entry.reference(Attr::Type, dwarf)?).ok();
+    entry.unit.language == Language::Rust
+        && entry.number(Attr::Alignment) == Some(1)
+        && type_entry().is_some_and(|ty| ty.tag() == DW_TAG_pointer_type && ty.number(Attr::ByteSize) != Some(0))
+}
+
+/// The entry that has a parameter's type. Go's instance of a function refers to some, and describes the rest itself.
+#[inline]
+pub fn declared_parameter<'a>(parameter: Entry<'a>, dwarf: &'a Dwarf<'a>) -> Result<Entry<'a>> {
+    if parameter.unit.language != Language::Go {
+        return Ok(parameter);
+    }
+    parameter.reference(Attr::Origin, dwarf).map_or(Ok(parameter), |origin| dwarf.entry(origin))
+}
+
+/// Mostly only a function's first description has its signature as the source gives it. Go leaves the unnamed
+/// parameters and results out of that, and has them in the one with code.
+#[inline]
+pub fn has_own_signature(function: &Entry) -> bool {
+    !(function.has(Attr::Origin) || function.has(Attr::Specification)) || function.unit.language == Language::Go
 }
 
 pub fn is_static_member(entry: &Entry) -> bool {

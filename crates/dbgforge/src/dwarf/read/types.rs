@@ -199,7 +199,7 @@ impl<'a> Lowering<'a> {
             .map(|(_, class, tag)| (class, shape::access(member, tag))))
     }
 
-    fn signature(&self, entry: &Entry, result: TypeId, class: Option<TypeId>) -> Result<Signature> {
+    fn signature(&self, entry: &Entry<'a>, result: TypeId, class: Option<TypeId>) -> Result<Signature> {
         let layout = self.index.layout;
         let convention = shape::convention(entry, layout, self.index.symbols);
         let mut signature =
@@ -208,6 +208,7 @@ impl<'a> Lowering<'a> {
         let may_have_this =
             class.is_some() || (entry.tag() == DW_TAG_subroutine_type && entry.unit.language == Language::Cpp);
         while let Some(child) = children.next_child()? {
+            let child = shape::declared_parameter(child, &self.index.dwarf)?;
             signature.is_variadic |= child.tag() == DW_TAG_unspecified_parameters;
             if !shape::is_parameter(&child) {
                 // One of Go's results. The model has no type for several.
@@ -236,7 +237,7 @@ impl<'a> Lowering<'a> {
         Ok(signature)
     }
 
-    fn subprogram(&mut self, entry: &Entry, id: TypeId, result: TypeId) -> Result<Type> {
+    fn subprogram(&mut self, entry: &Entry<'a>, id: TypeId, result: TypeId) -> Result<Type> {
         let owner = self.owner(entry)?;
         if let Some((class, access)) = owner
             && entry.has(Attr::Name)
@@ -419,6 +420,7 @@ impl<'a> Lowering<'a> {
                         table_offset: shape::table_offset(&child),
                     });
                 }
+                DW_TAG_member if shape::is_function_item(&child, &self.index.dwarf) => {}
                 DW_TAG_member if !shape::is_static_member(&child) => {
                     match (self.field(&child, entry.tag()), &mut aggregate.variants) {
                         (None, _) => self.report.omit(Omission::ComputedMember),

@@ -11,6 +11,7 @@ use super::index::Index;
 use super::lines::{LineTable, Rows};
 use super::names::{Names, describe};
 use super::scopes::{self, Scratch};
+use super::shape;
 use super::slices::Slice;
 use super::variables::VariableReader;
 use crate::model::*;
@@ -191,7 +192,11 @@ impl<'a> UnitReader<'a> {
             } else {
                 Text::default()
             },
-            signature: self.index.type_at(described.first_declaration.at()),
+            signature: self.index.type_at(if shape::has_own_signature(entry) {
+                entry.at()
+            } else {
+                described.first_declaration.at()
+            }),
             declared_at: file.flatten().zip(line).and_then(|(file, line)| self.lines.files.source_line(file, line, 0)),
             is_external,
         });

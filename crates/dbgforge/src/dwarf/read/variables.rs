@@ -43,7 +43,7 @@ impl<'a> VariableReader<'a> {
         let mut is_external = false;
         let mut placed_by = None;
         let described = describe(&self.index.dwarf, entry, |source| {
-            if !self.index.understands(source, report) {
+            if !self.index.understands(source, report) || shape::is_function_item(source, &self.index.dwarf) {
                 ty = TypeId::UNKNOWN;
             } else if ty == TypeId::VOID {
                 ty = self.index.type_of(source);

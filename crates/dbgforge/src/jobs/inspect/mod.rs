@@ -1,6 +1,10 @@
 //! The debug information of a file as data: its units, functions, variables, types and unwind rules.
 //!
-//! It is the same for every format, and read-only. Addresses are those that [`DebugInfo::lookup`] takes.
+//! It has one form for every format, and is read-only. Addresses are those that [`DebugInfo::lookup`] takes.
+//!
+//! A file gives only what its format holds. A PDB has no linkage names, and lists the members of an unnamed union
+//! among those of the type around it. In one that dbgforge wrote, a function's cold part is a function of its own,
+//! virtual bases are absent, and a parameter that WinDbg would misread is a local.
 //!
 //! ```no_run
 //! let info = dbgforge::DebugInfo::open("app.exe", &Default::default())?;
@@ -93,8 +97,9 @@ impl DebugInfo {
         (id.index() < self.program.types().len()).then(|| Type::new(self.program.types(), id))
     }
 
-    /// How to find the caller's frame and registers over some code, by rising address. The rules come from
-    /// x86 frame data, `.pdata` or call-frame information. Code that none of those describes has none.
+    /// How to find the caller's frame and registers over some code, by rising address and cut to `code`. A rule
+    /// comes from the first that has one of x86 frame data, `.pdata` and call-frame information. On Windows, x64 and
+    /// ARM64 code without a rule is mostly a leaf function, which leaves the stack pointer alone.
     pub fn frame_rules(&self, code: Range<u64>) -> Vec<FrameRule> {
         // Addresses below the program would wrap around.
         let first = if self.program.layout.is_linked { self.base() } else { 0 };

@@ -203,7 +203,7 @@ impl<'a> Scope<'a> {
         self.scope.ranges.iter().map(move |range| self.unit.info.addresses_in(range))
     }
 
-    /// Its own parameters and locals.
+    /// Its own parameters and locals. GCC gives constructors and destructors parameters that the signature lacks.
     pub fn variables(self) -> impl ExactSizeIterator<Item = Variable<'a>> {
         self.scope.variables.iter().map(move |variable| Variable { scope: self, variable })
     }
