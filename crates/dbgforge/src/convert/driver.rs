@@ -143,7 +143,13 @@ impl Driver {
         let encode = |part: usize, report: &mut Report| {
             encoder.encode(program, part * length..count.min((part + 1) * length), report)
         };
-        self.in_order(count.div_ceil(length), encode, |part, report| writer.add(part, report), report)?;
+        self.in_order(
+            count.div_ceil(length),
+            encode,
+            W::Encoder::size_of,
+            |part, report| writer.add(part, report),
+            report,
+        )?;
         self.end_phase("convert units");
         let output = writer.finish(encoder, report)?;
         self.end_phase("write tables");
@@ -173,13 +179,14 @@ impl Driver {
         report: &mut Report,
     ) -> Result<(), E> {
         let read = |number, report: &mut Report| Some(each(program.source.unit(number, needs, report)?, report));
-        self.in_order(program.unit_count(), read, |result, _| result.map_or(Ok(()), &mut add), report)
+        self.in_order(program.unit_count(), read, |_| 0, |result, _| result.map_or(Ok(()), &mut add), report)
     }
 
     fn in_order<T: Send, E: Send>(
         &self,
         count: usize,
         produce: impl Fn(usize, &mut Report) -> T + Sync,
+        size_of: impl Fn(&T) -> usize + Sync,
         mut consume: impl FnMut(T, &mut Report) -> Result<(), E> + Send,
         report: &mut Report,
     ) -> Result<(), E> {
@@ -196,7 +203,7 @@ impl Driver {
             consume(part, report)
         };
         if self.is_parallel {
-            parallel::in_order(count, produce, consume)
+            parallel::in_order(count, produce, |(part, _)| size_of(part), consume)
         } else {
             (0..count).map(produce).try_for_each(consume)
         }

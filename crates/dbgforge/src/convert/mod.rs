@@ -25,6 +25,11 @@ pub trait Encoder<'p>: Sync {
     }
 
     fn encode(&self, program: &'p Program, units: Range<usize>, report: &mut Report) -> Self::Part;
+
+    /// About how many bytes a part holds, if that can be much.
+    fn size_of(_part: &Self::Part) -> usize {
+        0
+    }
 }
 
 /// Writes a format. One thread at a time calls it.

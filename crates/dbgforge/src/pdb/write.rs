@@ -87,6 +87,12 @@ impl Encoder<'_> for ModuleEncoder<'_> {
     fn encode(&self, program: &Program, units: std::ops::Range<usize>, report: &mut Report) -> Option<Module> {
         self.scratches.with(|scratch| write_module(&self.context(), &*program.source, units, scratch, report))
     }
+
+    fn size_of(module: &Option<Module>) -> usize {
+        module
+            .as_ref()
+            .map_or(0, |module| module.symbols.len() + module.subsections.len() + module.shared_records.len())
+    }
 }
 
 impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {

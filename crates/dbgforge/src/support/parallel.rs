@@ -27,8 +27,9 @@ mod on_the_pool {
         items.par_sort_unstable();
     }
 
-    pub fn on_each_thread(job: impl Fn() + Sync) {
-        rayon::broadcast(|_| job());
+    /// It does not wait for the others, which may be busy for long.
+    pub fn on_each_thread(job: fn()) {
+        rayon::spawn_broadcast(move |_| job());
         job();
     }
 
@@ -50,6 +51,7 @@ mod in_turn {
     pub fn in_order<T, E>(
         count: usize,
         produce: impl Fn(usize) -> T,
+        _size_of: impl Fn(&T) -> usize,
         consume: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), E> {
         (0..count).map(produce).try_for_each(consume)
@@ -63,7 +65,7 @@ mod in_turn {
         items.sort_unstable();
     }
 
-    pub fn on_each_thread(job: impl Fn()) {
+    pub fn on_each_thread(job: fn()) {
         job();
     }
 

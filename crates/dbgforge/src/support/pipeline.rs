@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-/// Results that may wait for each thread. It bounds memory, and hides one slow item.
-const WINDOW_PER_THREAD: usize = 16;
+/// So many results, or bytes of them, may wait for each thread. That bounds memory, and hides one slow item.
+const RESULTS_PER_THREAD: usize = 64;
+const BYTES_PER_THREAD: usize = 4 << 20;
 
 struct State<T, C, E> {
     started: usize,
     consumed: usize,
     ready: BTreeMap<usize, T>,
+    ready_bytes: usize,
     /// Taken by the thread that is consuming.
     consumer: Option<C>,
     error: Option<E>,
@@ -42,15 +44,23 @@ impl<T, C, E> Drop for StopOnExit<'_, T, C, E> {
 pub fn in_order<T: Send, E: Send, C: FnMut(T) -> Result<(), E> + Send>(
     count: usize,
     produce: impl Fn(usize) -> T + Sync,
+    size_of: impl Fn(&T) -> usize + Sync,
     consume: C,
 ) -> Result<(), E> {
     let threads = rayon::current_num_threads();
-    let state =
-        State { started: 0, consumed: 0, ready: BTreeMap::new(), consumer: Some(consume), error: None, stopped: false };
+    let state = State {
+        started: 0,
+        consumed: 0,
+        ready: BTreeMap::new(),
+        ready_bytes: 0,
+        consumer: Some(consume),
+        error: None,
+        stopped: false,
+    };
     let shared = Shared { state: Mutex::new(state), moved: Condvar::new() };
     rayon::scope(|scope| {
         for _ in 0..threads {
-            scope.spawn(|_| work(&shared, count, threads * WINDOW_PER_THREAD, &produce));
+            scope.spawn(|_| work(&shared, count, threads, &produce, &size_of));
         }
     });
     shared.lock().error.take().map_or(Ok(()), Err)
@@ -59,13 +69,16 @@ pub fn in_order<T: Send, E: Send, C: FnMut(T) -> Result<(), E> + Send>(
 fn work<T, E, C: FnMut(T) -> Result<(), E>>(
     shared: &Shared<T, C, E>,
     count: usize,
-    window: usize,
+    threads: usize,
     produce: impl Fn(usize) -> T,
+    size_of: impl Fn(&T) -> usize,
 ) {
     let _stop = StopOnExit(shared);
     let mut state = shared.lock();
     while !state.stopped && state.started < count {
-        if state.started >= state.consumed + window {
+        if state.started >= state.consumed + threads * RESULTS_PER_THREAD
+            || state.ready_bytes > threads * BYTES_PER_THREAD
+        {
             state = shared.moved.wait(state).unwrap_or_else(PoisonError::into_inner);
             continue;
         }
@@ -74,12 +87,14 @@ fn work<T, E, C: FnMut(T) -> Result<(), E>>(
         drop(state);
         let result = produce(index);
         state = shared.lock();
+        state.ready_bytes += size_of(&result);
         state.ready.insert(index, result);
 
         let Some(mut consume) = state.consumer.take() else { continue };
         loop {
             let next = state.consumed;
             let Some(result) = state.ready.remove(&next) else { break };
+            state.ready_bytes -= size_of(&result);
             drop(state);
             let outcome = consume(result);
             state = shared.lock();
@@ -105,7 +120,7 @@ mod tests {
             seen.push(item);
             if item == 1400 { Err("full") } else { Ok(()) }
         };
-        assert_eq!(in_order(1000, |index| index * 2, consume), Err("full"));
+        assert_eq!(in_order(1000, |index| index * 2, |item| item << 14, consume), Err("full"));
         assert_eq!(seen, (0..=700).map(|index| index * 2).collect::<Vec<_>>());
     }
 }

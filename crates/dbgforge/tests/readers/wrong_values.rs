@@ -177,7 +177,7 @@ fn a_rust_function_item_is_no_pointer() {
     folder.write("item.rs", source);
     current_rustc(&folder, "item.rs", "", "-C opt-level=0");
     folder.convert("app.exe");
-    let types = folder.run("dbgforge dump app.pdb --type Holder --type Packed");
+    let types = folder.run("dbgforge dump app.pdb --type *Holder* --type Packed");
     assert_has(&types, "number: ");
     assert_has(&types, "pointer: ");
     assert!(!types.lines().any(|line| line.contains("call: ") && line.contains('*')), "{types}");
@@ -190,5 +190,5 @@ fn a_go_function_that_is_also_inlined_keeps_its_unnamed_result() {
                   func main() { println(half(true, f(false, 8))) }\n";
     folder.write("main.go", source);
     go_build(&folder, &["main.go"]);
-    assert_has(&folder.run("dbgforge dump app.exe --function half"), "half: int32(bool, int32)");
+    assert_has(&folder.run("dbgforge dump app.exe --function main.half"), "half: int32(bool, int32)");
 }

@@ -196,11 +196,16 @@ impl<E: Send> Stream<'_, E> {
                 items[number * length..].iter().take(length).filter_map(|item| write(item, &mut run)).collect();
             (run.records, run.report, written)
         };
-        in_order(items.len().div_ceil(length), write_run, |(records, report, written)| {
-            indexes.extend(written.into_iter().map(|(id, local)| (id, self.next + local.0)));
-            self.report.absorb(report);
-            self.add(records)
-        })?;
+        in_order(
+            items.len().div_ceil(length),
+            write_run,
+            |run| run.0.bytes.len(),
+            |(records, report, written)| {
+                indexes.extend(written.into_iter().map(|(id, local)| (id, self.next + local.0)));
+                self.report.absorb(report);
+                self.add(records)
+            },
+        )?;
         Ok(indexes)
     }
 }
