@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use dbgforge::{DebugInfo, DumpOptions, LookupOptions};
+use dbgforge::{DebugInfo, DumpOptions, LookupOptions, OpenOptions};
 
 /// Calls `job` with a file that holds `data`.
 pub fn with_file(data: &[u8], job: impl FnOnce(&Path)) {
@@ -13,12 +13,24 @@ pub fn with_file(data: &[u8], job: impl FnOnce(&Path)) {
     job(&path);
 }
 
-/// Runs every job that only reads.
+/// As [`with_file`]. The data from the last `magic` on goes into the file `companion` beside it.
+pub fn with_two_files(data: &[u8], magic: &[u8], companion: &str, job: impl FnOnce(&Path)) {
+    let Some(start) = data.windows(magic.len()).rposition(|bytes| bytes == magic) else { return };
+    with_file(&data[..start], |path| {
+        std::fs::write(path.with_file_name(companion), &data[start..]).expect("room for the input");
+        job(path);
+    });
+}
+
+/// Runs every job that only reads, on each member.
 pub fn read(path: &Path) {
-    let (Ok(_), Ok(info)) = (dbgforge::check(path, &Default::default()), DebugInfo::open(path, &Default::default()))
-    else {
-        return;
-    };
+    let mut options = OpenOptions::default();
+    let _ = dbgforge::check(path, &options);
+    options.accepts_symbols_only = true;
+    DebugInfo::open_members(path, &options).flatten().for_each(|info| read_member(&info));
+}
+
+fn read_member(info: &DebugInfo) {
     let mut dump = DumpOptions::default();
     let mut lookup = LookupOptions::default();
     dump.lines = true;
@@ -32,5 +44,6 @@ pub fn read(path: &Path) {
         &Vec::from_iter(offsets.flat_map(|offset| [offset, info.base().wrapping_add(0x1000 + offset)])),
         &lookup,
     );
-    info.diff(&info);
+    info.diff(info);
+    info.address_of("input!start+1");
 }

@@ -1,4 +1,4 @@
-//! ELF, Mach-O and COFF files, with DWARF or CodeView.
+//! ELF, Mach-O, COFF and WebAssembly files, archives and universal binaries.
 #![no_main]
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {

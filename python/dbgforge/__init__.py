@@ -11,6 +11,7 @@ from dbgforge._native import (
     check,
     emit,
     repair_object,
+    write_dwarf,
     write_pdb,
 )
 
@@ -32,5 +33,6 @@ __all__ = [
     "check",
     "emit",
     "repair_object",
+    "write_dwarf",
     "write_pdb",
 ]

@@ -21,6 +21,7 @@ __all__ = [
     "emit",
     "repair_object",
     "run_command",
+    "write_dwarf",
     "write_pdb",
 ]
 
@@ -30,6 +31,16 @@ def write_pdb(image: _Path, **given: object) -> _Report:
     source_link, store, page_size, dot_replacement, verify, strict, replace_pdb, discard_unread, ignored_attributes
     and threads."""
 
+def write_dwarf(
+    image: _Path,
+    *,
+    output: _Path | None = None,
+    image_out: _Path | None = None,
+    debug_file: _Path | None = None,
+    symbols: Sequence[_Path] = ...,
+    path_map: Sequence[tuple[str, str]] = ...,
+    verify: bool = False,
+) -> _Report: ...
 def repair_object(
     input: _Path, output: _Path, *, keep_dwarf: bool = False, natvis_out: _Path | None = None
 ) -> _Report: ...
@@ -43,13 +54,25 @@ def emit(
     directives_only: bool = False,
     natvis_out: _Path | None = None,
 ) -> _Report: ...
-def check(path: _Path, *, debug_file: _Path | None = None) -> list[_Report]: ...
+def check(
+    path: _Path, *, debug_file: _Path | None = None, symbols: Sequence[_Path] = ..., member: str | None = None
+) -> list[_Report]: ...
 
 @final
 class DebugInfo:
     """The debug information of any file that dbgforge reads."""
 
-    def __new__(cls, path: _Path, *, debug_file: _Path | None = None) -> DebugInfo: ...
+    def __new__(
+        cls,
+        path: _Path,
+        *,
+        debug_file: _Path | None = None,
+        symbols: Sequence[_Path] = ...,
+        member: str | None = None,
+        accepts_symbols_only: bool = False,
+    ) -> DebugInfo:
+        """symbols has folders and URLs. With accepts_symbols_only, a file without debug information gives its symbols."""
+
     def view(
         self,
         *,

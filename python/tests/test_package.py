@@ -105,3 +105,12 @@ def test_the_builder_makes_a_debuggable_object(tmp_path):
     session = ["gdb", "-nx", "-batch", "-ex", "break add", "-ex", "run", "-ex", "info locals", "./a.out"]
     replies = subprocess.run(session, cwd=tmp_path, capture_output=True, text=True).stdout
     assert "add (second=40, first=-3) at" in replies and "known = -7" in replies
+
+
+def test_dwarf_from_a_pdb_in_a_store(tmp_path):
+    dbgforge.write_pdb(EXAMPLES / "hello.exe", image_out=tmp_path / "a.exe", strip=True, store=tmp_path / "store")
+    (tmp_path / "a.pdb").unlink()
+    report = dbgforge.write_dwarf(tmp_path / "a.exe", symbols=[tmp_path / "store"], verify=True)
+    assert (report["debug_file"], report["inline_sites"]) == (str(tmp_path / "a.exe.debug"), 1)
+    for info in dbgforge.DebugInfo(report["debug_file"]), dbgforge.DebugInfo(tmp_path / "a.exe", symbols=[tmp_path / "store"]):
+        assert [frame["function"] for frame in info.lookup([0x140001030])[0]] == ["print", "greet"]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::shell::{Result, cargo, command, root, run};
 
-const TARGETS: [&str; 7] = ["image", "object", "pdb", "json", "emit", "repair", "gpu"];
+const TARGETS: [&str; 9] = ["image", "object", "pdb", "json", "emit", "repair", "gpu", "dwarf", "companion"];
 const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
 
 fn make_gpu_seeds() -> Result<()> {
@@ -79,10 +79,61 @@ fn make_seeds() -> Result<()> {
     Ok(())
 }
 
+/// Files as distributions ship them, and the seeds that are two files in a row.
+fn make_shipped_seeds() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    fs::copy(root().join(PROGRAMS).join("freestanding.c"), folder.path().join("a.c"))?;
+    for words in [
+        "clang-22 -g -O2 -gsplit-dwarf -fdebug-types-section -x c++ -w -c a.c -o split.o",
+        "ld.lld-22 split.o -o split",
+        "llvm-dwp-22 split.dwo -o package",
+        "gcc -g -O2 -nostdlib -e start a.c -o one",
+        "objcopy --only-keep-debug one mini",
+        "xz mini",
+        "objcopy --strip-all --add-section .gnu_debugdata=mini.xz one stripped",
+        "cp one two",
+        "dwz -m input.dwp one two",
+        "mv input.dwp supplement",
+        "clang-22 --target=arm64-apple-macos11 -g -O2 -c a.c -o input.dwp",
+        "ld64.lld-22 -arch arm64 -platform_version macos 11 11 -e _start input.dwp -o mapped",
+        "clang-22 --target=x86_64-apple-macos11 -g -O2 -c a.c -o intel.o",
+        "llvm-lipo-22 -create intel.o input.dwp -output universal",
+        "clang-22 --target=riscv64-linux-gnu -g -O2 -c a.c -o risc-v.o",
+        "llvm-ar-22 rcS archive risc-v.o split.o",
+        "clang-22 --target=wasm32 -g -O2 -nostdlib -Wl,--entry,start a.c -o wasm",
+    ] {
+        run(command(words).current_dir(folder.path()))?;
+    }
+    let corpus = root().join("fuzz/corpus");
+    let join = |first: &Path, second: &Path| Result::Ok([fs::read(first)?, fs::read(second)?].concat());
+    for name in ["stripped", "universal", "archive", "wasm"] {
+        fs::copy(folder.path().join(name), corpus.join("object").join(name))?;
+    }
+    for (program, companion) in [("split", "package"), ("one", "supplement"), ("mapped", "input.dwp")] {
+        let both = join(&folder.path().join(program), &folder.path().join(companion))?;
+        fs::write(corpus.join("companion").join(program), both)?;
+    }
+    for name in ["x86_64-0", "x86_64-1", "i686-0", "i686-1"] {
+        let mut both = join(&corpus.join(format!("image/{name}.exe")), &corpus.join(format!("pdb/{name}.pdb")))?;
+        fs::write(corpus.join("dwarf").join(name), &both)?;
+        // Locals of Microsoft's compiler take a path of their own.
+        for start in Vec::from_iter(memchr::memmem::find_iter(&both, b"Debian clang ")) {
+            both[start..][..13].copy_from_slice(b"Microsoft (R)");
+        }
+        fs::write(corpus.join(format!("dwarf/{name}-msvc")), both)?;
+    }
+    for name in ["run_code_on_dllmain_x86", "run_code_on_dllmain_amd64"] {
+        let file = crate::tools::folder().join("msvc-debugpy").join(name);
+        fs::write(corpus.join("dwarf").join(name), join(&file.with_extension("dll"), &file.with_extension("pdb"))?)?;
+    }
+    Ok(())
+}
+
 /// Without `only`, every target runs.
 pub fn run_all(seconds: &str, only: &[String]) -> Result<()> {
     let targets = if only.is_empty() { TARGETS.into() } else { Vec::from_iter(only.iter().map(String::as_str)) };
     crate::tools::install().and_then(|()| make_seeds()).and_then(|()| make_gpu_seeds())?;
+    make_shipped_seeds()?;
     // There is no unsafe code for a sanitizer to watch, and overflow checks are what finds faults.
     let fuzz = |words: String| {
         let mut fuzz = cargo(&format!("+nightly fuzz {words}"));
@@ -91,8 +142,11 @@ pub fn run_all(seconds: &str, only: &[String]) -> Result<()> {
     };
     let flags = "--sanitizer none --debug-assertions --codegen-units 16 --no-trace-compares";
     run(&mut fuzz(format!("build {flags}")))?;
-    let limits = format!("-max_total_time={seconds} -timeout=5 -rss_limit_mb=1024 -max_len=100000 -verbosity=0");
-    let start = |target| fuzz(format!("run {flags} {target} -- {limits} -print_final_stats=1")).spawn();
+    let limits = format!("-max_total_time={seconds} -timeout=5 -rss_limit_mb=1024 -verbosity=0");
+    let start = |&target: &&str| {
+        let length = if target == "dwarf" { 1_200_000 } else { 100_000 };
+        fuzz(format!("run {flags} {target} -- {limits} -max_len={length} -print_final_stats=1")).spawn()
+    };
     let runs: Vec<_> = targets.iter().map(start).collect();
     for (target, status) in targets.iter().zip(Vec::from_iter(runs.into_iter().map(|run| run?.wait()))) {
         status?.success().then_some(()).ok_or(format!("the target {target} failed; its input is in fuzz/artifacts"))?;

@@ -16,6 +16,8 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "g++-mingw-w64-i686-win32",
     "g++-mingw-w64-x86-64-win32",
     "gdb",
+    "gdb-mingw-w64",
+    "gdb-mingw-w64-target",
     "gdc-12",
     "gfortran-mingw-w64-x86-64-win32",
     "gnat-mingw-w64-x86-64-win32",
@@ -80,12 +82,35 @@ pub fn install() -> Result<()> {
         run(conda(&folder.join("env")).args(["--no-deps", &format!("rust-src={version}")]))
     })?;
     once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
+    install_msvc_files()?;
     // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
     once("rust", |folder| {
         run(&mut as_root("apt-get update -qq"))?;
         run(command("apt-get download -qq rustc libstd-rust-1.63 libstd-rust-dev-windows").current_dir(folder))?;
         let packages: Vec<_> = fs::read_dir(folder)?.collect::<std::io::Result<_>>()?;
         packages.iter().try_for_each(|package| run(command("dpkg -x").arg(package.path()).arg(folder)))
+    })
+}
+
+/// Programs that Microsoft's compiler made, with their PDBs.
+fn install_msvc_files() -> Result<()> {
+    // Installing would rewrite the paths in the PDB, so the package is only unpacked.
+    once("msvc-python", |folder| {
+        let mut download = conda(&folder.join("unused"));
+        download.args(["--platform", "win-64", "--no-deps", "--download-only", "python=3.13"]);
+        run(download.env("CONDA_PKGS_DIRS", folder.join("packages")))?;
+        let package = output(command("find packages -name python313.pdb -printf %h").current_dir(folder));
+        fs::rename(folder.join(package), folder.join("python"))?;
+        Ok(fs::remove_dir_all(folder.join("packages"))?)
+    })?;
+    once("msvc-debugpy", |folder| {
+        let wheel = "python3 -m pip download --quiet --no-deps --only-binary=:all: --platform win_amd64 --python-version 3.13 debugpy==1.8.17";
+        run(command(wheel).current_dir(folder))?;
+        run(command("unzip -q -j debugpy-*.whl *_x86.* *_amd64.* -x *.pyd").current_dir(folder))
+    })?;
+    once("msvc-node-pty", |folder| {
+        run(command("npm pack --silent node-pty@1.1.0").current_dir(folder))?;
+        run(command("tar -xzf node-pty-1.1.0.tgz --strip-components=2 package/prebuilds").current_dir(folder))
     })
 }
 

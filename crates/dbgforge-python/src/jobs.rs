@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dbgforge::codegen::EmitOptions;
-use dbgforge::{DumpOptions, LookupOptions, ObjectOptions, OpenOptions, PdbOptions};
+use dbgforge::{DumpOptions, DwarfOptions, LookupOptions, ObjectOptions, OpenOptions, PdbOptions};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -44,6 +44,30 @@ pub fn write_pdb<'py>(py: Python<'py>, image: PathBuf, given: Option<&Bound<'py,
 }
 
 #[pyfunction]
+#[pyo3(signature = (image, *, output = None, image_out = None, debug_file = None, symbols = vec![], path_map = vec![], verify = false))]
+#[expect(clippy::too_many_arguments, reason = "most are keywords")]
+pub fn write_dwarf(
+    py: Python<'_>,
+    image: PathBuf,
+    output: Option<PathBuf>,
+    image_out: Option<PathBuf>,
+    debug_file: Option<PathBuf>,
+    symbols: Vec<PathBuf>,
+    path_map: Vec<(String, String)>,
+    verify: bool,
+) -> Answer<'_> {
+    let mut options = DwarfOptions::default();
+    options.output = output;
+    options.image_out = image_out;
+    options.debug_file = debug_file;
+    options.symbols = places(symbols);
+    options.path_map = path_map;
+    options.verify = verify;
+    let outcome = py.detach(|| dbgforge::write_dwarf(&image, &options)).map_err(raised)?;
+    from_json(py, &json!(summary::Dwarf::new(&image, &outcome)))
+}
+
+#[pyfunction]
 #[pyo3(signature = (input, output, *, keep_dwarf = false, natvis_out = None))]
 pub fn repair_object(
     py: Python<'_>,
@@ -78,16 +102,30 @@ pub fn emit<'py>(
     report(py, &py.detach(|| dbgforge::codegen::emit(model, into, output, &options)).map_err(raised)?)
 }
 
-fn open_options(debug_file: Option<PathBuf>) -> OpenOptions {
+/// A place is a URL or any kind of path.
+fn places(symbols: Vec<PathBuf>) -> Vec<String> {
+    symbols.iter().map(|place| place.to_string_lossy().into_owned()).collect()
+}
+
+fn open_options(debug_file: Option<PathBuf>, symbols: Vec<PathBuf>, member: Option<String>) -> OpenOptions {
     let mut options = OpenOptions::default();
     options.debug_file = debug_file;
+    options.symbols = places(symbols);
+    options.member = member;
     options
 }
 
 #[pyfunction]
-#[pyo3(signature = (path, *, debug_file = None))]
-pub fn check(py: Python<'_>, path: PathBuf, debug_file: Option<PathBuf>) -> Answer<'_> {
-    let outcomes = py.detach(|| dbgforge::check(&path, &open_options(debug_file))).map_err(raised)?;
+#[pyo3(signature = (path, *, debug_file = None, symbols = vec![], member = None))]
+pub fn check(
+    py: Python<'_>,
+    path: PathBuf,
+    debug_file: Option<PathBuf>,
+    symbols: Vec<PathBuf>,
+    member: Option<String>,
+) -> Answer<'_> {
+    let options = open_options(debug_file, symbols, member);
+    let outcomes = py.detach(|| dbgforge::check(&path, &options)).map_err(raised)?;
     from_json(py, &outcomes.iter().map(|outcome| json!(summary::Check::new(&path, outcome))).collect())
 }
 
@@ -97,9 +135,18 @@ pub struct DebugInfo(dbgforge::DebugInfo);
 #[pymethods]
 impl DebugInfo {
     #[new]
-    #[pyo3(signature = (path, *, debug_file = None))]
-    fn new(py: Python, path: PathBuf, debug_file: Option<PathBuf>) -> PyResult<Self> {
-        py.detach(|| dbgforge::DebugInfo::open(path, &open_options(debug_file))).map(Self).map_err(raised)
+    #[pyo3(signature = (path, *, debug_file = None, symbols = vec![], member = None, accepts_symbols_only = false))]
+    fn new(
+        py: Python,
+        path: PathBuf,
+        debug_file: Option<PathBuf>,
+        symbols: Vec<PathBuf>,
+        member: Option<String>,
+        accepts_symbols_only: bool,
+    ) -> PyResult<Self> {
+        let mut options = open_options(debug_file, symbols, member);
+        options.accepts_symbols_only = accepts_symbols_only;
+        py.detach(|| dbgforge::DebugInfo::open(path, &options)).map(Self).map_err(raised)
     }
 
     #[pyo3(signature = (*, json = false, lines = false, units = vec![], functions = vec![], globals = vec![], types = vec![]))]

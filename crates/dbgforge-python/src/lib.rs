@@ -13,7 +13,7 @@ mod _native {
     #[pymodule_export]
     use crate::builder::Builder;
     #[pymodule_export]
-    use crate::jobs::{DebugInfo, check, emit, repair_object, run_command, write_pdb};
+    use crate::jobs::{DebugInfo, check, emit, repair_object, run_command, write_dwarf, write_pdb};
     #[pymodule_export]
     use crate::llvm::LlvmWriter;
     #[pymodule_export]

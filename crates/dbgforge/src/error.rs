@@ -54,6 +54,11 @@ impl Error {
         Fault::damaged(cause).in_file(path)
     }
 
+    /// The same failure, of a file that goes by another name.
+    pub(crate) fn about(self, path: &Path) -> Self {
+        Self { path: path.to_owned(), ..self }
+    }
+
     pub(crate) fn with_details(mut self, details: Vec<String>) -> Self {
         self.details = details;
         self
@@ -98,6 +103,12 @@ impl std::error::Error for Error {}
 pub(crate) struct Fault {
     kind: ErrorKind,
     cause: String,
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.cause)
+    }
 }
 
 impl Fault {

@@ -74,6 +74,7 @@ pub use {
     jobs::check::{CheckOutcome, Coverage, check},
     jobs::diff::DiffOutcome,
     jobs::dump::DumpOptions,
+    jobs::dwarf::{DwarfOptions, DwarfOutcome, write_dwarf},
     jobs::input::{DebugInfo, Format, OpenOptions},
     jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome},
     jobs::object::{ObjectOptions, ObjectOutcome, UnwindNote, repair_object},

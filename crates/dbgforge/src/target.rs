@@ -20,6 +20,10 @@ pub enum Architecture {
     AmdGpu,
     /// SPIR-V. It is only read, and an address counts instructions.
     SpirV,
+    /// Any other little-endian processor with addresses of 32 bits. It is only read, and its registers go by their numbers.
+    Other32,
+    /// The same with addresses of 64 bits.
+    Other64,
 }
 
 /// A kind of a GPU's memory.
@@ -68,7 +72,7 @@ impl Architecture {
     /// In bytes.
     pub fn pointer_size(self) -> u8 {
         match self {
-            Self::X86 => 4,
+            Self::X86 | Self::Other32 => 4,
             _ => 8,
         }
     }
@@ -77,9 +81,13 @@ impl Architecture {
         matches!(self, Self::X86 | Self::X64)
     }
 
-    /// It has no frames that a debugger unwinds by our tables, and no calling convention that we know.
+    /// Whether we know its frames and its calling conventions.
+    pub(crate) fn has_known_abi(self) -> bool {
+        self.is_x86() || self == Self::Arm64
+    }
+
     pub(crate) fn is_gpu(self) -> bool {
-        !self.is_x86() && self != Self::Arm64
+        matches!(self, Self::Ptx | Self::Sass | Self::AmdGpu | Self::SpirV)
     }
 
     pub(crate) fn is_nvidia(self) -> bool {
@@ -174,7 +182,7 @@ impl Architecture {
                 &[("r", 8..16, 8), ("xmm", 0..16, 17), ("st", 0..8, 33), ("mm", 0..8, 41), ("xmm", 16..32, 67)],
             ),
             Self::Arm64 => (&["sp"], 31, &[("x", 0..31, 0), ("v", 0..32, 64)]),
-            Self::Ptx => (&[], 0, &[]),
+            Self::Ptx | Self::Other32 | Self::Other64 => (&[], 0, &[]),
             Self::Sass => (&["RZ"], 255, &[("R", 0..255, 0)]),
             Self::AmdGpu => (
                 &[],
@@ -245,6 +253,8 @@ impl fmt::Display for Architecture {
             Self::Sass => "SASS",
             Self::AmdGpu => "AMDGPU",
             Self::SpirV => "SPIR-V",
+            Self::Other32 => "another 32-bit processor",
+            Self::Other64 => "another 64-bit processor",
         })
     }
 }

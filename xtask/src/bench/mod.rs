@@ -23,7 +23,7 @@ struct Measure {
 
 /// Each run starts as the first would, with no output to replace.
 fn remove_outputs() {
-    for extension in ["dll", "pdb", "gsym", "symcache"] {
+    for extension in ["dll", "pdb", "gsym", "symcache", "debug"] {
         drop(fs::remove_file(folder().join("output").with_extension(extension)));
     }
 }
@@ -95,6 +95,27 @@ pub fn conversions(has_huge: bool) -> Result<()> {
         "\n| Input | PDB | Floor | Gain of 2 threads | Serial | Memory with `--verify` |\n|---|---|---|---|---|---|"
     );
     details.iter().for_each(|row| println!("{row}"));
+    Ok(())
+}
+
+/// From a PDB of Microsoft's compiler, and from a large one of ours.
+pub fn to_dwarf() -> Result<()> {
+    run(&mut cargo("build --release --locked"))?;
+    fs::create_dir_all(folder())?;
+    for file in ["python313.dll", "python313.pdb"] {
+        fs::copy(tools::folder().join("msvc-python/python").join(file), folder().join(file))?;
+    }
+    let large = inputs::generated(11 * COPIES)?.path;
+    measure(&format!("dbgforge pdb {} --strip --image-out large.dll", large.strip_prefix(folder())?.display()))?;
+    println!(
+        "\n| PDB | Size | dbgforge | llvm-pdbutil | Ratio | Memory | llvm-pdbutil's |\n|---|---|---|---|---|---|---|"
+    );
+    for (name, count) in [("python313", 21), ("large", 3)] {
+        let ours = format!("dbgforge dwarf {name}.dll -o output.debug");
+        let rounds = Rounds::run(count, &[&ours, &format!("llvm-pdbutil-22 dump --symbols --types -l {name}.pdb")])?;
+        let size = fs::metadata(folder().join(name).with_extension("pdb"))?.len();
+        println!("| {name}.pdb | {} MB | {} |", size >> 20, rounds.columns());
+    }
     Ok(())
 }
 

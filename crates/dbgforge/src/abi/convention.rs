@@ -116,7 +116,7 @@ impl Convention {
     }
 
     pub(crate) fn verify(&self, architecture: Architecture) -> Result<(), String> {
-        if architecture.is_gpu() {
+        if !architecture.has_known_abi() {
             return Err(format!("{architecture} has no calling conventions here; locate its parameters"));
         }
         let mut general = self.integers.iter().chain(&self.this).chain(&self.result_pointer);

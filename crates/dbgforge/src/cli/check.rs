@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::{CheckOutcome, Format, OpenOptions, Severity, summary};
+use crate::{CheckOutcome, Format, Severity, summary};
 use serde_json::json;
 
+use crate::cli::input::Choice;
 use crate::cli::terminal::{counted, grouped, print_error, print_failure, print_warnings, say, say_json};
 use crate::cli::{FAILURE, FOUND};
 
@@ -30,6 +31,8 @@ pub struct Arguments {
     /// Read this PDB or debug file [default: the image, or the file that it names]
     #[arg(long, value_name = "FILE")]
     debug_file: Option<PathBuf>,
+    #[command(flatten)]
+    choice: Choice,
     /// Show every finding, and not only the first few of each rule
     #[arg(long)]
     all: bool,
@@ -43,7 +46,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         print_failure(format_args!("--debug-file takes one image, and {} were given", arguments.files.len()), None);
         return ExitCode::from(FAILURE);
     }
-    let options = OpenOptions { debug_file: arguments.debug_file };
+    let options = arguments.choice.options(arguments.debug_file);
     let mut reports = Vec::new();
     let mut status = 0;
     for file in &arguments.files {

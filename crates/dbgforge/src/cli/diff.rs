@@ -1,13 +1,15 @@
 //! `dbgforge diff`.
 
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use crate::{DebugInfo, DiffOutcome, Item, OpenOptions, summary};
+use crate::{DebugInfo, DiffOutcome, Item, summary};
 use clap::builder::PossibleValuesParser;
 use serde_json::json;
 
 use crate::cli::FOUND;
+use crate::cli::input::Choice;
 use crate::cli::terminal::{complain, grouped, print_warnings, say, say_json};
 
 const EXAMPLES: &str = "\
@@ -28,6 +30,8 @@ pub struct Arguments {
     /// Only count these kinds of loss, and do not fail on them
     #[arg(long, value_name = "KIND", value_delimiter = ',', value_parser = PossibleValuesParser::new(Item::ALL.iter().map(|item| item.name())))]
     allow: Vec<String>,
+    #[command(flatten)]
+    choice: Choice,
     /// Print the differences as JSON
     #[arg(long)]
     json: bool,
@@ -39,27 +43,56 @@ impl Arguments {
     }
 }
 
+/// Each member of `earlier` with its partner: that of its name, or the only one.
+fn partners<'a>(earlier: &'a [DebugInfo], later: &'a [DebugInfo]) -> Vec<(&'a DebugInfo, Option<&'a DebugInfo>)> {
+    if let [only] = later
+        && (earlier.len() == 1 || only.member().is_none())
+    {
+        return earlier.iter().map(|member| (member, Some(only))).collect();
+    }
+    // An archive may have several members of one name.
+    let mut by_name: HashMap<_, VecDeque<_>> = HashMap::new();
+    later.iter().for_each(|member| by_name.entry(member.member()).or_default().push_back(member));
+    earlier.iter().map(|member| (member, by_name.get_mut(&member.member()).and_then(VecDeque::pop_front))).collect()
+}
+
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
-    let open = |path: &PathBuf| DebugInfo::open(path, &OpenOptions::default());
+    let options = arguments.choice.options(None);
+    let open = |path: &PathBuf| DebugInfo::open_members(path, &options).collect::<crate::Result<Vec<_>>>();
     let mut earlier = open(&arguments.files[0])?;
     let allowed: Vec<_> = Item::ALL.iter().copied().filter(|&item| arguments.allows(item)).collect();
     let mut stages = Vec::new();
     let mut has_loss = false;
     for (number, pair) in arguments.files.windows(2).enumerate() {
         let later = open(&pair[1])?;
-        let outcome = earlier.diff(&later);
-        if number == 0 {
-            print_warnings(pair[0].display(), outcome.earlier_report());
-        }
-        print_warnings(pair[1].display(), outcome.later_report());
-        if !outcome.is_by_address() && outcome.differences().is_empty() && !arguments.json && pair[0] != pair[1] {
-            let [earlier, later] = [&pair[0], &pair[1]].map(|path| path.display());
-            complain(format_args!("note: {earlier} and {later} are not of the same code, so places were not compared"));
-        }
-        has_loss |= outcome.differences().iter().any(|found| !arguments.allows(found.item()));
-        match arguments.json {
-            true => stages.push(json!(summary::Diff::new(&pair[0], &pair[1], &outcome, &allowed))),
-            false => print(&arguments, &pair[0], &pair[1], &outcome),
+        for (before, after) in partners(&earlier, &later) {
+            let Some(after) = after else {
+                let file = pair[1].display();
+                complain(format_args!(
+                    "{file} has no member with debug information to compare {} with",
+                    before.path().display()
+                ));
+                has_loss = true;
+                continue;
+            };
+            let [first, second] = [(before, &pair[0]), (after, &pair[1])]
+                .map(|(info, file)| if info.member().is_some() { info.path() } else { file });
+            let outcome = before.diff(after);
+            if number == 0 {
+                print_warnings(first.display(), outcome.earlier_report());
+            }
+            print_warnings(second.display(), outcome.later_report());
+            if !outcome.is_by_address() && outcome.differences().is_empty() && !arguments.json && first != second {
+                let [first, second] = [first, second].map(Path::display);
+                complain(format_args!(
+                    "note: {first} and {second} are not of the same code, so places were not compared"
+                ));
+            }
+            has_loss |= outcome.differences().iter().any(|found| !arguments.allows(found.item()));
+            match arguments.json {
+                true => stages.push(json!(summary::Diff::new(first, second, &outcome, &allowed))),
+                false => print(&arguments, first, second, &outcome),
+            }
         }
         earlier = later;
     }

@@ -4,7 +4,8 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::DumpOptions;
+use crate::support::text::escape_control_chars;
+use crate::{DebugInfo, DumpOptions};
 
 use crate::cli::input::{Input, print_unread};
 use crate::cli::terminal::{complain, output_failure};
@@ -47,18 +48,57 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let Arguments { input, function, global, r#type, unit, lines, json, output } = arguments;
-    let info = input.open()?;
     let options = DumpOptions { json, lines, units: unit, functions: function, globals: global, types: r#type };
-    let report = match output {
-        Some(path) => info.dump_to_file(&options, path)?,
-        None => match info.dump(&options, io::stdout()) {
-            Ok(report) => report,
-            Err(error) => return Ok(output_failure(&error)),
-        },
+    let opening = input.lenient_options();
+    // A file or a model holds one program.
+    let members = match output.is_some() || json {
+        true => Box::new(std::iter::once(DebugInfo::open(&input.file, &opening))),
+        false => DebugInfo::open_members(&input.file, &opening),
     };
-    print_unread(info.debug_path(), &report);
-    if report.units() + report.types() == 0 {
-        complain(format_args!("note: {}: nothing has such a name; * stands for any text", info.debug_path().display()));
+    let mut has_any = false;
+    let mut name = input.file.clone();
+    for info in members {
+        let info = info?;
+        let report = match &output {
+            Some(path) => info.dump_to_file(&options, path)?,
+            None => {
+                let member = if json { None } else { info.member() };
+                let heading = member.map(|name| format!("member {}\n", escape_control_chars(name)));
+                match info.dump(&options, Headed { heading, out: io::stdout() }) {
+                    Ok(report) => report,
+                    Err(error) => return Ok(output_failure(&error)),
+                }
+            }
+        };
+        print_unread(info.debug_path(), &report);
+        has_any |= report.units() + report.types() > 0;
+        if info.member().is_none() {
+            name = info.debug_path().to_owned();
+        }
+    }
+    if !has_any {
+        complain(format_args!("note: {}: nothing has such a name; * stands for any text", name.display()));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Writes a heading before its first byte.
+struct Headed<W> {
+    heading: Option<String>,
+    out: W,
+}
+
+impl<W: io::Write> io::Write for Headed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !bytes.is_empty()
+            && let Some(heading) = self.heading.take()
+        {
+            self.out.write_all(heading.as_bytes())?;
+        }
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }

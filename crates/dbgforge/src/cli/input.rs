@@ -2,24 +2,58 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{DebugInfo, Omission, OpenOptions, Report};
+use crate::{Omission, OpenOptions, Report};
 
 use crate::cli::terminal::{complain, grouped, print_warnings};
 
 #[derive(clap::Args)]
+pub struct Places {
+    /// Seek the debug file in this folder, symbol store or build-id tree, or ask the server at this URL; may be repeated
+    #[arg(long, value_name = "PLACE")]
+    pub symbols: Vec<String>,
+}
+
+/// Which part of a file is read, and where its debug information is sought.
+#[derive(clap::Args)]
+pub struct Choice {
+    #[command(flatten)]
+    places: Places,
+    /// Read only this member of an archive, or this processor of a universal binary
+    #[arg(long, value_name = "NAME")]
+    member: Option<String>,
+}
+
+impl Choice {
+    pub fn options(&self, debug_file: Option<PathBuf>) -> OpenOptions {
+        OpenOptions {
+            debug_file,
+            symbols: self.places.symbols.clone(),
+            member: self.member.clone(),
+            accepts_symbols_only: false,
+        }
+    }
+}
+
+#[derive(clap::Args)]
 pub struct Input {
-    /// An image, an object, a PDB, PTX, a cubin, SPIR-V or a JSON model
+    /// An image, an object, an archive, a PDB, PTX, a cubin, SPIR-V or a JSON model
     #[arg(value_name = "FILE")]
     pub file: PathBuf,
     /// Read this PDB or debug file [default: the image, or the file that it names]
     #[arg(long, value_name = "FILE")]
     debug_file: Option<PathBuf>,
+    #[command(flatten)]
+    choice: Choice,
 }
 
 impl Input {
-    pub fn open(&self) -> crate::Result<DebugInfo> {
-        let options = OpenOptions { debug_file: self.debug_file.clone() };
-        DebugInfo::open(&self.file, &options)
+    pub fn options(&self) -> OpenOptions {
+        self.choice.options(self.debug_file.clone())
+    }
+
+    /// For a command that has a use for a file's symbols alone.
+    pub fn lenient_options(&self) -> OpenOptions {
+        OpenOptions { accepts_symbols_only: true, ..self.options() }
     }
 }
 

@@ -17,7 +17,9 @@ const EXAMPLES: &str = "\
 Examples:
   dbgforge lookup app.exe 0x140001010                  the inline stack at an address
   dbgforge lookup app.exe main+0x1c --variables        and where each variable is
-  dbgforge lookup app.exe --relative < offsets.txt     many, counted from the image's base";
+  dbgforge lookup app.exe --relative < offsets.txt     many, counted from the image's base
+  dbgforge lookup app.exe 'app!greet+0x30'             as WinDbg, gdb or a sanitizer prints it
+  dbgforge lookup app.exe --base 7ff6a0000000 7ff6a0001030   in a process that loaded it there";
 
 /// How many addresses are answered at once, at most. Each batch may read every unit.
 const BATCH: usize = 1 << 18;
@@ -28,12 +30,15 @@ const BATCH: usize = 1 << 18;
 pub struct Arguments {
     #[command(flatten)]
     input: Input,
-    /// In hexadecimal, or as SYMBOL or SYMBOL+OFFSET [default: each line of standard input]
+    /// In hexadecimal, or as SYMBOL, SYMBOL+OFFSET or MODULE+OFFSET [default: each line of standard input]
     #[arg(value_name = "ADDRESS")]
     addresses: Vec<String>,
-    /// Count addresses from the base of a Windows image, as a PDB's always are
+    /// Count addresses from the image's base, as a PDB's always are
     #[arg(long)]
     relative: bool,
+    /// Take addresses to be those of a process that loaded the image here
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "relative", value_parser = parse_base)]
+    base: Option<u64>,
     /// Also show the variables in scope, and where each is
     #[arg(long)]
     variables: bool,
@@ -42,26 +47,38 @@ pub struct Arguments {
     json: bool,
 }
 
+/// WinDbg parts the halves of an address with a backtick.
+fn hexadecimal(text: &str) -> Option<u64> {
+    let digits = text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")).unwrap_or(text);
+    u64::from_str_radix(&digits.replace('`', ""), 16).ok()
+}
+
+fn parse_base(text: &str) -> Result<u64, &'static str> {
+    hexadecimal(text).ok_or("expected a hexadecimal address")
+}
+
 struct Session<'a> {
     arguments: &'a Arguments,
-    info: &'a DebugInfo,
+    /// One, or those of an archive or universal binary.
+    members: &'a [DebugInfo],
     warned: HashSet<String>,
     status: ExitCode,
 }
 
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
-    let info = &arguments.input.open()?;
-    let mut session = Session { arguments: &arguments, info, warned: HashSet::new(), status: ExitCode::SUCCESS };
-    session.warn(info.report());
+    let input = &arguments.input;
+    let members = &DebugInfo::open_members(&input.file, &input.lenient_options()).collect::<crate::Result<Vec<_>>>()?;
+    let mut session = Session { arguments: &arguments, members, warned: HashSet::new(), status: ExitCode::SUCCESS };
+    members.iter().for_each(|info| session.warn(info, info.report()));
     let written =
         if arguments.addresses.is_empty() { session.answer_input() } else { session.answer(&arguments.addresses) };
     Ok(written.map_or_else(|error| output_failure(&error), |()| session.status))
 }
 
 impl Session<'_> {
-    fn warn(&mut self, report: &crate::Report) {
+    fn warn(&mut self, info: &DebugInfo, report: &crate::Report) {
         for warning in report.warnings().filter(|&warning| self.warned.insert(warning.to_owned())) {
-            complain(format_args!("warning: {}: {warning}", self.info.debug_path().display()));
+            complain(format_args!("warning: {}: {warning}", info.debug_path().display()));
         }
     }
 
@@ -79,58 +96,94 @@ impl Session<'_> {
         Ok(())
     }
 
-    /// The address as the user counts it.
-    fn parse(&self, text: &str, origin: u64) -> Option<u64> {
-        let hexadecimal = |digits: &str| u64::from_str_radix(&digits.replace('`', ""), 16).ok();
-        match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
-            Some(digits) => hexadecimal(digits),
-            None if text.starts_with(|first: char| first.is_ascii_digit()) => hexadecimal(text),
-            None => {
-                self.info.address_of(text).map(|address| address.wrapping_sub(origin)).or_else(|| hexadecimal(text))
+    /// What turns an address as the user counts it into the file's.
+    fn shift(&self, info: &DebugInfo) -> u64 {
+        let base = if self.arguments.relative { Some(0) } else { self.arguments.base };
+        base.map_or(0, |base| info.load_address().wrapping_sub(base))
+    }
+
+    /// The number of a member, and the file's address there.
+    fn parse(&self, text: &str) -> Result<(usize, u64), String> {
+        let file = self.arguments.input.file.display();
+        let number = hexadecimal(text);
+        if number.is_none() || !text.starts_with(|first: char| first.is_ascii_digit()) {
+            let mut found =
+                self.members.iter().enumerate().filter_map(|(member, info)| Some((member, info.address_of(text)?)));
+            match (found.next(), found.next()) {
+                (Some(only), None) => return Ok(only),
+                (Some(_), Some(_)) => {
+                    return Err(format!("several members of {file} have \"{text}\"; choose one with --member"));
+                }
+                _ => {}
             }
+        }
+        match (number, self.members) {
+            (Some(number), [info]) => Ok((0, number.wrapping_add(self.shift(info)))),
+            (Some(_), _) => Err(format!("each member of {file} has its own addresses; choose one with --member")),
+            (None, _) => Err(format!("\"{text}\" is no hexadecimal address, and names no single symbol of {file}")),
+        }
+    }
+
+    fn note_outside(&mut self, info: &DebugInfo) {
+        let note = format!(
+            "note: {} starts at {:#x}. For offsets from there pass --relative, and for a process's addresses pass --base.",
+            info.path().display(),
+            info.load_address()
+        );
+        if self.warned.insert(note.clone()) {
+            complain(note);
         }
     }
 
     fn answer(&mut self, texts: &[String]) -> io::Result<()> {
-        let origin = if self.arguments.relative { self.info.base() } else { 0 };
-        let addresses: Vec<_> = texts.iter().map(|text| self.parse(text, origin)).collect();
+        let members = self.members;
+        let parsed: Vec<_> = texts.iter().map(|text| self.parse(text)).collect();
         let options = LookupOptions { variables: self.arguments.variables };
-        let asked: Vec<_> = addresses.iter().flatten().map(|address| address.wrapping_add(origin)).collect();
-        let outcome = self.info.lookup(&asked, &options);
-        self.warn(outcome.report());
-        let mut stacks = outcome.stacks();
+        let mut asked = vec![Vec::new(); members.len()];
+        parsed.iter().flatten().for_each(|&(member, address)| asked[member].push(address));
+        let outcomes: Vec<_> = members.iter().zip(asked).map(|(info, asked)| info.lookup(&asked, &options)).collect();
+        members.iter().zip(&outcomes).for_each(|(info, outcome)| self.warn(info, outcome.report()));
+        let mut stacks: Vec<_> = outcomes.iter().map(|outcome| outcome.stacks()).collect();
         let mut out = BufWriter::new(io::stdout().lock());
-        for (text, address) in texts.iter().zip(addresses) {
-            let frames = address.and_then(|_| stacks.next()).unwrap_or_default();
-            if address.is_none() {
-                let file = self.info.path().display();
-                print_failure(
-                    format_args!("\"{text}\" is no hexadecimal address, and names no single symbol of {file}"),
-                    None,
-                );
-                self.status = ExitCode::from(FAILURE);
+        for (text, parsed) in texts.iter().zip(parsed) {
+            let mut frames = &[][..];
+            let mut address = None;
+            let mut why_none = "no function is here";
+            match parsed {
+                Ok((member, found)) => {
+                    let info = &members[member];
+                    frames = stacks[member].next().unwrap_or_default();
+                    address = Some(format!("{:#x}", found.wrapping_sub(self.shift(info))));
+                    if frames.is_empty() && info.is_outside(found) {
+                        why_none = "outside the image";
+                        self.note_outside(info);
+                    }
+                }
+                Err(message) => {
+                    print_failure(message, None);
+                    self.status = ExitCode::from(FAILURE);
+                    why_none = "not understood";
+                }
             }
             if self.arguments.json {
                 let frames: Vec<_> = frames.iter().map(|frame| summary::Frame::new(frame, options.variables)).collect();
-                let address = address.map(|address| format!("{address:#x}"));
                 writeln!(
                     out,
                     "{}",
                     escape_control_chars(&json!({ "query": text, "address": address, "frames": frames }).to_string())
                 )?;
             } else {
-                write_stack(&mut out, text, address.map(|_| frames))?;
+                write_stack(&mut out, text, frames, why_none)?;
             }
         }
         out.flush()
     }
 }
 
-fn write_stack(out: &mut impl Write, query: &str, frames: Option<&[Frame]>) -> io::Result<()> {
+fn write_stack(out: &mut impl Write, query: &str, frames: &[Frame], why_none: &str) -> io::Result<()> {
     writeln!(out, "{}", escape_control_chars(query))?;
-    let Some(frames) = frames else { return writeln!(out, "  not understood") };
     if frames.is_empty() {
-        writeln!(out, "  no function is here")?;
+        writeln!(out, "  {why_none}")?;
     }
     for (index, frame) in frames.iter().enumerate() {
         write!(out, "  {}", escape_control_chars(frame.function()))?;

@@ -4,6 +4,7 @@ mod check;
 mod cv2pdb;
 mod diff;
 mod dump;
+mod dwarf;
 mod emit;
 mod input;
 mod lookup;
@@ -45,6 +46,7 @@ enum Command {
     Pdb(Box<pdb::Arguments>),
     /// Do the same with cv2pdb's arguments
     Cv2pdb,
+    Dwarf(dwarf::Arguments),
     Dump(dump::Arguments),
     Lookup(lookup::Arguments),
     Check(check::Arguments),
@@ -80,6 +82,7 @@ fn run_command(arguments: &[OsString]) -> ExitCode {
     let result = match Arguments::parse_from(arguments).command {
         Command::Pdb(arguments) => Ok(pdb::run(*arguments)),
         Command::Cv2pdb => Ok(cv2pdb::run(&[])),
+        Command::Dwarf(arguments) => dwarf::run(arguments),
         Command::Dump(arguments) => dump::run(arguments),
         Command::Lookup(arguments) => lookup::run(arguments),
         Command::Check(arguments) => Ok(check::run(arguments)),

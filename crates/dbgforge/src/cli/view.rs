@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::{Report, ViewOptions};
+use crate::{DebugInfo, Report, ViewOptions};
 
 use crate::cli::input::Input;
 use crate::cli::terminal::{complain, print_failure, print_warnings};
@@ -43,7 +43,6 @@ pub struct Arguments {
 
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let Arguments { input, function, html, path_map, source_dir, source_from, disassembler } = arguments;
-    let info = input.open()?;
     let options = ViewOptions {
         functions: function,
         html: html.is_some(),
@@ -53,19 +52,33 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
         source_from,
         disassembler,
     };
-    let report = match html {
-        Some(page) => info.view_to_file(&options, page)?,
-        None => info.view(&options, io::stdout().lock())?,
+    let opening = input.options();
+    let members = match &html {
+        // A page holds one program.
+        Some(_) if options.functions.is_empty() => Box::new(std::iter::once(DebugInfo::open(&input.file, &opening))),
+        _ => DebugInfo::open_members(&input.file, &opening),
     };
-    print_warnings(info.path().display(), &report);
-    if report.functions() == 0 && !options.functions.is_empty() {
+    let mut functions = 0;
+    for info in members {
+        let info = info?;
+        let report = match &html {
+            Some(page) => info.view_to_file(&options, page)?,
+            None => info.view(&options, io::stdout().lock())?,
+        };
+        print_warnings(info.path().display(), &report);
+        functions += report.functions();
+        if functions > 0 && html.is_some() {
+            print_sources(&report);
+            break;
+        }
+    }
+    if functions == 0 && !options.functions.is_empty() {
         print_failure(
-            format_args!("{} has no function {}", info.path().display(), options.functions.join(" or ")),
+            format_args!("{} has no function {}", input.file.display(), options.functions.join(" or ")),
             Some("In a name, * stands for any text."),
         );
         return Ok(ExitCode::from(crate::cli::FAILURE));
     }
-    print_sources(&report);
     Ok(ExitCode::SUCCESS)
 }
 

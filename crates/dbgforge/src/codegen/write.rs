@@ -74,7 +74,7 @@ impl Model {
         let mut report = self.report.clone();
         let format = options.format_for(to.platform);
         let is_amd = layout.architecture == Architecture::AmdGpu && to.platform == Platform::SystemV;
-        if options.directives_only || (layout.architecture.is_gpu() && !is_amd) {
+        if options.directives_only || (!layout.architecture.has_known_abi() && !is_amd) {
             let cause = "cannot be written so: PTX is only attached to its text, directives are only for PTX, and of GPUs only AMDGPU has objects, in ELF";
             return Err(Error::new(ErrorKind::Unsupported, &self.path, cause));
         }

@@ -213,15 +213,24 @@ pub struct TagRecord<'a> {
 impl<'a> TagRecord<'a> {
     #[inline]
     pub fn parse(record: Record<'a>) -> Option<Self> {
-        if !matches!(record.kind(), LF_CLASS..=LF_ENUM | LF_INTERFACE) {
+        if !matches!(record.kind(), LF_CLASS..=LF_ENUM | LF_INTERFACE | LF_CLASS2..=LF_INTERFACE2) {
             return None;
         }
         let mut fields = record.fields();
-        let properties = fields.skip(2)?.u16()?;
+        // The newer kinds have 32 bits of properties, and count their members later.
+        let properties = if record.kind() >= LF_CLASS2 { fields.u32()? as u16 } else { fields.skip(2)?.u16()? };
         let first = fields.u32()?;
         let (members, underlying, size) = match record.kind() {
             LF_CLASS | LF_STRUCTURE | LF_INTERFACE => (first, None, fields.skip(8)?.number()?),
             LF_UNION => (first, None, fields.number()?),
+            LF_CLASS2 | LF_STRUCTURE2 | LF_INTERFACE2 => {
+                let _count = fields.skip(8)?.number()?;
+                (first, None, fields.number()?)
+            }
+            LF_UNION2 => {
+                let _count = fields.number()?;
+                (first, None, fields.number()?)
+            }
             LF_ENUM => (fields.u32()?, Some(first), 0),
             _ => return None,
         };

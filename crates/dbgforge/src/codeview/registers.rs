@@ -62,11 +62,21 @@ pub fn decode(architecture: Architecture, number: u16) -> Option<(Register, u64)
         table
     };
     let index = |first: u64, from: u16| Register(first + u64::from(number - from));
-    // Debuggers cannot show a value from these, so they are read and never written.
+    let xmm0 = if architecture == Architecture::X86 { 21 } else { 17 };
+    // These are read and never written.
     match (architecture, number) {
         (Architecture::X86, 128..136) => Some((index(11, 128), 16)),
         (Architecture::X64, 128..136) => Some((index(33, 128), 16)),
+        // The lowest float and double of each vector.
+        (Architecture::X86 | Architecture::X64, 162..194) if (number - 162).is_multiple_of(4) => {
+            Some((Register(xmm0 + u64::from(number - 162) / 4), 4))
+        }
+        (Architecture::X86 | Architecture::X64, 194..202) => Some((index(xmm0, 194), 8)),
+        (Architecture::X64, 260..292) if number.is_multiple_of(4) => {
+            Some((Register(25 + u64::from(number - 260) / 4), 4))
+        }
+        (Architecture::X64, 292..300) => Some((index(25, 292), 8)),
         (Architecture::X64, 368..384) => Some((index(17, 368), 32)),
-        _ => *TABLES[architecture as usize].get_or_init(invert).get(usize::from(number))?,
+        _ => *TABLES.get(architecture as usize)?.get_or_init(invert).get(usize::from(number))?,
     }
 }

@@ -15,6 +15,15 @@ pub struct DebugLink {
     pub crc: u32,
 }
 
+/// Leads to the file that holds a part of the DWARF, as after `dwz -m`.
+#[derive(Clone, Debug)]
+pub struct SupplementaryLink {
+    /// Empty in that file itself.
+    pub name: String,
+    /// Its build id, or the checksum that both have.
+    pub id: Vec<u8>,
+}
+
 #[derive(Clone)]
 pub struct Binary {
     pub layout: Layout,
@@ -40,14 +49,19 @@ pub struct Binary {
     pub code_id: Option<String>,
     pub build_id: Option<Vec<u8>>,
     pub link: Option<DebugLink>,
-    /// The name of the file that holds a part of the DWARF, as after `dwz -m`.
-    pub supplementary_file: Option<String>,
+    pub supplementary_file: Option<SupplementaryLink>,
+    /// `.gnu_debugdata`: an ELF file with the symbols of functions, compressed with xz.
+    pub mini_debug_info: Option<Bytes>,
+    /// The address of the first byte that is loaded, which an offset into the module counts from.
+    pub load_address: u64,
     pub device_code: Option<DeviceCode>,
 }
 
 impl Binary {
     pub fn empty(layout: Layout) -> Self {
         Self {
+            load_address: layout.base,
+            mini_debug_info: None,
             layout,
             symbols: Arc::default(),
             code: Vec::new(),

@@ -26,6 +26,7 @@ pub struct SectionHeader {
 impl SectionHeader {
     pub const CODE: u32 = 0x20;
     pub const INITIALIZED: u32 = 0x40;
+    pub const UNINITIALIZED: u32 = 0x80;
     pub const DISCARDABLE: u32 = 0x0200_0000;
     pub const EXECUTE: u32 = 0x2000_0000;
     pub const READ: u32 = 0x4000_0000;
@@ -131,10 +132,19 @@ pub fn architecture_of(machine: u16) -> Result<Architecture, Fault> {
         0x14c => Ok(Architecture::X86),
         0x8664 => Ok(Architecture::X64),
         0xaa64 => Ok(Architecture::Arm64),
-        _ => {
-            Err(Fault::unsupported(format_args!("is for machine {machine:#06x}; only x86, x64 and ARM64 are handled")))
-        }
+        // ARM, Thumb and ARMv7; RISC-V; LoongArch.
+        0x1c0 | 0x1c2 | 0x1c4 | 0x5032 | 0x6232 => Ok(Architecture::Other32),
+        0x200 | 0x5064 | 0x6264 => Ok(Architecture::Other64),
+        _ => Err(Fault::unsupported(format_args!("is for the unknown machine {machine:#06x}"))),
     }
+}
+
+/// For the jobs that write.
+pub fn require_known_abi(architecture: Architecture) -> Result<(), Fault> {
+    if architecture.has_known_abi() {
+        return Ok(());
+    }
+    Err(Fault::unsupported(format_args!("is for {architecture}; only x86, x64 and ARM64 are converted")))
 }
 
 pub fn machine_of(architecture: Architecture) -> u16 {

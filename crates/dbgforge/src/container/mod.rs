@@ -10,11 +10,12 @@ mod new_section;
 pub mod object;
 pub mod pe;
 mod splice;
+pub mod wasm;
 
 #[cfg(feature = "jit")]
 pub use append::{ElfFile, ElfSection};
 pub use append::{Place, append, without_dwarf};
-pub use binary::{Binary, DebugLink};
+pub use binary::{Binary, DebugLink, SupplementaryLink};
 pub use device_code::DeviceCode;
 pub use new_section::{ComdatOf, Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
 pub use splice::Spliced;

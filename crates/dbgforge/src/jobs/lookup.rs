@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::input::DebugInfo;
+use super::input::{DebugInfo, Format};
 use super::inspect;
 use crate::Report;
 use crate::model::*;
@@ -124,38 +124,6 @@ impl DebugInfo {
         start.wrapping_sub(layout.base)
     }
 
-    /// The address of a symbol or section, with an optional offset: `main` or `main+0x1c`. A symbol
-    /// also goes by its source name, unless that is overloaded. In an object, no offset leads into another section.
-    pub fn address_of(&self, name: &str) -> Option<u64> {
-        let (name, offset) = split_offset(name);
-        let by_source_name = || {
-            let mut names = hashbrown::HashMap::new();
-            for symbol in self.program.symbols.iter() {
-                let known = names
-                    .entry(symbol.source_name(&self.program.layout).full().into())
-                    .or_insert(Some(symbol.position));
-                *known = known.filter(|&known| known == symbol.position);
-            }
-            names
-        };
-        let position = self
-            .notation()
-            .anchors
-            .position_of(name)
-            .or_else(|| *self.source_names.get_or_init(by_source_name).get(name)?)?;
-        let layout = &self.program.layout;
-        let target = position.plus(offset);
-        // An object's sections have no distance from each other.
-        if !layout.is_linked
-            && let Some((from, _)) = layout.locate(position)
-            && let Some((to, _)) = layout.locate(target)
-            && from != to
-        {
-            return None;
-        }
-        Some(target.0.wrapping_sub(self.origin()))
-    }
-
     /// Many addresses in one call are much faster than a call for each: every unit is read once.
     pub fn lookup(&self, addresses: &[u64], options: &LookupOptions) -> LookupOutcome {
         let index = self.index();
@@ -168,6 +136,8 @@ impl DebugInfo {
             let unit = asked[0].0.map(|unit| index.unit(&self.program, unit)).unwrap_or_default();
             let stack = |position| match unit.functions_in(Range::byte(position)).next() {
                 Some(function) => self.frames(&unit.unit, function, position, options),
+                // There each function is a symbol's, and ends where it is known to.
+                None if self.format == Format::Symbols => Vec::new(),
                 None => self.frame_of_symbol(position).into_iter().collect(),
             };
             (

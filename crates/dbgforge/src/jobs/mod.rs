@@ -1,8 +1,10 @@
 //! The jobs, each of which wires a reader to a writer.
 
+mod address;
 pub mod check;
 pub mod diff;
 pub mod dump;
+pub mod dwarf;
 pub mod input;
 pub mod inspect;
 pub mod lookup;
@@ -12,5 +14,6 @@ pub mod pdb;
 pub mod summary;
 #[cfg(test)]
 mod tests;
+mod verify;
 #[cfg(feature = "view")]
 pub mod view;

@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::{CheckOutcome, Coverage, DiffOutcome, Item, ObjectOutcome, PdbOutcome, Report, Severity};
+use crate::{CheckOutcome, Coverage, DiffOutcome, DwarfOutcome, Item, ObjectOutcome, PdbOutcome, Report, Severity};
 
 fn text_of(path: &Path) -> String {
     path.to_string_lossy().into_owned()
@@ -85,6 +85,32 @@ impl<'a> Pdb<'a> {
                 written: report.location_bytes_written(),
             },
             counts: Counts::new(report),
+        }
+    }
+}
+
+/// A [`DwarfOutcome`].
+#[derive(Debug, Serialize)]
+pub struct Dwarf<'a> {
+    image: String,
+    pdb: String,
+    debug_file: Option<String>,
+    image_written: Option<String>,
+    advice: Option<&'a str>,
+    #[serde(flatten)]
+    counts: Counts<'a>,
+}
+
+impl<'a> Dwarf<'a> {
+    /// Of converting `image`.
+    pub fn new(image: &Path, outcome: &'a DwarfOutcome) -> Self {
+        Self {
+            image: text_of(image),
+            pdb: text_of(outcome.pdb()),
+            debug_file: outcome.debug_file().map(text_of),
+            image_written: outcome.image().map(text_of),
+            advice: outcome.load_advice(),
+            counts: Counts::new(outcome.report()),
         }
     }
 }

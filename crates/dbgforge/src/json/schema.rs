@@ -51,7 +51,7 @@ macro_rules! words {
 }
 
 words! {
-    Architecture = crate::target::Architecture { X86, X64, Arm64, Ptx, Sass, #[serde(rename = "amdgpu")] AmdGpu, #[serde(rename = "spirv")] SpirV }
+    Architecture = crate::target::Architecture { X86, X64, Arm64, Ptx, Sass, #[serde(rename = "amdgpu")] AmdGpu, #[serde(rename = "spirv")] SpirV, Other32, Other64 }
     AddressSpace = crate::target::AddressSpace { Global, Shared, Private, Constant, Parameter }
     Platform = crate::target::Platform { Windows, SystemV, Apple }
     Language = crate::model::Language { C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly, Other }
@@ -478,6 +478,8 @@ objects! {
         offset: Option<u64>,
         /// A virtual base's offset is stored this many bytes before the table of virtual functions.
         table_offset: Option<u32>,
+        /// In Microsoft's ABI: the offset of the class's pointer to its table of virtual bases, and this base's index there.
+        vbtable: Option<[u32; 2]>,
         access: Option<Access>,
     }
     Field {

@@ -102,6 +102,19 @@ pub fn make_disjoint<T>(items: &mut Vec<(Range, T)>) {
     });
 }
 
+/// Adds what `lower` has over the code where `upper` has nothing. Both are sorted and disjoint.
+pub fn fill_gaps<T: Clone>(upper: &mut Vec<(Range, T)>, lower: Vec<(Range, T)>) {
+    if upper.is_empty() {
+        *upper = lower;
+        return;
+    }
+    let taken: RangeSet = upper.iter().map(|(range, _)| *range).collect();
+    for (range, item) in lower {
+        upper.extend(taken.gaps(range).map(|gap| (gap, item.clone())));
+    }
+    make_disjoint(upper);
+}
+
 /// Makes one item of those that are equal and touch.
 pub fn join_equal_neighbours<T: PartialEq>(items: &mut Vec<(Range, T)>) {
     items.dedup_by(|next, kept| {

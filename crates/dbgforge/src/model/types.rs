@@ -239,6 +239,22 @@ pub struct Base {
     pub offset: Option<u64>,
     /// The offset of a virtual base is stored this many bytes before the table of virtual functions.
     pub table_offset: Option<u32>,
+    /// Where Microsoft's ABI stores it instead.
+    pub vbtable: Option<VbTableEntry>,
+}
+
+impl Base {
+    pub fn at_offset(ty: TypeId, access: Access, offset: u64) -> Self {
+        Self { ty, access, offset: Some(offset), table_offset: None, vbtable: None }
+    }
+}
+
+/// A class points to a table of 32-bit offsets, each from that pointer to a virtual base.
+#[derive(Clone, Copy, Debug)]
+pub struct VbTableEntry {
+    /// Of the pointer, in the class.
+    pub pointer_offset: u32,
+    pub index: u32,
 }
 
 #[derive(Clone, Debug)]

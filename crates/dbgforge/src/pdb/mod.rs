@@ -14,5 +14,5 @@ mod type_stream;
 mod write;
 
 pub use msf::PAGE_SIZES;
-pub use read::{Reader, is_pdb, is_written_by_dbgforge, read_ages, read_attachments, read_identity};
+pub use read::{Reader, is_pdb, is_written_by_dbgforge, read_ages, read_attachments, read_identity, read_type_server};
 pub use write::{PdbSettings, PdbWriter};

@@ -39,6 +39,7 @@ reasons! {
     ComputedLocation "computed-location" "locations that compute the value",
     EntryValue "entry-value" "locations that need an overwritten register's value at entry",
     StaleLocation "stale-location" "variables over code where a call or a write may have changed their register",
+    UncertainLocation "uncertain-location" "locations that hold the variable only on some paths, or that the code does not fill",
     ImplicitPointer "implicit-pointer" "locations of pointers to values that have no address",
     UnknownFrame "unknown-frame" "locations in a frame that has no call-frame information",
     UnknownRegister "unknown-register" "locations in a register that the debugger cannot show the value from",

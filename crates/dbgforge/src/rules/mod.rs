@@ -14,7 +14,9 @@ pub fn too_narrow(
 ) -> Option<String> {
     let width = u64::from(architecture.pointer_size());
     let check = |location: &Location, size: u64| match *location {
-        Location::Register(register) if architecture.is_general(register) && !architecture.is_gpu() && size > width => {
+        Location::Register(register)
+            if architecture.is_general(register) && architecture.has_known_abi() && size > width =>
+        {
             Some(format!("has {size} bytes in {}, which holds {width},", architecture.register_name(register)))
         }
         _ => None,

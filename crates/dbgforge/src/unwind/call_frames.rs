@@ -158,9 +158,7 @@ impl CallFrames {
         let mut close = |state: &State, start: Position, end: Position| {
             let Some((range, base)) = Range::new(start, end).intersect(window).zip(state.base) else { return };
             // GCC's last rule for an x64 function with a frame pointer can put the caller's frame below the stack.
-            if matches!(base, FrameBase::Offset(register, ..0) if register == self.architecture.stack_pointer())
-                && !self.architecture.is_gpu()
-            {
+            if matches!(base, FrameBase::Offset(register, ..0) if register == self.architecture.stack_pointer()) {
                 return;
             }
             match rules.last_mut() {

@@ -77,6 +77,12 @@ impl Code {
             .into_iter()
     }
 
+    /// The same to the end of the section.
+    pub(super) fn instructions_from(&self, start: Position) -> impl Iterator<Item = Instruction> {
+        let length = self.split_at(start).map_or(0, |(_, after)| after.len());
+        self.instructions(Range::new(start, start.plus(length as u64)))
+    }
+
     /// A function's code without the padding behind it. A call keeps the instruction that its return address points to.
     pub fn without_padding(&self, range: Range) -> Range {
         let mut end = None;
@@ -112,7 +118,22 @@ impl Code {
                 || instruction.mnemonic() == Mnemonic::Pop
                 || target == Some(iced_x86::Register::RSP)
         };
-        self.instructions(range).any(moves_stack)
+        // Microsoft's compiler puts the tables of a switch behind the function, so only code that is reached counts.
+        let mut reached = range.start.0;
+        for instruction in self.instructions(range) {
+            if instruction.ip() > reached {
+                return false;
+            }
+            if moves_stack(instruction) {
+                return true;
+            }
+            let target = Position(instruction.near_branch_target());
+            reached = reached.max(if range.contains(target) { target.0 } else { 0 });
+            if !matches!(instruction.mnemonic(), Mnemonic::Ret | Mnemonic::Jmp | Mnemonic::Int3) {
+                reached = reached.max(instruction.next_ip());
+            }
+        }
+        false
     }
 
     /// A bit for each tracked register that an instruction may change.

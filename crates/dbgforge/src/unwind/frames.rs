@@ -33,6 +33,11 @@ impl Frames {
         Self { call_frames: Some(call_frames), ..Self::default() }
     }
 
+    /// Those of `.pdata` alone.
+    pub fn of_runtime_functions(binary: &Binary) -> Self {
+        Self { runtime_functions: Some(RuntimeFunctions::new(binary)), ..Self::default() }
+    }
+
     pub fn add_tables_of(&mut self, binary: &Binary) {
         self.call_frames.get_or_insert_with(|| Arc::new(CallFrames::new(binary)));
         self.runtime_functions = Some(RuntimeFunctions::new(binary));
@@ -50,6 +55,20 @@ impl Frames {
         }
         all.sort_unstable();
         all
+    }
+
+    /// The same, with each entry of `.pdata` that is chained to the one before it as a part of that.
+    pub fn function_extents(&self) -> Vec<Range> {
+        let mut extents = self.extents();
+        let is_chained = |start| self.runtime_functions.as_ref().is_some_and(|table| table.is_chained(start));
+        extents.dedup_by(|next, kept| {
+            let goes_on = next.start == kept.end && is_chained(next.start);
+            if goes_on {
+                kept.end = next.end;
+            }
+            goes_on
+        });
+        extents
     }
 
     /// The frame's base and the saved registers over `window`, as far as they are known. Sorted and disjoint.

@@ -88,7 +88,7 @@ pub fn rules_of_steps(
     code: Range,
     architecture: Architecture,
 ) -> Result<Vec<FrameRule>, String> {
-    if architecture.is_gpu() {
+    if !architecture.has_known_abi() {
         return if steps.is_empty() {
             Ok(Vec::new())
         } else {

@@ -4,6 +4,7 @@
 mod agreement;
 mod arm64;
 mod corpus;
+mod distributed;
 mod every_type;
 mod faults;
 mod frames;
@@ -11,6 +12,7 @@ mod generators;
 mod gpu;
 mod images;
 mod limits;
+mod msvc;
 #[path = "../support/mutation.rs"]
 mod mutation;
 mod nothing_lost;
@@ -23,6 +25,8 @@ mod sessions;
 mod shipping;
 mod stacks;
 mod support;
+mod symbol_places;
+mod to_dwarf;
 mod unread;
 mod view;
 mod wrong_values;

@@ -21,7 +21,7 @@ const TARGETS: [&str; 8] = [
     "aarch64-w64-mingw32",
 ];
 
-fn lookup(folder: &Folder, arguments: &str, addresses: &[u64]) -> Vec<Vec<Value>> {
+pub fn lookup(folder: &Folder, arguments: &str, addresses: &[u64]) -> Vec<Vec<Value>> {
     folder.write("asked", addresses.iter().map(|address| format!("{address:#x}\n")).collect::<String>());
     let mut command = folder.command(&format!("dbgforge lookup --json {arguments}"));
     let frames = |line| serde_json::from_str::<Value>(line).unwrap()["frames"].as_array().unwrap().clone();
@@ -29,7 +29,7 @@ fn lookup(folder: &Folder, arguments: &str, addresses: &[u64]) -> Vec<Vec<Value>
 }
 
 /// Compares the stacks of files and lines with llvm-symbolizer's. `ours` is what dbgforge reads.
-fn agrees(folder: &Folder, file: &str, ours: &str, at_least: usize) {
+pub fn agrees(folder: &Folder, file: &str, ours: &str, at_least: usize) {
     let mut addresses = instructions(folder, file);
     fastrand::Rng::with_seed(1).shuffle(&mut addresses);
     addresses.truncate(20_000);
@@ -52,7 +52,7 @@ fn agrees(folder: &Folder, file: &str, ours: &str, at_least: usize) {
 }
 
 /// No error, most code has lines, and JSON keeps all of it in the published form.
-fn is_sound(folder: &Folder, file: &str) -> Value {
+pub fn is_sound(folder: &Folder, file: &str) -> Value {
     let report = folder.json(&format!("check {file}"))["files"][0].clone();
     assert_eq!(report["errors"], 0, "{file}");
     let coverage = &report["coverage"];

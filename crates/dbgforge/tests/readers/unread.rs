@@ -7,16 +7,24 @@ fn said(folder: &Folder, words: &str) -> String {
 }
 
 #[test]
-fn a_supplementary_file() {
-    let folder = Folder::new("dwz");
-    folder.write("a.c", "#include <stdio.h>\nint main(void) { return puts(\"a\") + fileno(stdout); }");
-    for form in ["", "--dwarf-5"] {
-        folder.run("gcc -g a.c -o one");
-        folder.run("gcc -g a.c -o two");
-        folder.run(&format!("dwz {form} -m common.debug one two"));
-        for command in ["dump one", "lookup one main", "view one"] {
-            assert_has(&said(&folder, &format!("dbgforge {command}")), "supplementary file common.debug (dwz -m)");
-        }
+fn files_of_other_kinds_are_refused_under_their_names() {
+    let folder = Folder::new("other_kinds");
+    folder.take("freestanding.c");
+    for (build, expected) in [
+        ("clang-22 -flto", "a.o is LLVM bitcode"),
+        ("gcc -flto", "a.o is an object of GCC's link-time optimisation"),
+        ("clang-22 --target=powerpc64-linux-gnu", "big-endian"),
+    ] {
+        folder.run(&format!("{build} -g -c freestanding.c -o a.o"));
+        assert_has(&folder.fail("dbgforge dump a.o", 2), expected);
+    }
+    for (start, expected) in [
+        (&b"BSJB\x01\0\x01\0"[..], "is a portable PDB, for .NET"),
+        (b"\0\0\xff\xff\x01\0\x64\x86", "link-time code generation (/GL)"),
+        (b"\xca\xfe\xba\xbe\0\0\0\x3d", "is a Java class"),
+    ] {
+        folder.write("input", [start, &[0; 100]].concat());
+        assert_has(&folder.fail("dbgforge check input", 2), expected);
     }
 }
 

@@ -275,3 +275,35 @@ fn many_statics_of_one_name() {
     assert!(run(&folder, "diff a.json b.json", 1).contains("in all: variable 1\n"));
     assert!(run(&folder, "diff a.json c.json", 1).contains("in all: location 1\n"));
 }
+
+#[test]
+fn lookup_takes_what_debuggers_and_sanitizers_print() {
+    let folder = Folder::with(&sample());
+    run(&folder, "pdb app.exe --strip --image-out out.exe", 0);
+    let greet = DebugInfo::open(folder.path("app.exe"), &Default::default()).unwrap().address_of("greet").unwrap();
+    let offset = 0x1_4000_1030 - greet;
+    for name in ["app", "out"] {
+        let stack_at = |query: &str| {
+            let reply = run(&folder, &format!("lookup {name}.exe {query}"), 0);
+            reply.split_once('\n').unwrap().1.to_owned()
+        };
+        let expected = stack_at("0x140001030");
+        assert!(expected.contains("print at") && expected.contains("greet at"), "{expected}");
+        for query in [
+            format!("{name}!greet+{offset:#x}"),
+            format!("{name}+0x1030"),
+            format!("({}.EXE+0x1030)", name.to_uppercase()),
+            format!("<greet+{offset}>"),
+            format!("<greet()+{offset}>"),
+            format!("{name}.exe(greet+{offset:#x})"),
+            format!("/opt/{name}.exe(+0x1030)"),
+            "00000001`40001030".to_owned(),
+            "7ff6a0001030 --base 7ff6a0000000".to_owned(),
+        ] {
+            assert_eq!(stack_at(&query), expected, "{query}");
+        }
+        let outside = stack_at("0x1030");
+        assert!(["outside the image", "--relative", "--base"].iter().all(|words| outside.contains(words)), "{outside}");
+        run(&folder, &format!("lookup {name}.exe other+0x1030"), 2);
+    }
+}

@@ -196,7 +196,7 @@ impl Builder {
                     aggregate.fields.push(Field { name: name.into(), ty, access, bit_offset, bit_size: width })
                 }
                 None if matches!(self.types[self.bare(ty).index()], Type::Aggregate(_)) => {
-                    aggregate.bases.push(Base { ty, access, offset: Some(bit_offset / 8), table_offset: None });
+                    aggregate.bases.push(Base::at_offset(ty, access, bit_offset / 8));
                 }
                 None => self.fault(format_args!("{about}: it is no structure or class")),
             }

@@ -60,24 +60,24 @@ impl Lowering<'_> {
                 let value = Constant::Bits(fields.number()? as u64);
                 enumerators.push((fields.text()?, value));
             }
-            LF_BCLASS => {
-                aggregate.bases.push(Base {
-                    ty: self.id(fields.u32()?),
-                    access,
-                    offset: Some(fields.number()? as u64),
-                    table_offset: None,
-                });
+            LF_BCLASS | LF_BINTERFACE => {
+                let ty = self.held_type(fields.u32()?);
+                aggregate.bases.push(Base::at_offset(ty, access, fields.number()? as u64));
             }
             LF_VBCLASS | LF_IVBCLASS => {
-                let ty = self.id(fields.u32()?);
-                fields.skip(4)?.number().and(fields.number())?;
-                aggregate.bases.extend((kind == LF_VBCLASS).then_some(Base {
-                    ty,
-                    access,
-                    offset: None,
-                    table_offset: None,
-                }));
+                let ty = self.held_type(fields.u32()?);
+                let pointer_offset = u32::try_from(fields.skip(4)?.number()?).ok();
+                let index = u32::try_from(fields.number()?).ok();
+                let entry =
+                    pointer_offset.zip(index).map(|(pointer_offset, index)| VbTableEntry { pointer_offset, index });
+                let vbtable = if self.has_gcc_s_abi { None } else { entry };
+                // An indirect base belongs to the class that names it.
+                if kind == LF_VBCLASS {
+                    aggregate.bases.push(Base { ty, access, offset: None, table_offset: None, vbtable });
+                }
             }
+            LF_FRIENDCLS => _ = fields.skip(4)?,
+            LF_FRIENDFCN => _ = fields.skip(4)?.c_string()?,
             LF_VFUNCTAB => {
                 let ty = self.id(fields.u32()?);
                 aggregate.fields.push(Field { name: "__vfptr".into(), ty, access, bit_offset: 0, bit_size: None });
@@ -98,7 +98,7 @@ impl Lowering<'_> {
                     aggregate.methods.push(Method { name: name.clone(), ..self.method(attributes, list.skip(2)?)? });
                 }
             }
-            LF_NESTTYPE => {
+            LF_NESTTYPE | LF_NESTTYPEEX => {
                 let target = self.id(fields.u32()?);
                 let name = fields.text()?;
                 if !name.is_empty() && !name.starts_with("<unnamed-") {
@@ -116,7 +116,7 @@ impl Lowering<'_> {
         let offset = fields.number()? as u64;
         let name = fields.text()?;
         let mut field =
-            Field { name, ty: self.id(index), access, bit_offset: offset.saturating_mul(8), bit_size: None };
+            Field { name, ty: self.held_type(index), access, bit_offset: offset.saturating_mul(8), bit_size: None };
         if let Some(record) = self.records.get(index).filter(|record| record.kind() == LF_BITFIELD) {
             let mut bits = record.fields();
             field.ty = self.id(bits.u32()?);

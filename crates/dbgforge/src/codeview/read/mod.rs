@@ -2,11 +2,16 @@
 
 mod faults;
 mod frame_data;
+mod frame_program;
 mod globals;
+mod imports;
+mod locals;
 mod locations;
 mod members;
 mod module;
+mod msvc;
 mod object;
+mod places;
 mod primitives;
 mod procedure;
 mod subsections;
@@ -15,8 +20,9 @@ mod types;
 
 pub use frame_data::{FRAME_RECORD_SIZE, frame_rules, framed_functions};
 pub use globals::{global_of, typedef_of};
+pub use imports::{Imports, read_exports};
 pub use module::{Module, read_module};
-pub use object::{ObjectReader, described_code};
+pub use object::{ObjectReader, TypeServer, described_code, type_server_of};
 pub use subsections::split_subsections;
 pub use table::{RecordTable, placed_records};
 pub use types::Types;
@@ -25,7 +31,7 @@ use std::sync::Arc;
 
 use crate::model::{Layout, Position, Range, Symbol};
 use crate::support::fields::Fields;
-use crate::unwind::Frames;
+use crate::unwind::{Code, Frames};
 
 /// What all modules of a program are read against.
 pub struct Context {
@@ -35,14 +41,17 @@ pub struct Context {
     pub types: Types,
     /// In an object these are the types' own records.
     pub ids: RecordTable,
-    /// From x86 frame data; sorted and disjoint.
-    pub frames: Vec<frame_data::FrameRecord>,
+    /// Of the image or object, if that is at hand.
+    pub code: Code,
+    pub unwind_tables: Frames,
+    /// x86's; sorted and disjoint.
+    pub frame_data: Vec<frame_data::FrameRecord>,
     pub framed_functions: Vec<Range>,
 }
 
 impl Context {
     pub fn to_frames(&self) -> Frames {
-        Frames::listed(self.frames.iter().map(|(rule, _)| rule.clone()).collect(), self.framed_functions.clone())
+        Frames::listed(self.frame_data.iter().map(|(rule, _)| rule.clone()).collect(), self.framed_functions.clone())
     }
 
     /// Reads an offset and a section. The inner `None` is code or data that the linker dropped.

@@ -2,19 +2,21 @@
 
 use hashbrown::HashMap;
 
-use super::Context;
 use super::faults::Faults;
 use super::globals::global_of;
-use super::locations::{Locator, Places, is_def_range};
+use super::imports::Imports;
+use super::locals::{Description, Frame, Local};
+use super::locations::is_def_range;
+use super::msvc::MsvcFrame;
 use super::procedure::Procedure;
 use super::subsections::Tables;
 use super::table::{placed_records, size_fault};
+use super::{Context, position_of};
 use crate::codeview::constants::*;
-use crate::codeview::record::Record;
+use crate::codeview::record::{Record, records};
 use crate::model::*;
 use crate::support::bytes::u32_at;
 use crate::support::fields::{Fields, words};
-use crate::target::Architecture;
 use crate::{Omission, Report, Rule};
 
 pub struct Module<'a> {
@@ -23,7 +25,13 @@ pub struct Module<'a> {
     pub symbols: Vec<&'a [u8]>,
     pub subsections: Vec<(u32, &'a [u8])>,
     pub strings: &'a [u8],
+    pub imports: Imports,
+    /// Whether the code at a position is another module's, with which the linker has folded a procedure of this one.
+    pub is_folded: &'a dyn Fn(Position) -> bool,
 }
+
+/// A function has few parts that lie apart.
+const MAX_PARTS: usize = 64;
 
 /// A record whose end has not come yet.
 struct Open {
@@ -39,12 +47,15 @@ struct ModuleReader<'a> {
     faults: Faults<'a>,
     unit: Unit,
     open: Vec<Open>,
-    procedure: Option<Procedure>,
-    /// The local whose def-ranges follow.
-    local: Option<(Variable, Places)>,
+    imports: &'a Imports,
+    is_folded: &'a dyn Fn(Position) -> bool,
+    /// The latest, which separated code may still follow.
+    procedure: Option<Procedure<'a>>,
+    is_from_msvc: bool,
+    is_from_llvm: bool,
     inlinees: HashMap<u32, SubprogramId>,
-    /// Where the procedures so far start, and end.
-    taken: std::collections::BTreeMap<Position, Position>,
+    /// Where the procedures so far start, each with its end and subprogram.
+    taken: std::collections::BTreeMap<Position, (Position, SubprogramId)>,
 }
 
 /// `None` if the module is damaged.
@@ -62,12 +73,16 @@ pub fn read_module(module: &Module, context: &Context, report: &mut Report) -> O
         unit: Unit { name: module.name.into(), ..Unit::default() },
         open: Vec::new(),
         procedure: None,
-        local: None,
+        imports: &module.imports,
+        is_folded: module.is_folded,
+        is_from_msvc: false,
+        is_from_llvm: false,
         inlinees: HashMap::new(),
         taken: Default::default(),
     };
     reader.faults.offset = if context.layout.is_linked { 4 } else { 0 };
-    if let Err(cause) = module.symbols.iter().try_for_each(|symbols| reader.read_run(symbols)) {
+    let outcome = module.symbols.iter().try_for_each(|symbols| reader.read_run(symbols));
+    if let Err(cause) = outcome.and_then(|()| reader.finish_procedure().ok_or(CUT_SHORT)) {
         let place = reader.faults.place();
         report.omit(Omission::DamagedUnit);
         report.lose("a unit", place, cause);
@@ -76,64 +91,65 @@ pub fn read_module(module: &Module, context: &Context, report: &mut Report) -> O
     Some(reader.finish())
 }
 
-impl ModuleReader<'_> {
-    fn read_run(&mut self, symbols: &[u8]) -> Result<(), &'static str> {
-        let end = self.faults.offset + symbols.len();
-        for (offset, record) in placed_records(symbols, self.faults.offset) {
+const CUT_SHORT: &str = "the record is cut short";
+
+impl<'a> ModuleReader<'a> {
+    fn read_run(&mut self, symbols: &'a [u8]) -> Result<(), &'static str> {
+        let start = self.faults.offset;
+        let end = start + symbols.len();
+        for (offset, record) in placed_records(symbols, start) {
             if let Some(cause) = size_fault(record, self.context.layout.is_linked) {
                 self.faults.at_symbol(Rule::RecordSize, cause);
             }
             if self.open.len() > MAX_SCOPE_DEPTH {
                 return Err("scopes nest more than 1024 deep");
             }
-            self.read_symbol(record).ok_or("the record is cut short")?;
+            self.read_symbol(record, &symbols[offset - start + record.0.len()..]).ok_or(CUT_SHORT)?;
             self.faults.offset = offset + record.0.len();
         }
         if self.faults.offset == end { Ok(()) } else { Err("its length leads past the last record") }
     }
 
-    fn read_symbol(&mut self, record: Record) -> Option<()> {
+    /// `rest` is what follows the record.
+    fn read_symbol(&mut self, record: Record, rest: &'a [u8]) -> Option<()> {
         let kind = record.kind();
         let mut fields = record.fields();
-        if is_def_range(kind) {
-            let Some((variable, places)) = &mut self.local else { return Some(()) };
-            let &Procedure { frame_flags, range: code, .. } = self.procedure.as_ref()?;
-            return Locator { context: self.context, code, frame_flags, variable }.add(
-                record,
-                places,
-                &mut self.faults,
-            );
-        }
-        self.finish_local();
         match kind {
+            // A local takes those that follow it.
+            _ if is_def_range(kind) => {}
             _ if record.opens_scope() => return self.open(record),
             S_END | S_INLINESITE_END | S_PROC_ID_END => self.close(),
-            S_COMPILE3 => return self.compiler(fields),
+            S_COMPILE2 | S_COMPILE3 => return self.compiler(kind, fields),
             S_BUILDINFO => self.build_information(fields.u32()?).unwrap_or_default(),
             S_FRAMEPROC => {
-                let flags = fields.skip(22)?.u32()?;
-                self.procedure.iter_mut().for_each(|procedure| procedure.frame_flags = Some(flags));
+                if self.scope().is_some() {
+                    self.procedure.as_mut()?.frame_flags = Some(fields.skip(22)?.u32()?);
+                }
             }
             S_LOCAL | S_REGISTER | S_REGREL32 | S_BPREL32 => {
-                return if self.scope().is_some() { self.local(kind, fields) } else { Some(()) };
+                return if self.scope().is_some() { self.local(record, rest) } else { Some(()) };
             }
             S_CONSTANT | S_LDATA32 | S_GDATA32 | S_LTHREAD32 | S_GTHREAD32 => self.fixed(record)?,
             // Global typedefs are read with the types.
             S_UDT => self.faults.report.omit_many(Omission::LocalTypedef, (!self.open.is_empty()).into()),
-            _ if OF_NO_USE_TO_DEBUGGING.contains(&kind) => {}
+            _ if is_of_no_use_to_debugging(kind) => {}
             _ => self.faults.report.omit(Omission::UnknownRecord),
         }
         Some(())
     }
 
-    fn compiler(&mut self, mut fields: Fields) -> Option<()> {
+    fn compiler(&mut self, kind: u16, mut fields: Fields) -> Option<()> {
         const LINKER: u32 = 7;
         let language = fields.u32()? & 0xff;
-        let back_end = fields.skip(10)?.bytes(8)?;
-        if language == LINKER && back_end == [0; 8] {
+        let version_size = if kind == S_COMPILE2 { 6 } else { 8 };
+        let back_end = fields.skip(2 + version_size)?.bytes(version_size)?;
+        if language == LINKER && back_end.iter().all(|&byte| byte == 0) {
             self.faults.at_symbol(Rule::LinkerVersion, "the back end's version is zero");
         }
+        // LLVM multiplies its major version by 1,000.
+        self.is_from_llvm = Fields(back_end).u16()? >= 1000;
         self.unit.producer = fields.text()?;
+        self.is_from_msvc = self.unit.producer.starts_with("Microsoft (R)");
         self.unit.language = match language {
             0 => Language::C,
             1 => Language::Cpp,
@@ -147,12 +163,19 @@ impl ModuleReader<'_> {
         Some(())
     }
 
+    /// A long one starts with a list of others.
     fn string(&self, id: u32) -> Option<Text> {
-        self.context.ids.get(id).filter(|record| record.kind() == LF_STRING_ID)?.fields().skip(4)?.text()
+        const MAX_SUBSTRINGS: usize = 16;
+        let fields_of = |id, kind| Some(self.context.ids.get(id).filter(|record| record.kind() == kind)?.fields());
+        let mut fields = fields_of(id, LF_STRING_ID)?;
+        let list = fields_of(fields.u32()?, LF_SUBSTR_LIST).and_then(|mut list| list.counted(4)).unwrap_or_default();
+        let start = words(list).take(MAX_SUBSTRINGS).map(|id| fields_of(id, LF_STRING_ID)?.skip(4)?.text());
+        start.chain([fields.text()]).collect()
     }
 
     fn build_information(&mut self, id: u32) -> Option<()> {
-        let arguments: Vec<_> = words(self.context.ids.get(id)?.fields().skip(2)?.bytes(12)?).collect();
+        let arguments: Vec<_> =
+            words(self.context.ids.get(self.imports.resolve(id))?.fields().skip(2)?.bytes(12)?).collect();
         let directory = self.string(arguments[0])?;
         let source = self.string(arguments[2])?;
         self.unit.name = path::join(&[&directory, &source]);
@@ -161,7 +184,7 @@ impl ModuleReader<'_> {
     }
 
     fn type_at(&mut self, index: u32) -> TypeId {
-        self.context.types.get(index).unwrap_or_else(|| {
+        self.context.types.get(self.imports.resolve(index)).unwrap_or_else(|| {
             // An object may keep its types in another file.
             if self.context.ids.size() > 0 || self.context.layout.is_linked {
                 self.faults
@@ -177,7 +200,11 @@ impl ModuleReader<'_> {
     }
 
     fn subprogram_with_id(&mut self, id: u32) -> Option<Subprogram> {
-        let record = self.context.ids.get(id).filter(|id| matches!(id.kind(), LF_FUNC_ID | LF_MFUNC_ID))?;
+        let record = self
+            .context
+            .ids
+            .get(self.imports.resolve(id))
+            .filter(|id| matches!(id.kind(), LF_FUNC_ID | LF_MFUNC_ID))?;
         let mut fields = record.fields();
         let scope = fields.u32()?;
         let signature = self.type_at(fields.u32()?);
@@ -210,6 +237,7 @@ impl ModuleReader<'_> {
         }
         let scope = match (kind, self.scope()) {
             _ if record.is_procedure() && self.open.is_empty() => self.procedure(kind, fields)?,
+            (S_SEPCODE, _) if self.open.is_empty() => self.separated_code(fields)?,
             (S_BLOCK32, Some(parent)) => {
                 let length = fields.u32()?;
                 let start = self.context.position(&mut fields)?;
@@ -217,7 +245,7 @@ impl ModuleReader<'_> {
                 Some(self.procedure.as_mut()?.add_block(parent, range))
             }
             (S_INLINESITE | S_INLINESITE2, Some(parent)) => Some(self.site(kind, fields, parent)?),
-            (S_BLOCK32 | S_INLINESITE | S_THUNK32, _) => None,
+            (S_BLOCK32 | S_INLINESITE | S_INLINESITE2 | S_THUNK32, _) => None,
             _ => {
                 self.faults.report.omit(Omission::UnknownRecord);
                 None
@@ -228,11 +256,14 @@ impl ModuleReader<'_> {
     }
 
     fn procedure(&mut self, kind: u16, mut fields: Fields) -> Option<Option<ScopeId>> {
+        const HAS_DEF_RANGES: u8 = 0x80;
+        self.finish_procedure()?;
         let length = fields.skip(4)?.u32()?;
         let prologue = fields.u32()?;
         let index = fields.skip(4)?.u32()?;
         let start = self.context.position(&mut fields)?;
-        let name = fields.skip(1)?.text()?;
+        let flags = fields.u8()?;
+        let name = fields.text()?;
         let range = match start {
             Some(start) if length > 0 => Range::new(start, start.plus(length.into())),
             _ => {
@@ -240,11 +271,9 @@ impl ModuleReader<'_> {
                 return Some(None);
             }
         };
-        if self.taken.range(..range.end).next_back().is_some_and(|(_, &end)| end > range.start) {
-            self.faults.report.omit(Omission::FoldedFunction);
+        if !self.take(range, SubprogramId::new(self.unit.subprograms.len())) {
             return Some(None);
         }
-        self.taken.insert(range.start, range.end);
         self.faults.function = name.clone();
         let has_id = matches!(kind, S_GPROC32_ID | S_LPROC32_ID);
         if has_id && self.context.layout.is_linked {
@@ -263,17 +292,56 @@ impl ModuleReader<'_> {
         let mut procedure =
             Procedure::new(SubprogramId::new(self.unit.subprograms.len() - 1), range, &self.tables.lines);
         procedure.function.prologue_end = range.start.plus(prologue.min(length).into());
-        let rules = overlapping(&self.context.frames, range, |(rule, _)| rule.range).iter().map(|(rule, _)| rule);
-        procedure.function.frame =
-            rules.filter_map(|rule| Some(FrameRule { range: rule.range.intersect(range)?, ..rule.clone() })).collect();
+        procedure.has_def_ranges = flags & HAS_DEF_RANGES != 0;
         self.procedure = Some(procedure);
+        Some(Some(ScopeId::default()))
+    }
+
+    /// Says whether no other procedure has the code.
+    fn take(&mut self, range: Range, subprogram: SubprogramId) -> bool {
+        let is_taken = self.taken.range(..range.end).next_back().is_some_and(|(_, &(end, _))| end > range.start);
+        if is_taken || (self.is_folded)(range.start) {
+            self.faults.report.omit(Omission::FoldedFunction);
+            return false;
+        }
+        self.taken.insert(range.start, (range.end, subprogram));
+        true
+    }
+
+    /// It is a part of the procedure before it, or else a function of its own with its parent's name.
+    fn separated_code(&mut self, mut fields: Fields) -> Option<Option<ScopeId>> {
+        let length = fields.u32()?;
+        let [offset, parent_offset] = [fields.skip(4)?.u32()?, fields.u32()?];
+        let start = position_of(&self.context.layout, fields.u16()?, offset);
+        let parent = position_of(&self.context.layout, fields.u16()?, parent_offset);
+        let owner =
+            parent.and_then(|parent| self.taken.range(..=parent).next_back().filter(|(_, known)| parent < known.0));
+        let (Some(start), Some((_, &(_, subprogram)))) = (start, owner) else {
+            self.faults.report.omit(Omission::DroppedFunction);
+            return Some(None);
+        };
+        let range = Range::new(start, start.plus(length.into()));
+        if range.is_empty() || !self.take(range, subprogram) {
+            return Some(None);
+        }
+        match &mut self.procedure {
+            Some(last)
+                if last.function.subprogram == subprogram && last.function.ranges().iter().count() < MAX_PARTS =>
+            {
+                last.add_part(range, &self.tables.lines)
+            }
+            _ => {
+                self.finish_procedure()?;
+                self.procedure = Some(Procedure::new(subprogram, range, &self.tables.lines));
+            }
+        }
         Some(Some(ScopeId::default()))
     }
 
     fn site(&mut self, kind: u16, mut fields: Fields, parent: ScopeId) -> Option<ScopeId> {
         let id = fields.u32()?;
         fields.skip(if kind == S_INLINESITE2 { 4 } else { 0 })?;
-        let first_line = self.tables.inlinees.get(&id).copied();
+        let first_line = self.tables.inlinees.get(&id).or(self.tables.inlinees.get(&self.imports.resolve(id))).copied();
         if !self.inlinees.contains_key(&id) {
             let mut callee = self.subprogram_with_id(id).unwrap_or_else(|| {
                 if self.context.ids.size() > 0 || self.context.layout.is_linked {
@@ -304,76 +372,96 @@ impl ModuleReader<'_> {
                 format_args!("it ends the scope at {:#x}, which names {:#x} as its end", open.offset, open.stated_end);
             self.faults.at_symbol(Rule::ScopeLinks, cause);
         }
-        if let Some(procedure) = self.procedure.take_if(|_| self.open.is_empty()) {
-            if procedure.has_overlapping_blocks() {
-                self.faults.at_symbol(Rule::HiddenBlock, "two blocks of one scope share code");
-            }
-            let (function, has_grown) = procedure.finish();
-            if has_grown {
-                self.faults.at_symbol(Rule::RangeOutsideScope, STICKS_OUT);
-            }
-            self.unit.functions.push(function);
-            self.faults.function.clear();
-        }
     }
 
-    fn local(&mut self, kind: u16, mut fields: Fields) -> Option<()> {
+    /// `None` if a def-range is cut short.
+    fn finish_procedure(&mut self) -> Option<()> {
+        let Some(mut procedure) = self.procedure.take() else { return Some(()) };
+        let offset = self.faults.offset;
+        let function = &mut procedure.function;
+        let code = function.ranges().clone();
+        let mut virtual_frames = Vec::new();
+        for range in code.iter() {
+            let records = overlapping(&self.context.frame_data, range, |(rule, _)| rule.range);
+            virtual_frames.extend(records.iter().filter_map(|(rule, it)| rule.range.intersect(range).zip(*it)));
+            let rules = records.iter().map(|(rule, _)| rule);
+            function.frame.extend(
+                rules.filter_map(|rule| Some(FrameRule { range: rule.range.intersect(range)?, ..rule.clone() })),
+            );
+        }
+        join_equal_neighbours(&mut virtual_frames);
+        let &mut Self { context, is_from_msvc, is_from_llvm, .. } = self;
+        let frame = Frame { context, code, virtual_frames, flags: procedure.frame_flags, is_from_msvc, is_from_llvm };
+        let locals = std::mem::take(&mut procedure.locals);
+        if self.is_from_msvc && !locals.is_empty() {
+            let signature = self.unit.subprograms[function.subprogram.index()].signature;
+            let frame = MsvcFrame::new(frame, function, signature, procedure.has_def_ranges);
+            frame.add_locals(locals, &mut function.scopes, &mut self.faults)?;
+        } else {
+            frame.add_locals(locals, &mut function.scopes, &mut self.faults)?;
+        }
+        self.faults.offset = offset;
+        if procedure.has_overlapping_blocks() {
+            self.faults.at_symbol(Rule::HiddenBlock, "two blocks of one scope share code");
+        }
+        let (function, has_grown) = procedure.finish();
+        if has_grown {
+            self.faults.at_symbol(Rule::RangeOutsideScope, STICKS_OUT);
+        }
+        self.unit.functions.push(function);
+        self.faults.function.clear();
+        Some(())
+    }
+
+    fn local(&mut self, record: Record, rest: &'a [u8]) -> Option<()> {
         const PARAMETER: u16 = 1;
+        const AGGREGATE: u16 = 8;
+        /// A global's or a static's copy in a register.
+        const ENREGISTERED: u16 = 0x600;
         const EBP: u16 = 22;
-        let has_offset = matches!(kind, S_REGREL32 | S_BPREL32);
-        let offset = if has_offset { fields.i32()? } else { 0 };
+        let kind = record.kind();
+        let mut fields = record.fields();
+        let offset = if matches!(kind, S_REGREL32 | S_BPREL32) { fields.i32()? } else { 0 };
         let ty = self.type_at(fields.u32()?);
         let flags_or_register = if kind == S_BPREL32 { EBP } else { fields.u16()? };
-        let is_parameter = kind == S_LOCAL && flags_or_register & PARAMETER != 0;
-        let mut variable = Variable { name: fields.text()?, ty, is_parameter, locations: Vec::new() };
-        let locator = Locator {
-            context: self.context,
-            code: self.procedure.as_ref()?.range,
-            frame_flags: None,
-            variable: &variable,
-        };
-        let location = match kind {
+        let description = match kind {
+            S_LOCAL if flags_or_register & ENREGISTERED != 0 => return Some(()),
             S_LOCAL => {
-                self.local = Some((variable, Places::default()));
-                return Some(());
+                let length = records(rest).take_while(|it| is_def_range(it.kind())).map(|it| it.0.len()).sum();
+                Description::Ranged { records: &rest[..length], is_split: flags_or_register & AGGREGATE != 0 }
             }
-            S_REGISTER => locator.register(flags_or_register, None, &mut self.faults).map(|found| found.0),
-            _ => locator.address(flags_or_register, offset).map(Location::Memory),
+            S_REGISTER => Description::InRegister(flags_or_register),
+            _ => Description::InSlot(flags_or_register, offset),
         };
-        let location = location.map_err(|reason| self.faults.report.omit(reason)).ok();
-        variable.locations = location.map_or_else(Vec::new, |location| locator.resolve(Range::ALL, &location));
-        self.add_variable(variable)
+        let is_parameter = kind == S_LOCAL && flags_or_register & PARAMETER != 0;
+        self.add_local(Variable { name: fields.text()?, ty, is_parameter, locations: Vec::new() }, description, record)
     }
 
-    fn finish_local(&mut self) {
-        let Some((mut variable, places)) = self.local.take() else { return };
-        variable.locations = places.finish();
-        variable.locations.shrink_to_fit();
-        if let Some(size) = self.context.types.table.size(variable.ty).filter(|size| !matches!(size, 1 | 2 | 4 | 8))
-            && variable.is_parameter
-            && !variable.locations.is_empty()
-            && self.context.layout.architecture == Architecture::X64
-        {
-            self.faults
-                .at_symbol(Rule::ParameterSize, format_args!("the parameter {} has {size} bytes", variable.name));
-        }
-        self.add_variable(variable);
-    }
-
-    fn add_variable(&mut self, variable: Variable) -> Option<()> {
-        let scope = self.scope()?;
-        self.procedure.as_mut()?.function.scopes[scope.index()].variables.push(variable);
+    fn add_local(&mut self, variable: Variable, description: Description<'a>, record: Record) -> Option<()> {
+        let local = Local { scope: self.scope()?, variable, description, offset: self.faults.offset + record.0.len() };
+        self.procedure.as_mut()?.locals.push(local);
         Some(())
     }
 
     fn fixed(&mut self, record: Record) -> Option<()> {
-        self.type_at(u32_at(record.0, 4)?);
-        match global_of(record, self.context, Language::Cpp) {
+        let ty = self.type_at(u32_at(record.0, 4)?);
+        match global_of(record, self.context, Language::Cpp).map(|global| Global { ty, ..global }) {
+            // Microsoft's compiler marks tables among the code so.
+            _ if record.symbol_name().is_empty() => {}
             None => self.faults.report.omit(Omission::UnplacedGlobal),
             Some(global) if self.open.is_empty() => self.unit.globals.push(global),
             Some(Global { name, ty, location, .. }) => {
-                let locations = vec![(Range::ALL, location)];
-                self.add_variable(Variable { name: name.full().into(), ty, is_parameter: false, locations });
+                // LLVM makes a constant of a variable that has a known value anywhere, or only in a part.
+                let types = &self.context.types.table;
+                let is_certain = !(self.is_from_llvm && record.is_constant())
+                    || (matches!(types[ty], Type::Qualified(Qualifier::Const, _)) && types.is_scalar(ty));
+                self.faults.report.omit_many(Omission::UncertainLocation, (!is_certain).into());
+                let locations = if is_certain { vec![(Range::ALL, location)] } else { Vec::new() };
+                self.add_local(
+                    Variable { name: name.full().into(), ty, is_parameter: false, locations },
+                    Description::Fixed,
+                    record,
+                );
             }
         }
         Some(())
@@ -381,14 +469,15 @@ impl ModuleReader<'_> {
 
     fn finish(mut self) -> Unit {
         if !self.open.is_empty() {
-            self.finish_local();
             self.faults.at_symbol(Rule::ScopeLinks, "the symbols end inside a scope");
         }
-        let Self { mut unit, tables, context, .. } = self;
+        let Self { mut unit, tables, context, is_folded, .. } = self;
         unit.functions.sort_by_key(|function| function.entry);
         let described: RangeSet = unit.functions.iter().flat_map(|function| function.ranges().iter()).collect();
-        let rest = tables.lines.iter().flat_map(|&(row, line)| described.gaps(row).map(move |row| (row, line)));
-        let (rest, count): (Vec<_>, _) = (rest.collect(), unit.functions.len());
+        let own_lines = tables.lines.iter().filter(|(row, _)| !is_folded(row.start));
+        let rest = own_lines.flat_map(|&(row, line)| described.gaps(row).map(move |row| (row, line)));
+        let rest: Vec<_> = rest.collect();
+        let count = unit.functions.len();
         for rows in rest.chunk_by(|a, b| a.0.end == b.0.start) {
             let range = Range::new(rows[0].0.start, rows[rows.len() - 1].0.end);
             let before =

@@ -5,17 +5,18 @@ use std::borrow::Cow;
 use bytes::Bytes;
 
 use super::{
-    Context, Module, RecordTable, Types, frame_rules, framed_functions, placed_records, read_module, split_subsections,
-    typedef_of,
+    Context, Imports, Module, RecordTable, Types, frame_rules, framed_functions, placed_records, read_module,
+    split_subsections, typedef_of,
 };
 use crate::codeview::constants::*;
 use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records};
 use crate::container::Binary;
 use crate::error::Fault;
-use crate::model::{Position, Range, TypeTable, Unit};
+use crate::model::{Position, Range, Text, TypeTable, Unit};
 use crate::program::{Needs, Program, Source};
 use crate::support::bytes::{u16_at, u32_at};
 use crate::support::fields::Fields;
+use crate::unwind::{Code, Frames};
 use crate::{Report, Rule};
 
 pub struct ObjectReader {
@@ -45,8 +46,21 @@ pub fn described_code(binary: &Binary) -> Vec<Range> {
     symbols.flat_map(|part| records(part.1)).filter_map(extent).collect()
 }
 
+/// The types and ids of the PDB in which an object that was built with `/Zi` has them.
+pub struct TypeServer {
+    pub types: RecordTable,
+    pub ids: RecordTable,
+}
+
+/// The GUID and path of that PDB.
+pub fn type_server_of(binary: &Binary) -> Option<([u8; 16], Text)> {
+    let record = records(binary.codeview_types.first()?.get(4..)?).next().filter(|it| it.kind() == LF_TYPESERVER2)?;
+    let mut fields = record.fields();
+    Some((fields.array()?, fields.skip(4)?.text()?))
+}
+
 impl ObjectReader {
-    pub fn new(binary: &Binary, name: String, report: &mut Report) -> Result<Self, Fault> {
+    pub fn new(binary: &Binary, name: String, server: Option<TypeServer>, report: &mut Report) -> Result<Self, Fault> {
         let too_old = || Fault::malformed("has CodeView of an unknown version");
         let mut subsections = Vec::new();
         for (number, section) in (1..).zip(&binary.codeview_symbols).filter(|(_, section)| !section.is_empty()) {
@@ -63,10 +77,15 @@ impl ObjectReader {
         }
         let records = binary.codeview_types.first().map(|types| behind_signature(types).ok_or_else(too_old));
         let mut ids = RecordTable::new(records.transpose()?.unwrap_or_default(), "type", report);
-        if ids.get(FIRST_INDEX).is_some_and(|first| matches!(first.kind(), LF_TYPESERVER2 | LF_PRECOMP)) {
-            report.warn("its types are in a PDB or a precompiled header, and are not read".to_owned());
-            ids = RecordTable::default();
+        match ids.get(FIRST_INDEX).map(Record::kind) {
+            Some(LF_TYPESERVER2) => ids = RecordTable::default(),
+            Some(LF_PRECOMP) => {
+                report.warn("its types go on from those of a precompiled header (/Yu), and are not read".to_owned());
+                ids = RecordTable::default();
+            }
+            _ => {}
         }
+        let TypeServer { types, ids } = server.unwrap_or(TypeServer { types: ids.clone(), ids });
         let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| &part.1[..]);
         let mut typedefs = Vec::new();
         let mut depth = 0usize;
@@ -77,13 +96,14 @@ impl ObjectReader {
                 typedefs.extend(typedef_of(record));
             }
         }
-        let types = Types::read(&ids, &typedefs, binary.layout.architecture.pointer_size(), report);
+        let types = Types::read(&types, &typedefs, binary.layout.architecture.pointer_size(), &binary.symbols, report);
+        let code = Code::of(binary);
         let strings = of_kind(DEBUG_S_STRINGTABLE).next().unwrap_or_default();
         let mut frames = Vec::new();
         let mut functions = Vec::new();
         for mut fields in of_kind(DEBUG_S_FRAMEDATA).map(Fields) {
             let origin = fields.u32().unwrap_or(0);
-            frames.extend(frame_rules(fields.0, origin.into(), strings, report));
+            frames.extend(frame_rules(fields.0, origin.into(), strings, &code, report));
             functions.extend(framed_functions(fields.0, origin.into()));
         }
         frames.sort_by_key(|(rule, _)| rule.range);
@@ -93,7 +113,9 @@ impl ObjectReader {
             symbols: binary.symbols.clone(),
             types,
             ids,
-            frames,
+            code,
+            unwind_tables: Frames::of_runtime_functions(binary),
+            frame_data: frames,
             framed_functions: functions,
         };
         Ok(Self { context, name, subsections })
@@ -119,7 +141,14 @@ impl Source for ObjectReader {
         let of_kind = |kind| subsections.iter().filter(move |part| part.0 == kind).map(|part| part.1);
         let symbols = of_kind(DEBUG_S_SYMBOLS).collect();
         let strings = of_kind(DEBUG_S_STRINGTABLE).next();
-        let module = Module { name: &self.name, symbols, strings: strings.unwrap_or_default(), subsections };
+        let module = Module {
+            name: &self.name,
+            symbols,
+            strings: strings.unwrap_or_default(),
+            subsections,
+            imports: Imports::default(),
+            is_folded: &|_| false,
+        };
         read_module(&module, &self.context, report).map(Cow::Owned)
     }
 

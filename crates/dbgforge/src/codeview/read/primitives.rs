@@ -3,7 +3,7 @@
 use crate::model::Encoding::*;
 use crate::model::{Encoding, Primitive, Type};
 
-pub const BUILT_IN: [(u8, &str, Encoding, u32); 39] = [
+pub const BUILT_IN: [(u8, &str, Encoding, u32); 37] = [
     (0x08, "HRESULT", Signed, 4),
     (0x10, "signed char", SignedCharacter, 1),
     (0x11, "short", Signed, 2),
@@ -22,12 +22,10 @@ pub const BUILT_IN: [(u8, &str, Encoding, u32); 39] = [
     (0x40, "float", Float, 4),
     (0x41, "double", Float, 8),
     (0x42, "long double", ExtendedFloat, 10),
-    (0x43, "__float128", Float, 16),
     (0x46, "_Float16", Float, 2),
     (0x50, "complex float", Complex, 8),
     (0x51, "complex double", Complex, 16),
     (0x52, "complex long double", ExtendedComplex, 20),
-    (0x53, "complex __float128", Complex, 32),
     (0x68, "__int8", Signed, 1),
     (0x69, "unsigned __int8", Unsigned, 1),
     (0x70, "char", SignedCharacter, 1),
@@ -44,6 +42,9 @@ pub const BUILT_IN: [(u8, &str, Encoding, u32); 39] = [
     (0x7b, "char32_t", Unicode, 4),
     (0x7c, "char8_t", Unicode, 1),
 ];
+
+/// `T_REAL128` and `T_CPLX128`, with their sizes. LLVM uses them for both the x87's format and IEEE's.
+pub const AMBIGUOUS: [(u8, u32); 2] = [(0x43, 16), (0x53, 32)];
 
 /// The type that a structure or enum of ours stands in for. `first_member` names its first member's type.
 pub fn behind_stand_in(name: &str, size: u32, first_member: impl FnOnce() -> Option<Encoding>) -> Option<Type> {

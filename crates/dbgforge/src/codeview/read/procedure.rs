@@ -1,10 +1,15 @@
 //! A procedure's scopes, and the innermost lines that they give.
 
+use super::locals::Local;
 use crate::model::*;
 
-pub struct Procedure {
+pub struct Procedure<'a> {
     pub function: Function,
+    /// Of the part that is being read: the main one, or some separated code.
     pub range: Range,
+    pub locals: Vec<Local<'a>>,
+    /// `CV_PROCFLAGS.CV_PFLAG_OPTDBGINFO`.
+    pub has_def_ranges: bool,
     /// The flags of its frame record.
     pub frame_flags: Option<u32>,
     /// For each scope that is a frame, the lines of its code; inlined code has the call's.
@@ -17,11 +22,28 @@ fn rows_in(lines: &[(Range, SourceLine)], window: Range) -> impl Iterator<Item =
     clipped(lines, window).map(|(row, &line)| (row, line))
 }
 
-impl Procedure {
+impl Procedure<'_> {
     pub fn new(subprogram: SubprogramId, range: Range, module_lines: &[(Range, SourceLine)]) -> Self {
         let function = Function::bare(subprogram, range);
         let lines = vec![rows_in(module_lines, range).collect()];
-        Self { function, range, frame_flags: None, lines, frames: vec![ScopeId::default()] }
+        Self {
+            function,
+            range,
+            locals: Vec::new(),
+            has_def_ranges: false,
+            frame_flags: None,
+            lines,
+            frames: vec![ScopeId::default()],
+        }
+    }
+
+    /// Goes on with code that lies apart, as that of rare paths does after a profile.
+    pub fn add_part(&mut self, range: Range, module_lines: &[(Range, SourceLine)]) {
+        self.range = range;
+        let body = &mut self.function.scopes[0];
+        body.ranges = body.ranges.iter().chain([range]).collect();
+        self.lines[0].extend(rows_in(module_lines, range));
+        make_disjoint(&mut self.lines[0]);
     }
 
     pub fn add_block(&mut self, parent: ScopeId, range: Option<Range>) -> ScopeId {
@@ -71,7 +93,10 @@ impl Procedure {
         join_equal_neighbours(lines);
         lines.shrink_to_fit();
         scopes.shrink_to_fit();
-        scopes.iter_mut().for_each(|scope| scope.variables.shrink_to_fit());
+        for scope in scopes {
+            scope.variables.shrink_to_fit();
+            scope.variables.iter_mut().for_each(|variable| variable.locations.shrink_to_fit());
+        }
         (self.function, has_grown)
     }
 }

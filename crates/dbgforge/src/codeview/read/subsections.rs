@@ -1,6 +1,6 @@
 //! The subsections that give a module's files and lines.
 
-use hashbrown::HashMap;
+use hashbrown::{HashMap, HashSet};
 
 use super::Context;
 use super::faults::Faults;
@@ -32,6 +32,8 @@ pub struct Tables {
     pub lines: Vec<(Range, SourceLine)>,
     /// The file and line that each inlined function's sites count from, by its id.
     pub inlinees: HashMap<u32, (u32, u32)>,
+    /// Where the subsections of lines start. Procedures that were folded have one each.
+    starts: HashSet<Position>,
 }
 
 impl Tables {
@@ -100,7 +102,7 @@ impl Tables {
         let start = context.position(&mut fields)?;
         let has_columns = fields.u16()? & 1 != 0;
         let size = fields.u32()?;
-        let Some(start) = start else { return Some(()) };
+        let Some(start) = start.filter(|&start| size > 0 && self.starts.insert(start)) else { return Some(()) };
         let mut rows: Vec<(Position, Option<SourceLine>)> = Vec::new();
         while !fields.is_empty() {
             let file = fields.u32()?;

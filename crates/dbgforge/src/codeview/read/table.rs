@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 
+use crate::codeview::constants::LF_UDT_MOD_SRC_LINE;
 use crate::codeview::record::{FIRST_INDEX, MAX_LENGTH, Record, records};
 use crate::{Report, Rule};
 
@@ -15,7 +16,8 @@ pub fn placed_records(bytes: &[u8], first: usize) -> impl Iterator<Item = (usize
 pub fn size_fault(record: Record, needs_alignment: bool) -> Option<String> {
     match record.0.len() {
         length if length > MAX_LENGTH => Some(format!("it has {length} bytes, and the limit is {MAX_LENGTH}")),
-        length if needs_alignment && !length.is_multiple_of(4) => {
+        // Microsoft's linker does not pad that one kind.
+        length if needs_alignment && !length.is_multiple_of(4) && record.kind() != LF_UDT_MOD_SRC_LINE => {
             Some(format!("its {length} bytes are no multiple of 4"))
         }
         _ => None,

@@ -4,7 +4,7 @@ use hashbrown::{HashMap, HashSet};
 use smallvec::smallvec;
 
 use super::RecordTable;
-use super::primitives::{BUILT_IN, behind_stand_in};
+use super::primitives::{AMBIGUOUS, BUILT_IN, behind_stand_in};
 use crate::codeview::constants::*;
 use crate::codeview::record::{
     CALLING_CONVENTIONS, FIRST_INDEX, OWN_UNIQUE_PREFIX, Record, TagRecord, UNKNOWN_TYPE_NAME,
@@ -34,13 +34,28 @@ pub(super) struct Lowering<'a> {
     sizes: Vec<Option<u64>>,
     /// Names of the classes and enums, by id.
     names: HashMap<TypeId, &'a [u8]>,
+    /// The definitions of a name that has several of different sizes, each with its index, by the first one's id.
+    rivals: HashMap<TypeId, Vec<(u32, TypeId)>>,
     pub pointer_size: u8,
+    /// Whether classes are laid out as GCC does it, whatever the records say of their virtual bases.
+    pub has_gcc_s_abi: bool,
     budget: usize,
+}
+
+/// Its tables of virtual functions have such names.
+fn has_gcc_s_abi(symbols: &[Symbol]) -> bool {
+    symbols.iter().any(|symbol| symbol.linkage_name.trim_start_matches('_').starts_with("ZT"))
 }
 
 impl Types {
     /// `typedefs` are the names that symbols give to types.
-    pub fn read(records: &RecordTable, typedefs: &[(&[u8], u32)], pointer_size: u8, report: &mut Report) -> Self {
+    pub fn read(
+        records: &RecordTable,
+        typedefs: &[(&[u8], u32)],
+        pointer_size: u8,
+        symbols: &[Symbol],
+        report: &mut Report,
+    ) -> Self {
         let mut lowering = Lowering {
             records,
             types: vec![Type::Void, Type::Unknown],
@@ -49,7 +64,9 @@ impl Types {
             ids: vec![TypeId::UNKNOWN; records.end() as usize],
             sizes: vec![None; 2],
             names: HashMap::new(),
+            rivals: HashMap::new(),
             pointer_size,
+            has_gcc_s_abi: has_gcc_s_abi(symbols),
             budget: MAX_EXPANSION * records.size(),
         };
         lowering.add_built_in();
@@ -75,9 +92,9 @@ impl Types {
         self.ids.get(index as usize).copied()
     }
 
-    /// CodeView finds a virtual base as Microsoft's ABI does, and names like these are of another.
+    /// CodeView finds a virtual base as Microsoft's ABI does.
     pub fn lint(&self, symbols: &[Symbol], report: &mut Report) {
-        if !symbols.iter().any(|symbol| symbol.linkage_name.trim_start_matches('_').starts_with("ZT")) {
+        if !has_gcc_s_abi(symbols) {
             return;
         }
         for (id, ty) in self.table.iter() {
@@ -103,7 +120,11 @@ impl<'a> Lowering<'a> {
             let primitive = Type::Primitive(Primitive { name: name.into(), encoding, size });
             self.ids[usize::from(index)] = self.add(primitive, Some(size.into()));
         }
-        for index in BUILT_IN.into_iter().map(|built_in| usize::from(built_in.0)).chain([3]) {
+        for (index, size) in AMBIGUOUS {
+            self.ids[usize::from(index)] = self.add(Type::Unknown, Some(size.into()));
+        }
+        let indexes = BUILT_IN.iter().map(|it| it.0).chain(AMBIGUOUS.iter().map(|it| it.0));
+        for index in indexes.chain([3]).map(usize::from) {
             let pointer = self.add(Type::Pointer(PointerKind::Plain, self.ids[index]), Some(self.pointer_size.into()));
             self.ids[index | if self.pointer_size == 8 { 0x600 } else { 0x400 }] = pointer;
             self.ids[NULL_POINTER] = pointer;
@@ -126,22 +147,26 @@ impl<'a> Lowering<'a> {
                     self.ids[index as usize] = self.add(Type::Unknown, None);
                     own.push(index);
                 }
-                LF_CLASS | LF_STRUCTURE | LF_UNION | LF_ENUM | LF_INTERFACE => {
+                LF_CLASS | LF_STRUCTURE | LF_UNION | LF_ENUM | LF_INTERFACE | LF_CLASS2..=LF_INTERFACE2 => {
                     let id = self.add_tag(index, tag);
                     own.push(index);
-                    definitions.entry(tag.map(|tag| tag.key())).or_insert(id);
+                    let (first_index, first) = *definitions.entry(tag.map(|tag| tag.key())).or_insert((index, id));
+                    if self.size(first) != self.size(id) || self.rivals.contains_key(&first) {
+                        self.rivals.entry(first).or_insert_with(|| vec![(first_index, first)]).push((index, id));
+                    }
                 }
                 LF_VTSHAPE => self.ids[index as usize] = TypeId::VOID,
                 LF_ARGLIST | LF_FIELDLIST | LF_BITFIELD | LF_METHODLIST => {}
-                LF_FUNC_ID..=LF_UDT_MOD_SRC_LINE => {}
+                LF_FUNC_ID..=LF_UDT_MOD_SRC_LINE | LF_VFTABLE | LF_LABEL | LF_ENDPRECOMP => {}
                 _ => self.report.omit(Omission::UnknownRecord),
             }
         }
         for (index, tag) in forward {
-            self.ids[index as usize] = *definitions.entry(Some(tag.key())).or_insert_with(|| {
+            let definition = definitions.entry(Some(tag.key())).or_insert_with(|| {
                 own.push(index);
-                self.add_tag(index, Some(tag))
+                (index, self.add_tag(index, Some(tag)))
             });
+            self.ids[index as usize] = definition.1;
         }
         own.sort_unstable();
         own
@@ -174,6 +199,19 @@ impl<'a> Lowering<'a> {
 
     pub fn id(&mut self, index: u32) -> TypeId {
         if self.may_refer(self.current, index) { self.ids[index as usize] } else { TypeId::UNKNOWN }
+    }
+
+    /// As [`Self::id`], for a base or member. Of several definitions it takes the nearest to the current record: the
+    /// linker adds each object's types together.
+    pub fn held_type(&mut self, index: u32) -> TypeId {
+        let id = self.id(index);
+        let Some(rivals) = self.rivals.get(&id) else { return id };
+        if self.records.get(index).and_then(TagRecord::parse).is_none_or(|tag| !tag.is_forward()) {
+            return id;
+        }
+        let neighbours =
+            rivals[rivals.partition_point(|rival| rival.0 < self.current).saturating_sub(1)..].iter().take(2);
+        neighbours.min_by_key(|rival| rival.0.abs_diff(self.current)).map_or(id, |rival| rival.1)
     }
 
     /// The fields of a list that the record `from` refers to. A list that cannot be had is empty.
@@ -293,8 +331,8 @@ impl<'a> Lowering<'a> {
         let name = (!is_unnamed).then_some(name);
         let Some(underlying) = tag.underlying else {
             let kind = match kind {
-                LF_UNION => AggregateKind::Union,
-                LF_STRUCTURE => AggregateKind::Struct,
+                LF_UNION | LF_UNION2 => AggregateKind::Union,
+                LF_STRUCTURE | LF_STRUCTURE2 => AggregateKind::Struct,
                 _ => AggregateKind::Class,
             };
             return Some(Type::Aggregate(Box::new(Aggregate { name, kind, size, ..members.aggregate })));

@@ -1,23 +1,26 @@
 //! ELF and Mach-O files, and COFF objects.
 
+mod debug_map;
 mod linked;
 mod names;
 mod placement;
 mod relocate;
 
 use bytes::Bytes;
-use object::{CompressionFormat, Object, ObjectSection, ObjectSymbol, SymbolKind};
+use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
+pub use self::debug_map::{MappedObject, debug_map};
 pub use self::linked::{CodeSymbol, Linked};
 pub use self::names::{Named, ObjectNames};
 use self::placement::{Placement, Role};
 use super::DeviceCode;
-use super::binary::{Binary, DebugLink, SectionFilter};
+use super::binary::{Binary, DebugLink, SectionFilter, SupplementaryLink};
 use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
 use super::pe::unwind_table;
 use crate::error::Fault;
 use crate::model::{Position, Range, Symbol, Text, to_hex};
 use crate::support::bytes::{array_at, u16_at, u32_at};
+use crate::support::fields::Fields;
 use crate::target::{Architecture, Platform};
 
 type File<'a> = object::File<'a>;
@@ -33,24 +36,51 @@ pub fn is_coff(bytes: &[u8]) -> bool {
     matches!(object::FileKind::parse(bytes), Ok(object::FileKind::Coff | object::FileKind::CoffBig))
 }
 
+/// Whether GCC has put only its own form of the program into an object.
+pub fn is_slim_lto(bytes: &[u8]) -> bool {
+    let is_mark = |symbol: object::Symbol| symbol.name_bytes().is_ok_and(|name| name.ends_with(b"__gnu_lto_slim"));
+    File::parse(bytes).is_ok_and(|file| file.symbols().any(is_mark))
+}
+
+/// Where the linker fills in an object's code; sorted.
+pub fn relocated_code(bytes: &[u8], architecture: Architecture) -> Vec<Position> {
+    let Ok(file) = File::parse(bytes) else { return Vec::new() };
+    let Ok(placement) = Placement::new(&file, architecture) else { return Vec::new() };
+    let mut positions = Vec::new();
+    for section in file.sections().filter(|section| section.kind() == object::SectionKind::Text) {
+        let start = Position(placement.start(section.index()));
+        positions.extend(section.relocations().map(|(offset, _)| start.plus(offset)));
+    }
+    positions.sort_unstable();
+    positions
+}
+
+/// The format before DWARF.
+pub fn has_stabs(bytes: &[u8]) -> bool {
+    File::parse(bytes).is_ok_and(|file| file.section_by_name(".stab").is_some())
+}
+
 pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, Fault> {
     let file = File::parse(&bytes[..]).map_err(Fault::damaged)?;
     let architecture = match file.architecture() {
+        _ if !file.is_little_endian() => {
+            return Err(Fault::unsupported("is big-endian, and only little-endian code is read"));
+        }
+        _ if file.kind() == object::ObjectKind::Core => return Err(Fault::unsupported("is a core dump")),
+        _ if bytes.starts_with(b"\x7fELF") && u16_at(bytes, 18) == Some(object::elf::EM_DSPIC30F.0) => {
+            return Err(Fault::unsupported("is for dsPIC, whose sections have a padding byte behind each byte"));
+        }
         object::Architecture::I386 => Architecture::X86,
         object::Architecture::X86_64 => Architecture::X64,
-        object::Architecture::Aarch64 if file.is_little_endian() => Architecture::Arm64,
+        object::Architecture::Aarch64 => Architecture::Arm64,
         _ if bytes.starts_with(b"\x7fELF\x02\x01") && u16_at(bytes, 18) == Some(object::elf::EM_CUDA.0) => {
             Architecture::Sass
         }
         _ if bytes.starts_with(b"\x7fELF\x02\x01") && u16_at(bytes, 18) == Some(object::elf::EM_AMDGPU.0) => {
             Architecture::AmdGpu
         }
-        other => {
-            let cause = format!(
-                "is for the processor {other:?}; only x86, x64, little-endian ARM64, NVIDIA and AMDGPU are handled"
-            );
-            return Err(Fault::unsupported(cause));
-        }
+        _ if file.is_64() => Architecture::Other64,
+        _ => Architecture::Other32,
     };
     let placement = Placement::new(&file, architecture).map_err(Fault::damaged)?;
     let mut binary = Binary::empty(placement.layout.clone());
@@ -60,18 +90,24 @@ pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, Fault> {
     let link = file.gnu_debuglink().ok().flatten();
     binary.link = link.map(|(name, crc)| DebugLink { name: String::from_utf8_lossy(name).into_owned(), crc });
     binary.supplementary_file = supplementary_file(bytes, &file);
+    let loaded = file.segments().filter(|segment| segment.name() != Ok(Some("__PAGEZERO")));
+    binary.load_address = loaded.map(|segment| segment.address()).min().unwrap_or(0);
+    binary.mini_debug_info = file.section_by_name(".gnu_debugdata").and_then(|section| contents(bytes, &section).ok());
     binary.device_code = file.sections().find_map(|section| DeviceCode::of_section(section.name_bytes().ok()?));
     load_sections(&mut binary, bytes, &file, placement, is_used).map_err(Fault::damaged)?;
     Ok(binary)
 }
 
-fn supplementary_file(bytes: &Bytes, file: &File) -> Option<String> {
-    if let Ok(Some((name, _))) = file.gnu_debugaltlink() {
-        return Some(String::from_utf8_lossy(name).into_owned());
+fn supplementary_file(bytes: &Bytes, file: &File) -> Option<SupplementaryLink> {
+    let link =
+        |name: &[u8], id: &[u8]| SupplementaryLink { name: String::from_utf8_lossy(name).into_owned(), id: id.into() };
+    if let Ok(Some((name, build_id))) = file.gnu_debugaltlink() {
+        return Some(link(name, build_id));
     }
-    // The name follows a version, and a flag that is set in the supplementary file itself.
-    let [_, _, 0, rest @ ..] = &contents(bytes, &file.section_by_name(".debug_sup")?).ok()?[..] else { return None };
-    Some(String::from_utf8_lossy(rest.split(|&byte| byte == 0).next()?).into_owned())
+    // A version, a flag that is set in the supplementary file itself, the name, and a checksum behind its length.
+    let section = contents(bytes, &file.section_by_name(".debug_sup")?).ok()?;
+    let mut fields = Fields(&section);
+    Some(link(fields.skip(3)?.c_string()?, fields.skip(1)?.0))
 }
 
 /// `None` for a symbol that names nothing of the program.
@@ -94,6 +130,10 @@ fn named(symbol: &object::Symbol, placement: &Placement) -> Option<Symbol> {
 fn symbols(file: &File, placement: &Placement) -> Vec<Symbol> {
     let mut symbols: Vec<_> =
         file.symbols().chain(file.dynamic_symbols()).filter_map(|it| named(&it, placement)).collect();
+    // The lowest bit marks Thumb code.
+    if file.architecture() == object::Architecture::Arm {
+        symbols.iter_mut().filter(|symbol| symbol.is_code).for_each(|symbol| symbol.position.0 &= !1);
+    }
     symbols.sort_unstable();
     symbols.dedup();
     symbols
@@ -126,6 +166,8 @@ fn load_sections(
     // As a linker would, join the DWARF sections of one name, and count offsets into the whole.
     let mut parts: Vec<(Text, u64, Vec<_>)> = Vec::new();
     let mut stored = 0;
+    // One file can have both halves of split DWARF, as with `-gsplit-dwarf=single`.
+    let has_skeleton = file.section_by_name(".debug_info").is_some();
     for section in file.sections() {
         // Sections that share their bytes could make a small file stand for any amount of work.
         stored += section.file_range().map_or(0, |(_, size)| size.min(bytes.len() as u64));
@@ -133,8 +175,10 @@ fn load_sections(
             return Err("its sections overlap".to_owned());
         }
         let Role::Dwarf(name) = placement.role(section.index()).clone() else { continue };
-        // A GPU's frames are of a kind that the model lacks.
-        if is_used(&name) && !(name == "frame" && binary.layout.architecture.is_gpu()) {
+        let is_split = has_skeleton && section.name_bytes().is_ok_and(|name| name.ends_with(b".dwo"));
+        // Other processors' frames need registers that the model does not know.
+        if is_used(&name) && (name != "frame" || binary.layout.architecture.has_known_abi()) {
+            let name = if is_split { name + ".dwo" } else { name };
             let data = contents(bytes, &section)?;
             let known = parts.iter().position(|part| part.0 == name).unwrap_or_else(|| {
                 parts.push((name, 0, Vec::new()));
@@ -175,7 +219,7 @@ fn load_other(
         b".debug$S" => binary.codeview_symbols.push(relocated()?),
         b".debug$T" | b".debug$P" => binary.codeview_types.push(contents(bytes, section)?),
         b".nv_debug_info_reg_sass" => binary.dwarf.push(("nv_registers".into(), contents(bytes, section)?)),
-        name if is_exception_frames(name) && !layout.architecture.is_gpu() => {
+        name if is_exception_frames(name) && layout.architecture.has_known_abi() => {
             binary.exception_frames.push((relocated()?, start))
         }
         b"__unwind_info" => binary.unwind_table = None,

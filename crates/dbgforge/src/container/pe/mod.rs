@@ -6,8 +6,10 @@ mod debug_directory;
 mod edit;
 mod lint;
 mod symbols;
+mod with_dwarf;
 
 pub use binary::unwind_table;
+pub use checksum::checksum;
 pub use debug_directory::{PdbIdentity, PdbRecord};
 pub use edit::{Edit, Edited};
 
@@ -35,6 +37,7 @@ enum Directory {
     Relocations = 5,
     Debug = 6,
     ThreadLocals = 9,
+    BoundImports = 11,
 }
 
 pub struct Image<'a> {
@@ -50,7 +53,8 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub const EXTENSIONS: [&'static str; 10] = ["exe", "dll", "sys", "drv", "ocx", "cpl", "scr", "ax", "pyd", "node"];
+    pub const EXTENSIONS: [&'static str; 11] =
+        ["exe", "dll", "sys", "efi", "drv", "ocx", "cpl", "scr", "ax", "pyd", "node"];
 
     pub fn parse(file: &'a [u8]) -> Result<Self, Fault> {
         if !file.starts_with(b"MZ") {
@@ -169,6 +173,11 @@ impl<'a> Image<'a> {
                 .then(|| format!("section {} has another size", old.name))
         };
         earlier.program_sections().find_map(difference)
+    }
+
+    pub fn is_dll(&self) -> bool {
+        const IMAGE_FILE_DLL: u16 = 0x2000;
+        u16_at(self.file, self.header_offset + 18).is_some_and(|flags| flags & IMAGE_FILE_DLL != 0)
     }
 
     pub fn is_signed(&self) -> bool {

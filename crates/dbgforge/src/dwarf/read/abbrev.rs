@@ -59,6 +59,7 @@ attributes! {
     FrameBase = DW_AT_frame_base,
     HighPc = DW_AT_high_pc,
     IsResult = DW_AT_variable_parameter,
+    Import = DW_AT_import,
     Language = DW_AT_language,
     LinkageName = DW_AT_linkage_name | DW_AT_MIPS_linkage_name,
     Location = DW_AT_location,

@@ -36,8 +36,9 @@ pub enum Value<'a> {
     InfoOffset(u64),
     TypeSignature(u64),
     ListIndex(u64),
-    /// In a supplementary file.
-    Elsewhere,
+    SupplementaryStringOffset(u64),
+    SupplementaryInfoOffset(u64),
+    Unknown,
 }
 
 impl<'a> Value<'a> {
@@ -74,7 +75,9 @@ impl<'a> Value<'a> {
             DW_FORM_ref_addr => Self::InfoOffset(number),
             DW_FORM_ref_sig8 => Self::TypeSignature(number),
             DW_FORM_loclistx | DW_FORM_rnglistx => Self::ListIndex(number),
-            _ => Self::Elsewhere,
+            DW_FORM_strp_sup | DW_FORM_GNU_strp_alt => Self::SupplementaryStringOffset(number),
+            DW_FORM_ref_sup4 | DW_FORM_ref_sup8 | DW_FORM_GNU_ref_alt => Self::SupplementaryInfoOffset(number),
+            _ => Self::Unknown,
         })
     }
 
@@ -291,6 +294,7 @@ impl<'a> Entry<'a> {
         match self.value(attribute)? {
             Value::UnitOffset(offset) => self.unit.entry_ref(offset),
             Value::InfoOffset(offset) => dwarf.entry_in_info(self.unit, offset),
+            Value::SupplementaryInfoOffset(offset) => dwarf.entry_in_supplement(offset),
             Value::TypeSignature(signature) => dwarf.type_with_signature(signature),
             _ => None,
         }

@@ -21,6 +21,7 @@ mod lists;
 mod names;
 mod outline;
 mod ownership;
+mod package;
 mod reshape;
 mod scan;
 mod scopes;
@@ -43,6 +44,7 @@ pub use self::base::image_base;
 use self::cursor::Damage;
 use self::index::Index;
 use self::ownership::Owned;
+pub use self::package::Package;
 pub use self::sections::Sections;
 use self::slices::{Slice, slices};
 pub use self::split::{Opened, SplitFile};
@@ -108,8 +110,8 @@ impl<'a> Reader<'a> {
         let mut graphs = Vec::new();
         let mut code = Vec::new();
         let mut readable = Vec::new();
-        for (unit, scan) in dwarf.units.iter().zip(scans) {
-            readable.extend((scan.is_ok() && !unit.is_type_unit()).then_some(unit.index));
+        for ((unit, scan), is_own) in dwarf.units.iter().zip(scans).zip(dwarf.own_units()) {
+            readable.extend((scan.is_ok() && !unit.is_type_unit() && is_own).then_some(unit.index));
             let scan = scan.map_err(|damage| lose_unit(&unit.title(), &damage, report)).unwrap_or_default();
             scan.surplus.iter().for_each(|damage| lose_unit(&format!("what follows {}", unit.title()), damage, report));
             outlines.push(scan.outline);

@@ -20,7 +20,7 @@ fn run_of_zeros(data: &[u8], least: usize) -> Option<(usize, usize)> {
     probes.map(run_around).find(|&(_, count)| count >= least)
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sections {
     pub(super) info: Bytes,
     pub(super) types: Bytes,
@@ -35,6 +35,12 @@ pub struct Sections {
     pub(super) rnglists: Bytes,
     pub(super) str: Bytes,
     pub(super) str_offsets: Bytes,
+    pub(super) cu_index: Bytes,
+    pub(super) tu_index: Bytes,
+    /// The strings of the supplementary file.
+    pub(super) supplementary_str: Option<Bytes>,
+    /// The strings are then those of all its units.
+    pub(super) is_part_of_package: bool,
 }
 
 impl Sections {
@@ -44,6 +50,24 @@ impl Sections {
             sections.add(name, data.clone());
         }
         sections
+    }
+
+    /// Of a `.dwo` or `.dwp` file, which may hold the skeletons too.
+    pub fn of_split(binary: &Binary) -> Self {
+        if binary.dwarf_section("info.dwo").is_none() {
+            return Self::of(binary);
+        }
+        let mut sections = Self::default();
+        for (name, data) in &binary.dwarf {
+            if let Some(name) = name.strip_suffix(".dwo").or(name.ends_with("_index").then_some(name)) {
+                sections.add(name, data.clone());
+            }
+        }
+        sections
+    }
+
+    pub fn take_strings_of(&mut self, supplement: &Sections) {
+        self.supplementary_str = Some(supplement.str.clone());
     }
 
     /// Whether the reader uses the section `.debug_NAME`.
@@ -96,6 +120,8 @@ impl Sections {
             "rnglists" => self.rnglists = data,
             "str" => self.str = data,
             "str_offsets" => self.str_offsets = data,
+            "cu_index" => self.cu_index = data,
+            "tu_index" => self.tu_index = data,
             _ => return false,
         }
         true

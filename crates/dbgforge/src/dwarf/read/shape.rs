@@ -8,7 +8,7 @@ use super::cursor::{Cursor, Result};
 use super::entry::{Entry, Value};
 use super::units::Dwarf;
 use crate::dwarf::CALLING_CONVENTIONS;
-use crate::model::{Access, CallingConvention, Encoding, Language, Layout, Primitive, Symbol, Text};
+use crate::model::{Access, CallingConvention, Encoding, Language, Layout, Primitive, Symbol, Text, VbTableEntry};
 use crate::target::Architecture;
 
 pub fn is_aggregate(tag: DwTag) -> bool {
@@ -113,6 +113,20 @@ pub fn table_offset(base: &Entry) -> Option<u32> {
     }
 }
 
+/// The same for Microsoft's ABI, as we write it.
+pub fn vbtable_entry(base: &Entry) -> Option<VbTableEntry> {
+    let Value::Block(expression) = base.value(Attr::MemberLocation)? else { return None };
+    let mut cursor = Cursor::new("", expression, 0);
+    let mut operand_after = |operations: &[u8]| {
+        let is_there = cursor.bytes(operations.len() as u64).ok()? == operations;
+        if is_there { u32::try_from(cursor.uleb().ok()?).ok() } else { None }
+    };
+    let pointer_offset = operand_after(&[DW_OP_plus_uconst.0])?;
+    let place = operand_after(&[DW_OP_dup.0, DW_OP_deref.0, DW_OP_plus_uconst.0])?;
+    let is_whole = expression[cursor.offset..] == [DW_OP_deref_size.0, 4, DW_OP_plus.0] && place.is_multiple_of(4);
+    is_whole.then_some(VbTableEntry { pointer_offset, index: place / 4 })
+}
+
 /// The operand of an expression that is just one operation of `operations`.
 fn sole_operand(expression: &[u8], operations: [DwOp; 2]) -> Option<u64> {
     let mut cursor = Cursor::new("", expression, 0);
@@ -202,7 +216,7 @@ pub fn primitive(entry: &Entry, architecture: Architecture) -> Option<Primitive>
     let size = u32::try_from(entry.number(Attr::ByteSize)?).ok()?;
     // On x86, only the name tells a padded 80-bit float from one of 128 bits. D has none of 128, and Fortran has a `real` too.
     let is_extended = |size: u32| {
-        architecture != Architecture::Arm64
+        architecture.is_x86()
             && size > 8
             && (size < 16
                 || entry.unit.is_d

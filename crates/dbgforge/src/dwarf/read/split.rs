@@ -13,6 +13,7 @@ pub struct SplitFile {
     pub name: Text,
     /// Where the compiler ran.
     pub directory: Text,
+    pub id: Option<u64>,
     skeleton: usize,
 }
 
@@ -33,7 +34,12 @@ impl<'a> Opened<'a> {
     pub fn split_files(&self) -> Vec<SplitFile> {
         let describe = |(skeleton, units): (usize, &Vec<Unit>)| {
             let root = units[0].root_entry().ok().filter(|root| root.has(Attr::DwoName))?;
-            Some(SplitFile { name: root.text(Attr::DwoName), directory: units[0].directory.clone(), skeleton })
+            Some(SplitFile {
+                name: root.text(Attr::DwoName),
+                directory: units[0].directory.clone(),
+                id: units[0].id(),
+                skeleton,
+            })
         };
         self.units.iter().enumerate().filter_map(describe).collect()
     }
@@ -51,6 +57,19 @@ impl<'a> Opened<'a> {
         }
         self.units[file.skeleton] = split;
         true
+    }
+
+    /// Adds a package's type unit.
+    pub fn add_types(&mut self, sections: &'a Sections) {
+        let mut units = units::open(sections, true, &mut self.damages);
+        units.retain(Unit::is_type_unit);
+        self.units.push(units);
+    }
+
+    pub fn add_supplement(&mut self, sections: &'a Sections) {
+        let mut units = units::open(sections, false, &mut self.damages);
+        units.iter_mut().for_each(|unit| unit.is_supplementary = true);
+        self.units.push(units);
     }
 
     pub(super) fn into_dwarf(self, leniency: Leniency, report: &mut Report) -> Dwarf<'a> {

@@ -418,6 +418,7 @@ impl<'a> Lowering<'a> {
                         access: shape::access(&child, entry.tag()),
                         offset,
                         table_offset: shape::table_offset(&child),
+                        vbtable: shape::vbtable_entry(&child),
                     });
                 }
                 DW_TAG_member if shape::is_function_item(&child, &self.index.dwarf) => {}

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::abbrev::{Abbrevs, Attr, Encoding};
 use super::cursor::{Cursor, Damage, Result};
-use super::entry::{Entry, EntryRef, Value};
+use super::entry::{Entry, EntryRef, Value, Walk};
 use super::headers::{self, Header, INFO, TYPES};
 use super::sections::Sections;
 use super::understood::Leniency;
@@ -40,6 +40,8 @@ pub struct Unit<'a> {
     pub is_d: bool,
     pub directory: Text,
     pub is_split: bool,
+    /// Whether it is of the file that several programs share.
+    pub is_supplementary: bool,
     pub root: u32,
     pub str_offsets_base: u64,
     pub loclists_base: u64,
@@ -54,7 +56,9 @@ pub fn open<'a>(sections: &'a Sections, is_split: bool, damages: &mut Vec<Damage
     let mut headers = Vec::new();
     headers::read(INFO, &sections.info, &mut headers, damages);
     headers::read(TYPES, &sections.types, &mut headers, damages);
-    damages.extend(sections.zeroed_parts());
+    if !sections.is_part_of_package {
+        damages.extend(sections.zeroed_parts());
+    }
     let mut keys: Vec<_> = headers.iter().map(|header| (header.abbrev_offset, header.encoding)).collect();
     keys.sort_unstable();
     keys.dedup();
@@ -101,6 +105,7 @@ impl<'a> Unit<'a> {
             is_d: false,
             directory: Text::default(),
             is_split,
+            is_supplementary: false,
             root,
             str_offsets_base: after_header(4),
             loclists_base: after_header(8),
@@ -179,6 +184,7 @@ impl<'a> Unit<'a> {
             Value::String(text) => return Some(text),
             Value::StringOffset(offset) => (&self.sections.str, offset),
             Value::LineStringOffset(offset) => (&self.sections.line_str, offset),
+            Value::SupplementaryStringOffset(offset) => (self.sections.supplementary_str.as_ref()?, offset),
             Value::StringIndex(index) => {
                 let table = Cursor::new(".debug_str_offsets", &self.sections.str_offsets, self.str_offsets_base);
                 (&self.sections.str, table.element(index, self.encoding.offset_size).unwrap_or(u64::MAX))
@@ -228,6 +234,22 @@ fn language_of(language: DwLang) -> Language {
     }
 }
 
+/// dwz moves entries into partial units, which name no language. A program's C++ reads its C's types rightly too.
+fn inherit_languages(units: &mut [Unit]) {
+    let is_partial = |unit: &Unit| {
+        unit.root_entry().is_ok_and(|root| root.tag() == DW_TAG_partial_unit && !root.has(Attr::Language))
+    };
+    let mut languages: Vec<_> = units.iter().filter(|unit| !is_partial(unit)).map(|unit| unit.language).collect();
+    languages.retain(|&language| language != Language::Assembly);
+    if languages.contains(&Language::Cpp) {
+        languages.retain(|&language| language != Language::C);
+    }
+    languages.dedup();
+    if let [language] = languages[..] {
+        units.iter_mut().filter(|unit| is_partial(unit)).for_each(|unit| unit.language = language);
+    }
+}
+
 /// All units of a program, and the ways to get from one to another.
 pub struct Dwarf<'a> {
     pub units: Vec<Unit<'a>>,
@@ -237,6 +259,8 @@ pub struct Dwarf<'a> {
     /// For each page of `.debug_info`, how many of those start before it.
     before_page: Vec<u32>,
     by_signature: HashMap<u64, EntryRef>,
+    /// As `by_offset`, of the supplementary file.
+    supplement: Vec<(u32, u32)>,
 }
 
 const PAGE_SIZE: u64 = 4096;
@@ -245,9 +269,12 @@ impl<'a> Dwarf<'a> {
     pub fn new(mut units: Vec<Unit<'a>>, leniency: Leniency) -> Self {
         let mut by_offset = Vec::new();
         let mut by_signature = HashMap::new();
+        let mut supplement = Vec::new();
         for (index, unit) in (0..).zip(&mut units) {
             unit.index = index;
-            if !unit.is_split && unit.header.section == INFO {
+            if unit.is_supplementary {
+                supplement.push((unit.header.start, index));
+            } else if !unit.is_split && unit.header.section == INFO {
                 by_offset.push((unit.header.start, index));
             }
             if let Some((signature, offset)) = unit.header.ty
@@ -256,11 +283,12 @@ impl<'a> Dwarf<'a> {
                 by_signature.entry(signature).or_insert(ty);
             }
         }
+        inherit_languages(&mut units);
         let mut before_page = Vec::new();
         for (count, &(start, _)) in (0..).zip(&by_offset) {
             before_page.resize((u64::from(start) / PAGE_SIZE) as usize + 1, count);
         }
-        Self { units, leniency, by_offset, before_page, by_signature }
+        Self { units, leniency, by_offset, before_page, by_signature, supplement }
     }
 
     #[inline]
@@ -270,6 +298,9 @@ impl<'a> Dwarf<'a> {
     }
 
     pub fn entry_in_info(&self, from: &Unit, offset: u64) -> Option<EntryRef> {
+        if from.is_supplementary {
+            return self.entry_in_supplement(offset);
+        }
         let unit = if from.is_split {
             from
         } else {
@@ -279,6 +310,33 @@ impl<'a> Dwarf<'a> {
             &self.units[self.by_offset[after.checked_sub(1)?].1 as usize]
         };
         unit.entry_ref(offset.checked_sub(unit.header.start.into())?)
+    }
+
+    pub fn entry_in_supplement(&self, offset: u64) -> Option<EntryRef> {
+        let &(start, unit) =
+            self.supplement[..self.supplement.partition_point(|unit| u64::from(unit.0) <= offset)].last()?;
+        self.units[unit as usize].entry_ref(offset - u64::from(start))
+    }
+
+    /// For each unit, whether it is the program's. A supplementary file also has those of other programs.
+    pub fn own_units(&self) -> Vec<bool> {
+        let mut is_own: Vec<_> = self.units.iter().map(|unit| !unit.is_supplementary).collect();
+        let mut pending: Vec<_> = self.units.iter().filter(|unit| !unit.is_supplementary).collect();
+        while !self.supplement.is_empty()
+            && let Some(unit) = pending.pop()
+        {
+            let Ok(root) = unit.root_entry() else { continue };
+            let mut children = Walk::below(&root);
+            while let Ok(Some(child)) = children.next_child() {
+                if child.tag() == DW_TAG_imported_unit
+                    && let Some(imported) = child.reference(Attr::Import, self)
+                    && !std::mem::replace(&mut is_own[imported.unit as usize], true)
+                {
+                    pending.push(&self.units[imported.unit as usize]);
+                }
+            }
+        }
+        is_own
     }
 
     pub fn type_with_signature(&self, signature: u64) -> Option<EntryRef> {

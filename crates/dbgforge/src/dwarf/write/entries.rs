@@ -7,27 +7,23 @@ use super::lines::FileNumbers;
 use super::{Form, Part, patch_length};
 use crate::container::{NewSection, RelocationKind, Target};
 use crate::model::{Range, SourceLine, TypeId};
-use crate::support::bytes::{Put, set_u32};
+use crate::support::bytes::{Put, set_u32, u32_at};
 use crate::target::Platform;
 
 /// Stands for an entry that may not be written yet.
 #[derive(Clone, Copy)]
-pub struct Label {
-    index: usize,
-    is_among_types: bool,
+pub enum Label {
+    /// In the current unit.
+    Local(u32),
+    AmongTypes(u32),
+    /// At this offset into the finished section.
+    Placed(u32),
 }
 
 impl From<TypeId> for Label {
     fn from(id: TypeId) -> Self {
-        Self { index: id.index(), is_among_types: true }
+        Self::AmongTypes(id.index() as u32)
     }
-}
-
-struct Reference {
-    field: usize,
-    label: usize,
-    /// The start of the unit that it counts from, unless it counts from the section's.
-    unit: Option<usize>,
 }
 
 pub struct Entries {
@@ -43,8 +39,12 @@ pub struct Entries {
     files: FileNumbers,
     /// Overrules `files`, unless it is empty.
     pub file_numbers: Vec<u64>,
-    offsets: Vec<usize>,
-    references: Vec<Reference>,
+    /// Of each label's entry.
+    pub offsets: Vec<u32>,
+    /// The fields that hold a label until the unit ends.
+    near_references: Vec<u32>,
+    /// Those that hold one until the types are written.
+    far_references: Vec<u32>,
 }
 
 impl Entries {
@@ -61,7 +61,8 @@ impl Entries {
             files: FileNumbers::default(),
             file_numbers: Vec::new(),
             offsets: vec![0; types],
-            references: Vec::new(),
+            near_references: Vec::new(),
+            far_references: Vec::new(),
         }
     }
 
@@ -83,12 +84,26 @@ impl Entries {
 
     pub fn end_unit(&mut self) {
         patch_length(&mut self.info.bytes, self.unit);
+        for field in std::mem::take(&mut self.near_references) {
+            let offset = self.offset_referred_to_at(field) - self.unit as u32;
+            set_u32(&mut self.info.bytes, field as usize, offset);
+        }
+    }
+
+    fn offset_referred_to_at(&self, field: u32) -> u32 {
+        self.offsets[u32_at(&self.info.bytes, field as usize).unwrap_or(0) as usize]
+    }
+
+    /// Of the current entry.
+    pub fn entry_offset(&self) -> u32 {
+        self.entry as u32
     }
 
     /// For an entry among the types, or else in the current unit.
     pub fn new_label(&mut self, is_among_types: bool) -> Label {
         self.offsets.push(0);
-        Label { index: self.offsets.len() - 1, is_among_types }
+        let index = self.offsets.len() as u32 - 1;
+        if is_among_types { Label::AmongTypes(index) } else { Label::Local(index) }
     }
 
     pub fn start(&mut self, tag: DwTag) -> &mut Self {
@@ -102,7 +117,9 @@ impl Entries {
 
     /// Has `label` stand for the current entry.
     pub fn bind(&mut self, label: impl Into<Label>) -> &mut Self {
-        self.offsets[label.into().index] = self.entry;
+        if let Label::Local(index) | Label::AmongTypes(index) = label.into() {
+            self.offsets[index as usize] = self.entry as u32;
+        }
         self
     }
 
@@ -121,12 +138,16 @@ impl Entries {
         let entry = self.entry;
         let growth = digits.uleb(code).len() - 1;
         self.info.bytes.splice(entry..=entry, digits);
-        let fixups = self.info.fixups.iter_mut().rev().map(|fixup| &mut fixup.offset);
-        let references = self.references.iter_mut().rev().map(|reference| &mut reference.field);
-        fixups
-            .take_while(|at| **at > entry)
-            .chain(references.take_while(|at| **at > entry))
-            .for_each(|at| *at += growth);
+        for fixup in self.info.fixups.iter_mut().rev().take_while(|fixup| fixup.offset > entry) {
+            fixup.offset += growth;
+        }
+        for fields in [&mut self.near_references, &mut self.far_references] {
+            fields
+                .iter_mut()
+                .rev()
+                .take_while(|field| **field as usize > entry)
+                .for_each(|field| *field += growth as u32);
+        }
     }
 
     /// Ends an entry whose children follow, until [`Self::close`].
@@ -232,26 +253,29 @@ impl Entries {
     }
 
     pub fn reference(&mut self, name: DwAt, label: Label) -> &mut Self {
-        let is_near = self.has_types || !label.is_among_types;
-        self.references.push(Reference {
-            field: self.info.bytes.len(),
-            label: label.index,
-            unit: is_near.then_some(self.unit),
-        });
-        self.attribute(name, if is_near { DW_FORM_ref4 } else { DW_FORM_ref_addr }, |out| out.bytes.u32(0))
+        let field = self.info.bytes.len() as u32;
+        let (form, number) = match label {
+            Label::Placed(offset) => (DW_FORM_ref_addr, offset),
+            Label::AmongTypes(index) if !self.has_types => {
+                self.far_references.push(field);
+                (DW_FORM_ref_addr, index)
+            }
+            Label::AmongTypes(index) | Label::Local(index) => {
+                self.near_references.push(field);
+                (DW_FORM_ref4, index)
+            }
+        };
+        self.attribute(name, form, |out| out.bytes.u32(number))
     }
 
     pub fn finish(mut self) -> [NewSection; 2] {
-        for Reference { field, label, unit } in self.references {
-            let offset = self.offsets[label] - unit.unwrap_or(0);
-            match unit.is_some() || self.form.platform == Platform::Apple {
-                true => set_u32(&mut self.info.bytes, field, offset as u32),
-                false => self.info.refer_at(
-                    field,
-                    RelocationKind::SectionOffset32,
-                    Target::Section(Part::Info as usize),
-                    offset as i64,
-                ),
+        for field in std::mem::take(&mut self.far_references) {
+            let offset = self.offset_referred_to_at(field);
+            let is_final = self.form.platform == Platform::Apple;
+            set_u32(&mut self.info.bytes, field as usize, if is_final { offset } else { 0 });
+            if !is_final {
+                let info = Target::Section(Part::Info as usize);
+                self.info.refer_at(field as usize, RelocationKind::SectionOffset32, info, offset.into());
             }
         }
         self.info.fixups.sort_by_key(|fixup| fixup.offset);

@@ -8,11 +8,11 @@ use hashbrown::HashMap;
 use super::entries::Label;
 use super::expression::Encoder;
 use super::{Form, Part, UnitWriter};
-use crate::Omission;
 use crate::model::*;
 use crate::support::bytes::Put;
 use crate::target::{AddressSpace, Architecture, Platform};
 use crate::unwind::Calls;
+use crate::{Item, Omission};
 
 /// The entry that all inlined calls of a subprogram refer to.
 struct Inlinee<'a> {
@@ -66,8 +66,8 @@ impl<'p> UnitWriter<'p> {
             }
         }
         for function in &unit.functions {
-            let has_frame =
-                !self.form.architecture.is_gpu() && (self.uses_call_frames(function) || !function.frame.is_empty());
+            let has_frame = self.form.architecture.has_known_abi()
+                && (self.uses_call_frames(function) || !function.frame.is_empty());
             let calls = Calls::new(self.code, function.ranges(), &function.lines, &function.frame).into();
             let body = Body {
                 function,
@@ -79,20 +79,30 @@ impl<'p> UnitWriter<'p> {
             self.function(&body, &unit.subprograms[function.subprogram.index()]);
         }
         for Global { name, ty, is_external, location } in &unit.globals {
-            if !self.scopes.define(DW_TAG_variable, name, (*ty, ""), self.types, &mut self.out) {
+            if !self.define(DW_TAG_variable, name, *ty, "") {
                 self.out.flag(DW_AT_external, *is_external);
             }
             self.of_type(*ty);
             self.address_class([location].into_iter());
-            self.locate_throughout(location, *ty, false);
+            self.locate_throughout(name.full(), location, *ty, false);
             self.out.end();
+        }
+    }
+
+    /// Starts an entry. Returns whether it is named by a declaration in its class.
+    fn define(&mut self, tag: DwTag, name: &QualifiedName, ty: TypeId, linkage_name: &str) -> bool {
+        match self.placed {
+            Some(placed) => self.scopes.define_after(tag, name, ty, placed, &mut self.out),
+            None => self.scopes.define(tag, name, (ty, linkage_name), self.types, &mut self.out),
         }
     }
 
     fn start_subprogram(&mut self, subprogram: &Subprogram) -> Option<&'p Signature> {
         let &Subprogram { ref name, ref linkage_name, signature, declared_at, is_external } = subprogram;
-        let is_declared =
-            self.scopes.define(DW_TAG_subprogram, name, (signature, linkage_name), self.types, &mut self.out);
+        let is_declared = self.define(DW_TAG_subprogram, name, signature, linkage_name);
+        // Symbolizers show only this name with its scopes, and no DWARF reader demangles Microsoft's.
+        let is_qualified = self.placed.is_some() && !name.scope().is_empty();
+        let linkage_name = if is_qualified { name.full() } else { linkage_name };
         self.out
             .text(DW_AT_linkage_name, linkage_name)
             .source_line([DW_AT_decl_file, DW_AT_decl_line, DW_AT_decl_column], declared_at);
@@ -108,6 +118,8 @@ impl<'p> UnitWriter<'p> {
         let mut inlinee = Inlinee { label: self.out.new_label(false), parameters: HashMap::new() };
         let signature = self.start_subprogram(subprogram);
         self.out.bind(inlinee.label).number(DW_AT_inline, DW_INL_inlined.0.into());
+        let convention = signature.and_then(|signature| crate::dwarf::convention_code(signature.convention));
+        self.out.optional(DW_AT_calling_convention, convention);
         let named = call.variables.iter().filter(|variable| variable.is_parameter);
         if !self.out.open_if(named.clone().next().is_some() || signature.is_some_and(Signature::has_parameters)) {
             return inlinee;
@@ -246,7 +258,7 @@ impl<'p> UnitWriter<'p> {
             }
             let space = self.address_class(variable.locations.iter().map(|entry| &entry.1));
             if let Some(location) = body.sole_location(scope, variable) {
-                self.locate_throughout(location, variable.ty, body.has_frame);
+                self.locate_throughout(&variable.name, location, variable.ty, body.has_frame);
             } else {
                 let size = self.types.size(variable.ty);
                 for (range, location) in scope.clip(&variable.locations) {
@@ -254,7 +266,18 @@ impl<'p> UnitWriter<'p> {
                         self.report.omit(Omission::AddressSpace);
                         continue;
                     }
-                    self.list_location(body, self.before_last_call(body, range, location), location, size);
+                    let kept = self.before_last_call(body, range, location);
+                    let is_written = self.list_location(body, kept, location, size);
+                    let lost = Range::new(if is_written { kept.end } else { range.start }, range.end);
+                    if kept.end < range.end
+                        && let Some(saved) = self.saved_across_call(scope, variable, range.end)
+                        && self.list_location(body, Range::new(kept.end, range.end), saved, size)
+                    {
+                        self.report.note(Item::Location, "", Range::new(kept.end, range.end));
+                    }
+                    if !lost.is_empty() {
+                        self.report.note(Item::Location, &variable.name, lost);
+                    }
                 }
                 self.end_locations(DW_AT_location);
             }
@@ -295,6 +318,15 @@ impl<'p> UnitWriter<'p> {
         Range::new(range.start, Position(range.end.0 - u64::from(ends_early)))
     }
 
+    /// CodeView has a caller's variables at the return address. A place there that calls keep held the value already.
+    fn saved_across_call<'v>(&self, scope: &Scope, variable: &'v Variable, returned: Position) -> Option<&'v Location> {
+        let Form { architecture, platform, .. } = self.form;
+        let (_, location) = overlapping(&variable.locations, Range::byte(returned), |entry| entry.0).first()?;
+        let is_kept = |register| architecture.survives_calls_on(platform, register);
+        let is_saved = location.parts().all(|part| part.register().is_some_and(is_kept));
+        (self.placed.is_some() && is_saved && scope.ranges.covers(Range::byte(returned))).then_some(location)
+    }
+
     fn encode(&mut self, location: &Location, size: Option<u64>, has_frame: bool) -> Result<(), Omission> {
         Encoder {
             form: self.form,
@@ -306,23 +338,29 @@ impl<'p> UnitWriter<'p> {
         .encode(location, size)
     }
 
-    fn locate_throughout(&mut self, location: &Location, ty: TypeId, has_frame: bool) {
+    fn locate_throughout(&mut self, name: &str, location: &Location, ty: TypeId, has_frame: bool) {
         let outcome = match location {
             Location::Constant(constant) => self.constant_value(ty, constant),
             _ => self
                 .encode(location, self.types.size(ty), has_frame)
                 .map(|()| _ = self.out.expression(DW_AT_location, &self.expression)),
         };
-        outcome.unwrap_or_else(|reason| self.report.omit(reason));
+        if let Err(reason) = outcome {
+            self.report.omit_from(reason, Item::Location, name, Range::ALL);
+            self.report.note(Item::Variable, name, Range::ALL);
+        }
     }
 
-    fn list_location(&mut self, body: &Body, range: Range, location: &Location, size: Option<u64>) {
-        match self.encode(location, size, body.has_frame) {
+    /// Says whether the location could be expressed.
+    fn list_location(&mut self, body: &Body, range: Range, location: &Location, size: Option<u64>) -> bool {
+        let outcome = self.encode(location, size, body.has_frame);
+        match outcome {
             Ok(()) => body
                 .cut(range)
                 .for_each(|(base, range)| self.lists.locations.add_location(base, range, &self.expression)),
             Err(reason) => self.report.omit(reason),
         }
+        outcome.is_ok()
     }
 
     fn end_locations(&mut self, name: DwAt) {

@@ -1,14 +1,23 @@
 //! Writes the model as DWARF 4 or 5 for an object, or as DWARF 2 for PTX.
 //!
 //! All types stand in the last unit: by then it is known which are used, and which members the classes must declare.
+//! [`LinkedWriter`] puts them first instead.
 
 mod entries;
 mod expression;
 mod functions;
 mod lines;
+#[cfg(feature = "jobs")]
+mod linked;
 mod lists;
+#[cfg(feature = "jobs")]
+mod nesting;
+#[cfg(feature = "jobs")]
+mod parameters;
+mod placed;
 mod scopes;
 mod types;
+mod unions;
 
 use std::borrow::Cow;
 use std::convert::Infallible;
@@ -16,7 +25,10 @@ use std::convert::Infallible;
 use gimli::constants::*;
 
 use self::entries::Entries;
+#[cfg(feature = "jobs")]
+pub use self::linked::{LinkedDwarf, LinkedWriter};
 use self::lists::Lists;
+use self::placed::PlacedTypes;
 use self::scopes::Scopes;
 use self::types::TypeQueue;
 use crate::Report;
@@ -115,6 +127,10 @@ struct UnitWriter<'a> {
     expression: NewSection,
     scopes: Scopes<'a>,
     queue: TypeQueue,
+    /// Those of an earlier unit, which then stand for `scopes`' classes and for `queue`.
+    placed: Option<&'a PlacedTypes>,
+    /// The members that classes have declared, if that is to be known.
+    declared: Option<PlacedTypes>,
 }
 
 /// Its output is all the sections, also the empty ones.
@@ -127,26 +143,7 @@ pub struct DwarfWriter<'p> {
 impl<'p> DwarfWriter<'p> {
     /// For an object.
     pub fn new(program: &'p Program, version: u16, has_call_frames: HasCallFrames<'p>) -> Self {
-        let layout = &program.layout;
-        let types = program.types();
-        let form = Form { version, architecture: layout.architecture, platform: layout.platform };
-        let writer = UnitWriter {
-            form,
-            layout,
-            types,
-            code: &program.code,
-            has_call_frames,
-            keeps_registers: program.source.keeps_registers(),
-            report: Report::default(),
-            out: Entries::new(form, types.len()),
-            symbol_of: &|_| None,
-            lines: form.section(Part::Lines),
-            lists: Lists::new(form),
-            expression: form.section(Part::Info),
-            scopes: Scopes::new(types),
-            queue: TypeQueue::new(types),
-        };
-        Self { writer, held: None }
+        Self { writer: UnitWriter::new(program, version, has_call_frames, None), held: None }
     }
 
     /// `file_numbers` are those of the PTX's directives, and `symbol_of` gives the start of each position's symbol.
@@ -179,12 +176,47 @@ impl<'p> Writer<'p> for DwarfWriter<'p> {
         if let Some(last) = held {
             writer.unit(&last, true);
         }
-        report.absorb(writer.report);
-        Ok(writer.out.finish().into_iter().chain([writer.lines]).chain(writer.lists.finish()).collect())
+        Ok(writer.finish(report))
     }
 }
 
-impl UnitWriter<'_> {
+impl<'a> UnitWriter<'a> {
+    fn new(
+        program: &'a Program,
+        version: u16,
+        has_call_frames: HasCallFrames<'a>,
+        placed: Option<&'a PlacedTypes>,
+    ) -> Self {
+        let layout = &program.layout;
+        let types = program.types();
+        let form = Form { version, architecture: layout.architecture, platform: layout.platform };
+        let has_types = placed.is_none();
+        Self {
+            form,
+            layout,
+            types,
+            code: &program.code,
+            has_call_frames,
+            keeps_registers: program.source.keeps_registers(),
+            report: Report::default(),
+            out: Entries::new(form, if has_types { types.len() } else { 0 }),
+            symbol_of: &|_| None,
+            lines: form.section(Part::Lines),
+            lists: Lists::new(form),
+            expression: form.section(Part::Info),
+            scopes: if has_types { Scopes::new(types) } else { Scopes::without_types() },
+            queue: if has_types { TypeQueue::new(types) } else { TypeQueue::default() },
+            placed,
+            declared: None,
+        }
+    }
+
+    /// In the order of [`Part`].
+    fn finish(self, report: &mut Report) -> Vec<NewSection> {
+        report.absorb(self.report);
+        self.out.finish().into_iter().chain([self.lines]).chain(self.lists.finish()).collect()
+    }
+
     fn unit(&mut self, unit: &Unit, has_types: bool) {
         self.report.counts.add_unit(unit);
         let files = lines::FileNumbers::of(self.form, unit);

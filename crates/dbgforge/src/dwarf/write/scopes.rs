@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 use indexmap::IndexMap;
 
 use super::entries::{Entries, Label};
+use super::placed::PlacedTypes;
 use crate::model::*;
 
 /// A method or static member that a definition refers to.
@@ -55,15 +56,26 @@ impl<'a> Scopes<'a> {
                 .or_default()
                 .push(id);
         }
+        Self { types_have_scopes, classes, inner, ..Self::without_types() }
+    }
+
+    pub fn without_types() -> Self {
         Self {
             tag: DW_TAG_namespace,
-            types_have_scopes,
-            classes,
-            inner,
+            types_have_scopes: false,
+            classes: HashMap::new(),
+            inner: HashMap::new(),
             members: HashMap::new(),
             current: String::new(),
             open: Vec::new(),
         }
+    }
+
+    /// Whether a scope lies in a class. A namespace of a template's name sends gdb into an endless recursion.
+    pub fn is_in_class(&self, scope: &str, placed: Option<&PlacedTypes>) -> bool {
+        let is_class = |name: &str| self.classes.contains_key(name) || placed.is_some_and(|it| it.is_class(name));
+        let mut prefixes = scope.match_indices("::").map(|(end, _)| &scope[..end]).chain([scope]);
+        !scope.is_empty() && (scope.contains('<') || prefixes.any(is_class))
     }
 
     /// Goes to the namespace of this name, opening it anew if need be.
@@ -78,6 +90,27 @@ impl<'a> Scopes<'a> {
             out.start(self.tag).text(DW_AT_name, if name == ANONYMOUS_NAMESPACE { "" } else { name }).open();
             self.open.push(name.into());
         }
+    }
+
+    /// As [`Self::define`], where the classes are already written. A member that its class does not list gets its
+    /// whole name, since a namespace of the class's name would hide the class.
+    pub fn define_after(
+        &mut self,
+        tag: DwTag,
+        name: &QualifiedName,
+        ty: TypeId,
+        placed: &PlacedTypes,
+        out: &mut Entries,
+    ) -> bool {
+        let is_member = self.is_in_class(name.scope(), Some(placed));
+        self.enter(if is_member { "" } else { name.scope() }, out);
+        let declaration =
+            if is_member { placed.declaration(name, (tag == DW_TAG_subprogram).then_some(ty)) } else { None };
+        match declaration {
+            Some(label) => out.start(tag).reference(DW_AT_specification, label),
+            None => out.start(tag).text(DW_AT_name, if is_member { name.full() } else { name.leaf() }),
+        };
+        declaration.is_some()
     }
 
     /// Starts the definition of a function or global. Returns whether it is named by a declaration in its class.

@@ -6,10 +6,12 @@ use super::UnitWriter;
 use super::entries::Entries;
 use super::expression::bytes_of;
 use super::scopes::{Member, Members};
-use crate::Omission;
+use super::unions::Slot;
 use crate::model::*;
 use crate::support::bytes::Put;
+use crate::{Item, Omission};
 
+#[derive(Default)]
 pub struct TypeQueue {
     /// Each type without the qualifiers that say nothing.
     plain: Vec<TypeId>,
@@ -27,6 +29,26 @@ impl TypeQueue {
         }
         let is_queued = types.iter().map(|(_, ty)| ty.name().is_some() || matches!(ty, Type::Enum(_))).collect();
         Self { plain, is_queued, pending: Vec::new() }
+    }
+
+    /// Has every type written that a variable can have.
+    pub fn add_all(&mut self, types: &TypeTable) {
+        for (id, ty) in types.iter() {
+            let is_wanted = !matches!(ty, Type::Void | Type::Function(_)) && self.plain[id.index()] == id;
+            if is_wanted && !std::mem::replace(&mut self.is_queued[id.index()], true) {
+                self.pending.push(id);
+            }
+        }
+        self.pending.reverse();
+    }
+
+    /// For each type, from the offsets of those that were written.
+    pub fn offsets(&self, written: &[u32]) -> Vec<u32> {
+        let offset_of = |&plain: &TypeId| match written[plain.index()] {
+            0 if plain != TypeId::VOID => written[TypeId::UNKNOWN.index()],
+            offset => offset,
+        };
+        self.plain.iter().map(offset_of).collect()
     }
 }
 
@@ -91,6 +113,9 @@ impl<'a> UnitWriter<'a> {
     }
 
     fn refer_to_type(&mut self, name: DwAt, id: TypeId) -> &mut Entries {
+        if let Some(placed) = self.placed {
+            return placed.label(id).into_iter().fold(&mut self.out, |out, label| out.reference(name, label));
+        }
         let id = self.queue.plain[id.index()];
         if id == TypeId::VOID {
             return &mut self.out;
@@ -113,25 +138,27 @@ impl<'a> UnitWriter<'a> {
 
     pub(super) fn all_types(&mut self) {
         for id in self.scopes.inner.remove(&None).unwrap_or_default() {
-            self.scopes.enter(self.types[id].name().map_or("", QualifiedName::scope), &mut self.out);
-            self.type_with_inner(id);
+            let scope = self.types[id].name().map_or("", QualifiedName::scope);
+            let has_whole_name = self.declared.is_some() && self.scopes.is_in_class(scope, None);
+            self.scopes.enter(if has_whole_name { "" } else { scope }, &mut self.out);
+            self.type_with_inner(id, has_whole_name);
         }
         self.scopes.enter("", &mut self.out);
         while let Some(id) = self.queue.pending.pop() {
-            self.type_with_inner(id);
+            self.type_with_inner(id, false);
         }
     }
 
-    fn type_with_inner(&mut self, id: TypeId) {
+    fn type_with_inner(&mut self, outer: TypeId, has_whole_name: bool) {
         // `None` closes a type.
-        let mut steps = vec![Some(id)];
+        let mut steps = vec![Some(outer)];
         while let Some(step) = steps.pop() {
             let Some(id) = step else {
                 self.out.close();
                 continue;
             };
             let inner = self.scopes.inner.remove(&Some(id)).unwrap_or_default();
-            if self.start_type(id, !inner.is_empty()) {
+            if self.start_type(id, has_whole_name && id == outer, !inner.is_empty()) {
                 steps.push(None);
                 steps.extend(inner.into_iter().rev().map(Some));
             }
@@ -139,9 +166,10 @@ impl<'a> UnitWriter<'a> {
     }
 
     /// Returns whether its children are still to be closed.
-    fn start_type(&mut self, id: TypeId, has_inner: bool) -> bool {
+    fn start_type(&mut self, id: TypeId, has_whole_name: bool, has_inner: bool) -> bool {
         let ty = &self.types[id];
-        self.out.start(tag_of(ty)).bind(id).text(DW_AT_name, ty.name().map_or("", QualifiedName::leaf));
+        let name = ty.name().map_or("", if has_whole_name { QualifiedName::full } else { QualifiedName::leaf });
+        self.out.start(tag_of(ty)).bind(id).text(DW_AT_name, name);
         let size = self.types.size(id);
         match ty {
             Type::Void => self.out.text(DW_AT_name, "void"),
@@ -198,7 +226,9 @@ impl<'a> UnitWriter<'a> {
         for (ty, is_this) in
             signature.this.iter().map(|&ty| (ty, true)).chain(signature.parameters.iter().map(|&ty| (ty, false)))
         {
-            self.out.start(DW_TAG_formal_parameter);
+            // Outside a class, only its name tells it from other artificial parameters.
+            let name = if is_this && self.placed.is_some() { "this" } else { "" };
+            self.out.start(DW_TAG_formal_parameter).text(DW_AT_name, name);
             self.typed(ty).flag(DW_AT_artificial, is_this).end();
         }
     }
@@ -236,10 +266,35 @@ impl<'a> UnitWriter<'a> {
         let members = bases.len() + fields.len() + statics.len() + methods.len() + defined.len();
         let has_children = self.out.open_if(has_inner || members > 0 || variants.is_some());
         bases.iter().for_each(|base| self.base(base, class));
-        fields.iter().for_each(|field| self.field(field, class).end());
+        for slot in self.anonymous_unions(class) {
+            match slot {
+                Slot::Field(field) => self.field(field, class).end(),
+                Slot::Union(ty, offset) => self.anonymous_member(ty, offset),
+            }
+        }
         variants.iter().for_each(|variants| self.variants(variants, class));
-        statics.iter().for_each(|member| self.static_member(member, class, &mut defined));
-        methods.iter().for_each(|method| self.method(method, class, &mut defined));
+        let key =
+            self.declared.as_mut().zip(class.name.as_ref()).map(|(declared, name)| declared.add_class(name.full()));
+        let note = |this: &mut Self, name: &str, signature, offset| {
+            if let Some((declared, key)) = this.declared.as_mut().zip(key) {
+                declared.add_member(key, name, signature, offset);
+            }
+        };
+        for member in statics {
+            let offset = self.static_member(member, class, &mut defined);
+            note(self, &member.name, None, offset);
+        }
+        for (index, method) in methods.iter().enumerate() {
+            // CodeView lists overloads together. gdb finds any other method's code by this name.
+            let neighbours = [index.wrapping_sub(1), index + 1].map(|other| methods.get(other));
+            let is_single = neighbours.into_iter().flatten().all(|other| other.name != method.name);
+            let linkage_name = match &class.name {
+                Some(name) if is_single && key.is_some() => format!("{}::{}", name.full(), method.name),
+                _ => String::new(),
+            };
+            let offset = self.method(method, &linkage_name, class, &mut defined);
+            note(self, &method.name, Some(method.signature), offset);
+        }
         // What a definition names, and the class does not list.
         while let Some((&(ref name, signature), &Member { ty, .. })) = defined.last() {
             let name = name.clone();
@@ -247,36 +302,44 @@ impl<'a> UnitWriter<'a> {
             match signature {
                 Some(signature) => self.method(
                     &Method { name, signature, access, is_artificial: false, dispatch: Dispatch::Direct },
+                    "",
                     class,
                     &mut defined,
                 ),
                 None => self.static_member(&StaticMember { name, ty, access, value: None }, class, &mut defined),
-            }
+            };
         }
         has_children
     }
 
     fn base(&mut self, base: &Base, class: &Aggregate) {
-        match (base.offset, base.table_offset) {
-            (Some(offset), _) => self.out.start(DW_TAG_inheritance).number(DW_AT_data_member_location, offset),
-            (None, Some(before_table)) => {
-                self.expression.clear();
-                let out = self
-                    .expression
-                    .bytes
-                    .bytes(&[DW_OP_dup.0, DW_OP_deref.0, DW_OP_constu.0])
-                    .uleb(before_table.into());
-                out.bytes(&[DW_OP_minus.0, DW_OP_deref.0, DW_OP_plus.0]);
+        self.expression.clear();
+        let place = &mut self.expression.bytes;
+        if let Some(before_table) = base.table_offset {
+            place.bytes(&[DW_OP_dup.0, DW_OP_deref.0, DW_OP_constu.0]).uleb(before_table.into());
+            place.bytes(&[DW_OP_minus.0, DW_OP_deref.0, DW_OP_plus.0]);
+        } else if let Some(VbTableEntry { pointer_offset, index }) = base.vbtable {
+            place.u8(DW_OP_plus_uconst.0).uleb(pointer_offset.into());
+            place.bytes(&[DW_OP_dup.0, DW_OP_deref.0, DW_OP_plus_uconst.0]).uleb(4 * u64::from(index));
+            place.bytes(&[DW_OP_deref_size.0, 4, DW_OP_plus.0]);
+        }
+        match base.offset {
+            Some(offset) => self.out.start(DW_TAG_inheritance).number(DW_AT_data_member_location, offset),
+            None if place.is_empty() => {
+                let name = class.name.as_ref().map_or("", QualifiedName::full);
+                self.report.note(Item::Type, &self.types.notation(base.ty), Range::ALL);
+                return self.report.omit_from(Omission::VirtualBase, Item::Type, name, Range::ALL);
+            }
+            None => {
                 self.out.start(DW_TAG_inheritance).expression(DW_AT_data_member_location, &self.expression);
                 self.out.number(DW_AT_virtuality, DW_VIRTUALITY_virtual.0.into())
             }
-            (None, None) => return self.report.omit(Omission::VirtualBase),
         };
         put_access(self.typed(base.ty), base.access, class);
         self.out.end();
     }
 
-    fn field(&mut self, field: &Field, class: &Aggregate) -> &mut Entries {
+    pub(super) fn field(&mut self, field: &Field, class: &Aggregate) -> &mut Entries {
         self.out
             .start(DW_TAG_member)
             .text(DW_AT_name, &field.name)
@@ -326,7 +389,8 @@ impl<'a> UnitWriter<'a> {
         }
     }
 
-    fn static_member(&mut self, member: &StaticMember, class: &Aggregate, defined: &mut Members) {
+    /// Returns the offset of its entry.
+    fn static_member(&mut self, member: &StaticMember, class: &Aggregate, defined: &mut Members) -> u32 {
         self.declare(
             if self.form.version < 5 { DW_TAG_member } else { DW_TAG_variable },
             (&member.name, None),
@@ -337,10 +401,13 @@ impl<'a> UnitWriter<'a> {
             self.report.omit(reason);
         }
         self.out.end();
+        self.out.entry_offset()
     }
 
-    fn method(&mut self, method: &Method, class: &Aggregate, defined: &mut Members) {
+    /// Returns the offset of its entry.
+    fn method(&mut self, method: &Method, linkage_name: &str, class: &Aggregate, defined: &mut Members) -> u32 {
         self.declare(DW_TAG_subprogram, (&method.name, Some(method.signature)), defined);
+        let offset = self.out.text(DW_AT_linkage_name, linkage_name).entry_offset();
         put_access(self.out.flag(DW_AT_artificial, method.is_artificial), method.access, class);
         if let Dispatch::Virtual { slot, is_pure } = method.dispatch {
             let kind = if is_pure { DW_VIRTUALITY_pure_virtual } else { DW_VIRTUALITY_virtual };
@@ -356,5 +423,6 @@ impl<'a> UnitWriter<'a> {
             Some(_) => {}
             None => self.out.end(),
         }
+        offset
     }
 }

@@ -49,7 +49,7 @@ pub fn check_unit(info: &DebugInfo, unit: &Unit, report: &mut Report) -> (Covera
                 );
             }
         }
-        if function.lacks_frame() && !info.program.layout.architecture.is_gpu() {
+        if function.lacks_frame() && info.program.layout.architecture.has_known_abi() {
             report.find(Rule::NoFrameRule, place(), "it has variables in its frame, and no rule says where that is");
         }
     }

@@ -5,17 +5,13 @@ mod code;
 use std::convert::Infallible;
 use std::path::{Path, PathBuf};
 
-use bytes::Bytes;
 use hashbrown::HashSet;
 
-use super::input::{DebugInfo, Format, Identity, OpenOptions, open_bytes};
-use crate::container::archive::{Archive, is_archive, member_path};
-use crate::container::object::is_object;
+use super::input::{DebugInfo, Format, Identity, OpenOptions, open_all};
 use crate::convert::Driver;
 use crate::program::Needs;
 use crate::rules::check_types;
-use crate::support::files;
-use crate::{Error, ErrorKind, Finding, Report, Result, Rule, Severity};
+use crate::{Finding, Report, Result, Rule, Severity};
 
 /// How much of a program its debug information covers, in bytes of code.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
@@ -79,37 +75,18 @@ impl CheckOutcome {
 }
 
 /// Checks the debug information that [`DebugInfo::open`] finds for a file. An image that has DWARF
-/// and also names a PDB gives an outcome for each, and an archive one for each member that has debug information.
+/// and also names a PDB gives an outcome for each, and an archive or universal binary one for each member that has debug information.
 pub fn check(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Vec<CheckOutcome>> {
-    if let Some(archive) = files::map(path.as_ref()).ok().filter(|bytes| is_archive(bytes)) {
-        return check_archive(path.as_ref(), &archive, options);
-    }
-    let info = DebugInfo::open_with(path.as_ref(), options, Identity::Checked)?;
-    let mut outcomes = vec![info.check(&Driver::default())];
-    if let Some(pdb) = { info }.other_pdb {
-        let options = OpenOptions { debug_file: Some(pdb) };
-        outcomes.push(DebugInfo::open_with(path.as_ref(), &options, Identity::Checked)?.check(&Driver::default()));
-    }
-    Ok(outcomes)
-}
-
-fn check_archive(path: &Path, bytes: &Bytes, options: &OpenOptions) -> Result<Vec<CheckOutcome>> {
-    let archive = Archive::parse(bytes).map_err(|fault| fault.in_file(path))?;
     let mut outcomes = Vec::new();
-    for member in archive.members.iter().filter(|member| member.is_file() && is_object(&member.contents)) {
-        match open_bytes(
-            &member_path(path, &archive.name_of(member)),
-            member.contents.clone(),
-            options,
-            Identity::Checked,
-        ) {
-            Ok(info) => outcomes.push(info.check(&Driver::default())),
-            Err(error) if error.kind() == ErrorKind::NoDebugInformation => {}
-            Err(error) => return Err(error),
+    for info in open_all(path.as_ref(), options, Identity::Checked) {
+        let info = info?;
+        outcomes.push(info.check(&Driver::default()));
+        if let Some(pdb) = { info }.other_pdb {
+            let options = OpenOptions { debug_file: Some(pdb), ..OpenOptions::default() };
+            outcomes.push(DebugInfo::open_with(path.as_ref(), &options, Identity::Checked)?.check(&Driver::default()));
         }
     }
-    let nothing = || Error::new(ErrorKind::NoDebugInformation, path, "has no member with debug information");
-    Some(outcomes).filter(|outcomes| !outcomes.is_empty()).ok_or_else(nothing)
+    Ok(outcomes)
 }
 
 impl DebugInfo {

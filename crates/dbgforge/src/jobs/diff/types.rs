@@ -71,6 +71,8 @@ impl Shapes {
                 let start = hash("function").join(self.of(signature.result)).with(signature.is_variadic.into());
                 signature.parameters.iter().fold(start, |shape, &parameter| shape.join(self.of(parameter)))
             }
+            // DWARF has only a declaration for a type that is not known.
+            named if named.name().is_some_and(|name| name.full() == "<unknown>") => Self::NONE,
             named => named.name().map_or(hash("unnamed").with(size), |name| keys.of(name)),
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::Report;
-use crate::model::{Function, Range, RangeSet, TypeId, TypeTable, Unit};
+use crate::model::{Function, Range, RangeSet, Type, TypeId, TypeTable, Unit};
 use crate::program::{Needs, Program, Source};
 
 /// The units of `first`, then those of `second` without the functions that `first` describes.
@@ -22,21 +22,38 @@ pub fn combine(first: Program<'static>, second: Program<'static>) -> Program<'st
     if !second.units(Needs::NONE, &mut Report::default()).any(|unit| unit.functions.iter().any(is_new)) {
         return first;
     }
-    let mut types: Vec<_> = first.types().iter().map(|(_, ty)| ty.clone()).collect();
-    for (_, ty) in second.types().iter() {
-        let mut ty = ty.clone();
-        ty.map_references(|id| id_after(first.types(), id));
-        types.push(ty);
-    }
+    let mut types = Vec::new();
+    append_types(&mut types, first.types());
+    append_types(&mut types, second.types());
     let types = TypeTable::new(types, first.types().pointer_size());
     let symbols = if first.symbols.is_empty() { second.symbols } else { first.symbols };
     let source = Box::new(Combined { first: first.source, second: second.source, described_by_first, types });
     Program { symbols, source, ..first }
 }
 
-/// The id of a type once its table follows `before`.
-fn id_after(before: &TypeTable, id: TypeId) -> TypeId {
-    if id == TypeId::VOID || id == TypeId::UNKNOWN { id } else { TypeId::new(before.len() + id.index()) }
+/// The id of a type once its table follows so many others.
+fn id_after(count: usize, id: TypeId) -> TypeId {
+    if id == TypeId::VOID || id == TypeId::UNKNOWN { id } else { TypeId::new(count + id.index()) }
+}
+
+pub fn append_types(all: &mut Vec<Type>, table: &TypeTable) {
+    let count = all.len();
+    for (_, ty) in table.iter() {
+        let mut ty = ty.clone();
+        ty.map_references(|id| id_after(count, id));
+        all.push(ty);
+    }
+}
+
+/// For a unit whose types were appended to so many others.
+pub fn renumber_types(unit: &mut Unit, count: usize) {
+    let scopes = unit.functions.iter_mut().flat_map(|function| &mut function.scopes);
+    let ids = (scopes.flat_map(|scope| &mut scope.variables).map(|variable| &mut variable.ty))
+        .chain(unit.globals.iter_mut().map(|global| &mut global.ty))
+        .chain(unit.subprograms.iter_mut().map(|subprogram| &mut subprogram.signature));
+    for id in ids {
+        *id = id_after(count, *id);
+    }
 }
 
 impl Source for Combined {
@@ -54,13 +71,7 @@ impl Source for Combined {
         };
         let mut unit = self.second.unit(number, needs, report)?.into_owned();
         unit.functions.retain(|function| !self.described_by_first.contains(function.entry));
-        let scopes = unit.functions.iter_mut().flat_map(|function| &mut function.scopes);
-        let ids = (scopes.flat_map(|scope| &mut scope.variables).map(|variable| &mut variable.ty))
-            .chain(unit.globals.iter_mut().map(|global| &mut global.ty))
-            .chain(unit.subprograms.iter_mut().map(|subprogram| &mut subprogram.signature));
-        for id in ids {
-            *id = id_after(self.first.types(), *id);
-        }
+        renumber_types(&mut unit, self.first.types().len());
         Some(Cow::Owned(unit))
     }
 

@@ -1,4 +1,4 @@
-//! Loads a program's DWARF, with the `.dwo` files that it refers to.
+//! Loads a program's DWARF, with the `.dwo`, `.dwp` and supplementary files that it refers to.
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
@@ -6,13 +6,15 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use super::find;
+use super::search::{Search, Wanted};
 use crate::container::{Binary, object};
 use crate::convert::Driver;
-use crate::dwarf::read::{Context, Opened, Options, Reader, Sections, SplitFile, image_base};
+use crate::dwarf::read::{Context, Opened, Options, Package, Reader, Sections, SplitFile, image_base};
 use crate::model::path::file_name;
 use crate::model::{Function, GlobalNames, Layout, PartialUnit, Position, Range, TypeTable, Unit};
 use crate::program::{Needs, Program, Source};
-use crate::support::files::local_path;
+use crate::support::files::{self, local_path};
 use crate::target::Platform;
 use crate::unwind::{CallFrames, Code, Frames};
 use crate::{Error, ErrorKind, Report, Result};
@@ -27,7 +29,17 @@ pub struct DwarfFiles {
     code: Code,
     pub options: Options,
     sections: Sections,
-    split: OnceLock<Vec<LoadedSplit>>,
+    split: OnceLock<Split>,
+    supplement: Option<(PathBuf, Sections)>,
+    /// The file that holds the DWARF.
+    debug_path: Option<PathBuf>,
+}
+
+#[derive(Default)]
+struct Split {
+    units: Vec<LoadedSplit>,
+    /// Of the package.
+    type_units: Vec<Sections>,
 }
 
 struct LoadedSplit {
@@ -49,12 +61,14 @@ impl DwarfFiles {
             options: Options::default(),
             sections,
             split: OnceLock::new(),
+            supplement: None,
+            debug_path: None,
         }
     }
 
     /// As [`Self::new`], for a binary that may be a Windows image which was rebased after linking.
     pub fn of_image(binary: Binary, path: &Path) -> Result<Self> {
-        let files = Self::new(binary);
+        let files = Self { debug_path: Some(path.to_owned()), ..Self::new(binary) };
         if !files.layout.is_linked || files.layout.platform != Platform::Windows {
             return Ok(files);
         }
@@ -70,7 +84,40 @@ impl DwarfFiles {
         for (_, address) in &mut binary.exception_frames {
             *address = address.wrapping_sub(layout.base).wrapping_add(base);
         }
-        Ok(Self { layout, ..Self::new(binary) })
+        Ok(Self { layout, debug_path: Some(path.to_owned()), ..Self::new(binary) })
+    }
+
+    /// Seeks the file that `dwz -m` moved a part of the DWARF of `path` to.
+    pub fn load_supplement(&mut self, path: &Path, search: Search, report: &mut Report) {
+        let Some(link) = self.binary.supplementary_file.as_ref().filter(|link| !link.name.is_empty()) else { return };
+        let load = |file: &Path| {
+            let binary = object::read(&files::map(file)?, Sections::uses).map_err(|fault| fault.in_file(file))?;
+            // DWARF 5's supplementary file has its id in a link without a name.
+            let own = binary.supplementary_file.as_ref().filter(|own| own.name.is_empty());
+            let ids = [binary.build_id.as_ref(), own.map(|own| &own.id)];
+            find::from_another_build(
+                file,
+                path,
+                (!ids.contains(&Some(&link.id))).then(|| "its id differs".to_owned()),
+            )?;
+            Ok((file.to_owned(), Sections::of(&binary)))
+        };
+        let wanted = Wanted::Dwarf { name: Some(file_name(&link.name)), build_id: Some(&link.id) };
+        match search.find(&find::supplement_places(path, link), &wanted, load) {
+            Some(Ok(supplement)) => {
+                self.sections.take_strings_of(&supplement.1);
+                self.supplement = Some(supplement);
+            }
+            failure => {
+                let cause = failure
+                    .and_then(Result::err)
+                    .map_or("was not found".to_owned(), |error| format!("cannot be used: {error}"));
+                report.warn(format!(
+                    "names and types are missing, since the supplementary file {} (dwz -m) {cause}",
+                    link.name
+                ));
+            }
+        }
     }
 
     /// Those that the image tells of without its DWARF; sorted.
@@ -83,13 +130,16 @@ impl DwarfFiles {
         starts
     }
 
-    /// `.dwo` files are sought beside `path`.
+    /// `.dwo` and `.dwp` files are sought beside `path`.
     pub fn into_program(self, path: &Path, driver: &Driver, report: &mut Report) -> Program<'static> {
         let binary = self.binary.clone();
         let layout = self.layout.clone();
         let frames = Frames::of_call_frames(Arc::clone(&self.frames));
         let reader = OwnedReader::new(self, |files| files.read(path, driver, report));
-        let inputs = reader.borrow_owner().split.get().into_iter().flatten().map(|split| split.path.clone()).collect();
+        let files = reader.borrow_owner();
+        let split = files.split.get().into_iter().flat_map(|split| &split.units).map(|unit| &unit.path);
+        let mut inputs: Vec<_> = split.chain(files.supplement.as_ref().map(|file| &file.0)).cloned().collect();
+        inputs.dedup();
         Program { frames, inputs, ..Program::new(layout, binary.symbols.clone(), reader) }.with_binary(&binary)
     }
 
@@ -97,33 +147,67 @@ impl DwarfFiles {
         if let Some(cause) = self.frames.damage {
             report.lose("call-frame information", ".debug_frame", cause);
         }
-        if let Some(name) = &self.binary.supplementary_file {
-            report.warn(format!(
-                "a part of its DWARF is in the supplementary file {name} (dwz -m), which is not read, so names and \
-                 types are missing"
-            ));
-        }
         let mut opened = Opened::new(&self.sections);
-        let load = |file: SplitFile| {
-            let found = find_split(&file, path)?;
-            load_split(&found).map(|sections| LoadedSplit { path: found, file, sections })
-        };
-        let loaded: Vec<_> = opened.split_files().into_par_iter().map(load).collect();
-        // A split file that cannot be used costs only its unit.
-        let mut usable = Vec::new();
-        for result in loaded {
-            match result {
-                Ok(split) => usable.push(split),
-                Err(error) => report.warn(error.to_string()),
-            }
-        }
-        for LoadedSplit { file, sections, .. } in self.split.get_or_init(|| usable) {
+        let split = self.split.get_or_init(|| self.load_split(opened.split_files(), path, report));
+        for LoadedSplit { file, sections, .. } in &split.units {
             if !opened.join(file, sections) {
                 report.warn(format!("{} is from another build", file.name));
             }
         }
+        split.type_units.iter().for_each(|sections| opened.add_types(sections));
+        if let Some((_, sections)) = &self.supplement {
+            opened.add_supplement(sections);
+        }
         let Self { binary: Binary { layout, symbols, .. }, frames, code, options, .. } = self;
         Reader::new(opened, Context { layout, symbols, frames, code, options }, driver, report)
+    }
+
+    /// A unit comes from the package, or else from its own file. One that cannot be used costs only itself.
+    fn load_split(&self, mut wanted: Vec<SplitFile>, path: &Path, report: &mut Report) -> Split {
+        let mut split = Split::default();
+        let own = self.binary.dwarf_section("cu_index").and(self.debug_path.clone());
+        let others = [path].into_iter().chain(self.debug_path.as_deref()).flat_map(find::package_places);
+        if !wanted.is_empty()
+            && let Some(package) = own.into_iter().chain(others).find(|place| place.is_file())
+            && let Err(error) = split.take_from_package(&package, &mut wanted)
+        {
+            report.warn(error.to_string());
+        }
+        let load = |file: SplitFile| {
+            let found = find_split(&file, path)?;
+            load_split(&found).map(|sections| LoadedSplit { path: found, file, sections })
+        };
+        for result in wanted.into_par_iter().map(load).collect::<Vec<_>>() {
+            match result {
+                Ok(unit) => split.units.push(unit),
+                Err(error) => report.warn(error.to_string()),
+            }
+        }
+        split
+    }
+}
+
+impl Split {
+    /// Leaves in `wanted` what the package lacks.
+    fn take_from_package(&mut self, path: &Path, wanted: &mut Vec<SplitFile>) -> Result<()> {
+        let binary = object::read(&files::map(path)?, Sections::uses).map_err(|fault| fault.in_file(path))?;
+        let whole = Sections::of_split(&binary);
+        let package = Package::new(&whole).map_err(|cause| Error::damaged(path, format_args!("its index: {cause}")))?;
+        for file in std::mem::take(wanted) {
+            match file.id.and_then(|id| package.compile_unit(id)) {
+                Some(sections) => self.units.push(LoadedSplit { path: path.to_owned(), file, sections }),
+                None => wanted.push(file),
+            }
+        }
+        if self.units.is_empty() {
+            return Err(Error::new(
+                ErrorKind::Mismatch,
+                path,
+                "is from another build: it has none of the program's units",
+            ));
+        }
+        self.type_units = package.type_units().collect();
+        Ok(())
     }
 }
 
@@ -131,7 +215,7 @@ impl DwarfFiles {
 fn load_split(path: &Path) -> Result<Sections> {
     let bytes = std::fs::read(path).map_err(|error| Error::reading(path, error))?;
     let binary = object::read(&bytes.into(), Sections::uses).map_err(|fault| fault.in_file(path))?;
-    Ok(Sections::of(&binary))
+    Ok(Sections::of_split(&binary))
 }
 
 /// Where the compiler wrote the file, else beside the image.

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::container::Binary;
 use crate::container::pe::{Image, PdbIdentity};
+use crate::container::{Binary, SupplementaryLink};
 use crate::model::path::{file_name, is_absolute};
 use crate::model::to_hex;
 use crate::support::files::{folder_of, local_path, real_path};
@@ -17,7 +17,7 @@ pub fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
 }
 
 /// The file of this name in an image's folder. Windows, where the name was recorded, ignores letter case.
-fn beside(image: &Path, name: &str) -> PathBuf {
+pub fn beside(image: &Path, name: &str) -> PathBuf {
     let exact = image.with_file_name(name);
     let lower_case = name.to_lowercase();
     let in_other_case = || {
@@ -71,14 +71,33 @@ pub fn debug_file_places(image: &Path, binary: &Binary) -> Vec<PathBuf> {
         places.push(in_system.with_file_name(name));
     }
     match (binary.layout.platform, binary.build_id.as_deref()) {
-        (Platform::SystemV, Some([first, rest @ ..])) => {
-            places.push(format!("{SYSTEM_DEBUG_FILES}/.build-id/{first:02x}/{}.debug", to_hex(rest)).into());
-        }
+        (Platform::SystemV, Some(build_id)) => places.extend(in_build_id_tree(&system_build_ids(), build_id)),
         (Platform::Apple, _) => places.push(in_bundle(&image.with_added_extension("dSYM"))),
         _ => {}
     }
     places.retain(|place| real_path(place) != real_path(image));
     places
+}
+
+fn system_build_ids() -> PathBuf {
+    Path::new(SYSTEM_DEBUG_FILES).join(".build-id")
+}
+
+pub fn in_build_id_tree(tree: &Path, build_id: &[u8]) -> Option<PathBuf> {
+    let (first, rest) = build_id.split_first()?;
+    Some(tree.join(format!("{first:02x}/{}.debug", to_hex(rest))))
+}
+
+/// Where the supplementary file of a debug file may be. A relative name counts from that file's real folder.
+pub fn supplement_places(debug_file: &Path, link: &SupplementaryLink) -> Vec<PathBuf> {
+    let recorded = local_path(&link.name).map(|name| real_path(debug_file).with_file_name("").join(name));
+    let others = [Some(beside(debug_file, file_name(&link.name))), in_build_id_tree(&system_build_ids(), &link.id)];
+    [recorded].into_iter().chain(others).flatten().collect()
+}
+
+/// `app.exe.dwp`, as gdb seeks it, and `app.dwp`.
+pub fn package_places(image: &Path) -> impl Iterator<Item = PathBuf> {
+    own_paths(image).flat_map(|image| [image.with_added_extension("dwp"), image.with_extension("dwp")])
 }
 
 /// The DWARF file in a `.dSYM` folder, or else `path` itself.

@@ -1,11 +1,20 @@
 //! Opens the debug information of any file, for the jobs that only read.
 
 mod combined;
+mod debug_map;
+#[cfg(feature = "network")]
+mod download;
 mod dwarf;
 mod find;
+mod image;
 mod index;
+mod members;
 mod nvidia;
+mod object;
 mod open;
+mod refusal;
+mod search;
+mod symbols_only;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -18,7 +27,7 @@ pub use self::find::{
     check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
 };
 pub use self::index::{IndexedUnit, UnitIndex};
-pub use self::open::{Identity, open_bytes};
+pub use self::open::{Identity, open_all, open_bytes};
 use crate::model::{Anchors, File, Notation, Position, RangeSet, Text};
 use crate::program::{Needs, Program};
 use crate::{Report, Result};
@@ -29,6 +38,13 @@ use crate::{Report, Result};
 pub struct OpenOptions {
     /// Reads the debug information from this PDB or debug file, and not from the image or the file that it names.
     pub debug_file: Option<PathBuf>,
+    /// More places to seek that file in: folders, symbol stores, build-id trees, and the URLs of symbol servers or of
+    /// debuginfod. No other server is asked.
+    pub symbols: Vec<String>,
+    /// The member of an archive, or the processor of a universal binary.
+    pub member: Option<String>,
+    /// Takes the symbols and exports of a file that has no debug information, with a warning. Otherwise that is an error.
+    pub accepts_symbols_only: bool,
 }
 
 /// A format of debug information.
@@ -47,6 +63,8 @@ pub enum Format {
     Ptx,
     /// SPIR-V.
     SpirV,
+    /// Only the symbols and exports.
+    Symbols,
 }
 
 impl fmt::Display for Format {
@@ -58,6 +76,7 @@ impl fmt::Display for Format {
             Self::Json => "JSON",
             Self::Ptx => "PTX",
             Self::SpirV => "SPIR-V",
+            Self::Symbols => "symbols",
         })
     }
 }
@@ -66,7 +85,9 @@ impl fmt::Display for Format {
 pub struct DebugInfo {
     pub(super) path: PathBuf,
     pub(super) debug_path: PathBuf,
+    pub(super) member: Option<String>,
     pub(super) format: Format,
+    pub(super) load_address: u64,
     pub(super) program: Program<'static>,
     /// The code that has an unwind entry, if that is known.
     pub(super) unwound: Option<RangeSet>,
@@ -77,15 +98,31 @@ pub struct DebugInfo {
     pub(super) report: Report,
     /// The symbols by their source names; `None` for a name that several have.
     pub(super) source_names: OnceLock<HashMap<Text, Option<Position>>>,
+    /// The same for the functions and globals of all units.
+    pub(super) described_names: OnceLock<HashMap<Text, Option<Position>>>,
     anchors: OnceLock<Anchors>,
     index: OnceLock<UnitIndex>,
 }
 
 impl DebugInfo {
     /// Opens an image, an object, a PDB, PTX, SPIR-V or a JSON model; its content tells which. An image without
-    /// DWARF of its own leads to its PDB or debug file: beside it first, then at the path that it records.
+    /// DWARF of its own leads to its PDB or debug file: beside it first, then at the path that it records. Of several members, [`OpenOptions::member`] must choose one.
     pub fn open(path: impl AsRef<Path>, options: &OpenOptions) -> Result<Self> {
         open::open(path.as_ref(), options, Identity::Required)
+    }
+
+    /// The same for each member of an archive or universal binary that has debug information, one at a time. Any other
+    /// file is its own only member. If no member has any, the one item is an error.
+    pub fn open_members<'a>(
+        path: impl AsRef<Path>,
+        options: &'a OpenOptions,
+    ) -> Box<dyn Iterator<Item = Result<Self>> + 'a> {
+        open_all(path.as_ref(), options, Identity::Required)
+    }
+
+    /// Its name in the archive or universal binary that it is from.
+    pub fn member(&self) -> Option<&str> {
+        self.member.as_deref()
     }
 
     pub(super) fn open_with(path: &Path, options: &OpenOptions, identity: Identity) -> Result<Self> {

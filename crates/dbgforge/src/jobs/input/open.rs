@@ -4,22 +4,19 @@ use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
 
-use super::combined::combine;
 use super::dwarf::DwarfFiles;
-use super::find::{self, parse_image};
-use super::{DebugInfo, Format, OpenOptions, nvidia};
-use crate::codeview::read::ObjectReader;
-use crate::container::pe::Image;
-use crate::container::{Binary, DeviceCode, object};
+use super::members::{Member, members};
+use super::search::Search;
+use super::{DebugInfo, Format, OpenOptions, find, nvidia, refusal, symbols_only};
+use crate::container::{Binary, object, wasm};
 use crate::convert::Driver;
-use crate::dwarf::read::Sections;
 use crate::error::Fault;
 use crate::model::path::file_name;
 use crate::program::{Collected, Program};
 use crate::support::files;
 use crate::target::{Architecture, Platform};
 use crate::unwind::CallFrames;
-use crate::{Error, ErrorKind, Report, Result, Rule, json, pdb, ptx, spirv};
+use crate::{Error, ErrorKind, Report, Result, json, pdb, ptx, spirv};
 
 /// What a PDB of another build means.
 #[derive(Clone, Copy, PartialEq)]
@@ -30,37 +27,106 @@ pub enum Identity {
     Checked,
 }
 
-struct Opening<'a> {
-    path: &'a Path,
-    options: &'a OpenOptions,
-    identity: Identity,
-    report: Report,
+pub(super) struct Opening<'a> {
+    pub path: &'a Path,
+    /// The file that holds it, which differs for a member.
+    pub file: &'a Path,
+    pub options: &'a OpenOptions,
+    pub identity: Identity,
+    pub report: Report,
     /// The files that were looked at, beside the two that the result names.
-    inputs: Vec<PathBuf>,
+    pub inputs: Vec<PathBuf>,
 }
 
+pub type Members<'a> = Box<dyn Iterator<Item = Result<DebugInfo>> + 'a>;
+
 pub fn open(path: &Path, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
-    let path = &find::in_bundle(path);
-    open_bytes(path, files::map(path)?, options, identity)
+    const SHOWN: usize = 8;
+    let mut all = open_all(path, options, identity);
+    let first = all.next().unwrap_or_else(|| Err(no_member(path)))?;
+    let others: Vec<_> = all.take(SHOWN).map(|other| other.ok().and_then(|other| other.member)).collect();
+    if others.is_empty() || options.member.is_some() {
+        return Ok(first);
+    }
+    let more = if others.len() == SHOWN { ", and more" } else { "" };
+    let names: Vec<_> = first.member.into_iter().chain(others.into_iter().flatten()).take(SHOWN).collect();
+    let error = Error::new(ErrorKind::Refused, path, format_args!("has several members: {}{more}", names.join(", ")));
+    Err(error.advise("Choose one with --member."))
+}
+
+fn no_member(path: &Path) -> Error {
+    Error::new(ErrorKind::NoDebugInformation, path, "has no member with debug information")
+}
+
+pub fn open_all<'a>(path: &Path, options: &'a OpenOptions, identity: Identity) -> Members<'a> {
+    let path = find::in_bundle(path);
+    let only = |result| Box::new(std::iter::once(result)) as Members;
+    let bytes = match Search(&options.symbols).check().and_then(|()| files::map(&path)) {
+        Ok(bytes) => bytes,
+        Err(error) => return only(Err(error)),
+    };
+    let mut members = match members(&path, &bytes) {
+        None => return only(open_bytes(&path, bytes, options, identity)),
+        Some(Err(error)) => return only(Err(error)),
+        Some(Ok(members)) => members,
+    };
+    if let Some(wanted) = &options.member {
+        members.retain(|member| member.name == *wanted || file_name(&member.name) == wanted);
+        return match members.first() {
+            Some(_) => Box::new(members.into_iter().map(move |member| open_member(&path, &member, options, identity))),
+            None => only(Err(Error::new(ErrorKind::Refused, &path, format_args!("has no member {wanted}")))),
+        };
+    }
+    // Archives hold all kinds of files. Why one was passed over matters only if all were.
+    let mut members = members.into_iter();
+    let mut failure = Some(no_member(&path));
+    Box::new(std::iter::from_fn(move || {
+        for member in members.by_ref() {
+            let is_program = member.bytes().is_ok_and(|bytes| object::is_object(&bytes) || wasm::is_wasm(&bytes));
+            match open_member(&path, &member, options, identity) {
+                Err(error) if error.kind() == ErrorKind::Unsupported => failure = failure.take().and(Some(error)),
+                Err(error) if error.kind() == ErrorKind::NoDebugInformation => {}
+                Err(error) if error.kind() == ErrorKind::Malformed && !is_program => {}
+                result => {
+                    failure = None;
+                    return Some(result);
+                }
+            }
+        }
+        failure.take().map(Err)
+    }))
+}
+
+fn open_member(file: &Path, member: &Member, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
+    let inputs = [file].into_iter().chain(member.own_file()).map(Path::to_owned).collect();
+    let opening = Opening { path: &member.path, file, options, identity, report: Report::default(), inputs };
+    let bytes = member.bytes()?;
+    if !object::is_object(&bytes) && !wasm::is_wasm(&bytes) {
+        return Err(refusal::unknown_format(&member.path, &bytes));
+    }
+    Ok(DebugInfo { member: Some(member.name.clone()), ..opening.object(&bytes)? })
 }
 
 pub fn open_bytes(path: &Path, bytes: Bytes, options: &OpenOptions, identity: Identity) -> Result<DebugInfo> {
-    let opening = Opening { path, options, identity, report: Report::default(), inputs: Vec::new() };
+    let opening = Opening { path, file: path, options, identity, report: Report::default(), inputs: Vec::new() };
     if bytes.starts_with(b"MZ") {
         return opening.image(&bytes);
     }
-    if object::is_object(&bytes) {
+    if object::is_object(&bytes) || wasm::is_wasm(&bytes) {
         return opening.object(&bytes);
     }
     match () {
         _ if !pdb::is_pdb(&bytes) && !json::is_json(&bytes) && !spirv::is_spirv(&bytes) && !ptx::is_ptx(&bytes) => {
-            files::refuse_utf16(path, &bytes)?;
-            Err(unknown_format(path, &bytes))
+            let unknown = refusal::unknown_format(path, &bytes);
+            if unknown.kind() == ErrorKind::Malformed {
+                files::refuse_utf16(path, &bytes)?;
+            }
+            Err(unknown)
         }
         _ if options.debug_file.is_some() => {
             Err(Error::new(ErrorKind::Refused, path, "is no image, so it has no debug file"))
         }
-        _ if pdb::is_pdb(&bytes) => opening.lone_pdb(bytes),
+        _ if pdb::is_pdb(&bytes) => opening.lone_pdb(&bytes),
         _ if spirv::is_spirv(&bytes) => opening.collected(Format::SpirV, |report| {
             spirv::read(&bytes, report).map_err(|cause| Error::damaged(path, cause))
         }),
@@ -73,53 +139,16 @@ pub fn open_bytes(path: &Path, bytes: Bytes, options: &OpenOptions, identity: Id
     }
 }
 
-fn about(path: &Path) -> impl Fn(Fault) -> Error {
+pub(super) fn about(path: &Path) -> impl Fn(Fault) -> Error {
     move |fault| fault.in_file(path)
 }
 
-fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
-    let unsupported = |cause: &str, advice: &str| Error::new(ErrorKind::Unsupported, path, cause).advise(advice);
-    if let Some(code) = DeviceCode::of_file(bytes) {
-        return unsupported(&format!("is a {}, which is not read", code.name()), code.advice());
+impl<'a> Opening<'a> {
+    pub fn search(&self) -> Search<'a> {
+        Search(&self.options.symbols)
     }
-    match bytes {
-        [] => Error::new(ErrorKind::Malformed, path, "is empty"),
-        [b'!', b'<', ..] => {
-            unsupported("is an archive", "Only `check` and `object` take one. Take its objects out with `ar x`.")
-        }
-        [0xca, 0xfe, 0xba, 0xbe | 0xbf, ..] => unsupported("holds several programs", "Take one out with `lipo -thin`."),
-        [0x07, 0x23, 0x02, 0x03, ..] => unsupported("is big-endian SPIR-V", "Write it anew with `spirv-opt`."),
-        [b'B', b'S', b'J', b'B', ..] => Error::new(ErrorKind::Unsupported, path, "is a portable PDB, for .NET"),
-        _ => Error::new(
-            ErrorKind::Malformed,
-            path,
-            "is no PE, COFF, ELF or Mach-O file, and no PDB, PTX, SPIR-V or JSON model",
-        ),
-    }
-}
 
-fn to_binary(path: &Path, image: &Image, bytes: &Bytes) -> Result<Binary> {
-    image.to_binary(bytes, Sections::uses).map_err(|cause| Error::damaged(path, cause))
-}
-
-/// The result for the first of the places that can be used, or else the failure of the first that exists.
-fn first_usable<T>(places: &[PathBuf], mut load: impl FnMut(&Path) -> Result<T>) -> Option<Result<T>> {
-    let mut results = places.iter().filter(|place| place.is_file()).map(|place| load(place));
-    Some(results.next()?.or_else(|error| results.find_map(Result::ok).ok_or(error)))
-}
-
-/// Adds what another tool's PDB has beside the image's DWARF. Ours was made from that DWARF.
-fn with_linker_s_pdb(mut info: DebugInfo, file: &Path) -> DebugInfo {
-    let Some(bytes) = files::map(file).ok().filter(|bytes| !pdb::is_written_by_dbgforge(bytes)) else { return info };
-    match pdb::Reader::new(bytes, info.base(), &mut info.report).map_err(about(file)) {
-        Ok(reader) => info.program = combine(info.program, reader.into_program()),
-        Err(error) => info.report.warn(error.to_string()),
-    }
-    info
-}
-
-impl Opening<'_> {
-    fn finish(
+    pub fn finish(
         mut self,
         debug_path: &Path,
         format: Format,
@@ -136,29 +165,36 @@ impl Opening<'_> {
         // x86 on Windows has no table, and falls back on the frame pointer.
         let has_table = |binary: &&Binary| {
             (binary.layout.platform, binary.layout.architecture) != (Platform::Windows, Architecture::X86)
-                && !binary.layout.architecture.is_gpu()
+                && binary.layout.architecture.has_known_abi()
         };
         let unwound = binary.filter(has_table).and_then(|binary| {
             let frames = (binary.layout.platform != Platform::Windows).then(|| CallFrames::new(binary));
             Some(binary.unwind_table.clone()?.into_iter().chain(frames.iter().flat_map(CallFrames::extents)).collect())
         });
+        let load_address = match binary {
+            Some(binary) if binary.layout.platform != Platform::Windows => binary.load_address,
+            _ => program.layout.base,
+        };
         DebugInfo {
             path: self.path.to_owned(),
             debug_path: debug_path.to_owned(),
+            member: None,
             format,
+            load_address,
             program,
             unwound,
             other_pdb: None,
             has_program: true,
             report: self.report,
             source_names: Default::default(),
+            described_names: Default::default(),
             anchors: Default::default(),
             index: Default::default(),
         }
     }
 
     /// `read` also gives the code, in a form that tells whether two files have the same.
-    fn collected(
+    pub fn collected(
         mut self,
         format: Format,
         read: impl FnOnce(&mut Report) -> Result<(Collected, Binary)>,
@@ -168,148 +204,42 @@ impl Opening<'_> {
         Ok(self.finish(path, format, source.into_program(), Some(&binary)))
     }
 
-    fn dwarf(mut self, debug_path: &Path, binary: Binary) -> Result<DebugInfo> {
+    pub fn dwarf(mut self, debug_path: &Path, binary: Binary) -> Result<DebugInfo> {
         if binary.dwarf_section("info").is_none() {
             return Err(Error::new(ErrorKind::NoDebugInformation, debug_path, "has no DWARF debug information"));
         }
-        let files = DwarfFiles::of_image(binary.clone(), debug_path)?;
-        let program = files.into_program(self.path, &Driver::default(), &mut self.report);
-        if program.unit_count() == 0 && self.identity == Identity::Required {
+        let mut files = DwarfFiles::of_image(binary.clone(), debug_path)?;
+        files.load_supplement(debug_path, self.search(), &mut self.report);
+        let program = files.into_program(self.file, &Driver::default(), &mut self.report);
+        if program.unit_count() == 0 && program.types().len() <= 2 && self.identity == Identity::Required {
             return Err(Error::damaged(debug_path, self.report.warnings().next().unwrap_or("its DWARF has no unit")));
         }
         Ok(self.finish(debug_path, Format::Dwarf, program, Some(&binary)))
     }
 
-    fn nothing_found(&self, binary: &Binary, places: &[PathBuf]) -> Error {
+    /// `wanted` is the debug file that the program names.
+    pub fn without_debug_information(mut self, binary: &Binary, wanted: Option<&PathBuf>) -> Result<DebugInfo> {
+        let path = self.path;
         if let Some(code) = binary.device_code {
             let cause = format!("has no debug information for its host code, and its {} is not read", code.name());
-            return Error::new(ErrorKind::NoDebugInformation, self.path, cause).advise(code.advice());
+            return Err(Error::new(ErrorKind::NoDebugInformation, path, cause).advise(code.advice()));
         }
-        let advice = match places.first() {
-            Some(place) => format!("{} is missing. Pass --debug-file, or build with -g.", place.display()),
+        let advice = match wanted {
+            Some(place) if self.options.symbols.is_empty() => {
+                format!("{} is missing. Pass --debug-file or --symbols.", place.display())
+            }
+            Some(place) => {
+                let id = binary.debug_id.map(|id| id.key()).or(binary.code_id.clone()).unwrap_or_default();
+                format!("{} is missing, and no place of --symbols has it under the id {id}.", place.display())
+            }
             None => "Build it with -g and without -s, or pass --debug-file.".to_owned(),
         };
-        Error::new(ErrorKind::NoDebugInformation, self.path, "has no debug information").advise(advice)
-    }
-
-    fn object(mut self, bytes: &Bytes) -> Result<DebugInfo> {
-        let path = self.path;
-        let mut binary = object::read(bytes, Sections::uses).map_err(about(path))?;
-        if binary.layout.architecture == Architecture::Sass {
-            return self.collected(Format::Dwarf, |report| Ok((nvidia::read_cubin(path, &binary, report), binary)));
+        if !self.options.accepts_symbols_only || binary.symbols.is_empty() {
+            let error = Error::new(ErrorKind::NoDebugInformation, path, "has no debug information");
+            return Err(error.with_details(self.report.warnings().map(str::to_owned).collect()).advise(advice));
         }
-        let load = |file: &Path| {
-            let bytes = files::map(file)?;
-            let debug = object::read(&bytes, Sections::uses).map_err(about(file))?;
-            find::check_same_binary((path, &binary), (file, &debug), &bytes).map(|()| (file.to_owned(), debug))
-        };
-        let (file, debug) = match &self.options.debug_file {
-            Some(file) => load(&find::in_bundle(file))?,
-            None if binary.dwarf_section("info").is_some() => return self.dwarf(path, binary),
-            None if !binary.codeview_symbols.is_empty() => {
-                let reader = ObjectReader::new(&binary, files::bare_name(path), &mut self.report);
-                let reader = reader.map_err(about(path))?;
-                return Ok(self.finish(path, Format::CodeView, reader.into_program(), Some(&binary)));
-            }
-            None => {
-                let places = if binary.layout.is_linked { find::debug_file_places(path, &binary) } else { Vec::new() };
-                let is_named = binary.link.is_some() || binary.layout.platform == Platform::Apple;
-                first_usable(&places, load)
-                    .ok_or_else(|| self.nothing_found(&binary, if is_named { &places } else { &[] }))??
-            }
-        };
-        binary.join(debug);
-        self.dwarf(&file, binary)
-    }
-
-    fn image(mut self, bytes: &Bytes) -> Result<DebugInfo> {
-        let path = self.path;
-        let image = parse_image(self.path, bytes)?;
-        let mut binary = to_binary(path, &image, bytes)?;
-        let pdbs = image.pdb_record().map_or_else(Vec::new, |record| find::pdb_places(path, &record.name));
-        let is_ours = |file: &&PathBuf| {
-            let identity = files::map(file).ok().and_then(|bytes| pdb::read_identity(&bytes));
-            identity.map(|identity| identity.guid) == image.pdb_record().map(|record| record.identity.guid)
-        };
-        let pdb = pdbs.iter().find(is_ours);
-        let is_named = image.pdb_record().is_some_and(|record| !record.name.is_empty());
-        let stale_pdb = pdbs.iter().find(|file| is_named && file.is_file());
-        self.inputs.extend(pdb.or(stale_pdb).cloned());
-        let places = find::debug_file_places(path, &binary);
-        let linked = places.iter().find(|file| file.is_file());
-        if image.has_dwarf() && self.options.debug_file.is_none() {
-            // `check` takes the two apart.
-            let is_combined = self.identity == Identity::Required;
-            let info = DebugInfo { other_pdb: pdb.or(stale_pdb).cloned(), ..self.dwarf(path, binary)? };
-            return Ok(match pdb {
-                Some(pdb) if is_combined => with_linker_s_pdb(info, pdb),
-                _ => info,
-            });
-        }
-        let named_pdbs = if is_named { pdbs.as_slice() } else { &[] };
-        let wanted = || named_pdbs.iter().chain(&places).cloned().collect::<Vec<_>>();
-        let file = self.options.debug_file.as_ref().or(pdb).or(linked).or(stale_pdb);
-        let file = &file.ok_or_else(|| self.nothing_found(&binary, &wanted()))?.clone();
-        let bytes = files::map(file)?;
-        if !bytes.starts_with(b"MZ") {
-            return self.pdb(file, bytes, binary.layout.base, Some((path, &image, &binary)));
-        }
-        let debug = parse_image(file, &bytes)?;
-        find::check_same_build((path, &image), (file, &debug))?;
-        binary.join(to_binary(file, &debug, &bytes)?);
-        self.dwarf(file, binary)
-    }
-
-    /// An image beside the PDB that names it tells whether it is current, and supplies the code.
-    fn lone_pdb(self, bytes: Bytes) -> Result<DebugInfo> {
-        let path = self.path;
-        let guid = pdb::read_identity(&bytes).map(|identity| identity.guid);
-        let rank = |file: PathBuf| {
-            let bytes = files::map(&file).ok()?;
-            let record = Image::parse(&bytes).ok()?.pdb_record()?;
-            let is_stale = Some(record.identity.guid) != guid;
-            let is_named = file_name(&record.name).eq_ignore_ascii_case(&files::bare_name(path));
-            (!is_stale || (is_named && self.identity == Identity::Checked)).then_some((is_stale, file, bytes))
-        };
-        let Some((_, file, image_bytes)) = find::image_places(path).filter_map(rank).min_by_key(|found| found.0) else {
-            return self.pdb(path, bytes, 0, None);
-        };
-        let image = parse_image(&file, &image_bytes)?;
-        let binary = image.to_binary(&image_bytes, |_| false).map_err(|cause| Error::damaged(&file, cause))?;
-        self.pdb(path, bytes, 0, Some((&file, &image, &binary)))
-    }
-
-    fn pdb(
-        mut self,
-        file: &Path,
-        bytes: Bytes,
-        base: u64,
-        image: Option<(&Path, &Image, &Binary)>,
-    ) -> Result<DebugInfo> {
-        let reader = pdb::Reader::new(bytes, base, &mut self.report).map_err(about(file))?;
-        let identity = reader.identity();
-        let program = reader.into_program();
-        let Some((image_path, image, binary)) = image else {
-            return Ok(self.finish(file, Format::Pdb, program, None));
-        };
-        self.inputs.push(image_path.to_owned());
-        image.lint(&image_path.display().to_string(), &mut self.report);
-        let difference = match image.pdb_record() {
-            Some(record) => find::identity_difference(record.identity, identity),
-            None if program.layout.code_ranges().eq(binary.layout.code_ranges()) => None,
-            None => Some("its code is at other addresses".to_owned()),
-        };
-        let binary = difference.is_none().then_some(binary);
-        match difference {
-            Some(cause) if self.identity == Identity::Checked => {
-                self.report.find(
-                    Rule::ImageIdentity,
-                    format_args!("{}, for {}", file.display(), image_path.display()),
-                    cause,
-                );
-            }
-            difference => find::from_another_build(file, image_path, difference)?,
-        }
-        Ok(self.finish(file, Format::Pdb, program, binary))
+        self.report.warn(format!("it has no debug information, so only its symbols are read. {advice}"));
+        let program = symbols_only::program(binary, files::bare_name(path).into());
+        Ok(self.finish(path, Format::Symbols, program, Some(binary)))
     }
 }

@@ -9,6 +9,7 @@ use super::procedures::{bare_procedures, function_name};
 use super::{ObjectOptions, ObjectOutcome, UnwindNote};
 use crate::codeview::read::described_code;
 use crate::codeview::write::{CodeViewSections, ObjectWriter, write_bare};
+use crate::container::coff::require_known_abi;
 use crate::container::object::{self, Linked, ObjectNames};
 use crate::container::{Binary, ComdatOf, NewSection, Place, append, without_dwarf};
 use crate::convert::Driver;
@@ -82,6 +83,7 @@ pub fn repair(
     outcome: &mut ObjectOutcome,
 ) -> Result<Option<Vec<u8>>> {
     let binary = object::read(bytes, Sections::uses).map_err(|fault| fault.in_file(path))?;
+    require_known_abi(binary.layout.architecture).map_err(|fault| fault.in_file(path))?;
     let layout = &binary.layout;
     // The stubs of an import library are the linker's business.
     if layout.sections.iter().any(|section| section.name.starts_with(".idata$")) {

@@ -44,11 +44,11 @@ fn is_foreign_match(path: &Path, identity: PdbIdentity) -> bool {
 
 /// The publics of a PDB of this build. lld gives an image no symbols if it writes a PDB, which alone has them then.
 pub fn matching_publics(pdb: &Path, identity: PdbIdentity) -> Option<Arc<[Symbol]>> {
-    let bytes = files::map(pdb).ok()?;
-    if read_identity(&bytes)?.guid != identity.guid {
+    let mapping = files::Mapping::open(pdb).ok()?;
+    if read_identity(&mapping.bytes())?.guid != identity.guid {
         return None;
     }
-    Some(crate::pdb::Reader::new(bytes, 0, &mut Report::default()).ok()?.into_program().symbols)
+    Some(crate::pdb::Reader::new(&mapping, 0, None, &mut Report::default()).ok()?.into_program().symbols)
 }
 
 /// Refuses to replace another tool's PDB of this build with one that lacks something of it.

@@ -21,6 +21,7 @@ use self::debug_source::DebugSource;
 pub use self::options::{PdbOptions, PdbOutcome};
 use self::store::Store;
 use super::input::parse_image;
+use crate::container::coff::require_known_abi;
 use crate::container::pe::{Edit, Edited, Image, PdbIdentity, PdbRecord};
 use crate::container::{DebugLink, Spliced};
 use crate::convert::Driver;
@@ -86,6 +87,7 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
     let mapping = Mapping::open(path)?;
     let bytes = mapping.bytes();
     let image = parse_image(path, &bytes)?;
+    require_known_abi(image.architecture).map_err(|fault| fault.in_file(path))?;
     let pdb_path = options.pdb_path(path);
     let source = DebugSource::find(path, &image, &pdb_path, options)?;
     outputs::check(path, &pdb_path, source.path(), options)?;
@@ -138,7 +140,7 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
     }
     if options.verify {
         faults.extend(verify::pairing(image_source, image_path, pdb_source)?);
-        verify::conclude(path, faults)?;
+        super::verify::conclude(path, "a PDB", faults)?;
     }
     if was_current && !(options.path_map.is_empty() && options.natvis.is_empty() && options.source_link.is_none()) {
         report.warn("its DWARF is gone, so no path map, natvis or Source Link was applied to its PDB".to_owned());

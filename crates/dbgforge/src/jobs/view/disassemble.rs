@@ -63,6 +63,10 @@ impl<'a> Disassembler<'a> {
                 });
                 Some(lines.collect())
             }
+            Architecture::Other32 | Architecture::Other64 => {
+                let cause = "is for a processor that dbgforge cannot disassemble";
+                return Err(Error::new(ErrorKind::Unsupported, path, cause).advise("`dump` and `lookup` read it."));
+            }
             _ => None,
         };
         Ok(Self { info, listing })

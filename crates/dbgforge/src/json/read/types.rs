@@ -152,6 +152,7 @@ impl Types {
                 access: access(base.access),
                 offset: base.offset,
                 table_offset: base.table_offset,
+                vbtable: base.vbtable.map(|[pointer_offset, index]| VbTableEntry { pointer_offset, index }),
             })
         };
         let alternative = |variant: &schema::Variant| {

@@ -85,6 +85,7 @@ fn members(writer: &Writer, aggregate: &Aggregate) -> schema::Aggregate {
         r#type: writer.key(base.ty),
         offset: base.offset,
         table_offset: base.table_offset,
+        vbtable: base.vbtable.map(|entry| [entry.pointer_offset, entry.index]),
         access: access(base.access),
     };
     let tag = aggregate.variants.as_ref().and_then(|variants| variants.tag.as_ref());

@@ -2,29 +2,35 @@
 
 pub(super) mod dbi;
 pub(super) mod msf;
+mod survey;
 pub(super) mod tables;
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use bytes::Bytes;
 
 use self::dbi::Dbi;
 use self::msf::Streams;
+use self::survey::Survey;
 use self::tables::{Info, NameTable, SymbolTable, TypeHeader};
 use super::{dbi::STREAM as DBI, info::STREAM as INFO, type_stream};
 use crate::codeview::constants::*;
 use crate::codeview::read::{
-    Context, Module, RecordTable, Types, frame_rules, framed_functions, global_of, position_of, read_module,
-    split_subsections, typedef_of,
+    Context, Imports, Module, RecordTable, TypeServer, Types, frame_rules, framed_functions, global_of, position_of,
+    read_module, split_subsections, typedef_of,
 };
 use crate::codeview::record::{OWN_PRODUCER, Record, SIGNATURE, records};
+use crate::container::Binary;
 use crate::container::coff::{SECTION_HEADER_SIZE, SectionHeader, architecture_of};
 use crate::container::pe::PdbIdentity;
 use crate::error::Fault;
-use crate::model::{Language, Layout, Range, Symbol, Text, TypeTable, Unit};
+use crate::model::{Language, Layout, Range, Symbol, Text, TypeTable, Unit, overlapping};
 use crate::program::{Needs, Program, Source};
 use crate::support::bytes::until_zero;
+use crate::support::files::Mapping;
 use crate::target::Platform;
+use crate::unwind::{Code, Frames};
 use crate::{Omission, Report};
 
 pub fn is_pdb(file: &[u8]) -> bool {
@@ -35,7 +41,7 @@ pub fn read_identity(file: &Bytes) -> Option<PdbIdentity> {
     Some(Info::parse(&Streams::parse(file.clone()).ok()?.get(INFO)?)?.identity)
 }
 
-/// As [`Reader::identity`], without reading the rest.
+/// The identity, with the info stream's age, and the DBI stream's age.
 pub fn read_ages(file: &Bytes) -> Option<(PdbIdentity, u32)> {
     Some((read_identity(file)?, Dbi::parse(&Streams::parse(file.clone()).ok()?.get(DBI)?)?.age))
 }
@@ -65,6 +71,14 @@ pub fn read_attachments(file: &Bytes) -> Option<Vec<(Text, Bytes)>> {
     Some(attachments)
 }
 
+/// The GUID and the tables of a PDB that a compiler wrote for its objects.
+pub fn read_type_server(file: &Bytes, report: &mut Report) -> Option<([u8; 16], TypeServer)> {
+    let streams = Streams::parse(file.clone()).ok()?;
+    let (_, types) = type_table(&streams, type_stream::TYPES, "type", report)?;
+    let (_, ids) = type_table(&streams, type_stream::IDS, "id", report)?;
+    Some((read_identity(file)?.guid, TypeServer { types, ids }))
+}
+
 pub struct Reader {
     pub(super) streams: Streams,
     pub(super) info: Info,
@@ -74,18 +88,32 @@ pub struct Reader {
     pub(super) globals: SymbolTable,
     pub(super) publics: SymbolTable,
     pub(super) context: Context,
+    survey: OnceLock<Survey>,
 }
 
 impl Reader {
-    /// `base` is the address of the image, if that is known.
-    pub fn new(file: Bytes, base: u64, report: &mut Report) -> Result<Self, Fault> {
+    /// `base` is the address of the image, if that is known. `image` has the code that the PDB describes.
+    pub fn new(mapping: &Mapping, base: u64, image: Option<&Binary>, report: &mut Report) -> Result<Self, Fault> {
+        /// The feature code `MINI`.
+        const MINIMAL_DEBUG_INFO: u32 = 0x494e_494d;
+        let file = mapping.bytes();
         if !file.starts_with(super::msf::MAGIC) {
             return Err(Fault::unsupported("is a PDB of a format from before 2002"));
         }
-        let streams = Streams::parse(file).map_err(Fault::damaged)?;
+        let streams = Streams { mapping: Some(mapping.clone()), ..Streams::parse(file).map_err(Fault::damaged)? };
         let stream = |number: usize| streams.get(number).unwrap_or_default();
         let cut = |name: &str| Fault::damaged(format_args!("its {name} stream is missing or cut short"));
         let info = Info::parse(&stream(INFO)).ok_or_else(|| cut("info"))?;
+        if info.features.contains(&MINIMAL_DEBUG_INFO) {
+            return Err(Fault::unsupported(
+                "was linked with /DEBUG:FASTLINK, so it only points into the objects; link with /DEBUG:FULL",
+            ));
+        }
+        if stream(DBI).is_empty() && !stream(type_stream::TYPES).is_empty() {
+            return Err(Fault::unsupported(
+                "holds only the types of objects that were built with /Zi; read one of those",
+            ));
+        }
         let dbi = Dbi::parse(&stream(DBI)).ok_or_else(|| cut("DBI"))?;
         if dbi.optional_stream(dbi::ADDRESS_MAP).is_some() {
             return Err(Fault::unsupported("is of a program that was reordered after linking (OMAP)"));
@@ -111,27 +139,29 @@ impl Reader {
         }
         let architecture = architecture_of(dbi.machine)?;
         let platform = Platform::Windows;
-        let layout = Layout { architecture, platform, is_linked: true, base, sections, thread_template: None };
+        let thread_template = image.and_then(|image| image.layout.thread_template);
+        let layout = Layout { architecture, platform, is_linked: true, base, sections, thread_template };
         let mut symbols: Vec<_> = listed(&records, &publics).filter_map(|record| public_of(record, &layout)).collect();
         symbols.sort_unstable();
         let typedefs: Vec<_> = listed(&records, &globals).filter_map(typedef_of).collect();
-        let types = Types::read(&type_records, &typedefs, architecture.pointer_size(), report);
+        let types = Types::read(&type_records, &typedefs, architecture.pointer_size(), &symbols, report);
+        drop(type_records);
+        streams.release();
+        let image = image.filter(|image| image.layout.architecture == architecture);
+        let code = image.map_or_else(|| Code::none(architecture), Code::of);
+        let unwind_tables = image.map(Frames::of_runtime_functions).unwrap_or_default();
         let frame_data = optional(dbi::FRAME_DATA);
-        let frames = frame_rules(dbi::frame_records(&frame_data), 0, &names.strings, report);
         let framed_functions = framed_functions(dbi::frame_records(&frame_data), 0).collect();
-        let context = Context { layout, symbols: symbols.into(), types, ids, frames, framed_functions };
-        Ok(Self { streams, info, names, dbi, records, globals, publics, context })
+        let frame_data = frame_rules(dbi::frame_records(&frame_data), 0, &names.strings, &code, report);
+        let context =
+            Context { layout, symbols: symbols.into(), types, ids, code, unwind_tables, frame_data, framed_functions };
+        Ok(Self { streams, info, names, dbi, records, globals, publics, context, survey: OnceLock::new() })
     }
 
     pub fn into_program(self) -> Program<'static> {
         let frames = self.context.to_frames();
         let debug_id = Some(PdbIdentity { age: self.dbi.age, ..self.info.identity });
         Program { frames, debug_id, ..Program::new(self.context.layout.clone(), self.context.symbols.clone(), self) }
-    }
-
-    /// The identity, with the info stream's age, and the DBI stream's age.
-    pub fn identity(&self) -> (PdbIdentity, u32) {
-        (self.info.identity, self.dbi.age)
     }
 
     /// A module's symbols and its subsections.
@@ -223,20 +253,27 @@ impl Source for Reader {
             report.lose("a unit", format_args!("module {}", module.name), "its stream is missing or cut short");
             return None;
         };
-        let module = Module { name: &module.name, symbols: vec![symbols], subsections, strings: &self.names.strings };
-        read_module(&module, &self.context, report).map(Cow::Owned)
+        let survey = self.survey.get_or_init(|| self.survey());
+        let strings = &self.names.strings;
+        let exports_of = |name: u32| {
+            let name = String::from_utf8_lossy(until_zero(strings.get(name as usize..).unwrap_or_default()));
+            survey.exports.get(&name.to_lowercase()).map_or(&[][..], Vec::as_slice)
+        };
+        let imports = subsections.iter().find(|part| part.0 == DEBUG_S_CROSSSCOPEIMPORTS);
+        let imports = imports.map(|part| Imports::read(part.1, exports_of)).unwrap_or_default();
+        let is_folded = &|position| {
+            overlapping(&survey.extents, Range::byte(position), |extent| extent.0)
+                .iter()
+                .any(|extent| extent.1 != number)
+        };
+        let module = Module { name: &module.name, symbols: vec![symbols], subsections, strings, imports, is_folded };
+        let unit = read_module(&module, &self.context, report);
+        self.streams.release();
+        unit.map(Cow::Owned)
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {
-        let layout = &self.context.layout;
-        let extent = |part: &dbi::Contribution| {
-            let start = position_of(layout, part.section, part.offset)?;
-            let is_code = layout.sections[usize::from(part.section) - 1].is_code;
-            let module = usize::from(part.module);
-            (is_code && module < self.dbi.modules.len())
-                .then(|| (Range::new(start, start.plus(part.size.into())), module))
-        };
-        self.dbi.contributions.iter().filter_map(extent).collect()
+        self.survey.get_or_init(|| self.survey()).extents.clone()
     }
 
     fn lint(&self, report: &mut Report) {

@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use crate::pdb::msf::MAGIC;
 use crate::support::fields::{Fields, words};
+use crate::support::files::Mapping;
 
 #[derive(Clone, Default)]
 pub struct Stream {
@@ -20,6 +21,8 @@ pub struct Streams {
     /// The pages of the directory, and those that list them.
     pub directory_pages: Vec<u32>,
     pub list: Vec<Stream>,
+    /// That of `file`, if it is mapped.
+    pub mapping: Option<Mapping>,
 }
 
 impl Streams {
@@ -39,7 +42,8 @@ impl Streams {
             ));
         }
         let free_page_map = header[1];
-        let mut streams = Self { file, page_size, page_count, free_page_map, directory_pages: vec![], list: vec![] };
+        let mut streams =
+            Self { file, page_size, page_count, free_page_map, directory_pages: vec![], list: vec![], mapping: None };
         let map_size = 4 * directory_size.div_ceil(page_size);
         let mut budget = page_count as usize;
         let lost = "its directory of streams is cut short, or names pages that it lacks";
@@ -74,6 +78,11 @@ impl Streams {
             return self.file.slice(start..start + size);
         }
         Bytes::from(pages.iter().map(|&page| self.page(page)).collect::<Vec<_>>().concat()).slice(..size)
+    }
+
+    /// Keeps a large file from staying in the process's memory.
+    pub fn release(&self) {
+        self.mapping.iter().for_each(Mapping::release);
     }
 
     pub fn get(&self, number: usize) -> Option<Bytes> {

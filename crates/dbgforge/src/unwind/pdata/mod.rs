@@ -94,6 +94,13 @@ impl RuntimeFunctions {
         self.index().iter().map(|&(range, _)| range)
     }
 
+    /// Whether the entry at `start` describes more of another's function.
+    pub fn is_chained(&self, start: Position) -> bool {
+        let entry = overlapping(self.index(), Range::byte(start), |entry| entry.0).first();
+        let flags = entry.and_then(|&(_, rva)| self.data.at(rva)?.first()).map_or(0, |first| first >> 3);
+        self.code.architecture == Architecture::X64 && flags & super::windows::UNW_FLAG_CHAININFO != 0
+    }
+
     /// A function whose description is damaged or not understood has none.
     pub fn rules_in(&self, window: Range) -> Vec<FrameRule> {
         let mut rules: Vec<FrameRule> = Vec::new();

@@ -2,8 +2,9 @@
 
 mod blame;
 mod generator;
+mod in_gdb;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
 pub use self::blame::character;
@@ -46,7 +47,7 @@ pub fn number(text: &str) -> Option<f64> {
 }
 
 /// A value that the engine shows and the program did not have.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 struct Mismatch {
     stop: usize,
     frame: usize,
@@ -58,7 +59,23 @@ struct Mismatch {
 struct Score {
     asked: usize,
     right: usize,
+    /// The stop, frame and name of each that is right.
+    right_ones: HashSet<(usize, usize, String)>,
     mismatches: Vec<Mismatch>,
+}
+
+impl Score {
+    fn add(&mut self, stop: usize, frame: usize, name: String, expected: f64, shown: Option<f64>) {
+        self.asked += 1;
+        match shown {
+            Some(shown) if shown != expected => self.mismatches.push(Mismatch { stop, frame, name, shown }),
+            Some(_) => {
+                self.right += 1;
+                self.right_ones.insert((stop, frame, name));
+            }
+            None => {}
+        }
+    }
 }
 
 /// A structure that is passed by reference takes an arrow. The engine goes on after an error only in a block.
@@ -94,14 +111,7 @@ fn score(folder: &Folder, stops: &[Stop], compiler: Compiler) -> Score {
                         .find_map(number),
                     value => value.and_then(|value| number(value.split(' ').next()?)),
                 };
-                score.asked += 1;
-                score.right += usize::from(shown == Some(expected));
-                score.mismatches.extend(shown.filter(|&shown| shown != expected).map(|shown| Mismatch {
-                    stop: index,
-                    frame,
-                    name,
-                    shown,
-                }));
+                score.add(index, frame, name, expected, shown);
             }
         }
     }

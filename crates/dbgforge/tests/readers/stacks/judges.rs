@@ -19,7 +19,9 @@ pub struct Frame {
 pub type Stack = Vec<Frame>;
 
 impl Frame {
-    fn new(function: &str, path: &str, line: u64) -> Self {
+    pub fn new(function: &str, path: &str, line: u64) -> Self {
+        // MSVC marks code that a step passes over so.
+        let line = if line == 0xf00f00 { 0 } else { line };
         let file = if line == 0 { "" } else { path.rsplit(['/', '\\']).next().unwrap() };
         Self { function: function.to_owned(), file: file.to_owned(), line }
     }

@@ -1,6 +1,6 @@
 //! At each call, every reader gives the stack from the PDB that llvm-symbolizer gives from the DWARF.
 
-mod judges;
+pub mod judges;
 
 use std::path::Path;
 
@@ -14,7 +14,7 @@ const SAMPLES: usize = 20_000;
 const JUDGES: [Judge; 3] = [Judge::Dia, Judge::Sentry, Judge::PdbAddr2line];
 
 /// The RVAs of up to `count` instructions whose line in a listing has `text`.
-fn sample(folder: &Folder, image: &str, text: &str, count: usize) -> Vec<u64> {
+pub fn sample(folder: &Folder, image: &str, text: &str, count: usize) -> Vec<u64> {
     let headers = folder.run(&format!("llvm-readobj-22 --file-headers {image}"));
     let base = headers.lines().find_map(|line| hex(line.trim().strip_prefix("ImageBase: ")?)).unwrap();
     let listing = folder.run(&format!("llvm-objdump-22 -d --no-show-raw-insn {image}"));
@@ -58,7 +58,7 @@ fn words(name: &str) -> Vec<&str> {
 }
 
 /// The DWARF's name has no scopes.
-fn is_named(shown: &Frame, truth: &Frame) -> bool {
+pub fn is_named(shown: &Frame, truth: &Frame) -> bool {
     let shown = words(&shown.function);
     let truth = words(&truth.function);
     shown.ends_with(&truth) || shown.strip_suffix(&["cold"]).is_some_and(|shown| shown.ends_with(&truth))

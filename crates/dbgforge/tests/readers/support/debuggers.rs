@@ -1,4 +1,4 @@
-//! gdb and lldb, on programs of the host.
+//! gdb and lldb.
 
 use std::fs::File;
 use std::process::Command;
@@ -25,6 +25,30 @@ pub fn gdb(folder: &Folder, program: &str, commands: &[impl AsRef<str>]) -> Vec<
         gdb.args(["-ex", "echo >>>\\n", "-ex", command.as_ref()]);
     }
     replies(&transcript(folder, gdb.arg("--args").args(program.split(' '))), ">>>", commands.len())
+}
+
+/// The same for a Windows program under Wine, which is stopped at its start. `preparation` runs before that.
+pub fn gdb_for_windows(
+    folder: &Folder,
+    program: &str,
+    is_32_bit: bool,
+    preparation: &str,
+    commands: &[impl AsRef<str>],
+) -> Vec<String> {
+    let (mut server, address) = super::wine::gdb_server(folder, program, is_32_bit);
+    let processor = if is_32_bit { "i686" } else { "x86_64" };
+    let mut gdb = folder.command(&format!("timeout 300 {processor}-w64-mingw32-gdb -nx -batch"));
+    for command in ["set sysroot", "set solib-search-path .", preparation, &format!("target remote {address}")] {
+        gdb.args(["-ex", command]);
+    }
+    for command in commands {
+        gdb.args(["-ex", "echo >>>\\n", "-ex", command.as_ref()]);
+    }
+    let log = transcript(folder, gdb.args(["-ex", "echo >>>\\n", "-ex", "kill"]).args(program.split(' ').take(1)));
+    server.wait().unwrap();
+    let mut replies = replies(&log, ">>>", commands.len() + 1);
+    replies.pop();
+    replies
 }
 
 pub fn lldb(folder: &Folder, program: &str, commands: &[&str]) -> Vec<String> {

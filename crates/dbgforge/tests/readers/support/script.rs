@@ -20,13 +20,13 @@ pub fn matches(line: &str, pattern: &str) -> bool {
     pattern.split("...").all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some())
 }
 
-struct Step {
-    command: String,
-    present: Vec<String>,
+pub struct Step {
+    pub command: String,
+    pub present: Vec<String>,
     absent: Vec<String>,
 }
 
-fn parse(source: &str, family: &str) -> Vec<Step> {
+pub fn parse(source: &str, family: &str) -> Vec<Step> {
     let labels = (1..)
         .zip(source.lines())
         .filter_map(|(number, line): (u32, _)| Some((line.split_once("@@")?.1.split(' ').next()?, number)));

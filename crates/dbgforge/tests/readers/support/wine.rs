@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::sync::OnceLock;
 
 use super::{Folder, sources, succeed, tool};
@@ -115,4 +115,22 @@ pub fn dia(folder: &Folder, dll: &Path, image: &str, rvas: &[u64]) -> Vec<String
 pub fn dia_stacks(folder: &Folder, image: &str, addresses: &str) -> String {
     let dll = format!("Z:{}", tool("dia/msdia140.dll").display());
     run(folder, home().join("stacks.exe"), &[&dll, image, addresses]).1
+}
+
+/// Starts a program under gdb's server, on loopback, and returns that with its address. It ends with its one client.
+pub fn gdb_server(folder: &Folder, program: &str, is_32_bit: bool) -> (Child, String) {
+    prepare();
+    let log = File::create(folder.path("server.log")).unwrap();
+    let mut wine = in_wine("wine");
+    wine.arg(format!("/usr/share/win{}/gdbserver.exe", if is_32_bit { 32 } else { 64 }));
+    wine.args(["--once", "127.0.0.1:0"]).args(program.split(' ')).current_dir(&folder.0);
+    let mut server = wine.stderr(log.try_clone().unwrap()).stdout(log).spawn().unwrap();
+    loop {
+        let log = String::from_utf8_lossy(&folder.read("server.log")).into_owned();
+        if let Some((port, _)) = log.split_once("Listening on port ").and_then(|(_, rest)| rest.split_once('\n')) {
+            return (server, format!("127.0.0.1:{}", port.trim()));
+        }
+        assert!(server.try_wait().unwrap().is_none(), "gdbserver ended: {log}");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
 }
