@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use dbgforge::{DebugInfo, DumpOptions, LookupOptions, OpenOptions};
+use dbgforge::{BreakpadOptions, DebugInfo, DumpOptions, LookupOptions, OpenOptions};
 
 /// Calls `job` with a file that holds `data`.
 pub fn with_file(data: &[u8], job: impl FnOnce(&Path)) {
@@ -22,10 +22,13 @@ pub fn with_two_files(data: &[u8], magic: &[u8], companion: &str, job: impl FnOn
     });
 }
 
-/// Runs every job that only reads, on each member.
+/// Runs every job that reads any format, on each member.
 pub fn read(path: &Path) {
     let mut options = OpenOptions::default();
     let _ = dbgforge::check(path, &options);
+    let mut breakpad = BreakpadOptions::default();
+    breakpad.output = Some(path.with_extension("sym"));
+    let _ = dbgforge::write_breakpad(path, &breakpad);
     options.accepts_symbols_only = true;
     DebugInfo::open_members(path, &options).flatten().for_each(|info| read_member(&info));
 }

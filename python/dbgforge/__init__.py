@@ -10,7 +10,9 @@ from dbgforge._native import (
     Model,
     check,
     emit,
+    read_crash,
     repair_object,
+    write_breakpad,
     write_dwarf,
     write_pdb,
 )
@@ -32,7 +34,9 @@ __all__ = [
     "Model",
     "check",
     "emit",
+    "read_crash",
     "repair_object",
+    "write_breakpad",
     "write_dwarf",
     "write_pdb",
 ]

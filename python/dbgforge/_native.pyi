@@ -19,8 +19,10 @@ __all__ = [
     "Model",
     "check",
     "emit",
+    "read_crash",
     "repair_object",
     "run_command",
+    "write_breakpad",
     "write_dwarf",
     "write_pdb",
 ]
@@ -40,6 +42,19 @@ def write_dwarf(
     symbols: Sequence[_Path] = ...,
     path_map: Sequence[tuple[str, str]] = ...,
     verify: bool = False,
+) -> _Report: ...
+def write_breakpad(
+    path: _Path,
+    *,
+    output: _Path | None = None,
+    store: _Path | None = None,
+    debug_file: _Path | None = None,
+    symbols: Sequence[_Path] = ...,
+    member: str | None = None,
+    path_map: Sequence[tuple[str, str]] = ...,
+) -> list[_Report]: ...
+def read_crash(
+    dump: _Path, *, symbols: Sequence[_Path] = ..., all_threads: bool = False, depth: int = 256, values: bool = True
 ) -> _Report: ...
 def repair_object(
     input: _Path, output: _Path, *, keep_dwarf: bool = False, natvis_out: _Path | None = None

@@ -3,6 +3,7 @@ import json
 import os
 import pickle
 import shutil
+import struct
 import subprocess
 import sys
 import threading
@@ -114,3 +115,30 @@ def test_dwarf_from_a_pdb_in_a_store(tmp_path):
     assert (report["debug_file"], report["inline_sites"]) == (str(tmp_path / "a.exe.debug"), 1)
     for info in dbgforge.DebugInfo(report["debug_file"]), dbgforge.DebugInfo(tmp_path / "a.exe", symbols=[tmp_path / "store"]):
         assert [frame["function"] for frame in info.lookup([0x140001030])[0]] == ["print", "greet"]
+
+
+def test_symbols_and_a_crash(tmp_path):
+    [report] = dbgforge.write_breakpad(EXAMPLES / "hello.exe", store=tmp_path)
+    assert "INLINE_ORIGIN 0 print" in Path(report["file"]).read_text().splitlines()
+
+    # One thread of an x64 Windows program, in hello.exe.
+    image = (EXAMPLES / "hello.exe").read_bytes()
+    [header] = struct.unpack_from("<I", image, 60)
+    stamp, size = (struct.unpack_from("<I", image, header + offset)[0] for offset in (8, 80))
+    context = bytearray(1232)
+    struct.pack_into("<I", context, 48, 0x100003)
+    struct.pack_into("<Q", context, 248, 0x140001030)
+    name = struct.pack("<I", 18) + "hello.exe".encode("utf-16-le")
+    start = 32 + 3 * 12
+    streams = {
+        3: struct.pack("<I I36x II", 1, 7, len(context), start),
+        4: struct.pack("<I Q I4x I I84x", 1, 0x140000000, size, stamp, start + len(context)),
+        7: struct.pack("<H18x I32x", 9, 2),
+    }
+    body, directory = context + name, b""
+    for kind, stream in streams.items():
+        directory += struct.pack("<III", kind, len(stream), start + len(body))
+        body += stream
+    (tmp_path / "a.dmp").write_bytes(struct.pack("<4sIII16x", b"MDMP", 0xA793, 3, 32) + directory + body)
+    [thread] = dbgforge.read_crash(tmp_path / "a.dmp", symbols=[EXAMPLES])["threads"]
+    assert [frame["function"] for frame in thread["frames"]] == ["print", "greet"]

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use crate::shell::{Result, cargo, command, root, run};
 
-const TARGETS: [&str; 9] = ["image", "object", "pdb", "json", "emit", "repair", "gpu", "dwarf", "companion"];
+const TARGETS: [&str; 10] = ["image", "object", "pdb", "json", "emit", "repair", "gpu", "dwarf", "companion", "crash"];
 const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
 
 fn make_gpu_seeds() -> Result<()> {
@@ -129,11 +129,27 @@ fn make_shipped_seeds() -> Result<()> {
     Ok(())
 }
 
+/// Each is a dump, and then its program.
+fn make_crash_seeds() -> Result<()> {
+    let folder = tempfile::tempdir()?;
+    for processor in ["x86_64", "i686"] {
+        let mut gcc = command(&format!(
+            "{processor}-w64-mingw32-gcc-win32 -g -O2 {PROGRAMS}/crash.c {PROGRAMS}/dumper.c -ldbghelp -o"
+        ));
+        run(gcc.arg(folder.path().join("app.exe")))?;
+        crate::shell::crash_under_wine(&folder.path().join("app.exe"))?;
+        let both = [fs::read(folder.path().join("app.dmp"))?, fs::read(folder.path().join("app.exe"))?].concat();
+        fs::write(root().join("fuzz/corpus/crash").join(processor), both)?;
+    }
+    Ok(())
+}
+
 /// Without `only`, every target runs.
 pub fn run_all(seconds: &str, only: &[String]) -> Result<()> {
     let targets = if only.is_empty() { TARGETS.into() } else { Vec::from_iter(only.iter().map(String::as_str)) };
     crate::tools::install().and_then(|()| make_seeds()).and_then(|()| make_gpu_seeds())?;
     make_shipped_seeds()?;
+    make_crash_seeds()?;
     // There is no unsafe code for a sanitizer to watch, and overflow checks are what finds faults.
     let fuzz = |words: String| {
         let mut fuzz = cargo(&format!("+nightly fuzz {words}"));
@@ -144,7 +160,7 @@ pub fn run_all(seconds: &str, only: &[String]) -> Result<()> {
     run(&mut fuzz(format!("build {flags}")))?;
     let limits = format!("-max_total_time={seconds} -timeout=5 -rss_limit_mb=1024 -verbosity=0");
     let start = |&target: &&str| {
-        let length = if target == "dwarf" { 1_200_000 } else { 100_000 };
+        let length = if matches!(target, "dwarf" | "crash") { 1_200_000 } else { 100_000 };
         fuzz(format!("run {flags} {target} -- {limits} -max_len={length} -print_final_stats=1")).spawn()
     };
     let runs: Vec<_> = targets.iter().map(start).collect();

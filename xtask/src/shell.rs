@@ -33,3 +33,13 @@ pub fn run(command: &mut Command) -> Result<()> {
 pub fn output(command: &mut Command) -> String {
     command.output().map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned()).unwrap_or_default()
 }
+
+/// Runs a program that has `dumper.c`, which writes `app.dmp` beside it.
+pub fn crash_under_wine(program: &Path) -> Result<()> {
+    let mut wine = command("timeout 300 wine");
+    wine.env("WINEPREFIX", root().canonicalize()?.join("target/wine")).env("WINEDEBUG", "-all");
+    // Wine's services keep a pipe open for ever.
+    wine.env("WINEDLLOVERRIDES", "mscoree=;mshtml=").stdout(Stdio::null()).stderr(Stdio::null());
+    let status = wine.arg(program).current_dir(program.with_file_name("")).status()?;
+    if status.code() == Some(3) { Ok(()) } else { Err(format!("{} did not crash: {status}", program.display()).into()) }
+}

@@ -31,6 +31,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "python3-jsonschema",
     "python3-pip",
     "python3-venv",
+    "qemu-user",
     "strace",
     "time",
     "unzip",
@@ -90,6 +91,12 @@ pub fn install() -> Result<()> {
         let packages: Vec<_> = fs::read_dir(folder)?.collect::<std::io::Result<_>>()?;
         packages.iter().try_for_each(|package| run(command("dpkg -x").arg(package.path()).arg(folder)))
     })
+}
+
+/// Only the benchmark uses it, since it takes minutes to build.
+pub fn install_dump_syms() -> Result<()> {
+    let install = "cargo install --quiet --locked --no-default-features --features cli dump_syms@2.3.9 --root";
+    once("dump_syms", |folder| run(command(install).arg(folder)))
 }
 
 /// Programs that Microsoft's compiler made, with their PDBs.

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use dbgforge::codegen::EmitOptions;
-use dbgforge::{DumpOptions, DwarfOptions, LookupOptions, ObjectOptions, OpenOptions, PdbOptions};
+use dbgforge::{
+    BreakpadOptions, CrashOptions, DumpOptions, DwarfOptions, LookupOptions, ObjectOptions, OpenOptions, PdbOptions,
+};
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -65,6 +67,46 @@ pub fn write_dwarf(
     options.verify = verify;
     let outcome = py.detach(|| dbgforge::write_dwarf(&image, &options)).map_err(raised)?;
     from_json(py, &json!(summary::Dwarf::new(&image, &outcome)))
+}
+
+#[pyfunction]
+#[pyo3(signature = (path, *, output = None, store = None, debug_file = None, symbols = vec![], member = None, path_map = vec![]))]
+#[expect(clippy::too_many_arguments, reason = "most are keywords")]
+pub fn write_breakpad(
+    py: Python<'_>,
+    path: PathBuf,
+    output: Option<PathBuf>,
+    store: Option<PathBuf>,
+    debug_file: Option<PathBuf>,
+    symbols: Vec<PathBuf>,
+    member: Option<String>,
+    path_map: Vec<(String, String)>,
+) -> Answer<'_> {
+    let mut options = BreakpadOptions::default();
+    options.output = output;
+    options.store = store;
+    options.open = open_options(debug_file, symbols, member);
+    options.path_map = path_map;
+    let outcomes = py.detach(|| dbgforge::write_breakpad(&path, &options)).map_err(raised)?;
+    from_json(py, &outcomes.iter().map(|outcome| json!(summary::Breakpad::new(&path, outcome))).collect())
+}
+
+#[pyfunction]
+#[pyo3(signature = (dump, *, symbols = vec![], all_threads = false, depth = 256, values = true))]
+pub fn read_crash(
+    py: Python<'_>,
+    dump: PathBuf,
+    symbols: Vec<PathBuf>,
+    all_threads: bool,
+    depth: usize,
+    values: bool,
+) -> Answer<'_> {
+    let mut options = CrashOptions::default();
+    options.symbols = places(symbols);
+    options.all_threads = all_threads;
+    options.depth = depth;
+    options.values = values;
+    from_json(py, &json!(py.detach(|| dbgforge::read_crash(dump, &options)).map_err(raised)?))
 }
 
 #[pyfunction]

@@ -13,7 +13,9 @@ mod _native {
     #[pymodule_export]
     use crate::builder::Builder;
     #[pymodule_export]
-    use crate::jobs::{DebugInfo, check, emit, repair_object, run_command, write_dwarf, write_pdb};
+    use crate::jobs::{
+        DebugInfo, check, emit, read_crash, repair_object, run_command, write_breakpad, write_dwarf, write_pdb,
+    };
     #[pymodule_export]
     use crate::llvm::LlvmWriter;
     #[pymodule_export]

@@ -30,6 +30,8 @@
 #![cfg_attr(not(feature = "jobs"), allow(dead_code, unused_imports, clippy::enum_variant_names))]
 
 mod abi;
+#[cfg(feature = "jobs")]
+mod breakpad;
 // The program and the Python package call it. It is no part of the interface.
 #[cfg(feature = "cli")]
 #[doc(hidden)]
@@ -62,6 +64,8 @@ mod target;
 mod unwind;
 
 pub use error::{Error, ErrorKind, Result};
+#[cfg(feature = "crash")]
+pub use jobs::crash::{self, CrashOptions, read_crash};
 #[cfg(feature = "view")]
 pub use jobs::view::ViewOptions;
 pub use report::{Omission, Report};
@@ -71,6 +75,7 @@ pub use {
     convert::Progress,
     difference::{Difference, Item},
     finding::{Finding, Rule, Severity},
+    jobs::breakpad::{BreakpadOptions, BreakpadOutcome, write_breakpad},
     jobs::check::{CheckOutcome, Coverage, check},
     jobs::diff::DiffOutcome,
     jobs::dump::DumpOptions,

@@ -81,6 +81,27 @@ fn build_dbgforge(path: &Path) -> Result<()> {
 
 /// C++ of many units, which differ in the name of their namespace and so in all their templates' instances.
 pub fn generated(copies: usize) -> Result<Input> {
+    let path = link_copies(&format!("generated-{copies}.dll"), copies, "-shared -Wl,--exclude-all-symbols")?;
+    Ok(Input { name: format!("C++, {copies} units"), path })
+}
+
+/// The same as a program, which has crashed. Returns the name of the folder with `app.exe` and `app.dmp`.
+pub fn crashed(copies: usize) -> Result<String> {
+    let name = format!("crashed-{copies}");
+    let place = folder().join(&name);
+    if !place.join("app.dmp").exists() {
+        let dumper = "crates/dbgforge/tests/readers/programs/dumper.c";
+        run(&mut command(&format!("x86_64-w64-mingw32-gcc-win32 -c {dumper} -o target/bench/dumper.o")))?;
+        run(&mut command("x86_64-w64-mingw32-g++-win32 -g -O2 -c xtask/inputs/crash.cpp -o target/bench/crash.o"))?;
+        let more = "-static target/bench/dumper.o target/bench/crash.o -ldbghelp";
+        fs::create_dir_all(&place)?;
+        fs::rename(link_copies("crashing.exe", copies, more)?, place.join("app.exe"))?;
+        crate::shell::crash_under_wine(&place.join("app.exe"))?;
+    }
+    Ok(name)
+}
+
+fn link_copies(name: &str, copies: usize, arguments: &str) -> Result<PathBuf> {
     let compile = |path: &Path| {
         run(command("x86_64-w64-mingw32-g++-win32 -std=c++17 -O2 -g -c -o").arg(path).arg(source("templates.cpp")))
     };
@@ -88,8 +109,7 @@ pub fn generated(copies: usize) -> Result<Input> {
         let object = fs::read(once("templates.o", compile)?)?;
         let objects = tempfile::tempdir_in(folder())?;
         let places: Vec<_> = memchr::memmem::find_iter(&object, b"copy0000").collect();
-        let mut link =
-            command("clang++-22 --target=x86_64-w64-mingw32 -fuse-ld=lld -shared -g -Wl,--exclude-all-symbols -o");
+        let mut link = command(&format!("clang++-22 --target=x86_64-w64-mingw32 -fuse-ld=lld -g {arguments} -o"));
         link.arg(path).arg("-L").arg(libstdcxx().parent().ok_or("no MinGW")?);
         for number in 0..copies {
             let mut copy = object.clone();
@@ -100,7 +120,7 @@ pub fn generated(copies: usize) -> Result<Input> {
         }
         run(&mut link)
     };
-    Ok(Input { name: format!("C++, {copies} units"), path: once(&format!("generated-{copies}.dll"), link)? })
+    once(name, link)
 }
 
 /// A DLL of units that each have a function and a static named `count`. Returns its name.

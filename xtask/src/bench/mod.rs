@@ -1,5 +1,6 @@
 //! Times dbgforge against LLVM's tools and Sentry's, in runs that take turns.
 
+pub mod crashes;
 mod floor;
 mod inputs;
 
@@ -23,7 +24,7 @@ struct Measure {
 
 /// Each run starts as the first would, with no output to replace.
 fn remove_outputs() {
-    for extension in ["dll", "pdb", "gsym", "symcache", "debug"] {
+    for extension in ["dll", "pdb", "gsym", "symcache", "debug", "sym"] {
         drop(fs::remove_file(folder().join("output").with_extension(extension)));
     }
 }

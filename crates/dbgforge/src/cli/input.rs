@@ -29,7 +29,7 @@ impl Choice {
             debug_file,
             symbols: self.places.symbols.clone(),
             member: self.member.clone(),
-            accepts_symbols_only: false,
+            ..OpenOptions::default()
         }
     }
 }

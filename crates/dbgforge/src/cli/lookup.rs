@@ -5,7 +5,8 @@ use std::io::{self, BufRead, BufWriter, Write};
 use std::process::ExitCode;
 use std::sync::mpsc;
 
-use crate::{DebugInfo, Frame, LookupOptions, summary};
+use crate::jobs::input::Purpose;
+use crate::{DebugInfo, Frame, LookupOptions, OpenOptions, summary};
 use serde_json::json;
 
 use crate::cli::FAILURE;
@@ -67,15 +68,28 @@ struct Session<'a> {
 
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let input = &arguments.input;
-    let members = &DebugInfo::open_members(&input.file, &input.lenient_options()).collect::<crate::Result<Vec<_>>>()?;
-    let mut session = Session { arguments: &arguments, members, warned: HashSet::new(), status: ExitCode::SUCCESS };
+    let purpose = if arguments.addresses.is_empty() { Purpose::Any } else { Purpose::Addresses };
+    let options = OpenOptions { purpose, ..input.lenient_options() };
+    let mut members = DebugInfo::open_members(&input.file, &options).collect::<crate::Result<Vec<_>>>()?;
+    for info in members.iter_mut().filter(|info| info.is_partial()) {
+        let alone = Session::new(&arguments, std::slice::from_ref(info));
+        // A name that no symbol has may be that of a function in any unit.
+        let addresses: Option<Vec<_>> =
+            arguments.addresses.iter().map(|text| Some(alone.parse(text).ok()?.1)).collect();
+        info.select(addresses.as_deref());
+    }
+    let mut session = Session::new(&arguments, &members);
     members.iter().for_each(|info| session.warn(info, info.report()));
     let written =
         if arguments.addresses.is_empty() { session.answer_input() } else { session.answer(&arguments.addresses) };
     Ok(written.map_or_else(|error| output_failure(&error), |()| session.status))
 }
 
-impl Session<'_> {
+impl<'a> Session<'a> {
+    fn new(arguments: &'a Arguments, members: &'a [DebugInfo]) -> Self {
+        Self { arguments, members, warned: HashSet::new(), status: ExitCode::SUCCESS }
+    }
+
     fn warn(&mut self, info: &DebugInfo, report: &crate::Report) {
         for warning in report.warnings().filter(|&warning| self.warned.insert(warning.to_owned())) {
             complain(format_args!("warning: {}: {warning}", info.debug_path().display()));

@@ -1,6 +1,8 @@
 //! The `dbgforge` command: arguments, progress and printing. The Python package has it too.
 
+mod breakpad;
 mod check;
+mod crash;
 mod cv2pdb;
 mod diff;
 mod dump;
@@ -47,6 +49,8 @@ enum Command {
     /// Do the same with cv2pdb's arguments
     Cv2pdb,
     Dwarf(dwarf::Arguments),
+    Breakpad(breakpad::Arguments),
+    Crash(crash::Arguments),
     Dump(dump::Arguments),
     Lookup(lookup::Arguments),
     Check(check::Arguments),
@@ -83,6 +87,8 @@ fn run_command(arguments: &[OsString]) -> ExitCode {
         Command::Pdb(arguments) => Ok(pdb::run(*arguments)),
         Command::Cv2pdb => Ok(cv2pdb::run(&[])),
         Command::Dwarf(arguments) => dwarf::run(arguments),
+        Command::Breakpad(arguments) => Ok(breakpad::run(arguments)),
+        Command::Crash(arguments) => crash::run(arguments),
         Command::Dump(arguments) => dump::run(arguments),
         Command::Lookup(arguments) => lookup::run(arguments),
         Command::Check(arguments) => Ok(check::run(arguments)),

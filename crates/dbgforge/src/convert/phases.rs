@@ -35,7 +35,7 @@ impl Phases {
     pub fn end(&self, name: &'static str) {
         let mut ended = self.ended.lock().unwrap_or_else(PoisonError::into_inner);
         let wall = self.start.elapsed().saturating_sub(ended.iter().map(|phase| phase.wall).sum());
-        let earlier = self.processor_at_start + ended.iter().map(|phase| phase.processor).sum();
+        let earlier = self.processor_at_start + ended.iter().map(|phase| phase.processor).sum::<Duration>();
         ended.push(Phase { name, wall, processor: processor_time().saturating_sub(earlier) });
     }
 

@@ -130,7 +130,7 @@ impl DebugInfo {
             more.iter().for_each(|(name, position)| add(&mut names, name, *position));
             Ok::<_, Infallible>(())
         };
-        let Ok(()) = Driver::default().map_units(&self.program, Needs::NONE, of_unit, add_all, &mut Report::default());
+        let Ok(()) = Driver::default().map_units(&self.program, Needs::BASIC, of_unit, add_all, &mut Report::default());
         names
     }
 }

@@ -111,6 +111,42 @@ impl LookupOutcome {
     }
 }
 
+/// A function or an inlined call, with the variables that are in scope.
+pub(super) struct Running<'a> {
+    pub subprogram: SubprogramId,
+    pub line: Option<SourceLine>,
+    pub variables: Vec<&'a Variable>,
+}
+
+/// From the innermost.
+pub(super) fn running_at(function: &Function, position: Position) -> Vec<Running<'_>> {
+    let call_of = |subprogram| Running { subprogram, line: None, variables: Vec::new() };
+    let mut calls = vec![call_of(function.subprogram)];
+    // For each scope that holds the position, the number of its call.
+    let mut numbers = vec![None; function.scopes.len()];
+    for (index, scope) in function.scopes.iter().enumerate() {
+        let outer = if index == 0 { Some(0) } else { numbers[scope.parent.index()] };
+        let Some(mut number) = outer else { continue };
+        if !scope.ranges.contains(position) {
+            continue;
+        }
+        if let ScopeKind::Inlined { callee, call } = scope.kind {
+            // Of two calls that claim the code, the first counts.
+            if number + 1 < calls.len() {
+                continue;
+            }
+            calls[number].line = call;
+            calls.push(call_of(callee));
+            number += 1;
+        }
+        numbers[index] = Some(number);
+        calls[number].variables.extend(&scope.variables);
+    }
+    calls.reverse();
+    calls[0].line = function.line_at(position);
+    calls
+}
+
 impl DebugInfo {
     /// The address that a PE image prefers, which its addresses count from. Other files have 0.
     pub fn base(&self) -> u64 {
@@ -163,40 +199,15 @@ impl DebugInfo {
     }
 
     fn frames(&self, unit: &Unit, function: &Function, position: Position, options: &LookupOptions) -> Vec<Frame> {
-        let place =
-            |at: Option<SourceLine>| at.map(|at| (unit.files[at.file.index()].path.clone(), at.line, at.column));
-        let frame = |id: SubprogramId| Frame {
-            function: unit.subprograms[id.index()].name.full().into(),
-            place: None,
-            variables: Vec::new(),
+        let frame = |call: Running| {
+            let variables = if options.variables { &call.variables[..] } else { &[] };
+            Frame {
+                function: unit.subprograms[call.subprogram.index()].name.full().into(),
+                place: call.line.map(|at| (unit.files[at.file.index()].path.clone(), at.line, at.column)),
+                variables: variables.iter().map(|variable| self.variable(variable, function, position)).collect(),
+            }
         };
-        let mut frames = vec![frame(function.subprogram)];
-        // For each scope that holds the position, the number of its frame.
-        let mut numbers = vec![None; function.scopes.len()];
-        for (index, scope) in function.scopes.iter().enumerate() {
-            let outer = if index == 0 { Some(0) } else { numbers[scope.parent.index()] };
-            let Some(mut number) = outer else { continue };
-            if !scope.ranges.contains(position) {
-                continue;
-            }
-            if let ScopeKind::Inlined { callee, call } = scope.kind {
-                // Of two calls that claim the code, the first counts.
-                if number + 1 < frames.len() {
-                    continue;
-                }
-                frames[number].place = place(call);
-                frames.push(frame(callee));
-                number += 1;
-            }
-            numbers[index] = Some(number);
-            if options.variables {
-                let variables = scope.variables.iter().map(|variable| self.variable(variable, function, position));
-                frames[number].variables.extend(variables);
-            }
-        }
-        frames.reverse();
-        frames[0].place = place(function.line_at(position));
-        frames
+        running_at(function, position).into_iter().map(frame).collect()
     }
 
     fn variable(&self, variable: &Variable, function: &Function, position: Position) -> FrameVariable {

@@ -1,7 +1,10 @@
 //! The jobs, each of which wires a reader to a writer.
 
 mod address;
+pub mod breakpad;
 pub mod check;
+#[cfg(feature = "crash")]
+pub mod crash;
 pub mod diff;
 pub mod dump;
 pub mod dwarf;

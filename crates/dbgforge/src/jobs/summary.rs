@@ -287,3 +287,22 @@ impl<'a> Frame<'a> {
         }
     }
 }
+
+/// What `breakpad` did for one program.
+#[derive(Debug, Serialize)]
+pub struct Breakpad<'a> {
+    input: String,
+    file: String,
+    name: &'a str,
+    id: &'a str,
+    #[serde(flatten)]
+    counts: Counts<'a>,
+}
+
+impl<'a> Breakpad<'a> {
+    /// Of converting `input`.
+    pub fn new(input: &Path, outcome: &'a crate::BreakpadOutcome) -> Self {
+        let counts = Counts::new(outcome.report());
+        Self { input: text_of(input), file: text_of(outcome.file()), name: outcome.name(), id: outcome.id(), counts }
+    }
+}

@@ -12,7 +12,8 @@ pub use self::source::{Needs, Source};
 use crate::Report;
 use crate::container::Binary;
 use crate::container::pe::PdbIdentity;
-use crate::model::{Layout, RangeSet, Symbol, TypeTable, Unit};
+use crate::model::{FrameBase, FrameRule, Layout, Range, RangeSet, Symbol, TypeTable, Unit};
+use crate::target::{Architecture, Platform};
 use crate::unwind::{Code, Frames};
 
 /// A program or object with its debug information. Only the types are in memory; units are read on demand.
@@ -66,6 +67,19 @@ impl<'a> Program<'a> {
     /// The units that are sound, one at a time.
     pub fn units<'s>(&'s self, needs: Needs, report: &mut Report) -> impl Iterator<Item = Cow<'s, Unit>> {
         (0..self.unit_count()).filter_map(move |number| self.source.unit(number, needs, report))
+    }
+
+    /// As [`Frames::rules_in`]. On Windows for x64 and ARM64, code without an entry leaves the stack pointer alone.
+    pub fn rules_in(&self, code: Range) -> Vec<FrameRule> {
+        let Layout { architecture, platform, .. } = self.layout;
+        let has_table =
+            platform == Platform::Windows && matches!(architecture, Architecture::X64 | Architecture::Arm64);
+        let rules = self.frames.rules_in(code);
+        if !rules.is_empty() || !has_table || !self.code.holds(code.start) || self.frames.has_runtime_function(code) {
+            return rules;
+        }
+        let base = FrameBase::Offset(architecture.stack_pointer(), architecture.depth_at_entry());
+        vec![FrameRule { range: code, base, saved: Vec::new() }]
     }
 
     /// The code that some unit describes.

@@ -3,11 +3,14 @@
 use std::borrow::Cow;
 
 use crate::Report;
-use crate::model::{Function, GlobalNames, PartialUnit, Range, TypeTable, Unit};
+use crate::model::{Expression, Function, GlobalNames, PartialUnit, Position, Range, TypeTable, Unit};
+use crate::target::Register;
 
 /// What a writer has a use for. A reader may leave out the rest.
 #[derive(Clone, Copy)]
 pub struct Needs {
+    /// The parameters and locals of functions.
+    pub variables: bool,
     /// With them, the places where statements start.
     pub columns: bool,
     pub linkage_names: bool,
@@ -19,10 +22,23 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub const ALL: Self =
-        Self { columns: true, linkage_names: true, source_text: true, computed_locations: true, findings: true };
-    pub const NONE: Self =
-        Self { columns: false, linkage_names: false, source_text: false, computed_locations: false, findings: false };
+    pub const ALL: Self = Self {
+        variables: true,
+        columns: true,
+        linkage_names: true,
+        source_text: true,
+        computed_locations: true,
+        findings: true,
+    };
+    /// What a PDB holds.
+    pub const BASIC: Self = Self {
+        variables: true,
+        columns: false,
+        linkage_names: false,
+        source_text: false,
+        computed_locations: false,
+        findings: false,
+    };
 }
 
 pub trait Source: Send + Sync {
@@ -58,11 +74,16 @@ pub trait Source: Send + Sync {
     fn global_names(&self) -> GlobalNames {
         let mut names = GlobalNames::default();
         for number in 0..self.unit_count() {
-            if let Some(unit) = self.unit(number, Needs::NONE, &mut Report::default()) {
+            if let Some(unit) = self.unit(number, Needs::BASIC, &mut Report::default()) {
                 names.add_those_of(&unit);
             }
         }
         names
+    }
+
+    /// What the call in a unit that returns to a position has put into a register, in terms of the caller's frame.
+    fn argument(&self, _unit: usize, _returns_to: Position, _register: Register) -> Option<Expression> {
+        None
     }
 
     /// Whether each call leaves the registers alone that the platform's convention says it does.

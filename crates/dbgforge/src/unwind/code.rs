@@ -147,7 +147,7 @@ impl Code {
 
     /// Whether a call may end at `position`. It never misses one; on x86, where code cannot be
     /// read backwards, a few other instructions end in the same bytes.
-    pub(super) fn may_follow_call(&self, position: Position) -> bool {
+    pub fn may_follow_call(&self, position: Position) -> bool {
         let Some((before, _)) = self.split_at(position) else { return false };
         if self.architecture == Architecture::Arm64 {
             let Some(word) = before.last_chunk().copied().map(u32::from_le_bytes) else { return false };

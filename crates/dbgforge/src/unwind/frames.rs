@@ -71,6 +71,11 @@ impl Frames {
         extents
     }
 
+    /// Whether `.pdata` has an entry for some of the code, whether or not that is understood.
+    pub fn has_runtime_function(&self, code: Range) -> bool {
+        self.runtime_functions.as_ref().is_some_and(|table| table.has_entry_in(code))
+    }
+
     /// The frame's base and the saved registers over `window`, as far as they are known. Sorted and disjoint.
     pub fn rules_in(&self, window: Range) -> Vec<FrameRule> {
         let uncovered = |rules: &[FrameRule]| -> RangeSet {

@@ -7,6 +7,7 @@ mod cfi_program;
 mod code;
 mod copies;
 mod debug_frame;
+mod direct_calls;
 mod eh_frame;
 mod entry_values;
 mod frames;

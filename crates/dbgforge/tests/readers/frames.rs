@@ -21,7 +21,7 @@ fn rule_at(rules: &[FrameRule], address: u64) -> Option<&FrameRule> {
 }
 
 /// Each one's address, mnemonic and operands.
-fn instructions(folder: &Folder, file: &str) -> BTreeMap<u64, (String, String)> {
+pub fn instructions(folder: &Folder, file: &str) -> BTreeMap<u64, (String, String)> {
     let listing = folder.run(&format!("llvm-objdump-22 -d --no-show-raw-insn {file}"));
     let parse = |line: &str| {
         let (address, rest) = line.split_once(':').filter(|(_, rest)| rest.contains('\t'))?;

@@ -3,7 +3,9 @@
 
 mod agreement;
 mod arm64;
+mod breakpad;
 mod corpus;
+mod crash;
 mod distributed;
 mod every_type;
 mod faults;

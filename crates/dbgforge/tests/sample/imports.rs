@@ -14,13 +14,19 @@ const LAYERS: [&[&str]; 11] = [
     &["abi", "container", "rules", "unwind"],
     &["program"],
     &["convert"],
-    &["codeview", "dwarf", "json", "llvm", "pdb", "ptx", "spirv"],
+    &["breakpad", "codeview", "dwarf", "json", "llvm", "pdb", "ptx", "spirv"],
     &["codegen", "jobs"],
     &["shader", "cli"],
 ];
 /// The imports inside a row. A format may import another that it contains, or whose numbers it uses.
-const WITHIN_A_LAYER: [(&str, &str); 5] =
-    [("unwind", "container"), ("pdb", "codeview"), ("ptx", "dwarf"), ("llvm", "dwarf"), ("cli", "shader")];
+const WITHIN_A_LAYER: [(&str, &str); 6] = [
+    ("unwind", "container"),
+    ("pdb", "codeview"),
+    ("breakpad", "codeview"),
+    ("ptx", "dwarf"),
+    ("llvm", "dwarf"),
+    ("cli", "shader"),
+];
 
 fn files(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = fs::read_dir(path) else { return vec![path.with_extension("rs")] };

@@ -26,6 +26,7 @@ pub struct Module<'a> {
     pub subsections: Vec<(u32, &'a [u8])>,
     pub strings: &'a [u8],
     pub imports: Imports,
+    pub reads_locals: bool,
     /// Whether the code at a position is another module's, with which the linker has folded a procedure of this one.
     pub is_folded: &'a dyn Fn(Position) -> bool,
 }
@@ -53,6 +54,7 @@ struct ModuleReader<'a> {
     procedure: Option<Procedure<'a>>,
     is_from_msvc: bool,
     is_from_llvm: bool,
+    reads_locals: bool,
     inlinees: HashMap<u32, SubprogramId>,
     /// Where the procedures so far start, each with its end and subprogram.
     taken: std::collections::BTreeMap<Position, (Position, SubprogramId)>,
@@ -77,6 +79,7 @@ pub fn read_module(module: &Module, context: &Context, report: &mut Report) -> O
         is_folded: module.is_folded,
         is_from_msvc: false,
         is_from_llvm: false,
+        reads_locals: module.reads_locals,
         inlinees: HashMap::new(),
         taken: Default::default(),
     };
@@ -127,7 +130,7 @@ impl<'a> ModuleReader<'a> {
                 }
             }
             S_LOCAL | S_REGISTER | S_REGREL32 | S_BPREL32 => {
-                return if self.scope().is_some() { self.local(record, rest) } else { Some(()) };
+                return if self.reads_locals && self.scope().is_some() { self.local(record, rest) } else { Some(()) };
             }
             S_CONSTANT | S_LDATA32 | S_GDATA32 | S_LTHREAD32 | S_GTHREAD32 => self.fixed(record)?,
             // Global typedefs are read with the types.

@@ -142,6 +142,7 @@ impl Source for ObjectReader {
         let symbols = of_kind(DEBUG_S_SYMBOLS).collect();
         let strings = of_kind(DEBUG_S_STRINGTABLE).next();
         let module = Module {
+            reads_locals: true,
             name: &self.name,
             symbols,
             strings: strings.unwrap_or_default(),

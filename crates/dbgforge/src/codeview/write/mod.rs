@@ -23,7 +23,7 @@ mod type_records;
 mod types;
 
 pub use bare::{BareProcedure, write_bare};
-pub use frame_data::{FrameData, frame_data};
+pub use frame_data::{FrameData, caller_popped_bytes, frame_data};
 pub use globals::{put_public, shared_globals};
 pub use module::{Module, ModuleWriter, Scratch, Shared, linker_module, write_module};
 pub use natvis::{
@@ -42,7 +42,7 @@ use crate::support::bytes::Put;
 use crate::unwind::Code;
 
 /// CodeView has no use for anything that a reader may leave out.
-pub const NEEDS: Needs = Needs::NONE;
+pub const NEEDS: Needs = Needs::BASIC;
 
 /// What all modules of a program are written against.
 pub struct Context<'a> {

@@ -55,6 +55,14 @@ pub fn relocated_code(bytes: &[u8], architecture: Architecture) -> Vec<Position>
     positions
 }
 
+/// The sections of a program that it cannot write, each with its address.
+pub fn constant_data(bytes: &Bytes) -> Vec<(u64, Bytes)> {
+    use object::SectionKind::{ReadOnlyData, ReadOnlyString};
+    let Ok(file) = File::parse(&bytes[..]) else { return Vec::new() };
+    let constant = file.sections().filter(|it| matches!(it.kind(), ReadOnlyData | ReadOnlyString) && it.address() != 0);
+    constant.filter_map(|section| Some((section.address(), bytes.slice_ref(section.data().ok()?)))).collect()
+}
+
 /// The format before DWARF.
 pub fn has_stabs(bytes: &[u8]) -> bool {
     File::parse(bytes).is_ok_and(|file| file.section_by_name(".stab").is_some())

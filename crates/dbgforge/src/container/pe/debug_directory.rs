@@ -14,6 +14,11 @@ pub struct PdbIdentity {
 }
 
 impl PdbIdentity {
+    /// The one that an image gets which has none.
+    pub fn of_contents(image: &crate::support::files::Mapping) -> Self {
+        Self { guid: image.fingerprint().to_bytes(), age: 1 }
+    }
+
     /// As symbol servers spell it: the GUID, whose first three fields are little-endian, and the age.
     pub fn key(self) -> String {
         let Self { mut guid, age } = self;

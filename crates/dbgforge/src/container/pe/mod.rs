@@ -144,6 +144,11 @@ impl<'a> Image<'a> {
         format!("{:08X}{:x}", u32_at(self.file, self.header_offset + 4).unwrap_or(0), self.size_in_memory())
     }
 
+    /// Most linkers leave it 0.
+    pub fn stated_checksum(&self) -> u32 {
+        self.field(field::CHECKSUM)
+    }
+
     pub fn size_in_memory(&self) -> u32 {
         self.field(field::IMAGE_SIZE)
     }

@@ -38,6 +38,8 @@ attributes! {
     CallColumn = DW_AT_call_column,
     CallFile = DW_AT_call_file,
     CallLine = DW_AT_call_line,
+    CallReturnPc = DW_AT_call_return_pc,
+    CallValue = DW_AT_call_value | DW_AT_GNU_call_site_value,
     CallingConvention = DW_AT_calling_convention,
     CompDir = DW_AT_comp_dir,
     ConstValue = DW_AT_const_value,
@@ -217,6 +219,7 @@ pub struct Abbrevs {
     specs: Vec<Spec>,
     steps: Vec<Step>,
     suspects: Vec<DwAt>,
+    pub refers_to_other_units: bool,
 }
 
 impl Abbrevs {
@@ -260,6 +263,15 @@ impl Abbrevs {
             let implicit = if form == DW_FORM_implicit_const { cursor.sleb()? } else { 0 };
             let extent =
                 Extent::of(form, encoding).ok_or_else(|| cursor.damage(format_args!("unknown form {:#x}", form.0)))?;
+            self.refers_to_other_units |= matches!(
+                form,
+                DW_FORM_ref_addr
+                    | DW_FORM_ref_sig8
+                    | DW_FORM_ref_sup4
+                    | DW_FORM_ref_sup8
+                    | DW_FORM_GNU_ref_alt
+                    | DW_FORM_indirect
+            );
             if is_suspect(tag, attribute) {
                 self.suspects.push(attribute);
             }

@@ -4,6 +4,7 @@ use gimli::constants::*;
 
 use super::cursor::Cursor;
 use super::expression::{Evaluator, entry_register};
+use super::typed::{Integer, TypeStack};
 use crate::model::{Address, Expression, Operation, Operator};
 use crate::target::Register;
 
@@ -52,14 +53,22 @@ fn from_base(base: Address, offset: i64) -> Option<impl Iterator<Item = Operatio
 }
 
 impl Evaluator<'_> {
-    /// `None` if the expression branches, has typed values or refers to other entries.
+    /// `None` if the expression branches, computes with floats or refers to other entries.
     pub(super) fn translate(&self, expression: &[u8]) -> Option<Expression> {
         let mut cursor = Cursor::new("", expression, 0);
         let mut translated = Expression { operations: Vec::new(), is_value: false };
         let out = &mut translated.operations;
         let address_size = self.unit.encoding.address_size;
+        let mut types = TypeStack::new(address_size);
         while !cursor.is_at_end() {
             let operation = DwOp(cursor.u8().ok()?);
+            types.follow(out)?;
+            if matches!(operation, DW_OP_convert | DW_OP_GNU_convert) {
+                let offset = cursor.uleb().ok()?;
+                let size = self.integer_size(offset).filter(|size| (1..=address_size).contains(size))?;
+                types.convert((offset != 0).then(|| Integer { size, is_signed: self.is_signed(offset) }), out)?;
+                continue;
+            }
             if let Some(number) = super::expression::literal(operation, &mut cursor) {
                 out.push(Operation::Number(number.ok()?));
                 continue;
@@ -96,6 +105,7 @@ impl Evaluator<'_> {
                 _ => out.push(Operation::Apply(operator(operation)?)),
             }
         }
+        types.follow(out)?;
         Some(translated).filter(Expression::is_whole)
     }
 }

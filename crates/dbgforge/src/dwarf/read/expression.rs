@@ -423,8 +423,13 @@ impl<'a> Evaluator<'a> {
         Ok(Term { is_float: self.integer_size(offset).is_none(), ..Term::new(origin, 0).exact_in(size) })
     }
 
+    pub(super) fn is_signed(&self, offset: u64) -> bool {
+        let encoding = || Entry::read(self.unit, self.unit.entry_ref(offset)?.offset).ok()??.number(Attr::Encoding);
+        offset != 0 && matches!(encoding().map(|code| DwAte(code as u8)), Some(DW_ATE_signed | DW_ATE_signed_char))
+    }
+
     /// The size of the integer type at an offset into the unit; offset zero is the address-sized type.
-    fn integer_size(&self, offset: u64) -> Option<u8> {
+    pub(super) fn integer_size(&self, offset: u64) -> Option<u8> {
         if offset == 0 {
             return Some(self.unit.encoding.address_size);
         }

@@ -7,6 +7,7 @@ mod abbrev;
 #[cfg(test)]
 mod against_gimli;
 mod base;
+mod call_sites;
 mod computed;
 mod cursor;
 mod entry;
@@ -26,10 +27,12 @@ mod reshape;
 mod scan;
 mod scopes;
 mod sections;
+mod selection;
 mod shape;
 mod slices;
 mod split;
 mod template_names;
+mod typed;
 mod types;
 mod understood;
 mod unit;
@@ -46,15 +49,17 @@ use self::index::Index;
 use self::ownership::Owned;
 pub use self::package::Package;
 pub use self::sections::Sections;
+pub use self::selection::Selection;
 use self::slices::{Slice, slices};
 pub use self::split::{Opened, SplitFile};
 use self::understood::Leniency;
 pub use self::understood::attribute_named;
 use crate::convert::Driver;
 use crate::model::merge::{Part, merge};
-use crate::model::{Function, GlobalNames, Layout, PartialUnit, Range, Symbol, TypeTable, Unit};
+use crate::model::*;
 use crate::program::{Needs, Source};
 use crate::support::scratch::ScratchPool;
+use crate::target::Register;
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
@@ -84,12 +89,20 @@ pub struct Reader<'a> {
     /// Of the units that are sound and are not type units.
     readable: Vec<Slice>,
     pub types: TypeTable,
+    /// If only some units are read: the positions that they should describe.
+    pub claimed: Option<Vec<Position>>,
     global_names: GlobalNames,
     scratches: ScratchPool<scopes::Scratch>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(opened: Opened<'a>, context: Context<'a>, driver: &Driver, report: &mut Report) -> Self {
+    pub fn new(
+        opened: Opened<'a>,
+        context: Context<'a>,
+        selection: Selection,
+        driver: &Driver,
+        report: &mut Report,
+    ) -> Self {
         let Context { layout, symbols, .. } = context;
         let leniency = Leniency {
             ignored: context.options.ignored_attributes.clone(),
@@ -97,10 +110,19 @@ impl<'a> Reader<'a> {
         };
         let dwarf = opened.into_dwarf(leniency, report);
         driver.end_phase("open");
+        let chosen = if let Selection::At(positions) = selection {
+            selection::units_at(&dwarf, layout, positions)
+        } else {
+            None
+        };
+        let is_read = |unit: &units::Unit| chosen.as_ref().is_none_or(|chosen| chosen.is_read[unit.index as usize]);
         let scratches = ScratchPool::<Part>::default();
         let size = dwarf.units.iter().map(|unit| u64::from(unit.end() - unit.root)).sum();
         let scanning = driver.pass(0.0..0.5, size);
         let scan_unit = |unit| {
+            if !is_read(unit) {
+                return Ok(scan::Scan::default());
+            }
             let scan = scratches.with(|scratch| scan::scan(&dwarf, unit, context, scratch));
             scanning.advance(u64::from(unit.end() - unit.root));
             scan
@@ -111,7 +133,7 @@ impl<'a> Reader<'a> {
         let mut code = Vec::new();
         let mut readable = Vec::new();
         for ((unit, scan), is_own) in dwarf.units.iter().zip(scans).zip(dwarf.own_units()) {
-            readable.extend((scan.is_ok() && !unit.is_type_unit() && is_own).then_some(unit.index));
+            readable.extend((scan.is_ok() && !unit.is_type_unit() && is_own && is_read(unit)).then_some(unit.index));
             let scan = scan.map_err(|damage| lose_unit(&unit.title(), &damage, report)).unwrap_or_default();
             scan.surplus.iter().for_each(|damage| lose_unit(&format!("what follows {}", unit.title()), damage, report));
             outlines.push(scan.outline);
@@ -120,6 +142,9 @@ impl<'a> Reader<'a> {
         }
         drop(scratches);
         driver.end_phase("scan");
+        if matches!(selection, Selection::WithoutTypes) {
+            graphs.clear();
+        }
         let merge_types = || {
             let completing = driver.pass(0.5..0.6, graphs.len() as u64);
             let complete = |(unit, graph)| {
@@ -146,13 +171,26 @@ impl<'a> Reader<'a> {
             .into_iter()
             .flat_map(|unit| slices(&index, unit, &owned[unit as usize], context.options))
             .collect();
-        Self { index, context, owned, readable, types, global_names, scratches: ScratchPool::default() }
+        Self {
+            index,
+            context,
+            owned,
+            readable,
+            types,
+            claimed: chosen.map(|chosen| chosen.claimed),
+            global_names,
+            scratches: ScratchPool::default(),
+        }
     }
 }
 
 impl Source for Reader<'_> {
     fn types(&self) -> &TypeTable {
         &self.types
+    }
+
+    fn argument(&self, unit: usize, returns_to: Position, register: Register) -> Option<Expression> {
+        self.call_value(self.readable[unit].unit, returns_to, register)
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {

@@ -75,7 +75,9 @@ pub fn read<'a>(
             codeless = usize::MAX;
         }
         match entry.tag() {
-            DW_TAG_variable | DW_TAG_formal_parameter | DW_TAG_constant => reader.variable(&entry, depth > codeless)?,
+            DW_TAG_variable | DW_TAG_formal_parameter | DW_TAG_constant if reader.unit.needs.variables => {
+                reader.variable(&entry, depth > codeless)?
+            }
             DW_TAG_GNU_formal_parameter_pack | DW_TAG_common_block => continue,
             DW_TAG_lexical_block if !entry.has_code() => {
                 codeless = codeless.min(depth);
@@ -176,7 +178,9 @@ impl<'a> ScopeReader<'_, 'a> {
         let declared = &mut self.scratch.declared;
         let mut children = Walk::below(origin);
         let start = declared.len() as u32;
-        while let Some(child) = children.next_child()? {
+        while self.unit.needs.variables
+            && let Some(child) = children.next_child()?
+        {
             if matches!(child.tag(), DW_TAG_variable | DW_TAG_formal_parameter | DW_TAG_constant) {
                 let variable = self.unit.variables.declared(&child, &mut self.unit.report)?;
                 declared.extend(variable.map(|variable| (child.at(), variable)));

@@ -26,7 +26,7 @@ pub struct UnitReader<'a> {
     /// How many scopes of the current function have code outside it.
     pub outside_function: u64,
     reader: &'a Reader<'a>,
-    needs: Needs,
+    pub needs: Needs,
     number: u32,
     names: Names<'a>,
     subprograms: Vec<Subprogram>,
@@ -80,7 +80,7 @@ pub fn read(
         is_continuation: !slice.is_first(),
         ..Unit::default()
     };
-    for &offset in &outline.globals {
+    for &offset in if needs.variables { &outline.globals[..] } else { &[] } {
         unit.variables.add_global(&entry_at(offset)?, &mut unit.names, &mut head, &mut unit.report)?;
     }
     if slice.is_first() {
@@ -131,8 +131,12 @@ impl<'a> UnitReader<'a> {
         let owned = &self.reader.owned[self.number as usize];
         let padded = ranges.iter().chain(ranges.iter().filter_map(|range| owned.padding_behind(range))).collect();
         let mut lines = self.lines.of_function(&padded, start, declared_line);
-        let rules = self.reader.context.frames.bases_in(&ranges);
-        let frame = Frame::read(entry, self.reader.context, &ranges, &mut lines, &rules)?;
+        let mut rules = Vec::new();
+        let mut frame = Frame::default();
+        if self.needs.variables {
+            rules = self.reader.context.frames.bases_in(&ranges);
+            frame = Frame::read(entry, self.reader.context, &ranges, &mut lines, &rules)?;
+        }
         let mut scopes = scopes::read(self, scratch, entry, ranges, &frame)?;
         let mut outside = std::mem::take(&mut self.outside_function);
         grow_around_children(&mut scopes, |_, _| outside += 1);

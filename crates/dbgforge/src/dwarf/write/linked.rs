@@ -14,7 +14,6 @@ use crate::container::{NewSection, RelocationKind, SectionKind, Target};
 use crate::convert::{Encoder, Writer};
 use crate::model::*;
 use crate::program::{Needs, Program};
-use crate::target::Architecture;
 use crate::unwind::DebugFrame;
 
 const VERSION: u16 = 5;
@@ -47,8 +46,6 @@ pub struct LinkedWriter<'p> {
 pub struct UnitEncoder<'p> {
     placed: PlacedTypes,
     path_of: &'p (dyn Fn(&str) -> Text + Sync),
-    /// The code that has an unwind entry, whether or not that is understood.
-    unwound: RangeSet,
 }
 
 /// Offsets into its sections count from its own parts of them.
@@ -94,21 +91,10 @@ impl<'p> LinkedWriter<'p> {
     }
 }
 
-impl UnitEncoder<'_> {
-    /// On x64 and ARM64, a function without an entry leaves the stack pointer alone.
-    fn frames_of(&self, program: &Program, code: &[Range]) -> NewSection {
-        let architecture = program.layout.architecture;
-        let mut table = DebugFrame::new(architecture, FRAMES);
-        for &range in code {
-            let mut rules = program.frames.rules_in(range);
-            if architecture != Architecture::X86 && !self.unwound.meets(range) {
-                let base = FrameBase::Offset(architecture.stack_pointer(), architecture.depth_at_entry());
-                rules = vec![FrameRule { range, base, saved: Vec::new() }];
-            }
-            table.add(&rules);
-        }
-        table.finish()
-    }
+fn frames_of(program: &Program, code: &[Range]) -> NewSection {
+    let mut table = DebugFrame::new(program.layout.architecture, FRAMES);
+    code.iter().for_each(|&range| table.add(&program.rules_in(range)));
+    table.finish()
 }
 
 impl Encoder<'_> for UnitEncoder<'_> {
@@ -131,7 +117,7 @@ impl Encoder<'_> for UnitEncoder<'_> {
         writer.unit(&unit, false);
         let mut sections = writer.finish(report);
         let code: Vec<_> = unit.functions.iter().flat_map(|function| function.ranges().iter()).collect();
-        sections.push(self.frames_of(program, &code));
+        sections.push(frames_of(program, &code));
         let starts =
             unit.functions.iter().flat_map(|function| function.ranges().iter().map(move |part| (part.start, function)));
         EncodedUnit {
@@ -175,7 +161,7 @@ impl<'p> Writer<'p> for LinkedWriter<'p> {
         placed.offsets = writer.queue.offsets(&writer.out.offsets);
         placed.names.sort_unstable();
         self.append(writer.finish(report))?;
-        Ok(UnitEncoder { placed, path_of: self.path_of, unwound: program.frames.extents().into_iter().collect() })
+        Ok(UnitEncoder { placed, path_of: self.path_of })
     }
 
     fn add(&mut self, mut unit: EncodedUnit, _: &mut Report) -> io::Result<()> {
@@ -184,12 +170,12 @@ impl<'p> Writer<'p> for LinkedWriter<'p> {
         self.append(unit.sections)
     }
 
-    fn finish(mut self, encoder: Self::Encoder, _: &mut Report) -> io::Result<LinkedDwarf> {
+    fn finish(mut self, _: Self::Encoder, _: &mut Report) -> io::Result<LinkedDwarf> {
         let described: RangeSet = self.described.drain(..).collect();
         let rest: Vec<_> =
             self.program.frames.extents().into_iter().flat_map(|extent| described.gaps(extent)).collect();
         let empty = self.written.sections.iter().take(FRAMES).map(|it| NewSection::new(it.name, SectionKind::Debug, 1));
-        self.append(empty.chain([encoder.frames_of(self.program, &rest)]).collect())?;
+        self.append(empty.chain([frames_of(self.program, &rest)]).collect())?;
         self.written.sections.retain(|section| section.size > 0);
         Ok(self.written)
     }

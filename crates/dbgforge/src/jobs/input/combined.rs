@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 
 use crate::Report;
-use crate::model::{Function, Range, RangeSet, Type, TypeId, TypeTable, Unit};
+use crate::model::{Expression, Function, Position, Range, RangeSet, Type, TypeId, TypeTable, Unit};
 use crate::program::{Needs, Program, Source};
+use crate::target::Register;
 
 /// The units of `first`, then those of `second` without the functions that `first` describes.
 struct Combined {
@@ -19,7 +20,7 @@ struct Combined {
 pub fn combine(first: Program<'static>, second: Program<'static>) -> Program<'static> {
     let described_by_first = first.described_code();
     let is_new = |function: &Function| !described_by_first.contains(function.entry);
-    if !second.units(Needs::NONE, &mut Report::default()).any(|unit| unit.functions.iter().any(is_new)) {
+    if !second.units(Needs::BASIC, &mut Report::default()).any(|unit| unit.functions.iter().any(is_new)) {
         return first;
     }
     let mut types = Vec::new();
@@ -73,6 +74,10 @@ impl Source for Combined {
         unit.functions.retain(|function| !self.described_by_first.contains(function.entry));
         renumber_types(&mut unit, self.first.types().len());
         Some(Cow::Owned(unit))
+    }
+
+    fn argument(&self, unit: usize, returns_to: Position, register: Register) -> Option<Expression> {
+        if unit < self.first.unit_count() { self.first.argument(unit, returns_to, register) } else { None }
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
+use super::search::shown;
 use crate::support::files::folder_of;
 use crate::support::staging::{Staged, commit_all};
 use crate::{Error, ErrorKind, Result};
@@ -25,14 +26,6 @@ const LIMITS: Limits = Limits { bytes: 8 << 30, answer: Duration::from_secs(90),
 fn cache() -> Option<PathBuf> {
     let chosen = std::env::var_os("DBGFORGE_CACHE").filter(|folder| !folder.is_empty()).map(PathBuf::from);
     chosen.or_else(|| Some(dirs::cache_dir()?.join("dbgforge")))
-}
-
-/// A message must not show a password, or a token in the query.
-fn shown(url: &str) -> PathBuf {
-    let (scheme, rest) = url.split_once("://").unwrap_or_default();
-    let rest = rest.split('?').next().unwrap_or_default();
-    let host_end = rest.find('/').unwrap_or(rest.len());
-    format!("{scheme}://{}", &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..]).into()
 }
 
 /// Says whether the server has the file.
@@ -107,10 +100,5 @@ mod tests {
         assert_eq!(failure_with("HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\n"), "it has more than 8 bytes");
         assert_eq!(failure_with("HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n0123456789"), "it has more than 8 bytes");
         assert!(failure_with("HTTP/1.1 200 OK\r\nContent-Length: 8\r\n\r\n01").contains("timeout"));
-    }
-
-    #[test]
-    fn no_secret_is_shown() {
-        assert_eq!(shown("https://me:p@ss@symbols.example/a@b/c?token=1"), Path::new("https://symbols.example/a@b/c"));
     }
 }

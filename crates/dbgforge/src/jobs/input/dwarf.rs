@@ -10,12 +10,13 @@ use super::find;
 use super::search::{Search, Wanted};
 use crate::container::{Binary, object};
 use crate::convert::Driver;
-use crate::dwarf::read::{Context, Opened, Options, Package, Reader, Sections, SplitFile, image_base};
+use crate::dwarf::read::{Context, Opened, Options, Package, Reader, Sections, Selection, SplitFile, image_base};
+use crate::model::RangeSet;
 use crate::model::path::file_name;
-use crate::model::{Function, GlobalNames, Layout, PartialUnit, Position, Range, TypeTable, Unit};
+use crate::model::{Expression, Function, GlobalNames, Layout, PartialUnit, Position, Range, TypeTable, Unit};
 use crate::program::{Needs, Program, Source};
 use crate::support::files::{self, local_path};
-use crate::target::Platform;
+use crate::target::{Platform, Register};
 use crate::unwind::{CallFrames, Code, Frames};
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -130,20 +131,58 @@ impl DwarfFiles {
         starts
     }
 
+    pub fn size(&self) -> usize {
+        self.binary.dwarf_section("info").map_or(0, |info| info.len())
+    }
+
     /// `.dwo` and `.dwp` files are sought beside `path`.
     pub fn into_program(self, path: &Path, driver: &Driver, report: &mut Report) -> Program<'static> {
-        let binary = self.binary.clone();
-        let layout = self.layout.clone();
-        let frames = Frames::of_call_frames(Arc::clone(&self.frames));
-        let reader = OwnedReader::new(self, |files| files.read(path, driver, report));
-        let files = reader.borrow_owner();
-        let split = files.split.get().into_iter().flat_map(|split| &split.units).map(|unit| &unit.path);
-        let mut inputs: Vec<_> = split.chain(files.supplement.as_ref().map(|file| &file.0)).cloned().collect();
+        let files = Arc::new(self);
+        let (source, _) = files.source(path, Selection::All, driver, report);
+        files.program(source)
+    }
+
+    pub fn program(&self, source: Box<dyn Source>) -> Program<'static> {
+        let split = self.split.get().into_iter().flat_map(|split| &split.units).map(|unit| &unit.path);
+        let mut inputs: Vec<_> = split.chain(self.supplement.as_ref().map(|file| &file.0)).cloned().collect();
         inputs.dedup();
-        Program { frames, inputs, ..Program::new(layout, binary.symbols.clone(), reader) }.with_binary(&binary)
+        let program = Program {
+            layout: self.layout.clone(),
+            symbols: self.binary.symbols.clone(),
+            code: self.code.clone(),
+            frames: Frames::of_call_frames(Arc::clone(&self.frames)),
+            debug_id: None,
+            code_id: None,
+            inputs,
+            source,
+        };
+        program.with_binary(&self.binary)
+    }
+
+    /// Also says whether it has all units.
+    pub fn source(
+        self: &Arc<Self>,
+        path: &Path,
+        selection: Selection,
+        driver: &Driver,
+        report: &mut Report,
+    ) -> (Box<dyn Source>, bool) {
+        let reader = OwnedReader::new(Arc::clone(self), |files| files.read_some(path, selection, driver, report));
+        let Some(claimed) = &reader.borrow_dependent().claimed else { return (Box::new(reader), true) };
+        // A unit's range may span the code of others.
+        let described: RangeSet = reader.extents().into_iter().map(|extent| extent.0).collect();
+        if claimed.iter().all(|&position| described.contains(position)) {
+            (Box::new(reader), false)
+        } else {
+            self.source(path, Selection::All, driver, report)
+        }
     }
 
     pub fn read(&self, path: &Path, driver: &Driver, report: &mut Report) -> Reader<'_> {
+        self.read_some(path, Selection::All, driver, report)
+    }
+
+    fn read_some(&self, path: &Path, selection: Selection, driver: &Driver, report: &mut Report) -> Reader<'_> {
         if let Some(cause) = self.frames.damage {
             report.lose("call-frame information", ".debug_frame", cause);
         }
@@ -159,7 +198,7 @@ impl DwarfFiles {
             opened.add_supplement(sections);
         }
         let Self { binary: Binary { layout, symbols, .. }, frames, code, options, .. } = self;
-        Reader::new(opened, Context { layout, symbols, frames, code, options }, driver, report)
+        Reader::new(opened, Context { layout, symbols, frames, code, options }, selection, driver, report)
     }
 
     /// A unit comes from the package, or else from its own file. One that cannot be used costs only itself.
@@ -234,7 +273,7 @@ fn find_split(file: &SplitFile, image: &Path) -> Result<PathBuf> {
 self_cell::self_cell!(
     /// A reader together with its files.
     struct OwnedReader {
-        owner: DwarfFiles,
+        owner: Arc<DwarfFiles>,
         #[covariant]
         dependent: Reader,
     }
@@ -265,6 +304,10 @@ impl Source for OwnedReader {
 
     fn global_names(&self) -> GlobalNames {
         self.borrow_dependent().global_names()
+    }
+
+    fn argument(&self, unit: usize, returns_to: Position, register: Register) -> Option<Expression> {
+        self.borrow_dependent().argument(unit, returns_to, register)
     }
 
     fn extents(&self) -> Vec<(Range, usize)> {

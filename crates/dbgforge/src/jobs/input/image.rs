@@ -8,7 +8,7 @@ use super::combined::combine;
 use super::find::{self, parse_image};
 use super::open::{Identity, Opening, about};
 use super::search::Wanted;
-use super::{DebugInfo, Format};
+use super::{DebugInfo, Format, Purpose};
 use crate::container::Binary;
 use crate::container::pe::Image;
 use crate::dwarf::read::Sections;
@@ -25,6 +25,7 @@ fn with_linker_s_pdb(mut info: DebugInfo, binary: &Binary, file: &Path) -> Debug
     let Some(mapping) = Mapping::open(file).ok().filter(|it| !pdb::is_written_by_dbgforge(&it.bytes())) else {
         return info;
     };
+    info.select(None);
     match pdb::Reader::new(&mapping, info.base(), Some(binary), &mut info.report).map_err(about(file)) {
         Ok(reader) => info.program = combine(info.program, reader.into_program()),
         Err(error) => info.report.warn(error.to_string()),
@@ -56,8 +57,12 @@ impl Opening<'_> {
             });
         }
         let places = find::debug_file_places(path, &binary);
-        let near = self.options.debug_file.as_ref().or(pdb).or(places.iter().find(|file| file.is_file()));
+        let linked = if self.options.purpose == Purpose::Crash { self.linked_file(&image, &places) } else { None };
+        let linked = linked.and_then(Result::ok);
+        let near =
+            self.options.debug_file.as_ref().or(linked.as_ref()).or(pdb).or(places.iter().find(|file| file.is_file()));
         let found = match near {
+            _ if self.options.purpose == Purpose::Unwinding => None,
             Some(file) => Some(file.clone()),
             None => self.search_for(&image).transpose()?.or(stale_pdb.cloned()),
         };
@@ -85,20 +90,23 @@ impl Opening<'_> {
         let pdb = image.pdb_record().and_then(|record| {
             let own_name = files::bare_name(&path.with_extension("pdb"));
             let name = Some(file_name(&record.name)).filter(|name| !name.is_empty()).unwrap_or(&own_name);
-            self.search().find(&[], &Wanted::Pdb { name, key: record.identity.key() }, |file| {
+            self.search().find(&[], &Wanted::Keyed { name, key: record.identity.key() }, |file| {
                 let ages = pdb::read_ages(&files::map(file)?)
                     .ok_or_else(|| Error::new(ErrorKind::Malformed, file, "is no sound PDB"))?;
                 find::from_another_build(file, path, find::identity_difference(record.identity, ages))?;
                 Ok(file.to_owned())
             })
         });
-        let (Some(link), None | Some(Err(_))) = (image.debug_link(), &pdb) else { return pdb };
-        let linked =
-            self.search().find(&[], &Wanted::Dwarf { name: Some(file_name(&link.name)), build_id: None }, |file| {
-                find::check_same_build((path, image), (file, &parse_image(file, &files::map(file)?)?))?;
-                Ok(file.to_owned())
-            });
-        linked.or(pdb)
+        if matches!(pdb, Some(Ok(_))) { pdb } else { self.linked_file(image, &[]).or(pdb) }
+    }
+
+    /// The file of the image's `.gnu_debuglink`, among `usual` or in the user's places.
+    fn linked_file(&self, image: &Image, usual: &[PathBuf]) -> Option<Result<PathBuf>> {
+        let link = image.debug_link()?;
+        self.search().find(usual, &Wanted::Dwarf { name: Some(file_name(&link.name)), build_id: None }, |file| {
+            find::check_same_build((self.path, image), (file, &parse_image(file, &files::map(file)?)?))?;
+            Ok(file.to_owned())
+        })
     }
 
     /// An image beside the PDB that names it tells whether it is current, and supplies the code.

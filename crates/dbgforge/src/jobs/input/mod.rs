@@ -18,7 +18,7 @@ mod symbols_only;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use hashbrown::HashMap;
 
@@ -28,6 +28,9 @@ pub use self::find::{
 };
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_all, open_bytes};
+pub use self::search::{Search, Wanted};
+use crate::convert::Driver;
+use crate::dwarf::read::Selection;
 use crate::model::{Anchors, File, Notation, Position, RangeSet, Text};
 use crate::program::{Needs, Program};
 use crate::{Report, Result};
@@ -45,6 +48,22 @@ pub struct OpenOptions {
     pub member: Option<String>,
     /// Takes the symbols and exports of a file that has no debug information, with a warning. Otherwise that is an error.
     pub accepts_symbols_only: bool,
+    pub(crate) purpose: Purpose,
+}
+
+/// What a file is opened for, if that needs less or other than all of its usual debug information.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Purpose {
+    #[default]
+    Any,
+    /// Functions, lines and unwind rules.
+    Stacks,
+    /// A few addresses. A large program has no units until [`DebugInfo::select`] is called.
+    Addresses,
+    /// The same, and DWARF comes before a PDB.
+    Crash,
+    /// Only the unwind tables and the symbols, if there are any.
+    Unwinding,
 }
 
 /// A format of debug information.
@@ -100,6 +119,8 @@ pub struct DebugInfo {
     pub(super) source_names: OnceLock<HashMap<Text, Option<Position>>>,
     /// The same for the functions and globals of all units.
     pub(super) described_names: OnceLock<HashMap<Text, Option<Position>>>,
+    /// While not all units are read: the DWARF, and the file beside which its other parts are.
+    deferred: Option<(Arc<DwarfFiles>, PathBuf)>,
     anchors: OnceLock<Anchors>,
     index: OnceLock<UnitIndex>,
 }
@@ -163,6 +184,26 @@ impl DebugInfo {
             files[first..].sort_by_key(|file: &File| file.path != unit.name);
         }
         files
+    }
+
+    /// Whether units are missing that [`Self::select`] can read.
+    pub(crate) fn is_partial(&self) -> bool {
+        self.deferred.is_some()
+    }
+
+    /// Makes sure of the units that have code at these addresses or, without any, of all.
+    pub(crate) fn select(&mut self, addresses: Option<&[u64]>) {
+        let Some((files, path)) = self.deferred.take() else { return };
+        let position = |address: &u64| Position(address.wrapping_add(self.origin()));
+        let mut positions: Vec<_> = addresses.unwrap_or_default().iter().map(position).collect();
+        positions.sort_unstable();
+        let selection = if addresses.is_some() { Selection::At(&positions) } else { Selection::All };
+        let (source, is_whole) = files.source(&path, selection, &Driver::default(), &mut self.report);
+        self.report.drop_repeated_warnings();
+        self.program.source = source;
+        self.index = OnceLock::new();
+        self.described_names = OnceLock::new();
+        self.deferred = (!is_whole).then_some((files, path));
     }
 
     pub(super) fn notation(&self) -> Notation<'_> {

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use super::members::members;
 use super::open::{Opening, about};
 use super::search::Wanted;
-use super::{DebugInfo, Format, debug_map, find, nvidia, refusal, symbols_only};
+use super::{DebugInfo, Format, Purpose, debug_map, find, nvidia, refusal, symbols_only};
 use crate::codeview::read::{ObjectReader, TypeServer, type_server_of};
 use crate::container::pe::PdbIdentity;
 use crate::container::{Binary, object, wasm};
@@ -54,6 +54,7 @@ impl Opening<'_> {
         }
         let load = |file: &Path| load_debug_file(path, &binary, file).map(|debug| (file.to_owned(), debug));
         let (file, debug) = match &self.options.debug_file {
+            _ if self.options.purpose == Purpose::Unwinding => return self.without_debug_information(&binary, None),
             Some(file) => load(&find::in_bundle(file))?,
             None if binary.dwarf_section("info").is_some() => return self.dwarf(path, binary),
             None if !binary.codeview_symbols.is_empty() => return self.codeview(&binary),
@@ -115,7 +116,7 @@ impl Opening<'_> {
             Some((found, server)) if found == guid => Ok((file.to_owned(), server)),
             _ => Err(Error::new(ErrorKind::Mismatch, file, "is from another build")),
         };
-        let wanted = Wanted::Pdb { name: file_name(name), key: PdbIdentity { guid, age: 1 }.key() };
+        let wanted = Wanted::Keyed { name: file_name(name), key: PdbIdentity { guid, age: 1 }.key() };
         match search.find(&find::pdb_places(self.file, name), &wanted, load) {
             Some(Ok((file, server))) => {
                 self.inputs.push(file);

@@ -1,22 +1,28 @@
 //! Tells a file's format by its content, and starts the reader for it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use bytes::Bytes;
 
 use super::dwarf::DwarfFiles;
 use super::members::{Member, members};
 use super::search::Search;
-use super::{DebugInfo, Format, OpenOptions, find, nvidia, refusal, symbols_only};
+use super::{DebugInfo, Format, OpenOptions, Purpose, find, nvidia, refusal, symbols_only};
 use crate::container::{Binary, object, wasm};
 use crate::convert::Driver;
+use crate::dwarf::read::Selection;
 use crate::error::Fault;
+use crate::model::Layout;
 use crate::model::path::file_name;
 use crate::program::{Collected, Program};
 use crate::support::files;
 use crate::target::{Architecture, Platform};
 use crate::unwind::CallFrames;
 use crate::{Error, ErrorKind, Report, Result, json, pdb, ptx, spirv};
+
+/// So many bytes of entries are all read in a few hundredths of a second.
+const SMALL_DWARF: usize = 4 << 20;
 
 /// What a PDB of another build means.
 #[derive(Clone, Copy, PartialEq)]
@@ -188,6 +194,7 @@ impl<'a> Opening<'a> {
             report: self.report,
             source_names: Default::default(),
             described_names: Default::default(),
+            deferred: None,
             anchors: Default::default(),
             index: Default::default(),
         }
@@ -210,7 +217,21 @@ impl<'a> Opening<'a> {
         }
         let mut files = DwarfFiles::of_image(binary.clone(), debug_path)?;
         files.load_supplement(debug_path, self.search(), &mut self.report);
-        let program = files.into_program(self.file, &Driver::default(), &mut self.report);
+        let files = Arc::new(files);
+        let Layout { architecture, platform, is_linked, .. } = binary.layout;
+        let selection = match self.options.purpose {
+            Purpose::Addresses | Purpose::Crash if is_linked && files.size() > SMALL_DWARF => {
+                let program = files.program(symbols_only::without_units(&binary).source);
+                let deferred = Some((files, self.file.to_owned()));
+                return Ok(DebugInfo { deferred, ..self.finish(debug_path, Format::Dwarf, program, Some(&binary)) });
+            }
+            // There a stack walker needs the size of the parameters.
+            Purpose::Stacks if (architecture, platform) != (Architecture::X86, Platform::Windows) => {
+                Selection::WithoutTypes
+            }
+            _ => Selection::All,
+        };
+        let program = files.program(files.source(self.file, selection, &Driver::default(), &mut self.report).0);
         if program.unit_count() == 0 && program.types().len() <= 2 && self.identity == Identity::Required {
             return Err(Error::damaged(debug_path, self.report.warnings().next().unwrap_or("its DWARF has no unit")));
         }
@@ -234,7 +255,9 @@ impl<'a> Opening<'a> {
             }
             None => "Build it with -g and without -s, or pass --debug-file.".to_owned(),
         };
-        if !self.options.accepts_symbols_only || binary.symbols.is_empty() {
+        if self.options.purpose != Purpose::Unwinding
+            && (!self.options.accepts_symbols_only || binary.symbols.is_empty())
+        {
             let error = Error::new(ErrorKind::NoDebugInformation, path, "has no debug information");
             return Err(error.with_details(self.report.warnings().map(str::to_owned).collect()).advise(advice));
         }

@@ -25,7 +25,7 @@ pub fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
         }
         _ if starts(b"BSJB") => ("is a portable PDB, for .NET", None),
         _ if is_java_class(bytes) => ("is a Java class", None),
-        _ if starts(b"MDMP") => ("is a minidump", Some("Give the program that crashed, or its debug file.")),
+        _ if starts(b"MDMP") => ("is a minidump", Some("Read it with `dbgforge crash`.")),
         _ if starts(b"MODULE ") => ("is a Breakpad symbol file", Some("Give the file that it was made from.")),
         _ if starts(b"MSCF") => {
             ("is a cabinet, as symbol stores compress their files", Some("Unpack it with `cabextract` or `expand`."))

@@ -7,8 +7,8 @@ use crate::model::to_hex;
 use crate::{Error, ErrorKind, Result};
 
 pub enum Wanted<'a> {
-    /// By its bare name, and its GUID and age.
-    Pdb {
+    /// A PDB by its GUID and age, or an image by its time stamp and size.
+    Keyed {
         name: &'a str,
         key: String,
     },
@@ -27,7 +27,7 @@ impl Wanted<'_> {
     /// The parts of its path on a symbol server or in debuginfod.
     fn path_on_server(&self) -> Option<[String; 3]> {
         match *self {
-            Self::Pdb { name, ref key } => is_plain(name).then(|| [name.to_owned(), key.clone(), name.to_owned()]),
+            Self::Keyed { name, ref key } => is_plain(name).then(|| [name.to_owned(), key.clone(), name.to_owned()]),
             Self::Dwarf { build_id, .. } => {
                 Some(["buildid".to_owned(), to_hex(build_id.filter(|id| !id.is_empty())?), "debuginfo".to_owned()])
             }
@@ -38,7 +38,7 @@ impl Wanted<'_> {
         let inside = |folder: &Path, name: &str| beside(&folder.join("_"), name);
         let mut places = Vec::new();
         match *self {
-            Self::Pdb { name, ref key } if is_plain(name) => {
+            Self::Keyed { name, ref key } if is_plain(name) => {
                 // A large store has one more level, of each name's first two letters.
                 let two_tier = inside(folder, &String::from_iter(name.chars().take(2)));
                 for store in [folder, &two_tier] {
@@ -46,7 +46,7 @@ impl Wanted<'_> {
                 }
                 places.push(inside(folder, name));
             }
-            Self::Pdb { .. } => {}
+            Self::Keyed { .. } => {}
             Self::Dwarf { name, build_id } => {
                 if let Some(id) = build_id {
                     places.extend(
@@ -76,7 +76,20 @@ fn is_url(place: &str) -> bool {
         .is_some_and(|(scheme, _)| ["http", "https"].iter().any(|known| scheme.eq_ignore_ascii_case(known)))
 }
 
+/// A message must not show a password, or a token in the query.
+pub(super) fn shown(url: &str) -> PathBuf {
+    let (scheme, rest) = url.split_once("://").unwrap_or_default();
+    let rest = rest.split('?').next().unwrap_or_default();
+    let host_end = rest.find('/').unwrap_or(rest.len());
+    format!("{scheme}://{}", &rest[rest[..host_end].rfind('@').map_or(0, |at| at + 1)..]).into()
+}
+
 impl Search<'_> {
+    /// Where [`Self::find`] looks, for a message.
+    pub fn shown(self) -> impl Iterator<Item = String> {
+        self.0.iter().map(|place| if is_url(place) { shown(place).display().to_string() } else { place.clone() })
+    }
+
     /// A misspelt place must not look like one that lacks the file.
     pub fn check(self) -> Result<()> {
         match self.0.iter().find(|place| !is_url(place) && !Path::new(place).is_dir()) {
@@ -126,4 +139,14 @@ fn fetch<T>(_: &str, _: &[String], _: &mut impl FnMut(&Path) -> Result<T>) -> Op
         Path::new("--symbols"),
         "names a server, and dbgforge lacks its feature `network`",
     )))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_secret_is_shown() {
+        assert_eq!(shown("https://me:p@ss@symbols.example/a@b/c?token=1"), Path::new("https://symbols.example/a@b/c"));
+    }
 }

@@ -46,6 +46,14 @@ pub fn program(binary: &Binary, name: Text) -> Program<'static> {
         unit.functions.push(Function::bare(SubprogramId::new(unit.subprograms.len()), range));
         unit.subprograms.push(Subprogram { linkage_name: symbol.linkage_name.clone(), ..Subprogram::named(name) });
     }
+    with_units(binary, vec![unit])
+}
+
+pub fn without_units(binary: &Binary) -> Program<'static> {
+    with_units(&Binary::empty(binary.layout.clone()), Vec::new())
+}
+
+fn with_units(Binary { layout, symbols, .. }: &Binary, units: Vec<Unit>) -> Program<'static> {
     let types = TypeTable::new(vec![Type::Void, Type::Unknown], layout.architecture.pointer_size());
-    Collected { layout: layout.clone(), symbols: symbols.to_vec(), types, units: vec![unit] }.into_program()
+    Collected { layout: layout.clone(), symbols: symbols.to_vec(), types, units }.into_program()
 }

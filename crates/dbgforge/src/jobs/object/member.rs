@@ -51,7 +51,7 @@ fn convert(
 
 fn code_of_sound_units(program: &Program) -> RangeSet {
     let mut code = Vec::new();
-    for unit in program.units(Needs::NONE, &mut Report::default()) {
+    for unit in program.units(Needs::BASIC, &mut Report::default()) {
         code.extend(unit.functions.iter().flat_map(Function::code));
     }
     code.into_iter().collect()

@@ -180,8 +180,7 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
 
 fn record_for(image: &Image, mapping: &Mapping, pdb_path: &Path, options: &PdbOptions) -> PdbRecord {
     let existing = image.pdb_record();
-    let from_content = || PdbIdentity { guid: mapping.fingerprint().to_bytes(), age: 1 };
-    let identity = existing.as_ref().map_or_else(from_content, |record| record.identity);
+    let identity = existing.as_ref().map_or_else(|| PdbIdentity::of_contents(mapping), |record| record.identity);
     let kept_name = existing.map(|record| record.name).filter(|name| options.keep_image && !name.is_empty());
     PdbRecord { identity, name: kept_name.or_else(|| options.pdb_name.clone()).unwrap_or_else(|| bare_name(pdb_path)) }
 }

@@ -20,13 +20,7 @@ pub struct Symbols<'a> {
 }
 
 pub fn bytes_of(hex: &str) -> Result<Vec<u8>> {
-    let byte =
-        |pair: &[u8]| Some((char::from(pair[0]).to_digit(16)? << 4 | char::from(*pair.get(1)?).to_digit(16)?) as u8);
-    hex.as_bytes()
-        .chunks(2)
-        .map(byte)
-        .collect::<Option<_>>()
-        .ok_or_else(|| format!("\"{hex}\" is not bytes in hexadecimal"))
+    from_hex(hex).ok_or_else(|| format!("\"{hex}\" is not bytes in hexadecimal"))
 }
 
 /// `ty` is without its typedefs.

@@ -244,7 +244,7 @@ impl Source for Reader {
         self.dbi.modules.len() + 1
     }
 
-    fn unit(&self, number: usize, _: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
+    fn unit(&self, number: usize, needs: Needs, report: &mut Report) -> Option<Cow<'_, Unit>> {
         let Some(module) = self.dbi.modules.get(number) else { return Some(Cow::Owned(self.globals_unit(report))) };
         let bytes = self.module_bytes(number);
         let parts = bytes.as_ref().and_then(|(symbols, rest)| Some((symbols, split_subsections(rest).ok()?)));
@@ -266,7 +266,15 @@ impl Source for Reader {
                 .iter()
                 .any(|extent| extent.1 != number)
         };
-        let module = Module { name: &module.name, symbols: vec![symbols], subsections, strings, imports, is_folded };
+        let module = Module {
+            name: &module.name,
+            symbols: vec![symbols],
+            subsections,
+            strings,
+            imports,
+            reads_locals: needs.variables,
+            is_folded,
+        };
         let unit = read_module(&module, &self.context, report);
         self.streams.release();
         unit.map(Cow::Owned)

@@ -69,6 +69,10 @@ impl RuntimeFunctions {
         }
     }
 
+    pub fn has_entry_in(&self, code: Range) -> bool {
+        !overlapping(self.index(), code, |entry| entry.0).is_empty()
+    }
+
     fn index(&self) -> &[(Range, u32)] {
         let is_x64 = self.code.architecture == Architecture::X64;
         let read = |entry: &[u8]| {

@@ -116,6 +116,9 @@ fn stacks_are_dia_s_from_the_pdb_and_from_its_dwarf() {
         let ours = our_stacks(folder, image, &rvas);
         assert_eq!(ours.iter().flatten().find(|frame| frame.function.contains("<unknown>")), None);
         assert!(agreement("DIA", &rvas, &Judge::Dia.stacks(folder, image, &rvas), &ours) >= 9985);
+        folder.run(&format!("dbgforge breakpad {image}"));
+        // Some assembler code has lines behind the end of its function.
+        assert!(agreement("Breakpad", &rvas, &ours, &Judge::RustMinidump.stacks(folder, image, &rvas)) >= 9975);
 
         let copy = format!("with-dwarf-{image}");
         folder.run(&format!("dbgforge dwarf {image} --verify --image-out {copy}"));

@@ -2,6 +2,7 @@
 
 mod blame;
 mod generator;
+mod in_dumps;
 mod in_gdb;
 
 use std::collections::{HashMap, HashSet};

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 
+use breakpad_symbols::{FrameSymbolizer, SimpleModule, SymbolFile};
 use serde_json::Value;
 
 use crate::support::wine::dia_stacks;
@@ -33,21 +34,26 @@ pub enum Judge {
     Sentry,
     PdbAddr2line,
     Llvm,
+    /// Both read the Breakpad file that has the image's name.
+    SentryOnBreakpad,
+    RustMinidump,
 }
 
 impl Judge {
     /// `image` is in `folder`, with its PDB beside it.
     pub fn stacks(self, folder: &Folder, image: &str, rvas: &[u64]) -> Vec<Stack> {
         folder.write("rvas", rvas.iter().map(|rva| format!("{rva:#x}\n")).collect::<String>());
-        let pdb = folder.path(image).with_extension("pdb");
+        let is_breakpad = matches!(self, Self::SentryOnBreakpad | Self::RustMinidump);
+        let file = folder.path(image).with_extension(if is_breakpad { "sym" } else { "pdb" });
         let stacks = match self {
             Self::Dia => parse(&dia_stacks(folder, image, "rvas")),
-            Self::Sentry => {
+            Self::Sentry | Self::SentryOnBreakpad => {
                 let mut python = folder.command("python3");
                 python.env("PYTHONPATH", tool("symbolic")).arg(sources().join("drivers/sentry.py"));
-                parse(&succeed(python.arg(pdb).arg("rvas")))
+                parse(&succeed(python.arg(file).arg("rvas")))
             }
-            Self::PdbAddr2line => pdb_addr2line(File::open(pdb).unwrap(), rvas),
+            Self::PdbAddr2line => pdb_addr2line(File::open(file).unwrap(), rvas),
+            Self::RustMinidump => rust_minidump(&SymbolFile::from_file(&file).unwrap(), rvas),
             Self::Llvm => llvm_symbolizer(folder, image),
         };
         assert_eq!(stacks.len(), rvas.len(), "{self:?} ended early");
@@ -74,6 +80,37 @@ fn pdb_addr2line(file: File, rvas: &[u64]) -> Vec<Stack> {
     let stack = |&rva: &u64| {
         let found = context.find_frames(rva as u32).unwrap();
         found.iter().flat_map(|found| &found.frames).map(frame).collect()
+    };
+    rvas.iter().map(stack).collect()
+}
+
+/// An address, and its frames from the outermost.
+struct Symbolized(u64, Stack);
+
+impl FrameSymbolizer for Symbolized {
+    fn get_instruction(&self) -> u64 {
+        self.0
+    }
+
+    fn set_function(&mut self, name: &str, _: u64, _: u32) {
+        self.1.push(Frame::new(name, "", 0));
+    }
+
+    fn set_source_file(&mut self, file: &str, line: u32, _: u64) {
+        self.1[0] = Frame::new(&self.1[0].function, file, line.into());
+    }
+
+    fn add_inline_frame(&mut self, name: &str, file: Option<&str>, line: Option<u32>) {
+        self.1.push(Frame::new(name, file.unwrap_or(""), line.unwrap_or(0).into()));
+    }
+}
+
+/// The reader of minidump-stackwalk.
+fn rust_minidump(symbols: &SymbolFile, rvas: &[u64]) -> Vec<Stack> {
+    let stack = |&rva: &u64| {
+        let mut symbolized = Symbolized(rva, Stack::new());
+        symbols.fill_symbol(&SimpleModule::default(), &mut symbolized);
+        symbolized.1.into_iter().rev().collect()
     };
     rvas.iter().map(stack).collect()
 }

@@ -102,6 +102,10 @@ fn agrees(folder: &Folder, at_least_calls: usize, llvm_s_threshold: usize) {
         assert!(agreement(judge, folder, "out.exe", &others)[2] >= 9990, "{judge:?}, at any instruction");
     }
     assert!(agreement(Judge::Llvm, folder, "out.exe", &truth)[2] >= llvm_s_threshold);
+    folder.run("dbgforge breakpad app.exe");
+    for judge in [Judge::SentryOnBreakpad, Judge::RustMinidump] {
+        assert!(agreement(judge, folder, "app.exe", &truth)[2] >= 9995, "{judge:?}");
+    }
 }
 
 fn with_image(name: &str, image: &Path) -> Folder {
