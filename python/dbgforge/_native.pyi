@@ -86,7 +86,7 @@ class DebugInfo:
         member: str | None = None,
         accepts_symbols_only: bool = False,
     ) -> DebugInfo:
-        """symbols has folders and URLs. With accepts_symbols_only, a file without debug information gives its symbols."""
+        """symbols has folders and URLs. With accepts_symbols_only, symbols alone are enough."""
 
     def view(
         self,

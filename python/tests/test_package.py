@@ -113,7 +113,10 @@ def test_dwarf_from_a_pdb_in_a_store(tmp_path):
     (tmp_path / "a.pdb").unlink()
     report = dbgforge.write_dwarf(tmp_path / "a.exe", symbols=[tmp_path / "store"], verify=True)
     assert (report["debug_file"], report["inline_sites"]) == (str(tmp_path / "a.exe.debug"), 1)
-    for info in dbgforge.DebugInfo(report["debug_file"]), dbgforge.DebugInfo(tmp_path / "a.exe", symbols=[tmp_path / "store"]):
+    for info in (
+        dbgforge.DebugInfo(report["debug_file"]),
+        dbgforge.DebugInfo(tmp_path / "a.exe", symbols=[tmp_path / "store"]),
+    ):
         assert [frame["function"] for frame in info.lookup([0x140001030])[0]] == ["print", "greet"]
 
 

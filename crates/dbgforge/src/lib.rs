@@ -27,7 +27,7 @@
 //! All but [`codegen`] is behind the default feature `jobs`.
 #![warn(missing_docs)]
 // The readers' parts of the model and the containers stay, unused.
-#![cfg_attr(not(feature = "jobs"), allow(dead_code, unused_imports, clippy::enum_variant_names))]
+#![cfg_attr(not(feature = "crash"), allow(dead_code, unused_imports, clippy::enum_variant_names))]
 
 mod abi;
 #[cfg(feature = "jobs")]

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use super::inputs::{self, folder};
 use super::{COPIES, Rounds, measure};
@@ -9,15 +10,18 @@ use crate::shell::{Result, cargo, run};
 use crate::tools;
 
 const PEER: &str = "../tools/dump_syms/bin/dump_syms --inlines";
+/// With its default settings, lldb 22 crashes on these frames.
+const LLDB_SCRIPT: &str = r#"settings set target.prefer-dynamic-value no-dynamic-values
+settings set frame-format "${function.name-without-args} ${line.file.basename}:${line.number}\n"
+bt
+script for frame in lldb.thread: print(frame.GetVariables(True, True, False, True))
+"#;
 
 pub fn time() -> Result<()> {
     tools::install_dump_syms()?;
     run(&mut cargo("build --release --locked"))?;
     fs::create_dir_all(folder())?;
-    fs::write(
-        folder().join("lldb-script"),
-        "bt\nscript for frame in lldb.thread: print(frame.GetVariables(True, True, False, True))\n",
-    )?;
+    fs::write(folder().join("lldb-script"), LLDB_SCRIPT)?;
     let programs = [inputs::crashed(COPIES)?, inputs::crashed(10 * COPIES)?];
     println!("\n| Job | Size | dbgforge | Peer | Ratio | Memory | The peer's |\n|---|---|---|---|---|---|---|");
     for (place, count) in programs.iter().zip([9, 3]) {
@@ -79,7 +83,8 @@ fn compare_with_dump_syms() -> Result<()> {
         "msvc-node-pty/win32-arm64/winpty.dll",
     ] {
         measure(&format!("dbgforge breakpad ../tools/{image} -o ours.sym"))?;
-        measure(&format!("{PEER} ../tools/{image} -o theirs.sym"))?;
+        let pdb = Path::new(image).with_extension("pdb");
+        measure(&format!("{PEER} ../tools/{image} ../tools/{} -o theirs.sym", pdb.display()))?;
         let pairs = functions_and_lines("theirs.sym")?.into_iter().zip(functions_and_lines("ours.sym")?);
         let columns =
             pairs.map(|(theirs, ours)| format!(" {} | {} |", theirs.len(), theirs.intersection(&ours).count()));

@@ -45,17 +45,6 @@ impl EncodedUnit {
     }
 }
 
-/// Whether the linker has given one function's code to others of other names.
-fn is_folded(program: &Program, entry: Position) -> bool {
-    let symbols = overlapping(&program.symbols, Range::byte(entry), |symbol| Range::byte(symbol.position));
-    // The variants of a constructor or destructor differ in one digit, and need not be demangled.
-    let is_variant = |a: &str, b: &str| {
-        a.len() == b.len()
-            && a.bytes().zip(b.bytes()).all(|(a, b)| a == b || (a.is_ascii_digit() && b.is_ascii_digit() && a < b'3'))
-    };
-    symbols.windows(2).any(|pair| !is_variant(&pair[0].linkage_name, &pair[1].linkage_name))
-}
-
 impl UnitEncoder<'_> {
     /// A `FUNC` has one range, so a function in parts has several.
     fn put_part(&self, out: &mut EncodedUnit, function: &Function, part: Range) {
@@ -106,7 +95,7 @@ impl Encoder<'_> for UnitEncoder<'_> {
                     if popped > 0 { popped } else { caller_popped_bytes(function, subprogram, program.types()) };
             }
             for part in function.ranges().iter() {
-                out.text.word(if is_folded(program, part.start) { "FUNC m" } else { "FUNC" });
+                out.text.word(if program.is_folded(part.start) { "FUNC m" } else { "FUNC" });
                 out.text.hex(part.start.since(self.origin)).hex(part.len()).hex(parameter_size.into());
                 out.text.last_name(subprogram.name.full());
                 self.put_part(&mut out, function, part);

@@ -54,7 +54,7 @@ fn print(crash: &Crash) {
         let name = thread.name.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
         match (&crash.exception, number) {
             (Some(exception), 0) => say(format_args!("{}, in thread {}{name}", exception.description, thread.id)),
-            (None, 0) => say(format_args!("No exception. Thread {}{name}", thread.id)),
+            (None, 0) => say(format_args!("Thread {}{name}", thread.id)),
             _ => ["".to_owned(), format!("Thread {}{name}", thread.id)].into_iter().for_each(say),
         }
         thread.frames.iter().enumerate().for_each(|(number, frame)| print_frame(number, frame));
@@ -80,7 +80,8 @@ fn print_frame(number: usize, frame: &Frame) {
     };
     let inlined = if frame.is_inlined { " (inlined)" } else { "" };
     let guessed = if frame.is_guessed { " (guessed)" } else { "" };
-    say(format_args!("#{number} {}{inlined}{guessed}{place}", frame.function.as_ref().unwrap_or(&address)));
+    let folded = if frame.is_folded { " (folded)" } else { "" };
+    say(format_args!("#{number} {}{inlined}{guessed}{folded}{place}", frame.function.as_ref().unwrap_or(&address)));
     for variable in &frame.variables {
         let value = variable.value.as_ref().map_or("unavailable", |value| &value.text);
         say(format_args!("    {}: {} = {value}", variable.name, variable.type_name));

@@ -6,6 +6,7 @@ use super::input::{DebugInfo, Format, OpenOptions, Purpose};
 use super::path_map::PathMap;
 use crate::breakpad::{Module, SymbolWriter};
 use crate::container::coff::require_known_abi;
+use crate::container::object;
 use crate::container::pe::{Image, PdbIdentity};
 use crate::convert::{Driver, Progress};
 use crate::model::path::file_name;
@@ -176,7 +177,9 @@ fn unix_module(path: &Path, info: &DebugInfo) -> Result<Module> {
             return Err(Error::new(ErrorKind::Unsupported, path, "has no build id, and no code to make one of"));
         }
     }
-    let name = bare_name(path);
+    // Breakpad and Crashpad record a library by its soname. A bundle's own name may be `Name.app.dSYM`.
+    let soname = files::map(info.path()).ok().and_then(|bytes| plain(&object::soname(&bytes)?));
+    let name = soname.unwrap_or_else(|| bare_name(if path.is_dir() { info.path() } else { path }));
     Ok(Module {
         name: [".debug", ".dSYM"].iter().find_map(|ending| plain(name.strip_suffix(ending)?)).unwrap_or(name),
         id: match program.layout.platform {

@@ -96,6 +96,20 @@ impl Symbol {
         symbol.map_or_else(by_position, |symbol| symbol.source_name(layout))
     }
 
+    /// Whether two names of one address stand for the same function of the source.
+    pub fn is_alias_of(&self, other: &Self) -> bool {
+        // Without decoration, a symbol version and GCC's `.localalias`.
+        let [a, b] = [self, other].map(|it| {
+            let name = it.linkage_name.trim_start_matches('_').trim_end_matches(".localalias");
+            if name.starts_with(['?', '@']) { name } else { name.split('@').next().unwrap_or(name) }.as_bytes()
+        });
+        let Some(at) = a.iter().zip(b).position(|(a, b)| a != b) else { return a.len() == b.len() };
+        // Itanium's variants of a constructor or destructor differ in one digit.
+        a.starts_with(b"Z")
+            && matches!((&a[..at], a[at], b[at]), ([.., b'C' | b'D'] | [.., b'C', b'I'], b'1'..=b'5', b'1'..=b'5'))
+            && a[at + 1..] == b[at + 1..]
+    }
+
     pub fn source_name(&self, layout: &Layout) -> QualifiedName {
         let is_decorated = match layout.platform {
             Platform::Windows => layout.architecture == Architecture::X86,

@@ -12,7 +12,7 @@ pub use self::source::{Needs, Source};
 use crate::Report;
 use crate::container::Binary;
 use crate::container::pe::PdbIdentity;
-use crate::model::{FrameBase, FrameRule, Layout, Range, RangeSet, Symbol, TypeTable, Unit};
+use crate::model::{FrameBase, FrameRule, Layout, Position, Range, RangeSet, Symbol, TypeTable, Unit, overlapping};
 use crate::target::{Architecture, Platform};
 use crate::unwind::{Code, Frames};
 
@@ -58,6 +58,12 @@ impl<'a> Program<'a> {
 
     pub fn types(&self) -> &TypeTable {
         self.source.types()
+    }
+
+    /// Whether the code at `entry` is that of several functions, which came out the same.
+    pub fn is_folded(&self, entry: Position) -> bool {
+        let symbols = overlapping(&self.symbols, Range::byte(entry), |it| Range::byte(it.position));
+        symbols.windows(2).any(|pair| !pair[0].is_alias_of(&pair[1]))
     }
 
     pub fn unit_count(&self) -> usize {

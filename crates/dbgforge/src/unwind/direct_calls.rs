@@ -1,7 +1,7 @@
 //! What the code shows of a call: which function it entered, and which registers it leaves alone.
 
 use hashbrown::HashSet;
-use iced_x86::{FlowControl, InstructionInfoFactory, Mnemonic};
+use iced_x86::{FlowControl, Instruction, InstructionInfoFactory, Mnemonic, OpKind};
 
 use super::code::{Code, TRACKED_REGISTERS};
 use crate::model::{Position, Range, RangeSet};
@@ -13,6 +13,11 @@ const MAX_FOLLOWED: usize = 1000;
 /// Where an ARM64 `B` or `BL` at a position leads.
 fn arm64_target(position: Position, word: u32) -> Position {
     Position(position.0.wrapping_add_signed(i64::from((word << 6) as i32 >> 4)))
+}
+
+/// A retpoline jumps by a return, and has this in the place of its call's next instruction.
+fn is_in_retpoline(instruction: &Instruction) -> bool {
+    matches!(instruction.mnemonic(), Mnemonic::Pause | Mnemonic::Lfence)
 }
 
 impl Code {
@@ -48,6 +53,7 @@ impl Code {
             match instruction.flow_control() {
                 // These restore registers that they do not name.
                 _ if seen.len() > MAX_FOLLOWED || instruction.is_save_restore_instruction() => return None,
+                _ if is_in_retpoline(&instruction) => return None,
                 _ if instruction.mnemonic() == Mnemonic::Int3 => pending.push(next),
                 FlowControl::Next => pending.push(next),
                 FlowControl::ConditionalBranch => pending.extend([next, target]),
@@ -60,6 +66,38 @@ impl Code {
             untouched &= !Code::written_registers(self.architecture, factory.info(&instruction));
         }
         Some(untouched)
+    }
+
+    /// Whether x86 code that is called at `entry` may come to `goal` without another call. `None` is a goal in another
+    /// module. Also returns how many instructions that took.
+    pub fn may_reach(&self, entry: Position, goal: Option<Range>) -> (bool, usize) {
+        let mut seen = HashSet::new();
+        let mut pending = vec![entry];
+        while let Some(position) = pending.pop() {
+            if goal.is_some_and(|goal| goal.contains(position)) || seen.len() > MAX_FOLLOWED {
+                return (true, seen.len());
+            }
+            let Some(instruction) = self.instructions_from(position).next() else { continue };
+            let next = Position(instruction.next_ip());
+            let target = Position(instruction.near_branch_target());
+            match instruction.flow_control() {
+                _ if !seen.insert(position) => {}
+                _ if is_in_retpoline(&instruction) => return (true, seen.len()),
+                FlowControl::Next | FlowControl::Call | FlowControl::IndirectCall => pending.push(next),
+                FlowControl::ConditionalBranch => pending.extend([next, target]),
+                FlowControl::UnconditionalBranch => pending.push(target),
+                FlowControl::IndirectBranch => {
+                    let is_import = instruction.op0_kind() == OpKind::Memory
+                        && instruction.memory_index() == iced_x86::Register::None
+                        && matches!(instruction.memory_base(), iced_x86::Register::None | iced_x86::Register::RIP);
+                    if !is_import || goal.is_none() {
+                        return (true, seen.len());
+                    }
+                }
+                _ => {}
+            }
+        }
+        (false, seen.len())
     }
 
     /// Whether a function may jump to another, which could then enter it anew.

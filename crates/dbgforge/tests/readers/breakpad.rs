@@ -230,3 +230,18 @@ fn nothing_better_is_replaced() {
     assert_has(&folder.fail("dbgforge breakpad a.dll", 2), "is no Breakpad symbol file");
     assert_has(&folder.fail("dbgforge breakpad a.dll -o a.dll", 2), "is an input");
 }
+
+#[test]
+fn a_library_has_its_soname_and_only_folded_functions_are_marked() {
+    let folder = Folder::new("breakpad-folded");
+    let source = "int all; void handler1() { all = 1; } void handler2() { all = 1; }
+        struct Kind { Kind(); }; Kind::Kind() { all = 2; }";
+    folder.write("a.cpp", source);
+    let link = "-shared -nostdlib -fuse-ld=lld -Wl,--icf=all,-soname,libq.so.1";
+    folder.run(&format!("clang-22 -g -O1 -fPIC -ffunction-sections {link} a.cpp -o libq.so.1.2.3"));
+    folder.run("dbgforge breakpad libq.so.1.2.3");
+    let symbols = String::from_utf8(folder.read("libq.so.1.sym")).unwrap();
+    assert_has(&symbols, "FUNC m ... handler");
+    assert_has(&symbols, "FUNC ... Kind::Kind");
+    assert_eq!(symbols.matches("FUNC m").count(), 1, "{symbols}");
+}

@@ -1,5 +1,6 @@
 //! ELF and Mach-O files, and COFF objects.
 
+mod constants;
 mod debug_map;
 mod linked;
 mod names;
@@ -9,6 +10,7 @@ mod relocate;
 use bytes::Bytes;
 use object::{CompressionFormat, Object, ObjectSection, ObjectSegment, ObjectSymbol, SymbolKind};
 
+pub use self::constants::constant_data;
 pub use self::debug_map::{MappedObject, debug_map};
 pub use self::linked::{CodeSymbol, Linked};
 pub use self::names::{Named, ObjectNames};
@@ -55,12 +57,18 @@ pub fn relocated_code(bytes: &[u8], architecture: Architecture) -> Vec<Position>
     positions
 }
 
-/// The sections of a program that it cannot write, each with its address.
-pub fn constant_data(bytes: &Bytes) -> Vec<(u64, Bytes)> {
-    use object::SectionKind::{ReadOnlyData, ReadOnlyString};
-    let Ok(file) = File::parse(&bytes[..]) else { return Vec::new() };
-    let constant = file.sections().filter(|it| matches!(it.kind(), ReadOnlyData | ReadOnlyString) && it.address() != 0);
-    constant.filter_map(|section| Some((section.address(), bytes.slice_ref(section.data().ok()?)))).collect()
+/// The name by which programs ask for an ELF library.
+pub fn soname(bytes: &[u8]) -> Option<String> {
+    fn of<Elf: object::read::elf::FileHeader>(file: &object::read::elf::ElfFile<Elf>) -> Option<String> {
+        let table = file.elf_dynamic_table().ok()?;
+        let entry = table.iter().find(|entry| entry.tag == object::elf::DT_SONAME)?;
+        Some(String::from_utf8_lossy(table.string(entry).ok()?).into_owned())
+    }
+    match File::parse(bytes).ok()? {
+        File::Elf32(file) => of(&file),
+        File::Elf64(file) => of(&file),
+        _ => None,
+    }
 }
 
 /// The format before DWARF.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use bytes::Bytes;
+use minidump::format::MINIDUMP_STREAM_TYPE;
 use minidump::system_info::{Cpu, Os};
 use minidump::{
     CodeView, Minidump, MinidumpContext, MinidumpException, MinidumpModule, MinidumpModuleList, MinidumpRawContext,
@@ -10,7 +11,7 @@ use minidump::{
 };
 
 use super::Exception;
-use crate::support::bytes::array_at;
+use crate::support::bytes::{array_at, u32_at};
 use crate::target::{Architecture, Platform, Register};
 use crate::{Error, ErrorKind, Result};
 
@@ -116,6 +117,8 @@ pub struct Module {
 }
 
 pub struct Dump {
+    /// Of the file.
+    pub size: usize,
     pub architecture: Architecture,
     pub platform: Platform,
     pub exception: Option<Exception>,
@@ -132,17 +135,19 @@ fn context_of(context: &MinidumpContext) -> Option<(u64, Registers)> {
     const INTEGER: u32 = 2;
     /// Where the vector registers are in what `FXSAVE` stores.
     const XMM: usize = 160;
+    // Breakpad names no part on macOS, and fills these.
+    let has_integers = |flags: u32| flags & INTEGER != 0 || flags & 0xff == 0;
     let vectors = |area: [u8; 512], count| {
         (0..count).map(move |at| u128::from_le_bytes(array_at(&area, XMM + 16 * at).unwrap_or_default()))
     };
     let mut registers = Registers::default();
     match &context.raw {
-        MinidumpRawContext::X86(it) if it.context_flags & INTEGER != 0 => {
+        MinidumpRawContext::X86(it) if has_integers(it.context_flags) => {
             registers.add(0, [it.eax, it.ecx, it.edx, it.ebx, it.esp, it.ebp, it.esi, it.edi]);
             registers.add(21, vectors(it.extended_registers, if it.context_flags & 0x20 != 0 { 8 } else { 0 }));
         }
         MinidumpRawContext::X86(it) => registers.add(4, [it.esp, it.ebp]),
-        MinidumpRawContext::Amd64(it) if it.context_flags & INTEGER != 0 => {
+        MinidumpRawContext::Amd64(it) if has_integers(it.context_flags) => {
             registers.add(0, [it.rax, it.rdx, it.rcx, it.rbx, it.rsi, it.rdi, it.rbp, it.rsp]);
             registers.add(8, [it.r8, it.r9, it.r10, it.r11, it.r12, it.r13, it.r14, it.r15]);
             registers.add(17, vectors(it.float_save, if it.context_flags & 8 != 0 { 16 } else { 0 }));
@@ -202,12 +207,29 @@ fn module_of(module: &MinidumpModule, platform: Platform) -> Module {
     }
 }
 
+/// Whether the names in the lists of modules and threads fit in the file. Entries that share a long one would each
+/// get a copy.
+fn names_fit(file: &Minidump<&[u8]>, bytes: &[u8]) -> bool {
+    let entries =
+        |stream: MINIDUMP_STREAM_TYPE, size| file.get_raw_stream(stream as u32).unwrap_or_default().rchunks_exact(size);
+    let fitting = |length: Option<u32>| length.map(u64::from).filter(|&it| it < bytes.len() as u64).unwrap_or(0);
+    let name_size = |entry, at| fitting(u32_at(entry, at).and_then(|name| u32_at(bytes, name as usize)));
+    // MINIDUMP_MODULE has a name and a CodeView record, and MINIDUMP_THREAD_NAME a name.
+    let modules =
+        entries(MINIDUMP_STREAM_TYPE::ModuleListStream, 108).map(|it| name_size(it, 20) + fitting(u32_at(it, 76)));
+    let threads = entries(MINIDUMP_STREAM_TYPE::ThreadNamesStream, 12).map(|it| name_size(it, 4));
+    modules.chain(threads).sum::<u64>() <= 8 * bytes.len() as u64
+}
+
 impl Dump {
     pub fn read(path: &Path, bytes: &Bytes) -> Result<Self> {
         if !bytes.starts_with(b"MDMP") {
             return Err(Error::new(ErrorKind::Malformed, path, "is no minidump"));
         }
         let file = Minidump::read(&bytes[..]).map_err(|cause| Error::damaged(path, cause))?;
+        if !names_fit(&file, bytes) {
+            return Err(Error::damaged(path, "the names of its modules and threads are far longer than the file"));
+        }
         let system: MinidumpSystemInfo =
             file.get_stream().map_err(|cause| Error::damaged(path, format_args!("its system information: {cause}")))?;
         let architecture = match system.cpu {
@@ -265,7 +287,16 @@ impl Dump {
             warnings.push(format!("the registers of thread {} are missing or cut short", threads[0].id));
         }
         let exception = exception.ok().map(|exception| exception_of(&exception, &system));
-        Ok(Self { architecture, platform, exception, threads, modules, memory: Memory::new(regions), warnings })
+        Ok(Self {
+            size: bytes.len(),
+            architecture,
+            platform,
+            exception,
+            threads,
+            modules,
+            memory: Memory::new(regions),
+            warnings,
+        })
     }
 
     pub fn module_at(&self, address: u64) -> Option<usize> {

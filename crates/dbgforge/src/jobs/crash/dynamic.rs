@@ -2,6 +2,7 @@
 
 use super::dump::number_of;
 use super::object::{Object, Storage};
+use super::selection::without_spaces;
 use super::show::Viewer;
 use crate::model::*;
 
@@ -15,10 +16,6 @@ fn class_of_table(symbol: &str) -> Option<(QualifiedName, bool)> {
     Some((demangle(&format!("?{class}3HA"))?, false))
 }
 
-fn without_spaces(name: &str) -> impl Iterator<Item = u8> {
-    name.bytes().filter(|&byte| byte != b' ')
-}
-
 impl Viewer<'_> {
     /// A signed number in a table, which the dump rarely has.
     fn offset_at(&self, address: u64, size: usize) -> Option<i64> {
@@ -27,26 +24,33 @@ impl Viewer<'_> {
         (bytes.len() == size).then(|| (number_of(&bytes) as i64) << unused >> unused)
     }
 
-    /// The whole object that this is a base of, if its class is another.
-    pub fn with_dynamic_type(&self, object: &Object) -> Option<Object> {
-        let dump = self.activation.modules.dump;
-        let Storage::Memory(address) = object.storage else { return None };
-        let own_name = self.types.aggregate(object.ty)?.name.as_ref()?;
-        let mut classes = std::iter::successors(self.types.aggregate(object.ty), |class| {
+    fn may_start_with_table(&self, class: TypeId) -> bool {
+        let classes = std::iter::successors(self.types.aggregate(class), |class| {
             self.types.aggregate(class.bases.iter().find(|base| base.offset == Some(0))?.ty)
         });
         let has_table = |class: &Aggregate| {
             class.size.is_none() || class.fields.iter().any(|it| it.name.starts_with("_vptr") || it.name == "__vfptr")
         };
-        if !classes.by_ref().take(MAX_SCOPE_DEPTH).any(has_table) {
-            return None;
-        }
+        classes.take(MAX_SCOPE_DEPTH).any(has_table)
+    }
+
+    /// The whole object that this is a base of, if its class is another.
+    pub fn with_dynamic_type(&self, object: &Object) -> Option<Object> {
+        let dump = self.activation.modules.dump;
+        let Storage::Memory(address) = object.storage else { return None };
+        let own_name = self.types.aggregate(object.ty)?.name.as_ref()?;
+        self.may_start_with_table(object.ty).then_some(())?;
         let table = dump.word_at(address)?;
         let module = self.activation.modules.at(table)?;
         let symbols = &module.info.program.symbols;
         let before = &symbols[..symbols.partition_point(|symbol| symbol.position <= module.position_of(table))];
         let nearest = before.chunk_by(|a, b| a.position == b.position).next_back()?;
-        let (name, is_itanium) = nearest.iter().find_map(|symbol| class_of_table(&symbol.linkage_name))?;
+        let mut tables = nearest.iter().filter_map(|symbol| class_of_table(&symbol.linkage_name));
+        let (name, is_itanium) = tables.next()?;
+        // Tables may be folded, and one without a symbol must not get its neighbour's.
+        if tables.any(|(other, _)| other != name) || (!is_itanium && nearest[0].position != module.position_of(table)) {
+            return None;
+        }
         if without_spaces(name.full()).eq(without_spaces(own_name.full())) {
             return None;
         }
@@ -59,9 +63,12 @@ impl Viewer<'_> {
         // Classes in anonymous namespaces may share a name.
         let mut definitions = self.types.declared().filter(is_wanted);
         match (definitions.next(), definitions.next()) {
-            (Some((ty, _)), None) if to_top <= 0 => Some(Object::at(address.wrapping_add_signed(to_top), ty)),
+            // Microsoft's only table may be that of a virtual base, which lies behind the class's own members.
+            (Some((ty, _)), None) if to_top <= 0 && (is_itanium || self.may_start_with_table(ty)) => {
+                Some(Object::at(address.wrapping_add_signed(to_top), ty))
+            }
             (None, _) => {
-                self.activation.module.lacks_types.set(true);
+                self.activation.module.selection.lacks(&name);
                 None
             }
             _ => None,

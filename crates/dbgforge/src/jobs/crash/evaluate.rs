@@ -47,7 +47,7 @@ impl<'a> Activation<'a> {
     pub fn symbol_in_same_function(&self) -> Option<String> {
         let program = &self.info.program;
         let symbol = program.symbols[..program.symbols.partition_point(|it| it.position <= self.position)].last()?;
-        let extents = self.module.function_extents.get_or_init(|| program.frames.function_extents());
+        let extents = self.module.function_extents();
         let between = overlapping(extents, Range::new(symbol.position, self.position.plus(1)), |&extent| extent);
         let is_same = between.iter().all(|extent| extent.contains(symbol.position) && extent.contains(self.position));
         (symbol.is_code && is_same).then(|| symbol.source_name(&program.layout).full().to_owned())

@@ -25,6 +25,7 @@ impl Viewer<'_> {
         let template = name.split('<').next()?;
         let in_std = template.strip_prefix("std::").map(|rest| rest.rsplit("::").next().unwrap_or(rest));
         let has = |member| object.find(member, self.types).is_some();
+        let is_go = self.activation.unit.unit.language == Language::Go;
         let is_whole = without_arguments(name) == template;
         let (run, is_text) = match (in_std, template) {
             (Some("basic_string" | "basic_string_view"), _) if is_whole => (self.cpp_text(object), true),
@@ -47,10 +48,10 @@ impl Viewer<'_> {
                 let element = class.element.or_else(typed)?;
                 (self.counted(object, "pointer", "len").map(|run| Run { element, ..run }), false)
             }
-            _ if class.fields.iter().map(|field| &field.name).eq(["str", "len"]) => {
+            _ if is_go && class.fields.iter().map(|field| &field.name).eq(["str", "len"]) => {
                 (self.counted(object, "str", "len"), true)
             }
-            _ if class.fields.iter().map(|field| &field.name).eq(["array", "len", "cap"]) => {
+            _ if is_go && class.fields.iter().map(|field| &field.name).eq(["array", "len", "cap"]) => {
                 (self.counted(object, "array", "len"), false)
             }
             // These are tagged unions whose tags only natvis can read, and all but one of their members are stale.

@@ -7,6 +7,7 @@ mod library;
 mod modules;
 mod object;
 mod scalars;
+mod selection;
 mod show;
 mod walk;
 
@@ -116,6 +117,8 @@ pub struct Frame {
     pub is_inlined: bool,
     /// Whether it or a frame before it was found without unwind rules. It may then be left from an earlier call.
     pub is_guessed: bool,
+    /// Whether other functions share its code. It may then be one of those, so its values are unavailable.
+    pub is_folded: bool,
     /// Outer scopes' first.
     pub variables: Vec<Variable>,
 }
@@ -169,7 +172,7 @@ pub fn read_crash(path: impl AsRef<Path>, options: &CrashOptions) -> Result<Cras
     let mut modules = Modules::new(&dump, path, &options.symbols)?;
     let count = if options.all_threads || dump.exception.is_none() { dump.threads.len() } else { 1 };
     let threads = &dump.threads[..count];
-    let mut stacks = walk(&modules, threads, options.depth.saturating_add(1));
+    let (mut stacks, gave_up) = walk(&modules, threads, options.depth.saturating_add(1));
     let is_cut: Vec<_> = stacks.iter().map(|stack| stack.len() > options.depth).collect();
     stacks.iter_mut().for_each(|stack| stack.truncate(options.depth));
     modules.select(stacks.iter().flatten());
@@ -180,7 +183,7 @@ pub fn read_crash(path: impl AsRef<Path>, options: &CrashOptions) -> Result<Cras
         stacks.iter().map(of_stack).collect()
     };
     let mut frames = describe(&modules);
-    if modules.read_lacking_types() {
+    while modules.read_lacking_types() {
         frames = describe(&modules);
     }
     let thread = |((thread, frames), is_cut): ((&dump::Thread, _), _)| Thread {
@@ -189,11 +192,13 @@ pub fn read_crash(path: impl AsRef<Path>, options: &CrashOptions) -> Result<Cras
         frames,
         is_cut,
     };
+    let gave_up =
+        gave_up.then(|| "the last stacks are cut, since the threads claim more than the dump can hold".to_owned());
     Ok(Crash {
         exception: dump.exception.clone(),
         threads: threads.iter().zip(frames).zip(is_cut).map(thread).collect(),
         missing: modules.missing(stacks.iter().flatten()),
-        warnings: dump.warnings.iter().cloned().chain(modules.warnings()).collect(),
+        warnings: dump.warnings.iter().cloned().chain(gave_up).chain(modules.warnings()).collect(),
     })
 }
 
@@ -213,6 +218,7 @@ fn frames_at(modules: &Modules, stack: &[PhysicalFrame], options: &CrashOptions)
         }
         return vec![frame];
     };
+    frame.is_folded = info.program.is_folded(function.entry);
     let unit = &unit.unit;
     let mut frames = Vec::new();
     for call in running_at(function, *position) {
@@ -223,7 +229,10 @@ fn frames_at(modules: &Modules, stack: &[PhysicalFrame], options: &CrashOptions)
                 name: variable.name.to_string(),
                 type_name: viewer.types.notation(variable.ty),
                 is_parameter: variable.is_parameter,
-                value: activation.object_of(variable).and_then(|object| viewer.show(&object, 0)),
+                value: activation
+                    .object_of(variable)
+                    .filter(|_| !frame.is_folded)
+                    .and_then(|object| viewer.show(&object, 0)),
             }
         };
         frames.push(Frame {

@@ -1,11 +1,12 @@
 //! Finds the files of a dump's modules, each when it is first needed. None of another build is used.
 
-use std::cell::{Cell, OnceCell};
+use std::cell::OnceCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::MissingModule;
 use super::dump::{Dump, Memory, Module};
+use super::selection::Selection;
 use super::walk::PhysicalFrame;
 use crate::container::coff::SectionHeader;
 use crate::container::object;
@@ -23,14 +24,18 @@ pub struct Loaded {
     shift: u64,
     /// The data that the program cannot write, by position. Pointers in it are not relocated.
     constants: Memory,
-    pub function_extents: OnceCell<Vec<Range>>,
-    /// Set when a value's type may be defined in a unit that is not read.
-    pub lacks_types: Cell<bool>,
+    function_extents: OnceCell<Vec<Range>>,
+    pub selection: Selection,
 }
 
 impl Loaded {
     pub fn position_of(&self, address: u64) -> Position {
         Position(address.wrapping_sub(self.shift))
+    }
+
+    /// The code of each function that has unwind rules; sorted.
+    pub fn function_extents(&self) -> &[Range] {
+        self.function_extents.get_or_init(|| self.info.program.frames.function_extents())
     }
 
     pub fn address_of(&self, position: Position) -> u64 {
@@ -142,7 +147,7 @@ impl<'a> Modules<'a> {
             constants: Memory::new(constants_of(info.path()).unwrap_or_default()),
             info,
             function_extents: OnceCell::new(),
-            lacks_types: Cell::new(false),
+            selection: Selection::default(),
         };
         Found { loaded: best.map(load), rejected }
     }
@@ -229,16 +234,14 @@ impl<'a> Modules<'a> {
         }
         for (number, loaded) in self.loaded() {
             let Some(addresses) = by_module.get(&number) else { continue };
-            let in_file = |&address: &u64| loaded.position_of(address).0.wrapping_add(loaded.info.base());
-            let addresses: Vec<_> = addresses.iter().map(in_file).collect();
-            loaded.info.select(Some(&addresses));
+            let positions = addresses.iter().map(|&address| loaded.position_of(address)).collect();
+            loaded.selection.add(&mut loaded.info, positions);
         }
     }
 
-    /// Reads all units of the modules whose types were missed, and says whether there were any.
+    /// Reads more units of the modules whose types were missed, and says whether there were any.
     pub fn read_lacking_types(&mut self) -> bool {
-        let lacking = self.loaded().filter(|(_, loaded)| loaded.lacks_types.get() && loaded.info.is_partial());
-        lacking.map(|(_, loaded)| loaded.info.select(None)).count() > 0
+        self.loaded().map(|(_, loaded)| loaded.selection.add_lacking(&mut loaded.info)).filter(|&more| more).count() > 0
     }
 
     pub fn missing<'f>(&self, frames: impl Iterator<Item = &'f PhysicalFrame>) -> Vec<MissingModule> {

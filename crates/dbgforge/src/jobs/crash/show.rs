@@ -71,8 +71,10 @@ impl Viewer<'_> {
             Type::Array(array) if array.is_column_major && array.lengths.len() > 1 => None,
             Type::Array(array) => self.array(object, array.element, &array.lengths, depth),
             Type::Aggregate(class) if class.size.is_none() => {
-                if depth != POINTEE {
-                    self.activation.module.lacks_types.set(true);
+                if depth != POINTEE
+                    && let Some(name) = &class.name
+                {
+                    self.activation.module.selection.lacks(name);
                 }
                 None
             }

@@ -4,13 +4,14 @@ use std::cell::Cell;
 
 use super::dump::{Registers, Thread};
 use super::modules::Modules;
-use crate::model::{FrameBase, FrameRule, Range};
+use crate::model::{FrameBase, FrameRule, Range, SavedRegister, overlapping};
 use crate::target::{Architecture, Platform, Register};
 
 /// How many words of the stack are searched for a return address.
 const MAX_SCAN: u64 = 4096;
-/// The same for all threads together, which in a damaged dump may be many on one stack.
-const MAX_STEPS: usize = 2_000_000;
+/// All threads share a budget of such steps, since a damaged dump may have many on one stack. It grows with the dump.
+const MIN_STEPS: usize = 2_000_000;
+const STEPS_PER_BYTE: usize = 20;
 /// About what a frame costs, in those steps.
 const STEPS_PER_FRAME: usize = 100;
 
@@ -47,23 +48,23 @@ struct Walker<'a> {
     steps_left: Cell<usize>,
 }
 
-/// The stack of each thread, from its innermost frame.
-pub fn walk(modules: &Modules, threads: &[Thread], depth: usize) -> Vec<Vec<PhysicalFrame>> {
-    let walker = Walker { modules, architecture: modules.dump.architecture, steps_left: Cell::new(MAX_STEPS) };
+/// The stack of each thread, from its innermost frame, and whether the budget of steps has run out.
+pub fn walk(modules: &Modules, threads: &[Thread], depth: usize) -> (Vec<Vec<PhysicalFrame>>, bool) {
+    let steps = MIN_STEPS.max(modules.dump.size.saturating_mul(STEPS_PER_BYTE));
+    let walker = Walker { modules, architecture: modules.dump.architecture, steps_left: Cell::new(steps) };
     let of_thread = |thread: &Thread| {
         let mut frames = Vec::new();
         let mut next =
             thread.context.clone().map(|(address, registers)| walker.frame(address, false, registers, false));
         while frames.len() < depth
-            && walker.take_steps(STEPS_PER_FRAME)
             && let Some(mut frame) = next
         {
-            next = walker.caller(&mut frame);
+            next = if walker.take_steps(STEPS_PER_FRAME) { walker.caller(&mut frame) } else { None };
             frames.push(frame);
         }
         frames
     };
-    threads.iter().map(of_thread).collect()
+    (threads.iter().map(of_thread).collect(), walker.steps_left.get() == 0)
 }
 
 impl Walker<'_> {
@@ -95,30 +96,42 @@ impl Walker<'_> {
     /// Also gives the frame its base.
     fn caller(&self, frame: &mut PhysicalFrame) -> Option<PhysicalFrame> {
         match self.unwind(frame) {
-            Some(caller) if caller.address == 0 => None,
-            Some(mut caller) if caller.module.is_some() || !frame.is_guessed => {
+            Some(caller) if caller.address == 0 && !frame.is_guessed => None,
+            Some(mut caller) if !frame.is_guessed || self.is_plausible(frame, &caller) != Some(false) => {
                 self.keep_untouched(frame, &mut caller);
                 Some(caller)
             }
-            _ => self.by_link_register(frame).or_else(|| self.by_frame_pointer(frame)).or_else(|| self.by_scan(frame)),
+            _ => {
+                frame.base = None;
+                self.after_bad_call(frame).or_else(|| self.by_frame_pointer(frame)).or_else(|| self.by_scan(frame))
+            }
         }
     }
 
     fn unwind(&self, frame: &mut PhysicalFrame) -> Option<PhysicalFrame> {
+        let rule = self.rule_of(frame)?;
+        let base = match rule.base {
+            FrameBase::Offset(register, offset) => self.sum(frame, register, offset)?,
+            FrameBase::Stored(register, offset) => self.modules.dump.word_at(self.sum(frame, register, offset)?)?,
+        };
+        self.restore(frame, base, &rule.saved)
+    }
+
+    fn sum(&self, frame: &PhysicalFrame, register: Register, offset: i64) -> Option<u64> {
+        Some((frame.register(register, self.architecture)? as u64).wrapping_add_signed(offset))
+    }
+
+    /// The caller of a frame that has this base, and has saved these registers.
+    fn restore(&self, frame: &mut PhysicalFrame, base: u64, all_saved: &[SavedRegister]) -> Option<PhysicalFrame> {
         let dump = self.modules.dump;
         let architecture = self.architecture;
-        let rule = self.rule_of(frame)?;
-        let sum = |register, offset| Some((frame.register(register, architecture)? as u64).wrapping_add_signed(offset));
-        let base = match rule.base {
-            FrameBase::Offset(register, offset) => sum(register, offset)?,
-            FrameBase::Stored(register, offset) => dump.word_at(sum(register, offset)?)?,
-        };
         let link = architecture.return_address();
         let mut registers = frame.registers.clone();
         registers.retain(|register| architecture.survives_calls_on(dump.platform, register) || register == link);
-        for saved in &rule.saved {
-            let address =
-                saved.relative_to.map_or(Some(base.wrapping_add_signed(saved.offset)), |it| sum(it, saved.offset));
+        for saved in all_saved {
+            let address = saved
+                .relative_to
+                .map_or(Some(base.wrapping_add_signed(saved.offset)), |it| self.sum(frame, it, saved.offset));
             let size = if architecture == Architecture::X64 && !architecture.is_general(saved.register) {
                 16
             } else {
@@ -171,6 +184,26 @@ impl Walker<'_> {
         }
     }
 
+    /// Whether the caller stands behind a call that can lead to the frame. `None` if its code is not there to tell.
+    fn is_plausible(&self, frame: &PhysicalFrame, caller: &PhysicalFrame) -> Option<bool> {
+        if !self.follows_call(caller)? {
+            return Some(false);
+        }
+        let module = self.modules.get(caller.module?)?;
+        let code = &module.info.program.code;
+        let (Some(target), true) =
+            (code.target_of_call(module.position_of(caller.address)), self.architecture.is_x86())
+        else {
+            return Some(true);
+        };
+        // A handler of exceptions is reached by no jump, so all of the function counts.
+        let here = Range::byte(module.position_of(frame.instruction()));
+        let function =
+            || overlapping(module.function_extents(), here, |&extent| extent).first().copied().unwrap_or(here);
+        let (may_reach, steps) = code.may_reach(target, (frame.module == caller.module).then(function));
+        Some(self.take_steps(steps) && may_reach)
+    }
+
     /// A caller of which only some registers are known.
     fn guess(&self, address: u64, known: &[(Register, Option<u64>)]) -> PhysicalFrame {
         let mut registers = Registers::default();
@@ -178,13 +211,14 @@ impl Walker<'_> {
         self.frame(address, true, registers, true)
     }
 
-    /// After a call of an address that has no code.
-    fn by_link_register(&self, frame: &PhysicalFrame) -> Option<PhysicalFrame> {
-        if self.architecture != Architecture::Arm64 || frame.is_caller || frame.module.is_some() {
+    /// Where the program has crashed on calling an address that has no code, no frame has been made yet.
+    fn after_bad_call(&self, frame: &mut PhysicalFrame) -> Option<PhysicalFrame> {
+        let exception = self.modules.dump.exception.as_ref()?;
+        if frame.is_caller || frame.module.is_some() || exception.address != frame.address {
             return None;
         }
-        let known = [self.architecture.stack_pointer(), Register(29)].map(|it| (it, frame.registers.word(it)));
-        Some(self.guess(frame.registers.word(Register(30))?, &known)).filter(|it| self.follows_call(it) != Some(false))
+        let base = self.stack_pointer(frame)?.checked_add_signed(self.architecture.depth_at_entry())?;
+        self.restore(frame, base, &[]).filter(|caller| self.follows_call(caller) == Some(true))
     }
 
     fn by_frame_pointer(&self, frame: &PhysicalFrame) -> Option<PhysicalFrame> {
@@ -207,24 +241,22 @@ impl Walker<'_> {
             // The record may lie anywhere in the frame, so its end is only a lower bound.
             caller.is_stack_pointer_exact = false;
         }
-        Some(caller).filter(|caller| self.follows_call(caller) != Some(false))
+        Some(caller).filter(|caller| self.is_plausible(frame, caller) != Some(false))
     }
 
     /// The first word that follows a call in code that we have, and from which the rules lead on to other calls.
-    fn by_scan(&self, frame: &PhysicalFrame) -> Option<PhysicalFrame> {
+    fn by_scan(&self, frame: &mut PhysicalFrame) -> Option<PhysicalFrame> {
         const CHECKED_CALLERS: usize = 3;
         let dump = self.modules.dump;
         let word = dump.word_size() as u64;
         let leads_on = |candidate: &PhysicalFrame| {
             let mut frame = candidate.clone();
             for _ in 0..CHECKED_CALLERS {
-                match self.unwind(&mut frame) {
-                    Some(caller) if caller.address != 0 => frame = caller,
-                    _ => break,
-                }
-                if self.follows_call(&frame) == Some(false) {
+                let Some(caller) = self.unwind(&mut frame) else { break };
+                if self.is_plausible(&frame, &caller) == Some(false) {
                     return false;
                 }
+                frame = caller;
             }
             true
         };
@@ -233,9 +265,19 @@ impl Walker<'_> {
             let address = if self.take_steps(1) { dump.word_at(slot - word)? } else { break };
             let mut candidate = self.guess(address, &[(self.architecture.stack_pointer(), Some(slot))]);
             candidate.is_stack_pointer_exact = self.architecture.is_x86();
-            if self.follows_call(&candidate) == Some(true) && self.take_steps(STEPS_PER_FRAME) && leads_on(&candidate) {
+            if self.is_plausible(frame, &candidate) != Some(true) {
+                continue;
+            }
+            // A rule that starts from a lost frame pointer still says where the registers are saved.
+            if self.architecture.is_x86()
+                && let Some(rule) = self.rule_of(frame)
+            {
+                candidate = PhysicalFrame { is_guessed: true, ..self.restore(frame, slot, &rule.saved)? };
+            }
+            if self.take_steps(STEPS_PER_FRAME) && leads_on(&candidate) {
                 return Some(candidate);
             }
+            frame.base = None;
         }
         None
     }

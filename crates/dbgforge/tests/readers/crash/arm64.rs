@@ -1,7 +1,7 @@
 //! A dump as Breakpad writes it on Linux, of the registers and stack that a program reports under QEMU.
 
 use super::{assert_in_order, rust_minidump_s_stack};
-use crate::support::Folder;
+use crate::support::{Folder, assert_has};
 
 const BASE: u64 = 0x20_0000;
 const BUILD_ID: &[u8] = b"0123456789abcdef";
@@ -10,6 +10,16 @@ const BUILD_ID: &[u8] = b"0123456789abcdef";
 struct Dump(Vec<u8>);
 
 impl Dump {
+    fn new() -> Self {
+        Self([b"MDMP".to_vec(), words(&[0xa793, 4, 32, 0, 0, 0, 0]), vec![0; 4 * 12]].concat())
+    }
+
+    fn finish(mut self, streams: [(u32, Vec<u8>); 4]) -> Vec<u8> {
+        let directory = streams.map(|(kind, location)| [words(&[kind]), location].concat()).concat();
+        self.0[32..][..directory.len()].copy_from_slice(&directory);
+        self.0
+    }
+
     /// Returns the size and the offset of the parts, as a location descriptor has them.
     fn add(&mut self, parts: &[&[u8]]) -> Vec<u8> {
         let bytes = parts.concat();
@@ -19,11 +29,12 @@ impl Dump {
     }
 }
 
+fn words(words: &[u32]) -> Vec<u8> {
+    words.iter().flat_map(|word| word.to_le_bytes()).collect()
+}
+
 fn minidump(report: &[u8], instruction: u64) -> Vec<u8> {
-    const STREAMS: u32 = 4;
-    let words = |words: &[u32]| Vec::from_iter(words.iter().flat_map(|word| word.to_le_bytes()));
-    let mut dump =
-        Dump([b"MDMP".to_vec(), words(&[0xa793, STREAMS, 32, 0, 0, 0, 0]), vec![0; 12 * STREAMS as usize]].concat());
+    let mut dump = Dump::new();
     let context =
         dump.add(&[&words(&[0x40_0007, 0]), &report[..256], &instruction.to_le_bytes(), &report[272..784], &[0; 128]]);
     let stack = dump.add(&[&report[784..]]);
@@ -47,10 +58,7 @@ fn minidump(report: &[u8], instruction: u64) -> Vec<u8> {
         (6, dump.add(&[&words(&[7, 0, 11, 1, 0, 0, 0x10, 0]), &[0; 128], &context])),
         (7, dump.add(&[&words(&[12, 0, 0, 0, 0, 0x8201]), &[0; 32]])),
     ];
-    let directory =
-        Vec::from_iter(streams.into_iter().flat_map(|(kind, location)| [words(&[kind]), location].concat()));
-    dump.0[32..][..directory.len()].copy_from_slice(&directory);
-    dump.0
+    dump.finish(streams)
 }
 
 #[test]
@@ -82,5 +90,31 @@ fn registers_and_the_link_register_lead_to_the_callers() {
                 "first: int = 41 ",
             ],
         );
+    }
+}
+
+#[test]
+fn threads_that_share_their_parts_cost_no_more_than_the_file() {
+    const THREADS: u32 = 30_000;
+    let folder = Folder::new("crash-shared");
+    for name_size in [2, 100_000] {
+        let mut dump = Dump::new();
+        let context = dump.add(&[&words(&[0x40_0007]), &[0; 908]]);
+        let name = dump.add(&[&words(&[name_size]), &b"a\0".repeat(name_size as usize / 2)]);
+        let list = |entry: &[&[u8]]| {
+            let entries = (1..=THREADS).flat_map(|id| [words(&[id]), entry.concat()].concat());
+            Vec::from_iter(words(&[THREADS]).into_iter().chain(entries))
+        };
+        let streams = [
+            (3, dump.add(&[&list(&[&[0; 36], &context])])),
+            (4, dump.add(&[&words(&[0])])),
+            (7, dump.add(&[&words(&[12, 0, 0, 0, 0, 0x8201]), &[0; 32]])),
+            (24, dump.add(&[&list(&[&name[4..], &[0; 4]])])),
+        ];
+        folder.write("app.dmp", dump.finish(streams));
+        match name_size {
+            2 => assert_eq!(folder.run("dbgforge crash app.dmp").matches("#0 0x0").count(), THREADS as usize),
+            _ => assert_has(&folder.fail("dbgforge crash app.dmp", 2), "are far longer than the file"),
+        }
     }
 }

@@ -147,6 +147,61 @@ fn a_frame_behind_a_module_without_files_is_marked() {
 }
 
 #[test]
+fn a_bad_call_and_an_uncaught_exception_lead_back_to_their_functions() {
+    let source = "#include <csignal>\n#include <string>\n#include <vector>
+        void (*volatile nothing)();
+        __attribute__((noinline)) int pick(std::vector<int> &all, int index) {
+            if (std::string(40 + index, 'x').append(30, 'y').size() < 72) nothing();
+            return all.at(index) + index;
+        }
+        int main(int count, char **) {
+            std::signal(SIGABRT, [](int) { __builtin_trap(); });
+            std::vector<int> all(1);
+            return pick(all, count) + 1;
+        }";
+    for compiler in [Gcc, Gcc32] {
+        let folder = Folder::new("crash-ways");
+        folder.take("dumper.c");
+        folder.write("a.cpp", source);
+        compiler.build(&folder, "a.cpp -O2 -x c dumper.c -ldbghelp");
+        crash(&folder);
+        let text = folder.run("dbgforge crash app.dmp");
+        assert_in_order(&text, &["#0 0x0", "#1 pick at ...a.cpp:6", "index: int = 1 ", "#2 main at"]);
+
+        assert_eq!(wine::run(&folder, "app.exe", &["more"]).0, 3);
+        let text = folder.run("dbgforge crash app.dmp --no-values");
+        let rest = text.split_once("__throw_out_of_range_fmt").unwrap_or_else(|| panic!("{text}")).1;
+        assert_in_order(rest, &["::at (inlined)", " pick ...a.cpp:7", " main ...a.cpp:12"]);
+        assert_lacks(rest, "basic_string");
+    }
+}
+
+#[test]
+fn look_alikes_give_no_wrong_value() {
+    let source = "struct A { int apples; }; struct F { float ratio; }; struct T { const char *str; unsigned len : 8; };
+        int *volatile nothing;
+        __attribute__((noinline)) void two(struct F *f) { nothing[*(int *)f] = 1; }
+        void one(struct A *a) __attribute__((alias(\"two\"))); // As a linker's folding leaves it.
+        struct A a = {1}; struct F f = {2};
+        int boom(int number) { __asm__ volatile(\"mov $666, %%edx\" ::: \"edx\"); two(&f); return number; }
+        __attribute__((noinline)) int through(int (*to)(int), int given) { return to(given) + 1; }
+        int (*volatile target)(int) = boom;
+        int main(int count) {
+            volatile struct T text = {\"hello\", 2};
+            if (count > 5) one(&a);
+            return through(target, 41 + count) + text.len;
+        }";
+    let folder = Folder::new("crash-alike");
+    folder.take("dumper.c");
+    folder.write("a.c", source);
+    Clang.build(&folder, "a.c dumper.c -w -O2 -mretpoline -ldbghelp");
+    crash(&folder);
+    let text = folder.run("dbgforge crash app.dmp");
+    assert_in_order(&text, &["#0 ... (folded) at", "* = unavailable", "#2 through at", "text: ... = {str = 0x"]);
+    assert_lacks(&text, "= 666");
+}
+
+#[test]
 fn the_stack_is_the_engine_s_through_a_dll_of_microsoft_s_compiler() {
     let folder = crate::msvc::python("crash-python");
     let at = |start: &str, dump: &str| [format!("g {start}"), "k 0n200".to_owned(), format!(".dump /m /o {dump}")];

@@ -93,11 +93,6 @@ fn crash_shows_more_than_lldb_and_the_engine_and_nothing_wrong_of_its_own() {
                 !in_lldb.mismatches.iter().any(is_same)
             };
             let own: Vec<_> = ours.mismatches.iter().filter(is_own).collect();
-            println!(
-                "DIFF {compiler:?} {seed} {:?}",
-                in_lldb.right_ones.difference(&ours.right_ones).collect::<std::collections::BTreeSet<_>>()
-            );
-            folder.run(&format!("cp -r . /work/m/d-{compiler:?}-{seed}"));
             assert!(own.is_empty(), "{compiler:?} {seed}: {own:?}");
             for (total, score) in totals.iter_mut().zip([ours, in_lldb, in_engine]) {
                 *total = [total[0] + score.right, total[1] + score.mismatches.len()];

@@ -55,17 +55,15 @@ fn gdb_shows_what_the_engine_shows() {
                 let by_clang_s_dwarf = score_in_gdb(&folder, &stops, compiler, "echo");
                 wrong.retain(|it| !by_clang_s_dwarf.mismatches.contains(it));
             }
-            // Of a 64-bit member on x86 the PDB may have only the lower half, and the engine guesses the other.
-            let may_lack = if (compiler, level) == (Clang32, "-O2") { engine.right / 10 } else { 0 };
-            assert!(
-                missing.len() <= may_lack && wrong.is_empty(),
-                "{compiler:?} {level} {seed}: {missing:?} {wrong:?}"
-            );
+            assert!(wrong.is_empty(), "{compiler:?} {level} {seed}: {wrong:?}");
             lacking += missing.len();
             let counts = [engine.right, engine.mismatches.len(), gdb.right, gdb.mismatches.len()];
             totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
         }
         println!("{compiler:?} {level}: right and wrong in the engine, then in gdb: {totals:?}; it lacks {lacking}");
-        assert!(totals[2] > 100 * seeds().count());
+        // On x86 the PDB may have only half of a 64-bit member, and the stack's depth is lost behind a call that is
+        // followed by `int3`, as one that never returns is.
+        let may_lack = if (compiler, level) == (Clang32, "-O2") { 6 * seeds().count() } else { 0 };
+        assert!(totals[2] > 100 * seeds().count() && lacking <= may_lack);
     }
 }
