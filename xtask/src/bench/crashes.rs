@@ -83,8 +83,9 @@ fn compare_with_dump_syms() -> Result<()> {
         "msvc-node-pty/win32-arm64/winpty.dll",
     ] {
         measure(&format!("dbgforge breakpad ../tools/{image} -o ours.sym"))?;
+        // With the image too, it makes a function of each entry of the unwind table.
         let pdb = Path::new(image).with_extension("pdb");
-        measure(&format!("{PEER} ../tools/{image} ../tools/{} -o theirs.sym", pdb.display()))?;
+        measure(&format!("{PEER} ../tools/{} -o theirs.sym", pdb.display()))?;
         let pairs = functions_and_lines("theirs.sym")?.into_iter().zip(functions_and_lines("ours.sym")?);
         let columns =
             pairs.map(|(theirs, ours)| format!(" {} | {} |", theirs.len(), theirs.intersection(&ours).count()));

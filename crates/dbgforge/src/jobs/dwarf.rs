@@ -13,7 +13,7 @@ use crate::convert::{Driver, Progress};
 use crate::dwarf::write::{LinkedDwarf, LinkedWriter};
 use crate::model::{Position, Symbol, Text};
 use crate::program::{Needs, Program};
-use crate::support::files::{self, bare_name, folder_of, real_path};
+use crate::support::files::{self, Mapping, bare_name, folder_of, real_path};
 use crate::support::staging::{Staged, commit_all};
 use crate::target::Architecture;
 use crate::{Error, ErrorKind, Report, Result, pdb};
@@ -157,6 +157,7 @@ fn stage(path: &Path, options: &DwarfOptions) -> Result<(Vec<Staged>, Vec<PathBu
     // gdb on Linux takes a backslash for a part of the name.
     let path_of = &|path: &str| Text::from(path_map.moved(path).replace('\\', "/"));
     let driver = Driver::timed(options.progress.clone());
+    driver.page_out(&Mapping::open(info.debug_path())?);
     let written = driver.write(program, LinkedWriter::new(program, folder_of(first), path_of), &mut report);
     let mut dwarf = written.map_err(|error| Error::writing(first, error))?;
 

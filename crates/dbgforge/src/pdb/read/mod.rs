@@ -144,6 +144,7 @@ impl Reader {
         let mut symbols: Vec<_> = listed(&records, &publics).filter_map(|record| public_of(record, &layout)).collect();
         symbols.sort_unstable();
         let typedefs: Vec<_> = listed(&records, &globals).filter_map(typedef_of).collect();
+        streams.release();
         let types = Types::read(&type_records, &typedefs, architecture.pointer_size(), &symbols, report);
         drop(type_records);
         streams.release();
