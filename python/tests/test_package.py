@@ -125,9 +125,14 @@ def test_symbols_and_a_crash(tmp_path):
     assert "INLINE_ORIGIN 0 print" in Path(report["file"]).read_text().splitlines()
 
     # One thread of an x64 Windows program, in hello.exe.
-    image = (EXAMPLES / "hello.exe").read_bytes()
+    image = bytearray((EXAMPLES / "hello.exe").read_bytes())
     [header] = struct.unpack_from("<I", image, 60)
-    stamp, size = (struct.unpack_from("<I", image, header + offset)[0] for offset in (8, 80))
+    [size] = struct.unpack_from("<I", image, header + 80)
+    # Without one, nothing would tie the dump to this build.
+    stamp = 0x60000000
+    struct.pack_into("<I", image, header + 8, stamp)
+    (tmp_path / "build").mkdir()
+    (tmp_path / "build/hello.exe").write_bytes(image)
     context = bytearray(1232)
     struct.pack_into("<I", context, 48, 0x100003)
     struct.pack_into("<Q", context, 248, 0x140001030)
@@ -143,5 +148,5 @@ def test_symbols_and_a_crash(tmp_path):
         directory += struct.pack("<III", kind, len(stream), start + len(body))
         body += stream
     (tmp_path / "a.dmp").write_bytes(struct.pack("<4sIII16x", b"MDMP", 0xA793, 3, 32) + directory + body)
-    [thread] = dbgforge.read_crash(tmp_path / "a.dmp", symbols=[EXAMPLES])["threads"]
+    [thread] = dbgforge.read_crash(tmp_path / "a.dmp", symbols=[tmp_path / "build"])["threads"]
     assert [frame["function"] for frame in thread["frames"]] == ["print", "greet"]

@@ -66,14 +66,26 @@ impl UnitEncoder<'_> {
                 out.text.end_record();
             }
         }
+        // Code without a line gets line 0. Else Sentry gives it the line before, or drops its inlined calls.
+        let mut put_row = |range: Range, line| {
+            if !range.is_empty() {
+                out.text.hex(range.start.since(self.origin)).hex(range.len());
+                out.put_line(line);
+                out.text.end_record();
+            }
+        };
+        let mut done = part.start;
         let mut rows = clipped(&function.lines, part).peekable();
         while let Some((mut range, &line)) = rows.next() {
             while let Some((more, _)) = rows.next_if(|(next, at)| next.start == range.end && at.is_on_line_of(line)) {
                 range.end = more.end;
             }
-            out.text.hex(range.start.since(self.origin)).hex(range.len());
-            out.put_line(Some(line));
-            out.text.end_record();
+            put_row(Range::new(done, range.start), None);
+            put_row(range, Some(line));
+            done = range.end;
+        }
+        if !function.lines.is_empty() {
+            put_row(Range::new(done, part.end), None);
         }
     }
 }

@@ -222,8 +222,8 @@ impl TypeTable {
         }
     }
 
-    /// The size of the number or pointer that starts at `offset` in a value of the type.
-    pub fn scalar_at(&self, mut id: TypeId, mut offset: u64) -> Option<u64> {
+    /// The number or pointer at `offset` in a value of the type, and how many of its bytes lie from there on.
+    pub fn scalar_at(&self, mut id: TypeId, mut offset: u64) -> Option<(TypeId, u64)> {
         const MAX_DEPTH: usize = 64;
         for _ in 0..MAX_DEPTH {
             (id, offset) = match self.bare(id) {
@@ -234,7 +234,7 @@ impl TypeTable {
                     let inside = members.filter_map(|(ty, start)| Some((ty, offset.checked_sub(start)?)));
                     inside.filter(|&(ty, at)| Some(at) < self.size(ty)).max_by_key(|&(ty, _)| self.size(ty))?
                 }
-                _ => return self.size(id)?.checked_sub(offset),
+                _ => return Some((id, self.size(id)?.checked_sub(offset)?)),
             };
         }
         None
