@@ -59,7 +59,13 @@ fn removed_by(code: &Code, start: Position) -> Option<i64> {
 
 /// Whether the function at `start` reaches a return before any call or jump. Else it may be one that never returns.
 fn surely_returns(code: &Code, start: Position) -> bool {
-    let goes_on = |it: &Instruction| matches!(it.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch);
+    let mut breakpoints = 0;
+    let mut goes_on = |it: &Instruction| {
+        // Several are padding, and another function follows.
+        breakpoints += u32::from(it.mnemonic() == Mnemonic::Int3);
+        matches!(it.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch)
+            || (it.mnemonic() == Mnemonic::Int3 && breakpoints == 1)
+    };
     code.instructions_from(start).take(MAX_CALLEE_STEPS).find(|it| !goes_on(it)).is_some_and(|end| is_return(&end))
 }
 
@@ -111,7 +117,11 @@ fn solve(code: &Code, instructions: &[Instruction]) -> Option<Vec<Option<i64>>> 
     let has_switch = instructions.iter().any(|it| it.is_jmp_near_indirect() && it.memory_index() != Register::None);
     let mut is_padding = false;
     for (index, instruction) in instructions.iter().enumerate().take(instructions.len().checked_sub(1)?) {
-        is_padding = may_precede_padding(instruction, is_padding);
+        // A jump leads to no padding, nor does a call that returns.
+        let is_reached = targets[index] && !has_switch;
+        let returns = || instruction.is_call_near() && surely_returns(code, Position(instruction.near_branch_target()));
+        let precedes_breakpoint = instructions[index + 1].mnemonic() == Mnemonic::Int3 && code.is_linked && returns();
+        is_padding = may_precede_padding(instruction, is_padding && !is_reached) && !precedes_breakpoint;
         let goes_on = match instruction.flow_control() {
             _ if instruction.mnemonic() == Mnemonic::Int3 => !is_padding && !targets[index + 1],
             FlowControl::Next | FlowControl::ConditionalBranch => true,
