@@ -30,7 +30,8 @@ __all__ = [
 def run_command(arguments: Sequence[str]) -> int: ...
 def write_pdb(image: _Path, **given: object) -> _Report:
     """Takes output, pdb_name, image_out, strip, debug_out, keep_image, debug_file, publics_only, natvis, path_map,
-    source_link, store, page_size, dot_replacement, verify, strict, replace_pdb, discard_unread, ignored_attributes
+    source_link, store, page_size, dot_replacement, verify, strict, replace_pdb, discard_unread, ignored_attributes,
+    types_from
     and threads."""
 
 def write_dwarf(

@@ -83,14 +83,18 @@ pub fn install() -> Result<()> {
         run(conda(&folder.join("env")).args(["--no-deps", &format!("rust-src={version}")]))
     })?;
     once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
+    // Two versions cannot be installed side by side, and only the headers are used.
+    once("libcxx", |folder| unpack_debian_packages("libc++-19-dev libc++-22-dev", folder))?;
     install_msvc_files()?;
     // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
-    once("rust", |folder| {
-        run(&mut as_root("apt-get update -qq"))?;
-        run(command("apt-get download -qq rustc libstd-rust-1.63 libstd-rust-dev-windows").current_dir(folder))?;
-        let packages: Vec<_> = fs::read_dir(folder)?.collect::<std::io::Result<_>>()?;
-        packages.iter().try_for_each(|package| run(command("dpkg -x").arg(package.path()).arg(folder)))
-    })
+    once("rust", |folder| unpack_debian_packages("rustc libstd-rust-1.63 libstd-rust-dev-windows", folder))
+}
+
+fn unpack_debian_packages(names: &str, folder: &Path) -> Result<()> {
+    run(&mut as_root("apt-get update -qq"))?;
+    run(command(&format!("apt-get download -qq {names}")).current_dir(folder))?;
+    let packages: Vec<_> = fs::read_dir(folder)?.collect::<std::io::Result<_>>()?;
+    packages.iter().try_for_each(|package| run(command("dpkg -x").arg(package.path()).arg(folder)))
 }
 
 /// Only the benchmark uses it, since it takes minutes to build.

@@ -47,6 +47,7 @@ mod finding;
 #[cfg(feature = "jobs")]
 mod jobs;
 mod json;
+mod library;
 mod llvm;
 mod model;
 #[cfg(feature = "jobs")]

@@ -52,6 +52,9 @@ pub struct Arguments {
     /// Read no DWARF: make the PDB from the symbols and exports
     #[arg(long)]
     publics_only: bool,
+    /// Take the classes that are only declared from this image, such as libstdc++-6.dll; may be repeated
+    #[arg(long, value_name = "FILE")]
+    types_from: Vec<PathBuf>,
     /// Embed a natvis file; may be repeated
     #[arg(long, value_name = "FILE")]
     natvis: Vec<PathBuf>,
@@ -131,6 +134,7 @@ impl Arguments {
             keep_image: self.keep_image,
             debug_file: self.debug_file.clone(),
             publics_only: self.publics_only,
+            types_from: self.types_from.clone(),
             natvis: self.natvis.clone(),
             path_map: self.path_map.clone(),
             source_link: self.source_link.clone(),

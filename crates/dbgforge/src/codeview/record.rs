@@ -4,6 +4,7 @@ use crate::codeview::constants::*;
 use crate::model::{CallingConvention, Constant};
 use crate::support::bytes::{Put, set_u16, u16_at};
 use crate::support::fields::Fields;
+use crate::support::fingerprint::Fingerprint;
 
 /// Readers refuse a longer record.
 pub const MAX_LENGTH: usize = 0xff00;
@@ -16,6 +17,12 @@ pub const FIRST_INDEX: u32 = 0x1000;
 /// Starts a module's symbols, and an object's sections.
 pub const SIGNATURE: u32 = 4;
 /// Starts the producer's name in the linker's module of our PDBs. The version follows.
+/// The member through which our natvis shows a type.
+pub const VIEW_MEMBER: &str = "__view";
+/// The template of our structures that hold a variable at an offset, which a reference cannot say.
+pub const MEMBER_WRAPPER: &str = "__member";
+/// The template of our structures that reach from a string's pointer to its length.
+pub const STRING_WRAPPER: &str = "__text";
 pub const OWN_PRODUCER: &str = "dbgforge ";
 /// Names the structure, never defined, that stands in a signature for a type which CodeView cannot express.
 pub const UNKNOWN_TYPE_NAME: &str = "__unknown_type";
@@ -239,6 +246,16 @@ impl<'a> TagRecord<'a> {
         Some(Self { properties, members, underlying, size: size as u64, name, unique_name })
     }
 
+    /// Whether it only serves our natvis or dynamic types.
+    pub fn is_our_addition(&self) -> bool {
+        let digits =
+            self.unique_name.strip_prefix(OWN_UNIQUE_PREFIX.as_bytes()).and_then(|rest| rest.strip_suffix(b"@@"));
+        let number = digits
+            .filter(|digits| digits.len() > 8)
+            .and_then(|digits| u64::from_str_radix(str::from_utf8(digits).ok()?, 16).ok());
+        number.is_some_and(|number| number == number_of_addition(self.name))
+    }
+
     pub fn is_forward(&self) -> bool {
         self.properties & property::FORWARD_REFERENCE != 0
     }
@@ -247,4 +264,9 @@ impl<'a> TagRecord<'a> {
     pub fn key(&self) -> &'a [u8] {
         if self.unique_name.is_empty() { self.name } else { self.unique_name }
     }
+}
+
+/// The number in the unique name of a structure that only our PDB has, by which a reader knows it.
+pub fn number_of_addition(name: &[u8]) -> u64 {
+    Fingerprint::of(name).table_hash()
 }

@@ -7,6 +7,9 @@ use crate::target::{Architecture, Register};
 /// x86's virtual frame pointer: `$T0` of the frame data.
 pub const VIRTUAL_FRAME: u16 = 30006;
 
+pub const X64_INSTRUCTION_POINTER: Register = Register(16);
+pub const CV_AMD64_RIP: u16 = 33;
+
 /// The register that holds exactly a value of `size` bytes, or else the next wider one.
 pub fn holding(architecture: Architecture, register: Register, size: u64) -> Option<u16> {
     let number = u16::try_from(register.0).ok()?;
@@ -43,7 +46,7 @@ pub fn holding(architecture: Architecture, register: Register, size: u64) -> Opt
 /// The register as the base of an address.
 pub fn addressing(architecture: Architecture, register: Register) -> Option<u16> {
     if !architecture.is_general(register) {
-        return None;
+        return ((architecture, register) == (Architecture::X64, X64_INSTRUCTION_POINTER)).then_some(CV_AMD64_RIP);
     }
     holding(architecture, register, architecture.pointer_size().into())
 }

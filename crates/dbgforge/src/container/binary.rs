@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
-use super::DeviceCode;
 use super::pe::PdbIdentity;
+use super::{DeviceCode, ReadOnlyData};
 use crate::model::{Layout, Position, Range, Symbol, Text};
 use crate::support::bytes::u32_at;
 
@@ -44,6 +44,8 @@ pub struct Binary {
     pub runtime_functions: Vec<Bytes>,
     /// The sections that those may refer to, each with its start; sorted.
     pub unwind_data: Vec<(Position, Bytes)>,
+    /// Only of a Windows image.
+    pub read_only: ReadOnlyData,
     pub debug_id: Option<PdbIdentity>,
     /// As symbol servers spell it.
     pub code_id: Option<String>,
@@ -72,6 +74,7 @@ impl Binary {
             unwind_table: Some(Vec::new()),
             runtime_functions: Vec::new(),
             unwind_data: Vec::new(),
+            read_only: ReadOnlyData::default(),
             debug_id: None,
             code_id: None,
             build_id: None,

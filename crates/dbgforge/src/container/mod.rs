@@ -9,6 +9,7 @@ mod inflate;
 mod new_section;
 pub mod object;
 pub mod pe;
+mod read_only;
 mod splice;
 pub mod wasm;
 
@@ -18,4 +19,5 @@ pub use append::{Place, append, without_dwarf};
 pub use binary::{Binary, DebugLink, SupplementaryLink};
 pub use device_code::DeviceCode;
 pub use new_section::{ComdatOf, Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};
+pub use read_only::ReadOnlyData;
 pub use splice::Spliced;

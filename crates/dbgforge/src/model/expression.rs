@@ -1,5 +1,6 @@
 //! Locations that are none of the plain cases: programs for a stack of pointer-sized numbers.
 
+use super::Address;
 use super::Position;
 use crate::target::Register;
 
@@ -88,5 +89,32 @@ impl Expression {
             Some(depth.checked_sub(takes)? + gives)
         };
         self.operations.iter().try_fold(0, step).is_some_and(|depth| depth > 0)
+    }
+}
+
+impl Expression {
+    /// The value that is an address in a frame or behind a register.
+    pub fn of_address(address: Address) -> Option<Self> {
+        let (base, offset) = match address {
+            Address::Register(register, offset) => (Operation::Register(register), offset),
+            Address::Frame(offset) => (Operation::Frame, offset),
+            Address::Static(_) => return None,
+        };
+        Some(Self {
+            operations: [base, Operation::Number(offset), Operation::Apply(Operator::Add)].into(),
+            is_value: true,
+        })
+    }
+
+    /// The inverse of [`Self::of_address`].
+    pub fn as_address(&self) -> Option<Address> {
+        let [base, Operation::Number(offset), Operation::Apply(Operator::Add)] = self.operations[..] else {
+            return None;
+        };
+        match base {
+            Operation::Register(register) if self.is_value => Some(Address::Register(register, offset)),
+            Operation::Frame if self.is_value => Some(Address::Frame(offset)),
+            _ => None,
+        }
     }
 }

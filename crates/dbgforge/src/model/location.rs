@@ -35,6 +35,15 @@ pub enum Constant {
 }
 
 impl Constant {
+    /// The value as it would lie in `size` bytes of memory.
+    pub(crate) fn bytes(&self, size: u64) -> Option<smallvec::SmallVec<[u8; 16]>> {
+        let size = usize::try_from(size).ok().filter(|&size| size > 0)?;
+        match self {
+            Constant::Bits(bits) => bits.to_le_bytes().get(..size).map(Into::into),
+            Constant::Bytes(bytes) => bytes.get(..size).map(Into::into),
+        }
+    }
+
     /// The value as an integer of `size` bytes.
     pub fn integer(&self, size: u64, signed: bool) -> Option<i128> {
         let bits = match self {

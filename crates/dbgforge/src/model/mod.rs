@@ -38,6 +38,7 @@ macro_rules! id {
 pub(crate) use id;
 
 mod anchors;
+mod definitions;
 mod expression;
 mod frame;
 mod layout;

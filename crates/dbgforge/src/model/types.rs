@@ -222,6 +222,13 @@ impl Aggregate {
         }
     }
 
+    /// Whether its first field points to its virtual functions. Each compiler has its own name for that.
+    pub fn has_own_virtual_table(&self) -> bool {
+        let is_table =
+            |field: &Field| field.name == "__vfptr" || ["_vptr.", "_vptr$"].iter().any(|it| field.name.starts_with(it));
+        self.fields.first().is_some_and(|field| field.bit_offset == 0 && is_table(field))
+    }
+
     /// The fields, with the tag and the fields of every alternative.
     pub fn all_fields(&self) -> impl Iterator<Item = &Field> {
         let overlapping = self.variants.iter().flat_map(|variants| {

@@ -24,6 +24,8 @@ pub struct Contents<'a> {
     /// One for each section of the layout.
     pub sections: &'a [SectionHeader],
     pub publics: &'a [Symbol],
+    /// More publics, each of which takes the place of Go's symbol at its position; sorted.
+    pub virtual_tables: &'a [Symbol],
     pub spelling: &'a Spelling,
     /// Sorted by position.
     pub frame_data: &'a [FrameData],
@@ -67,17 +69,14 @@ impl<W: Write + Seek> Assembler<W> {
 
     pub fn add_module(&mut self, mut module: Module) -> io::Result<()> {
         let mut files = Vec::new();
-        let records = &module.shared_records;
-        let number = |item: &Shared| match item {
+        module.resolve(|item, record| match item {
             Shared::Path(path) => {
                 files.push(self.names.intern(path));
                 Ok(files[files.len() - 1])
             }
-            Shared::Id(record, print) => self.ids.intern(&records[record.clone()], *print, &mut self.msf),
-            Shared::Type(record, print) => self.types.intern(&records[record.clone()], *print, &mut self.msf),
-        };
-        let numbers = module.shared.iter().map(number).collect::<io::Result<Vec<u32>>>()?;
-        module.resolve(&numbers);
+            Shared::Id(_, print) => self.ids.intern(record, *print, &mut self.msf),
+            Shared::Type(_, print, _) => self.types.intern(record, *print, &mut self.msf),
+        })?;
         const NO_GLOBAL_REFERENCES: [u8; 4] = [0; 4];
         let stream = self.msf.add(&[&module.symbols, &module.subsections, &NO_GLOBAL_REFERENCES])?;
         let symbols_size = module.symbols.len() as u32;
@@ -103,7 +102,13 @@ impl<W: Write + Seek> Assembler<W> {
         report.counts.publics = contents.publics.len() as u64;
         self.globals.report_disputed(report);
         let mut publics = Vec::new();
-        contents.publics.iter().for_each(|public| put_public(&mut publics, public, contents.layout, contents.spelling));
+        let is_replaced = |public: &Symbol| {
+            public.linkage_name.starts_with("go:")
+                && contents.virtual_tables.binary_search_by_key(&public.position, |table| table.position).is_ok()
+        };
+        let kept = contents.publics.iter().filter(|public| !is_replaced(public));
+        kept.chain(contents.virtual_tables)
+            .for_each(|public| put_public(&mut publics, public, contents.layout, contents.spelling));
         let (globals_table, publics_table) =
             rayon::join(|| self.globals.to_stream(publics.len()), || publics_stream(&publics));
         let frame_data_stream = self.write_frame_data(contents.frame_data)?;

@@ -7,8 +7,8 @@ use rayon::prelude::*;
 use super::assembler::{Assembler, Contents};
 use super::msf::{Overflow, PAGE_SIZES};
 use crate::codeview::write::{
-    Context, FrameData, Module, ModuleWriter, Scratch, Spelling, TypeIndexes, builtin_natvis, frame_data,
-    report_absent, shared_globals, write_module, write_types,
+    Context, FrameData, Module, ModuleWriter, Scratch, Spelling, TypeIndexes, builtin_natvis, dynamic_types,
+    frame_data, report_absent, shared_globals, write_module, write_types,
 };
 use crate::container::coff::{SectionHeader, machine_of};
 use crate::convert::{Encoder, Writer};
@@ -51,6 +51,8 @@ pub struct ModuleEncoder<'a> {
     spelling: Spelling,
     indexes: TypeIndexes,
     global_names: GlobalNames,
+    /// The publics that tell dynamic types; sorted.
+    virtual_tables: Vec<Symbol>,
     keeps_registers: bool,
     scratches: ScratchPool<Scratch>,
 }
@@ -66,6 +68,7 @@ impl ModuleEncoder<'_> {
         Context {
             layout: &self.program.layout,
             code: &self.program.code,
+            read_only: &self.program.read_only,
             types: self.program.types(),
             indexes: &self.indexes,
             spelling: &self.spelling,
@@ -108,6 +111,8 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
             || program.source.global_names().with_symbols(settings.publics),
         );
         let indexes = write_types(types, &spelling, report, &mut |records| self.assembler.add_types(records))?;
+        let dynamic = dynamic_types(program, &spelling, &indexes);
+        self.assembler.add_types(dynamic.records())?;
         let keeps_registers = program.source.keeps_registers();
         Ok(ModuleEncoder {
             program,
@@ -115,6 +120,7 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
             spelling,
             indexes,
             global_names,
+            virtual_tables: dynamic.publics,
             keeps_registers,
             scratches: ScratchPool::default(),
         })
@@ -146,6 +152,7 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
             layout: &program.layout,
             sections: &section_headers(program, self.settings.sections),
             publics,
+            virtual_tables: &encoder.virtual_tables,
             spelling: context.spelling,
             frame_data: &frame_data,
             natvis: &[&natvis, self.settings.natvis].concat(),

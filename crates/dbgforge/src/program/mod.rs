@@ -8,10 +8,10 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 pub use self::in_memory::{Collected, InMemory};
-pub use self::source::{Needs, Source};
+pub use self::source::{Needs, Source, TypeDescriptor};
 use crate::Report;
-use crate::container::Binary;
 use crate::container::pe::PdbIdentity;
+use crate::container::{Binary, ReadOnlyData};
 use crate::model::{FrameBase, FrameRule, Layout, Position, Range, RangeSet, Symbol, TypeTable, Unit, overlapping};
 use crate::target::{Architecture, Platform};
 use crate::unwind::{Code, Frames};
@@ -22,6 +22,7 @@ pub struct Program<'a> {
     /// Sorted.
     pub symbols: Arc<[Symbol]>,
     pub code: Code,
+    pub read_only: ReadOnlyData,
     pub frames: Frames,
     /// What ties a Windows image to its PDB.
     pub debug_id: Option<PdbIdentity>,
@@ -39,6 +40,7 @@ impl<'a> Program<'a> {
             code: Code::none(layout.architecture),
             layout,
             symbols,
+            read_only: ReadOnlyData::default(),
             frames: Frames::default(),
             debug_id: None,
             code_id: None,
@@ -50,6 +52,7 @@ impl<'a> Program<'a> {
     /// Adds the code, the unwind tables and the ids of the file that is described.
     pub fn with_binary(mut self, binary: &Binary) -> Self {
         self.code = Code::of(binary);
+        self.read_only = binary.read_only.clone();
         self.frames.add_tables_of(binary);
         self.debug_id = self.debug_id.or(binary.debug_id);
         self.code_id = binary.code_id.clone();

@@ -3,8 +3,18 @@
 use std::borrow::Cow;
 
 use crate::Report;
-use crate::model::{Expression, Function, GlobalNames, PartialUnit, Position, Range, TypeTable, Unit};
+use crate::model::{
+    Expression, Function, GlobalNames, Language, PartialUnit, Position, Range, TypeId, TypeTable, Unit,
+};
 use crate::target::Register;
+
+/// What one of Rust's trait objects or Go's empty interfaces points to, with the type that it stands for.
+#[derive(Clone, Copy)]
+pub struct TypeDescriptor {
+    pub position: Position,
+    pub ty: TypeId,
+    pub language: Language,
+}
 
 /// What a writer has a use for. A reader may leave out the rest.
 #[derive(Clone, Copy)]
@@ -79,6 +89,10 @@ pub trait Source: Send + Sync {
             }
         }
         names
+    }
+
+    fn dynamic_types(&self) -> Vec<TypeDescriptor> {
+        Vec::new()
     }
 
     /// What the call in a unit that returns to a position has put into a register, in terms of the caller's frame.

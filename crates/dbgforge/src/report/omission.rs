@@ -51,6 +51,8 @@ reasons! {
     ComputedMember "computed-member" "members whose place is computed at run time",
     VirtualBase "virtual-base" "virtual bases that are found in a way that the format lacks",
     AmbiguousDeclaration "ambiguous-declaration" "declared types that several definitions could complete",
+    DeclaredClass "declared-class" "members of classes that are only declared (name their library with --types-from, or build with -femit-class-debug-always or -fstandalone-debug)",
+    LinkTimeClasses "link-time-classes" "units whose classes lost their bases and template arguments in GCC's -flto (build without it to see their members)",
     LongName "long-name" "ends of names that are longer than a record",
     LargeLine "large-line" "line numbers too large for the format",
     LocalTypedef "local-typedef" "typedefs inside functions, and those of a class that is only declared or has their name twice",

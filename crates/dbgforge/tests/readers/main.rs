@@ -8,6 +8,7 @@ mod corpus;
 mod crash;
 mod distributed;
 mod every_type;
+mod everyday;
 mod faults;
 mod frames;
 mod generators;

@@ -68,6 +68,10 @@ fn simple_template_names_get_their_arguments_back() {
         let names = named.filter_map(|line| Some(line.split_once('`')?.1.to_owned()));
         names
             .filter(|name| name.ends_with(">`") && !name.contains("<unnamed"))
+            // The types of views have numbers for arguments.
+            .filter(|name| {
+                !["__view_", "__node<", "__own<", "__base<", "__virtual"].iter().any(|it| name.starts_with(it))
+            })
             .collect::<std::collections::HashSet<_>>()
     };
     let whole = names("-O0");

@@ -9,7 +9,7 @@ const LAYERS: [&[&str]; 11] = [
     &["error", "finding", "target"],
     &["support"],
     &["model"],
-    &["difference"],
+    &["difference", "library"],
     &["report"],
     &["abi", "container", "rules", "unwind"],
     &["program"],

@@ -7,6 +7,7 @@ use super::locations::{DefRange, Locator};
 use super::places::Places;
 use super::table::placed_records;
 use crate::Rule;
+use crate::codeview::record::MEMBER_WRAPPER;
 use crate::model::*;
 use crate::target::Architecture;
 
@@ -90,6 +91,7 @@ impl Frame<'_> {
                 local.variable.locations = places.finish();
             }
             self.check_size(&local.variable, faults);
+            unwrap_member(&mut local.variable, &self.context.types.table);
             scopes[local.scope.index()].variables.push(local.variable);
         }
         Some(())
@@ -103,5 +105,20 @@ impl Frame<'_> {
         {
             faults.at_symbol(Rule::ParameterSize, format_args!("the parameter {} has {size} bytes", variable.name));
         }
+    }
+}
+
+/// We write a variable at an offset from a pointer as a reference to a structure that has it there.
+fn unwrap_member(variable: &mut Variable, types: &TypeTable) {
+    if let Type::Pointer(PointerKind::Reference, target) = types[variable.ty]
+        && let Some(Aggregate { name: Some(name), fields, .. }) = types.aggregate(target)
+        && let [value] = &fields[..]
+        && without_arguments(name.full()) == MEMBER_WRAPPER
+    {
+        variable.ty = value.ty;
+        let behind = |(range, location): &(Range, Location)| {
+            Some((*range, location.behind_pointer((value.bit_offset / 8) as i64)?))
+        };
+        variable.locations = variable.locations.iter().filter_map(behind).collect();
     }
 }

@@ -68,6 +68,11 @@ impl Locator<'_> {
                 let register = fields.u16()?;
                 let flags = fields.u16()?;
                 let offset = fields.i32()?;
+                if (self.context.layout.architecture, register, flags)
+                    == (Architecture::X64, registers::CV_AMD64_RIP, 0)
+                {
+                    return Some(self.behind_instruction_pointer(offset, self.ranges(fields, faults)?));
+                }
                 let behind = if kind == S_DEFRANGE_REGISTER_REL { None } else { Some(fields.i32()?.into()) };
                 let locate = |address| behind.map_or(Location::Memory(address), |at| Location::Indirect(address, at));
                 (
@@ -84,6 +89,18 @@ impl Locator<'_> {
             _ => self.ranges(fields, faults)?,
         };
         Some(found.map(|(location, width)| DefRange { location, width, piece, ranges, is_uncertain }))
+    }
+
+    /// We name a static so, for one address at a time.
+    fn behind_instruction_pointer(&self, offset: i32, ranges: Vec<Range>) -> Result<DefRange, Omission> {
+        match ranges[..] {
+            [only] if only.len() == 1 => {
+                let location =
+                    Location::Memory(Address::Static(Position(only.start.0.wrapping_add_signed(offset.into()))));
+                Ok(DefRange { ranges, ..DefRange::throughout(location) })
+            }
+            _ => Err(Omission::UnknownRegister),
+        }
     }
 
     /// Adds a location over some code. Only frame data says what the virtual frame pointer is.

@@ -82,7 +82,10 @@ impl Lowering<'_> {
                 let ty = self.id(fields.u32()?);
                 aggregate.fields.push(Field { name: "__vfptr".into(), ty, access, bit_offset: 0, bit_size: None });
             }
-            LF_MEMBER => aggregate.fields.push(self.field(access, fields)?),
+            LF_MEMBER => match self.field(access, fields)? {
+                view if self.additions.contains(&view.ty) => aggregate.element = self.element_of(view.ty),
+                field => aggregate.fields.push(field),
+            },
             LF_STMEMBER => {
                 let ty = self.id(fields.u32()?);
                 aggregate.statics.push(StaticMember { name: fields.text()?, ty, access, value: None });
@@ -109,6 +112,13 @@ impl Lowering<'_> {
             _ => return Some(false),
         }
         Some(true)
+    }
+
+    /// What the pointer `data` of one of our views points to. Rust's own pointers do not say it.
+    fn element_of(&self, view: TypeId) -> Option<TypeId> {
+        let Type::Aggregate(view) = &self.types[view.index()] else { return None };
+        let data = view.fields.iter().find(|field| field.name == "data")?;
+        if let Type::Pointer(_, element) = self.types[data.ty.index()] { Some(element) } else { None }
     }
 
     fn field(&mut self, access: Access, fields: &mut Fields) -> Option<Field> {

@@ -32,8 +32,10 @@ impl Places {
         let types = &locator.context.types.table;
         self.is_from_compiler = locator.is_from_llvm || locator.is_from_msvc;
         // A compiler splits an integer that is wider than a register, and may then describe only one half.
-        let may_be_split = |ty| self.is_from_compiler && (types.is_signed(ty).is_some() || types.is_scalar(locator.variable.ty));
-        let certain = |(ty, size): (TypeId, u64)| if may_be_split(ty) { size.min(types.pointer_size().into()) } else { size };
+        let may_be_split =
+            |ty| self.is_from_compiler && (types.is_signed(ty).is_some() || types.is_scalar(locator.variable.ty));
+        let certain =
+            |(ty, size): (TypeId, u64)| if may_be_split(ty) { size.min(types.pointer_size().into()) } else { size };
         let scalar = types.scalar_at(locator.variable.ty, offset.into()).map(certain);
         let size = scalar.into_iter().chain(*width).min().unwrap_or(1) as u32;
         let piece = |(range, location)| (range, Piece { offset, size, location });

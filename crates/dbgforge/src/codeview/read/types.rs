@@ -7,7 +7,8 @@ use super::RecordTable;
 use super::primitives::{AMBIGUOUS, BUILT_IN, behind_stand_in};
 use crate::codeview::constants::*;
 use crate::codeview::record::{
-    CALLING_CONVENTIONS, FIRST_INDEX, OWN_UNIQUE_PREFIX, Record, TagRecord, UNKNOWN_TYPE_NAME,
+    CALLING_CONVENTIONS, FIRST_INDEX, MEMBER_WRAPPER, OWN_UNIQUE_PREFIX, Record, STRING_WRAPPER, TagRecord,
+    UNKNOWN_TYPE_NAME,
 };
 use crate::model::*;
 use crate::support::fields::{Fields, words};
@@ -36,6 +37,8 @@ pub(super) struct Lowering<'a> {
     names: HashMap<TypeId, &'a [u8]>,
     /// The definitions of a name that has several of different sizes, each with its index, by the first one's id.
     rivals: HashMap<TypeId, Vec<(u32, TypeId)>>,
+    /// The types that only our natvis uses.
+    pub additions: HashSet<TypeId>,
     pub pointer_size: u8,
     /// Whether classes are laid out as GCC does it, whatever the records say of their virtual bases.
     pub has_gcc_s_abi: bool,
@@ -65,6 +68,7 @@ impl Types {
             sizes: vec![None; 2],
             names: HashMap::new(),
             rivals: HashMap::new(),
+            additions: HashSet::new(),
             pointer_size,
             has_gcc_s_abi: has_gcc_s_abi(symbols),
             budget: MAX_EXPANSION * records.size(),
@@ -79,6 +83,7 @@ impl Types {
                 None => lowering.report.lose("a type", format_args!("type {index:#x}"), "the record is cut short"),
             }
         }
+        lowering.additions.iter().for_each(|id| lowering.types[id.index()] = Type::Unknown);
         let mut seen = HashSet::new();
         for &(name, index) in typedefs.iter().filter(|&typedef| seen.insert(typedef)) {
             let target = lowering.ids.get(index as usize).copied().unwrap_or(TypeId::UNKNOWN);
@@ -319,6 +324,9 @@ impl<'a> Lowering<'a> {
 
     fn tag(&mut self, kind: u16, tag: TagRecord, id: TypeId) -> Option<Type> {
         let name = QualifiedName::parse(&String::from_utf8_lossy(tag.name), Language::Cpp);
+        if tag.is_our_addition() && ![MEMBER_WRAPPER, STRING_WRAPPER].contains(&without_arguments(name.full())) {
+            self.additions.insert(id);
+        }
         let is_unnamed = ["<unnamed-", "<anonymous-", "__unnamed"].iter().any(|mark| name.leaf().starts_with(mark));
         let size = self.sizes[id.index()];
         let members = self.members(tag.members, &name)?;

@@ -1,16 +1,23 @@
 //! Rewrites a function into what Microsoft's debuggers read correctly.
 
 use super::Context;
+use super::constants::Constants;
 use super::hoist::hoist_from_inlined_blocks;
 use crate::model::{
-    Function, Language, Location, Position, Range, RangeSet, Scope, ScopeKind, Variable, join_equal_neighbours,
-    make_disjoint,
+    Function, Language, Location, PointerKind, Position, Range, RangeSet, Scope, ScopeKind, Type, TypeTable, Variable,
+    join_equal_neighbours, make_disjoint,
 };
 use crate::target::Architecture;
 use crate::unwind::{Calls, EntryValues};
 use crate::{Item, Omission, Report};
 
-pub fn adapt(function: &mut Function, language: Language, context: &Context, report: &mut Report) {
+pub fn adapt(
+    function: &mut Function,
+    language: Language,
+    context: &Context,
+    constants: &mut Constants,
+    report: &mut Report,
+) {
     let code = context.code;
     let keeps_registers = context.keeps_registers && language != Language::Go;
     let original = report.ledger.is_some().then(|| function.scopes.clone());
@@ -20,7 +27,10 @@ pub fn adapt(function: &mut Function, language: Language, context: &Context, rep
     let mut calls = Calls::new(code, &ranges, &function.lines, &function.frame);
     for scope in &mut scopes {
         for variable in scope.variables.iter_mut().filter(|variable| !variable.locations.is_empty()) {
-            let hazards = Hazards::of(variable, language, code.architecture);
+            let mut hazards = Hazards::of(variable, language, code.architecture);
+            if hazards.has_computed && show_referent(variable, context.types) {
+                hazards = Hazards::of(variable, language, code.architecture);
+            }
             if hazards.has_entry_value || hazards.is_lost_in_calls {
                 entry_values.resolve(variable);
             }
@@ -33,6 +43,9 @@ pub fn adapt(function: &mut Function, language: Language, context: &Context, rep
             }
             if hazards.is_in_scratch_register {
                 hide_scratch_registers_in_callers(variable, scope.ranges.hull(), code.architecture, &mut calls);
+            }
+            if hazards.has_constant {
+                constants.place_at_returns(variable, &mut calls, context);
             }
             report.omit_many(Omission::StaleLocation, (located_bytes(variable) < hazards.located_bytes).into());
         }
@@ -51,6 +64,8 @@ pub fn adapt(function: &mut Function, language: Language, context: &Context, rep
 #[derive(Default)]
 struct Hazards {
     has_entry_value: bool,
+    has_constant: bool,
+    has_computed: bool,
     is_lost_in_calls: bool,
     is_in_scratch_register: bool,
     located_bytes: u64,
@@ -69,15 +84,41 @@ impl Hazards {
             hazards.is_in_scratch_register |= is_entry_value || is_in_scratch_register(part, architecture);
         };
         let mut located_bytes = 0;
+        let mut has_constant = false;
+        let mut has_computed = false;
         for (range, location) in &variable.locations {
             located_bytes += range.len();
             match location {
                 Location::Pieces(pieces) => pieces.iter().for_each(|piece| note(&piece.location)),
+                Location::Constant(_) => has_constant = true,
+                Location::Computed(_) => has_computed = true,
                 whole => note(whole),
             }
         }
-        Self { located_bytes, ..hazards }
+        Self { located_bytes, has_constant, has_computed, ..hazards }
     }
+}
+
+/// No def-range has an address for its value. If a reference mostly is one, the variable becomes what it refers to.
+fn show_referent(variable: &mut Variable, types: &TypeTable) -> bool {
+    let Type::Pointer(PointerKind::Reference | PointerKind::RvalueReference, target) = *types.bare(variable.ty) else {
+        return false;
+    };
+    let gain = |(range, location): &(Range, Location)| match location {
+        Location::Computed(expression) if expression.as_address().is_some() => i128::from(range.len()),
+        Location::Memory(_) | Location::Indirect(..) | Location::EntryValue(_) => -i128::from(range.len()),
+        _ => 0,
+    };
+    if types.size(target).is_none() || variable.locations.iter().map(gain).sum::<i128>() <= 0 {
+        return false;
+    }
+    let referent = |(range, location): &(Range, Location)| match location {
+        Location::Computed(expression) => Some((*range, Location::Memory(expression.as_address()?))),
+        _ => Some((*range, location.behind_pointer(0)?)),
+    };
+    variable.locations = variable.locations.iter().filter_map(referent).collect();
+    variable.ty = target;
+    true
 }
 
 fn note_shortened(before: &[Scope], after: &[Scope], report: &mut Report) {

@@ -157,7 +157,7 @@ impl Writer<'_> {
     }
 
     fn dimension(&mut self, element: u32, size: u64) -> u32 {
-        let index_type = if self.types.pointer_size() == 8 { simple::U64 } else { simple::UNSIGNED_LONG };
+        let index_type = simple::array_index(self.types.pointer_size());
         self.add(LF_ARRAY, |out| out.u32(element).u32(index_type).number(size.into()).u8(0))
     }
 

@@ -1,14 +1,16 @@
 //! The members of a class, structure or union.
 
-use super::natvis::tag_member_name;
+use super::natvis::{UnionPart, tag_member_name};
 use super::primitives::simple;
 use super::spelling::Spelling;
+use super::type_records::{Index, Tag};
 use super::types::{Run, TypeIndexes};
-use crate::Omission;
+use super::views::template_argument;
 use crate::codeview::constants::*;
 use crate::codeview::record::{MAX_LENGTH, PutField};
-use crate::model::{Access, Aggregate, Dispatch, Field, Method, QualifiedName, Type, TypeTable};
+use crate::model::{Access, Aggregate, Dispatch, Field, Method, QualifiedName, Range, Type, TypeId, TypeTable};
 use crate::support::bytes::Put;
+use crate::{Item, Omission};
 
 /// How many anonymous members are opened, or bases searched, for one type. A type that contains
 /// itself or doubles at each level would otherwise never end.
@@ -29,7 +31,8 @@ fn access_bits(access: Access) -> u16 {
 }
 
 impl Definitions<'_> {
-    pub(super) fn list_members(&self, aggregate: &Aggregate, run: &mut Run) {
+    /// `viewed_bases` are the virtual bases that natvis shows.
+    fn list_data(&self, aggregate: &Aggregate, viewed_bases: &[TypeId], run: &mut Run) {
         for base in &aggregate.bases {
             let class = self.types.aggregate(base.ty).and_then(|_| self.indexes.reference(self.types.bare_id(base.ty)));
             let name = || self.types.bare(base.ty).name().map_or("", QualifiedName::full);
@@ -37,15 +40,44 @@ impl Definitions<'_> {
                 (Some(offset), Some(class)) => {
                     run.members.add(LF_BCLASS, |out| out.u16(access_bits(base.access)).u32(class).number(offset.into()))
                 }
+                (None, _) if viewed_bases.contains(&self.types.bare_id(base.ty)) => {
+                    run.report.note(Item::Type, name(), Range::ALL)
+                }
                 (None, _) => run.omit(Omission::VirtualBase, name()),
                 (_, None) => run.omit(Omission::UnsupportedType, name()),
             }
         }
-        self.list_fields(&aggregate.fields, run);
+        self.list_fields(&aggregate.fields[usize::from(aggregate.has_own_virtual_table())..], run);
         if let Some(variants) = &aggregate.variants {
             variants.tag.iter().for_each(|tag| self.field(tag, tag_member_name(variants), 0, run));
             variants.alternatives.iter().for_each(|alternative| self.list_fields(&alternative.fields, run));
         }
+    }
+
+    /// Adds the members among which natvis shares the alternatives of a large tagged union.
+    pub(super) fn add_union_parts(&self, tag: &Tag, union: &Aggregate, parts: &[UnionPart], run: &mut Run) {
+        let Some(variants) = &union.variants else { return };
+        let mut types = Vec::new();
+        for UnionPart { template, alternatives, .. } in parts {
+            variants.tag.iter().for_each(|tag| self.field(tag, tag_member_name(variants), 0, run));
+            alternatives.iter().for_each(|&index| self.list_fields(&variants.alternatives[index].fields, run));
+            let name = format!("{template}<{}>", template_argument(tag.number));
+            types.push(run.records.add_tag(&Tag::of_addition(&name), union.size.unwrap_or(0), Some(&mut run.members)));
+        }
+        parts.iter().zip(types).for_each(|(part, ty)| run.members.add_member(&part.member, Index::Local(ty), 0));
+    }
+
+    pub(super) fn list_members(&self, aggregate: &Aggregate, viewed_bases: &[TypeId], run: &mut Run) {
+        if aggregate.has_own_virtual_table() {
+            let slot = |method: &Method| if let Dispatch::Virtual { slot, .. } = method.dispatch { slot } else { None };
+            let last_slot = aggregate.methods.iter().filter_map(slot).max().unwrap_or(0);
+            run.members.add_virtual_table(
+                last_slot.min(0x7fff) as u16 + 1,
+                self.types.pointer_size(),
+                &mut run.records,
+            );
+        }
+        self.list_data(aggregate, viewed_bases, run);
         for member in distinct(aggregate.statics.iter(), |member| &member.name) {
             let Some(ty) = self.indexes.reference(member.ty) else {
                 run.omit(Omission::UnsupportedType, &member.name);
@@ -83,7 +115,7 @@ impl Definitions<'_> {
     }
 
     /// The members of an anonymous structure or union become the outer type's own.
-    fn list_fields(&self, fields: &[Field], run: &mut Run) {
+    pub(super) fn list_fields(&self, fields: &[Field], run: &mut Run) {
         let mut open = (fields.iter(), 0u64);
         let mut outer = Vec::new();
         let mut visits = 0;

@@ -8,7 +8,8 @@ use super::primitives::simple;
 use super::shadowing::hides_another;
 use crate::codeview::constants::*;
 use crate::codeview::record::{MAX_LENGTH, MAX_RANGE_LENGTH, PutField, put_symbol};
-use crate::model::{Function, Location, Range, Scope, ScopeId, TypeId, Variable};
+use crate::codeview::registers::CV_AMD64_RIP;
+use crate::model::{Address, Function, Location, Range, Scope, ScopeId, TypeId, Variable};
 use crate::support::bytes::{Put, set_u16};
 use crate::target::Architecture;
 use crate::{Item, Omission};
@@ -19,27 +20,49 @@ pub fn write_variables(writer: &mut ModuleWriter, function: &Function, id: Scope
     let scope = &function.scopes[id.index()];
     for variable in &scope.variables {
         let name = writer.context.spelling.local(&variable.name);
-        let is_written = variable.is_fixed() && {
-            let location = &variable.locations[0].1;
-            // Some debuggers skip local constants, and would show whatever else has the name.
-            // A real constant has a form only among the globals.
-            let is_unfit = matches!(location, Location::Constant(_))
-                && (writer.context.types.is_signed(variable.ty).is_none()
-                    || hides_another(writer, function, id, Some(variable)));
-            !is_unfit && put_fixed(&mut writer.out.symbols, writer.context, &name, variable.ty, location, false).is_ok()
-        };
+        let is_written = variable.is_fixed() && write_fixed(writer, function, id, variable, &name);
         if is_written {
             // A static or constant cannot be marked.
             if variable.is_parameter {
                 writer.report.omit_from(Omission::ParameterMark, Item::Variable, &variable.name, window);
             }
             writer.report.counts.location_bytes_written += scope.ranges.bytes_within(window);
+        } else if let Some((spanning, ty)) = writer.spanning_string(variable) {
+            let local = write_local(writer, function, scope, &spanning, &name, window);
+            writer.out.refer(local + 4, ty);
+            writer.report.note(Item::Variable, &variable.name, window);
         } else {
             write_local(writer, function, scope, variable, &name, window);
         }
     }
 }
 
+/// Says whether the static, thread-local or constant has a symbol.
+fn write_fixed(
+    writer: &mut ModuleWriter,
+    function: &Function,
+    scope: ScopeId,
+    variable: &Variable,
+    name: &str,
+) -> bool {
+    let mut location = &variable.locations[0].1;
+    let in_image;
+    if let Location::Constant(constant) = location {
+        // Some debuggers skip local constants, and would show whatever else has the name.
+        // A real constant has a form only among the globals.
+        if let Some(position) = writer.scratch.constants.position_of(constant, variable.ty, writer.context) {
+            in_image = Location::Memory(Address::Static(position));
+            location = &in_image;
+        } else if writer.context.types.is_signed(variable.ty).is_none()
+            || hides_another(writer, function, scope, Some(variable))
+        {
+            return false;
+        }
+    }
+    put_fixed(&mut writer.out.symbols, writer.context, name, variable.ty, location, false).is_ok()
+}
+
+/// Returns the offset of its symbol.
 fn write_local(
     writer: &mut ModuleWriter,
     function: &Function,
@@ -47,7 +70,7 @@ fn write_local(
     variable: &Variable,
     name: &str,
     window: Range,
-) {
+) -> usize {
     const PARAMETER: u16 = 1;
     const OPTIMIZED_OUT: u16 = 0x100;
     let context = writer.context;
@@ -56,20 +79,18 @@ fn write_local(
         // It is still listed, so that its name does not find an outer variable.
         writer.report.omit_from(Omission::UnsupportedType, Item::Location, &variable.name, window);
         writer.report.note(Item::Variable, &variable.name, window);
-        put_local(&mut writer.out.symbols, simple::VOID, OPTIMIZED_OUT, name);
-        return;
+        return put_local(&mut writer.out.symbols, simple::VOID, OPTIMIZED_OUT, name);
     };
     if variable.locations.is_empty() {
         let flags = OPTIMIZED_OUT | if variable.is_parameter { PARAMETER } else { 0 };
-        put_local(&mut writer.out.symbols, ty, flags, name);
-        return;
+        return put_local(&mut writer.out.symbols, ty, flags, name);
     }
     writer.scratch.placements.place(context, function, scope, variable, window, &mut writer.report);
     let is_placed = !writer.scratch.placements.list.is_empty();
     let by_reference = writer.scratch.placements.by_reference;
     // WinDbg takes an x64 parameter of any other size for a pointer to it, as Microsoft's ABI would pass it.
     let is_misread = context.layout.architecture != Architecture::X86
-        && !by_reference
+        && by_reference.is_none()
         && !matches!(context.types.size(variable.ty), Some(1 | 2 | 4 | 8));
     let is_demoted = variable.is_parameter && is_misread && is_placed;
     if is_demoted {
@@ -78,17 +99,21 @@ fn write_local(
     let flags =
         if variable.is_parameter && !is_demoted { PARAMETER } else { 0 } | if is_placed { 0 } else { OPTIMIZED_OUT };
     let local = put_local(&mut writer.out.symbols, ty, flags, name);
-    if by_reference {
-        let reference = writer.reference_to(ty);
+    if let Some(offset) = by_reference {
+        let reference = writer.reference_to(ty, context.types.size(variable.ty).unwrap_or(0), offset);
         writer.out.refer(local + 4, reference);
     }
     let places = &mut writer.scratch.placements.list;
     if places.len() > 1 {
         places.sort_unstable_by_key(|&(place, range)| (place.order(), range));
     }
-    for same_place in places.chunk_by_mut(|a, b| a.0 == b.0) {
+    // Such a place holds for one address, and a reader must know which.
+    let counts_from_code =
+        |place: Place| place.register == CV_AMD64_RIP && context.layout.architecture == Architecture::X64;
+    for same_place in places.chunk_by_mut(|a, b| a.0 == b.0 && !counts_from_code(a.0)) {
         put_ranges(&mut writer.out.symbols, same_place, context);
     }
+    local
 }
 
 #[inline]

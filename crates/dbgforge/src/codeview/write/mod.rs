@@ -2,8 +2,9 @@
 
 mod adapt;
 mod bare;
-mod containers;
+mod constants;
 mod derived;
+mod dynamic;
 mod fields;
 mod frame_data;
 mod globals;
@@ -21,8 +22,12 @@ mod shadowing;
 mod spelling;
 mod type_records;
 mod types;
+mod views;
+mod virtual_bases;
+mod wrappers;
 
 pub use bare::{BareProcedure, write_bare};
+pub use dynamic::dynamic_types;
 pub use frame_data::{FrameData, caller_popped_bytes, frame_data};
 pub use globals::{put_public, shared_globals};
 pub use module::{Module, ModuleWriter, Scratch, Shared, linker_module, write_module};
@@ -31,11 +36,12 @@ pub use natvis::{
 };
 pub use object::{CodeViewSections, ObjectWriter};
 pub use shadowing::WeakGlobal;
-pub use spelling::Spelling;
+pub use spelling::{Spelling, readable_type};
 pub use types::{TypeIndexes, report_absent, write_types};
 
 use std::sync::{Mutex, PoisonError};
 
+use crate::container::ReadOnlyData;
 use crate::model::{GlobalNames, Layout, Position, Text, TypeTable};
 use crate::program::Needs;
 use crate::support::bytes::Put;
@@ -48,6 +54,7 @@ pub const NEEDS: Needs = Needs::BASIC;
 pub struct Context<'a> {
     pub layout: &'a Layout,
     pub code: &'a Code,
+    pub read_only: &'a ReadOnlyData,
     pub types: &'a TypeTable,
     pub indexes: &'a TypeIndexes,
     pub spelling: &'a Spelling,

@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use hashbrown::{HashMap, HashSet};
 
 use super::adapt::adapt;
-use super::derived::{named_class, pointer_attributes};
+use super::constants::Constants;
+use super::derived::named_class;
 use super::frame_data::{FrameData, caller_popped_bytes, frame_data};
 use super::globals::put_fixed;
 use super::lines::MAX_LINE;
@@ -28,8 +29,8 @@ pub enum Shared {
     Path(Text),
     /// A record of [`Module::shared_records`] for the stream of ids.
     Id(std::ops::Range<usize>, Fingerprint),
-    /// One for the stream of types.
-    Type(std::ops::Range<usize>, Fingerprint),
+    /// One for the stream of types. It may hold the number of an earlier item, at an offset.
+    Type(std::ops::Range<usize>, Fingerprint, Option<(u8, u32)>),
 }
 
 #[derive(Default)]
@@ -53,11 +54,23 @@ pub struct Module {
 }
 
 impl Module {
-    /// Fills in the number of each item of `shared`.
-    pub fn resolve(&mut self, numbers: &[u32]) {
+    /// Fills in the number of each item of `shared`, which `number_of` gives in their order. It also gets their records.
+    pub fn resolve<E>(&mut self, mut number_of: impl FnMut(&Shared, &[u8]) -> Result<u32, E>) -> Result<(), E> {
+        let mut numbers = Vec::with_capacity(self.shared.len());
+        for item in &self.shared {
+            let record = match item {
+                Shared::Path(_) => &mut [][..],
+                Shared::Id(record, _) | Shared::Type(record, ..) => &mut self.shared_records[record.clone()],
+            };
+            if let &Shared::Type(_, _, Some((at, earlier))) = item {
+                set_u32(record, at.into(), numbers[earlier as usize]);
+            }
+            numbers.push(number_of(item, record)?);
+        }
         for (bytes, fixups) in [&mut self.symbols, &mut self.subsections].into_iter().zip(&self.fixups) {
             fixups.iter().for_each(|&(at, item)| set_u32(bytes, at as usize, numbers[item as usize]));
         }
+        Ok(())
     }
 
     fn start(name: &str, language: u32, producer: &str, architecture: Architecture) -> Self {
@@ -112,6 +125,7 @@ pub(super) struct Inlinee {
 pub struct Scratch {
     pub(super) placements: Placements,
     pub(super) buffers: Buffers,
+    pub(super) constants: Constants,
 }
 
 /// Writes the functions of one or more units as they come. The module has the name of the first.
@@ -187,7 +201,7 @@ impl<'a> ModuleWriter<'a> {
         self.by_subprogram.resize(unit.subprograms.len(), None);
         self.report.counts.variables += function.scopes.iter().map(|scope| scope.variables.len() as u64).sum::<u64>();
         self.note_large_lines(unit, function);
-        adapt(function, unit.head.language, self.context, &mut self.report);
+        adapt(function, unit.head.language, self.context, &mut self.scratch.constants, &mut self.report);
         shadow_globals(function, self.shadowed_externals(unit.head));
         if self.context.layout.architecture == Architecture::X86 {
             let size =
@@ -318,22 +332,32 @@ impl<'a> ModuleWriter<'a> {
     }
 
     fn share(&mut self, kind: u16, fields: impl FnOnce(&mut Vec<u8>) -> &mut Vec<u8>) -> u32 {
-        let Module { shared, shared_records: records, .. } = &mut self.out;
+        let records = &mut self.out.shared_records;
         let range = put_type(records, kind, fields)..records.len();
         let print = Fingerprint::of(&records[range.clone()]);
-        let item = *self.items.entry(print).or_insert(shared.len() as u32);
-        if item as usize == shared.len() {
-            shared.push(if kind == LF_POINTER { Shared::Type(range, print) } else { Shared::Id(range, print) });
-        } else {
-            records.truncate(range.start);
-        }
-        item
+        self.keep(range.start, print, Shared::Id(range, print))
     }
 
-    /// The item for a reference to the type with index `target`.
-    pub(super) fn reference_to(&mut self, target: u32) -> u32 {
-        let attributes = pointer_attributes(PointerKind::Reference, self.context.types.pointer_size());
-        self.share(LF_POINTER, |out| out.u32(target).u32(attributes))
+    /// The item for a type record. `earlier` is an offset into it that takes the number of another type's item.
+    pub(super) fn share_type(&mut self, record: &[u8], earlier: Option<(u8, u32)>) -> u32 {
+        let mut print = Fingerprint::of(record);
+        if let Some(Shared::Type(_, other, _)) = earlier.map(|(_, item)| &self.out.shared[item as usize]) {
+            print = print.join(*other);
+        }
+        let start = self.out.shared_records.len();
+        self.out.shared_records.extend_from_slice(record);
+        self.keep(start, print, Shared::Type(start..start + record.len(), print, earlier))
+    }
+
+    /// Takes the last record back, from `start` on, if the module has it already.
+    fn keep(&mut self, start: usize, print: Fingerprint, shared: Shared) -> u32 {
+        let item = *self.items.entry(print).or_insert(self.out.shared.len() as u32);
+        if item as usize == self.out.shared.len() {
+            self.out.shared.push(shared);
+        } else {
+            self.out.shared_records.truncate(start);
+        }
+        item
     }
 
     /// `some_line` serves if the function's own first line is not known.

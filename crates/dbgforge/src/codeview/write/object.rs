@@ -55,6 +55,7 @@ impl ObjectEncoder<'_> {
         Context {
             layout: &self.program.layout,
             code: &self.program.code,
+            read_only: &self.program.read_only,
             types: self.program.types(),
             indexes: &self.indexes,
             spelling: &self.spelling,
@@ -143,16 +144,14 @@ impl<'p> Writer<'p> for ObjectWriter<'_> {
 /// In an object, ids and types share one table.
 fn number_shared(module: &mut Module, strings: &mut Strings, types: &mut Vec<u8>) {
     let mut next = FIRST_INDEX + records(&types[4..]).count() as u32;
-    let number = |item: &Shared| match item {
-        Shared::Path(path) => strings.intern(path),
-        Shared::Id(record, _) | Shared::Type(record, _) => {
-            types.bytes(&module.shared_records[record.clone()]);
-            next += 1;
-            next - 1
+    let Ok(()) = module.resolve::<Infallible>(|item, record| {
+        if let Shared::Path(path) = item {
+            return Ok(strings.intern(path));
         }
-    };
-    let numbers: Vec<u32> = module.shared.iter().map(number).collect();
-    module.resolve(&numbers);
+        types.bytes(record);
+        next += 1;
+        Ok(next - 1)
+    });
 }
 
 /// Where a symbol holds an offset and a section.

@@ -33,8 +33,8 @@ impl Place {
 #[derive(Default)]
 pub struct Placements {
     pub list: Vec<(Place, Range)>,
-    /// Whether the places are those of a pointer to the variable.
-    pub by_reference: bool,
+    /// If the places are those of a pointer: how far behind it the variable lies.
+    pub by_reference: Option<u32>,
     scalars: HashMap<TypeId, Option<Vec<Scalar>>>,
 }
 
@@ -103,13 +103,19 @@ impl Placements {
 }
 
 /// A variable has one type, so it is shown either directly or through a reference: whichever covers more.
-fn prefers_reference(entries: &[(Range, Location)]) -> bool {
-    let vote = |(range, location): &(Range, Location)| match location {
-        Location::Indirect(_, 0) => i128::from(range.len()),
-        Location::Memory(Address::Register(_, 0)) | Location::EntryValue(_) | Location::Indirect(..) => 0,
+fn prefers_reference(entries: &[(Range, Location)]) -> Option<u32> {
+    let behind_pointer = |(range, location): &(Range, Location)| match *location {
+        Location::Indirect(_, offset) => Some((range.len(), u32::try_from(offset).ok()?)),
+        _ => None,
+    };
+    let (_, offset) = entries.iter().filter_map(behind_pointer).max()?;
+    let vote = |(range, location): &(Range, Location)| match *location {
+        Location::Indirect(_, at) if at == i64::from(offset) => i128::from(range.len()),
+        Location::Memory(Address::Register(_, at)) if at == i64::from(offset) => 0,
+        Location::EntryValue(_) | Location::Indirect(..) => 0,
         _ => -i128::from(range.len()),
     };
-    entries.iter().any(|entry| matches!(entry.1, Location::Indirect(..))) && entries.iter().map(vote).sum::<i128>() > 0
+    (entries.iter().map(vote).sum::<i128>() > 0).then_some(offset)
 }
 
 impl Placer<'_> {
@@ -120,17 +126,19 @@ impl Placer<'_> {
             (Location::ThreadLocal(_) | Location::Computed(_) | Location::InSpace(..), _) => {
                 Err(Omission::ComputedLocation)
             }
-            (&Location::Indirect(pointer, 0), true) => self.memory(range, pointer, None),
-            (&Location::Memory(Address::Register(register, 0)), true) => {
+            (&Location::Indirect(pointer, at), Some(offset)) if at == i64::from(offset) => {
+                self.memory(range, pointer, None)
+            }
+            (&Location::Memory(Address::Register(register, at)), Some(offset)) if at == i64::from(offset) => {
                 self.register(range, register, self.architecture.pointer_size().into(), None)
             }
-            (Location::Indirect(..), _) | (_, true) => Err(Omission::IndirectLocation),
-            (&Location::Register(register), false) if self.is_scalar && self.size <= 8 => {
+            (Location::Indirect(..), _) | (_, Some(_)) => Err(Omission::IndirectLocation),
+            (&Location::Register(register), None) if self.is_scalar && self.size <= 8 => {
                 self.register(range, register, self.size, None)
             }
-            (&Location::Register(register), false) => self.packed(range, register),
-            (&Location::Memory(address), false) => self.memory(range, address, None),
-            (Location::Pieces(pieces), false) => self.pieces(range, pieces),
+            (&Location::Register(register), None) => self.packed(range, register),
+            (&Location::Memory(address), None) => self.memory(range, address, None),
+            (Location::Pieces(pieces), None) => self.pieces(range, pieces),
         }
     }
 

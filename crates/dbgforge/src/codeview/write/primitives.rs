@@ -1,6 +1,6 @@
 //! Primitive types: CodeView's built-in ones, and stand-ins for those that WinDbg cannot show.
 
-use super::type_records::{FieldList, Tag, TypeRecords};
+use super::type_records::{FieldList, Index, Tag, TypeRecords};
 use crate::codeview::constants::*;
 use crate::codeview::record::PutField;
 use crate::model::{Encoding, Primitive, TypeId};
@@ -24,6 +24,10 @@ pub mod simple {
     pub const CHAR: u32 = 0x70;
     pub const WIDE_CHAR: u32 = 0x71;
     pub const INT: u32 = 0x74;
+
+    pub fn array_index(pointer_size: u8) -> u32 {
+        if pointer_size == 8 { U64 } else { UNSIGNED_LONG }
+    }
 
     pub fn integer(size: u32, signed: bool) -> Option<u32> {
         let (with_sign, without) = match size {
@@ -105,7 +109,7 @@ impl StandIns<'_> {
     fn structure(&mut self, name: &str, size: u32, members: &[(&str, u32, u32)]) -> u32 {
         let mut list = FieldList::default();
         for &(name, ty, offset) in members {
-            list.add(LF_MEMBER, |out| out.u16(PUBLIC).u32(ty).number(offset.into()).name(name));
+            list.add_member(name, Index::Global(ty), offset.into());
         }
         self.define(LF_STRUCTURE, name, size, list)
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use super::natvis::TaggedUnions;
+use crate::library::split_arguments;
 use crate::model::{ANONYMOUS_NAMESPACE, Language, QualifiedName, TypeId, TypeTable};
 use crate::support::fingerprint::Fingerprint;
 
@@ -44,7 +45,7 @@ impl Spelling {
             let arguments = name.find('<').unwrap_or(name.len());
             name.to_mut().insert_str(arguments, &format!("${number}"));
         }
-        name
+        readable_type(name)
     }
 
     pub fn qualified<'a>(&self, name: &'a QualifiedName) -> Cow<'a, str> {
@@ -86,6 +87,20 @@ impl Spelling {
             _ => name,
         }
     }
+}
+
+/// Mends the names of types that WinDbg's `dx` fails on.
+pub fn readable_type(name: Cow<str>) -> Cow<str> {
+    // It has code of its own for this name, which expects Microsoft's layout. That crashes if the key is `int`, and
+    // keeps a PDB's natvis from any other instance.
+    if let Some(arguments) = name.strip_prefix("std::unordered_map<") {
+        return format!("std::unordered_map$<{arguments}").into();
+    }
+    // It takes the arrow of Rust's `fn() -> T` for the end of the arguments.
+    if memchr::memchr(b'-', name.as_bytes()).is_some() && name.contains(" -> ") {
+        return name.replace(" -> ", " returns ").into();
+    }
+    name
 }
 
 /// What other compilers write in a template's arguments, and what Microsoft's does. Longest first.
@@ -228,7 +243,7 @@ fn rust(name: &str) -> Cow<'_, str> {
         return match target.strip_prefix('[').and_then(|target| target.strip_suffix(']')) {
             Some(element) => format!("{pointer}<slice2$<{element}> >").into(),
             None if target == "str" => format!("{pointer}<str$>").into(),
-            None => name.into(),
+            None => format!("{pointer}<{target} >").into(),
         };
     }
     let path = &name[..memchr::memchr(b'<', name.as_bytes()).unwrap_or(name.len())];
@@ -254,11 +269,14 @@ fn go(name: &str, respell: bool) -> String {
     let slices = (name.len() - element.len()) / 2;
     let mut out = String::with_capacity(name.len() + 8);
     (0..slices).for_each(|_| out.push_str("slice<"));
-    let is_named = element.starts_with(|first: char| first.is_alphabetic())
-        && memchr::memchr2(b' ', b'<', element.as_bytes()).is_none()
-        && !element.starts_with("map[")
-        && !element.starts_with("func(");
-    if respell && is_named {
+    let instance =
+        ["map<", "hchan<"].iter().find_map(|start| Some((start, element.strip_prefix(start)?.strip_suffix('>')?)));
+    if let Some((start, arguments)) = instance {
+        let arguments: Vec<_> = split_arguments(arguments).map(|argument| go_argument(argument, respell)).collect();
+        out.extend([start, &*arguments.join(","), ">"]);
+    } else if slices > 0 && !is_go_name(element) {
+        out.push_str(&go_argument(element, respell));
+    } else if respell && is_go_name(element) {
         let mut arguments = 0usize;
         for character in element.chars() {
             match character {
@@ -278,6 +296,22 @@ fn go(name: &str, respell: bool) -> String {
     }
     (0..slices).for_each(|_| out.push_str(if out.ends_with('>') { " >" } else { ">" }));
     out
+}
+
+fn is_go_name(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_alphabetic())
+        && memchr::memchr2(b' ', b'<', text.as_bytes()).is_none()
+        && !text.starts_with("map[")
+        && !text.starts_with("func(")
+}
+
+/// `dx` fails on a template's argument that starts like a name and is none, unless it stands in parentheses.
+fn go_argument(argument: &str, respell: bool) -> String {
+    match argument {
+        _ if is_go_name(argument) => go(argument, respell),
+        _ if argument.starts_with(['*', '[', '(']) && !argument.contains("<-") => argument.to_owned(),
+        _ => format!("({})", argument.replace("<-", "-")),
+    }
 }
 
 #[cfg(test)]
@@ -306,6 +340,8 @@ mod tests {
             (Rust, "app::{impl#2}::run::{closure#0}<&str>", "app::impl$2::run::closure$0<&str>"),
             (Go, "net/http.(*Client).Do", "net_http::Client::Do"),
             (Go, "[][]main.Point", "slice<slice<main::Point> >"),
+            (Go, "[]interface {}", "slice<(interface {})>"),
+            (Go, "map<chan int,io/fs.FileMode>", "map<(chan int),io_fs::FileMode>"),
             (Go, "main.Max[go.shape.int]", "main::Max<go::shape::int>"),
         ];
         for (language, name, spelled) in cases {

@@ -2,14 +2,26 @@
 
 use std::borrow::Cow;
 
+use super::derived::pointer_attributes;
 use crate::codeview::constants::*;
-use crate::codeview::record::{MAX_LENGTH, OWN_UNIQUE_PREFIX, PutField, pad_leaf, property, put_type};
-use crate::model::TypeId;
+use crate::codeview::record::{
+    MAX_LENGTH, OWN_UNIQUE_PREFIX, PutField, number_of_addition, pad_leaf, property, put_type,
+};
+use crate::model::{PointerKind, TypeId};
 use crate::support::bytes::{Put, set_u32, u32_at};
+
+const PUBLIC: u16 = 3;
 
 /// The number of a record within its run.
 #[derive(Clone, Copy)]
 pub struct Local(pub u32);
+
+/// A type of an earlier run, or of this one.
+#[derive(Clone, Copy)]
+pub enum Index {
+    Global(u32),
+    Local(Local),
+}
 
 #[derive(Default)]
 pub struct TypeRecords {
@@ -23,7 +35,6 @@ pub struct TypeRecords {
 pub struct Tag<'a> {
     pub kind: u16,
     pub name: Cow<'a, str>,
-    pub id: TypeId,
     /// Tells types of one name apart.
     pub number: u64,
     /// Whether the name alone would lead to another type.
@@ -33,7 +44,13 @@ pub struct Tag<'a> {
 impl<'a> Tag<'a> {
     /// For a type that only the PDB has, in the place of the model's type `id`.
     pub fn of_stand_in(kind: u16, name: &'a str, id: TypeId) -> Self {
-        Self { kind, name: name.into(), id, number: id.index() as u64, has_duplicate_name: false }
+        Self { kind, name: name.into(), number: id.index() as u64, has_duplicate_name: false }
+    }
+
+    /// For a structure that only the PDB has, and whose name no other has.
+    pub fn of_addition(name: &'a str) -> Self {
+        let number = number_of_addition(name.as_bytes());
+        Self { kind: LF_STRUCTURE, name: name.into(), number, has_duplicate_name: false }
     }
 }
 
@@ -48,6 +65,17 @@ impl TypeRecords {
     /// Says that the next record holds a [`Local`] at an offset.
     pub fn next_has_local(&mut self, offset: usize) {
         self.locals.push(self.bytes.len() + offset);
+    }
+
+    /// What the next record holds at an offset, to refer to a type.
+    pub fn next_refers(&mut self, offset: usize, target: Index) -> u32 {
+        match target {
+            Index::Global(index) => index,
+            Index::Local(local) => {
+                self.next_has_local(offset);
+                local.0
+            }
+        }
     }
 
     /// Fixes the run's place: its first record gets the index `first`.
@@ -113,6 +141,38 @@ impl FieldList {
     /// Says that the next member's type, behind its kind and attributes, is a [`Local`].
     pub fn next_is_local(&mut self) {
         self.locals.push(self.bytes.len() + 4);
+    }
+
+    fn next_refers(&mut self, target: Index) -> u32 {
+        match target {
+            Index::Global(index) => index,
+            Index::Local(local) => {
+                self.next_is_local();
+                local.0
+            }
+        }
+    }
+
+    pub fn add_member(&mut self, name: &str, ty: Index, offset: u64) {
+        let ty = self.next_refers(ty);
+        self.add(LF_MEMBER, |out| out.u16(PUBLIC).u32(ty).number(offset.into()).name(name));
+    }
+
+    pub fn add_base(&mut self, ty: Index, offset: u64) {
+        let ty = self.next_refers(ty);
+        self.add(LF_BCLASS, |out| out.u16(PUBLIC).u32(ty).number(offset.into()));
+    }
+
+    /// Only a class with this member is asked for its dynamic type.
+    pub fn add_virtual_table(&mut self, slots: u16, pointer_size: u8, records: &mut TypeRecords) {
+        const TWO_NEAR_SLOTS: u8 = 0x55;
+        let descriptors = vec![TWO_NEAR_SLOTS; slots.div_ceil(2).into()];
+        let shape = records.add(LF_VTSHAPE, |out| out.u16(slots).bytes(&descriptors));
+        records.next_has_local(4);
+        let attributes = pointer_attributes(PointerKind::Plain, pointer_size);
+        let pointer = records.add(LF_POINTER, |out| out.u32(shape.0).u32(attributes));
+        self.next_is_local();
+        self.add(LF_VFUNCTAB, |out| out.u16(0).u32(pointer.0));
     }
 
     /// Overloads share one member, but count each.

@@ -1,15 +1,20 @@
 //! Writes the type table in stages, so that every record refers only to earlier ones: enums and
 //! forward references, derived types, the remaining signatures, then the definitions of aggregates.
 
-use super::containers::Containers;
+use std::sync::atomic::AtomicBool;
+
 use super::derived;
+use super::dynamic::INTERFACE_TABLE;
 use super::fields::Definitions;
+use super::natvis::Viewed;
 use super::primitives::simple;
 use super::spelling::Spelling;
 use super::type_records::{FieldList, Local, Tag, TypeRecords};
+use super::views::add_view;
 use crate::codeview::constants::*;
 use crate::codeview::record::{FIRST_INDEX, MAX_NAME_LENGTH, PutField};
-use crate::model::{AggregateKind, PointerKind, QualifiedName, Range, Type, TypeId, TypeTable};
+use crate::library::Views;
+use crate::model::{AggregateKind, Language, PointerKind, QualifiedName, Range, Type, TypeId, TypeTable};
 use crate::report::ledger_key_of_type;
 use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
@@ -24,6 +29,13 @@ pub struct TypeIndexes {
     /// An `LF_PROCEDURE` that says nothing of its result and parameters.
     pub(super) unknown_signature: u32,
     pub(super) unknown_type: u32,
+    /// The base of the classes that give the value of an interface its type, in a program of Rust or Go.
+    pub(super) interface_table: Option<u32>,
+    /// The index that follows the last.
+    pub(super) end: u32,
+    pub(super) viewed: Viewed,
+    /// Whether a module has wrapped a variable in a structure.
+    pub(super) has_wrappers: AtomicBool,
 }
 
 impl TypeIndexes {
@@ -68,18 +80,22 @@ pub fn write_types<E: Send>(
     report: &mut Report,
     sink: &mut (dyn FnMut(&[u8]) -> Result<(), E> + Send),
 ) -> Result<TypeIndexes, E> {
-    let mut stream = Stream { sink, next: FIRST_INDEX, report };
+    let mut stream = Stream { sink, next: FIRST_INDEX, report, viewed: Viewed::default() };
     let mut indexes = TypeIndexes {
         reference: vec![simple::UNTRANSLATED; types.len()],
         definition: vec![0; types.len()],
         unknown_signature: 0,
         unknown_type: 0,
+        interface_table: None,
+        end: 0,
+        viewed: Viewed::default(),
+        has_wrappers: AtomicBool::new(false),
     };
     let heads = heads(types, spelling);
     let (enums, aggregates) = heads.split_at(heads.partition_point(|head| head.kind == LF_ENUM));
 
     let enums = stream.add_each(enums, 256, |head, run| {
-        Some((head.id, enumeration(&head.tag(types, spelling), types, spelling, run)?))
+        Some((head.id, enumeration(head.id, &head.tag(types, spelling), types, spelling, run)?))
     })?;
     set_all(&mut indexes.reference, enums);
 
@@ -98,18 +114,39 @@ pub fn write_types<E: Send>(
     })?;
     set_all(&mut indexes.reference, signatures);
 
+    let has_interfaces = |name: &QualifiedName| matches!(name.language, Language::Rust | Language::Go);
+    if aggregates.iter().any(|head| types[head.id].name().is_some_and(has_interfaces)) {
+        let mut run = Run::default();
+        run.members.add_virtual_table(1, types.pointer_size(), &mut run.records);
+        let table = run.define(&Tag::of_addition(INTERFACE_TABLE), types.pointer_size().into());
+        indexes.interface_table = Some(stream.next + table.0);
+        stream.add(run.records)?;
+    }
+
     let definitions = Definitions { types, indexes: &indexes, spelling };
-    let containers = Containers::new(types, &indexes);
+    let views = Views::new(types);
     let defined = stream.add_each(aggregates, 256, |head, run| {
         let aggregate = types.aggregate(head.id)?;
         let size = types.size(head.id)?;
         let tag = &head.tag(types, spelling);
-        containers.add_typed_pointer(tag, aggregate, run);
-        definitions.list_members(aggregate, run);
-        Some((tag.id, run.define(tag, size)))
+        if aggregate.variants.is_some()
+            && let Some(parts) = spelling.tagged_unions.parts.get(&head.id)
+        {
+            definitions.add_union_parts(tag, aggregate, parts, run);
+        }
+        let viewed_bases = definitions.add_virtual_bases(tag, aggregate, run);
+        definitions.list_members(aggregate, &viewed_bases, run);
+        if viewed_bases.is_empty()
+            && let Some(view) = views.of(head.id)
+        {
+            add_view(tag, &view, size, types, &indexes, run);
+        }
+        Some((head.id, run.define(tag, size)))
     })?;
-    drop(containers);
+    drop(views);
     set_all(&mut indexes.definition, defined);
+    indexes.end = stream.next;
+    indexes.viewed = stream.viewed;
     Ok(indexes)
 }
 
@@ -151,6 +188,7 @@ pub(super) struct Run {
     pub records: TypeRecords,
     pub members: FieldList,
     signatures: derived::Signatures,
+    pub viewed: Viewed,
     pub report: Report,
 }
 
@@ -170,6 +208,7 @@ struct Stream<'a, E> {
     sink: &'a mut (dyn FnMut(&[u8]) -> Result<(), E> + Send),
     next: u32,
     report: &'a mut Report,
+    viewed: Viewed,
 }
 
 impl<E: Send> Stream<'_, E> {
@@ -194,13 +233,14 @@ impl<E: Send> Stream<'_, E> {
             run.records.bytes.reserve(items.len().min(length) * (USUAL_RUN_SIZE / length));
             let written: Vec<_> =
                 items[number * length..].iter().take(length).filter_map(|item| write(item, &mut run)).collect();
-            (run.records, run.report, written)
+            (run.records, run.report, run.viewed, written)
         };
         in_order(
             items.len().div_ceil(length),
             write_run,
             |run| run.0.bytes.len(),
-            |(records, report, written)| {
+            |(records, report, viewed, written)| {
+                self.viewed.absorb(viewed);
                 indexes.extend(written.into_iter().map(|(id, local)| (id, self.next + local.0)));
                 self.report.absorb(report);
                 self.add(records)
@@ -225,7 +265,7 @@ struct Head {
 impl Head {
     fn tag<'a>(&self, types: &'a TypeTable, spelling: &Spelling) -> Tag<'a> {
         let Self { kind, id, number, has_duplicate_name } = *self;
-        Tag { kind, name: spelling.type_name(id, types), id, number, has_duplicate_name }
+        Tag { kind, name: spelling.type_name(id, types), number, has_duplicate_name }
     }
 }
 
@@ -263,9 +303,9 @@ fn heads(types: &TypeTable, spelling: &Spelling) -> Vec<Head> {
     heads
 }
 
-fn enumeration(tag: &Tag, types: &TypeTable, spelling: &Spelling, run: &mut Run) -> Option<Local> {
+fn enumeration(id: TypeId, tag: &Tag, types: &TypeTable, spelling: &Spelling, run: &mut Run) -> Option<Local> {
     const PUBLIC: u16 = 3;
-    let (id, Type::Enum(definition)) = (tag.id, &types[tag.id]) else { return None };
+    let Type::Enum(definition) = &types[id] else { return None };
     let underlying = simple::integer(definition.size, types.is_signed(id)?)?;
     for (name, value) in &definition.enumerators {
         if let Some(value) = types.integer(id, value) {

@@ -3,11 +3,11 @@
 use bytes::Bytes;
 
 use super::{Directory, Image};
-use crate::container::DeviceCode;
 use crate::container::binary::{Binary, SectionFilter};
 use crate::container::coff::{Section, SectionHeader};
 use crate::container::inflate::without_gnu_compression;
-use crate::model::{Position, Range};
+use crate::container::{DeviceCode, ReadOnlyData};
+use crate::model::{Position, Range, RangeSet};
 use crate::support::bytes::u32_at;
 use crate::support::parallel;
 use crate::target::Architecture;
@@ -64,9 +64,39 @@ impl Image<'_> {
         binary.runtime_functions.extend(table.map(|table| file.slice_ref(table)));
         let held = self.program_sections().filter(|section| !section.data.is_empty());
         binary.unwind_data = held.map(|data| (Position(data.header.rva.into()), file.slice_ref(data.data))).collect();
+        binary.read_only = self.read_only_data(file);
         binary.debug_id = self.pdb_record().map(|record| record.identity);
         binary.code_id = Some(self.code_id());
         binary.link = self.debug_link();
         Ok(binary)
+    }
+
+    fn read_only_data(&self, file: &Bytes) -> ReadOnlyData {
+        const IMAGE_SCN_MEM_DISCARDABLE: u32 = 0x0200_0000;
+        const IMAGE_SCN_MEM_WRITE: u32 = 0x8000_0000;
+        let range =
+            |(rva, size): (u32, u32)| Range::new(Position(rva.into()), Position(u64::from(rva) + u64::from(size)));
+        let changing = [
+            Directory::Imports,
+            Directory::Resources,
+            Directory::Debug,
+            Directory::LoadConfiguration,
+            Directory::ImportAddresses,
+        ];
+        let debug_records = self.debug_entries().into_iter().map(|entry| (entry.rva, entry.size));
+        let changing: RangeSet =
+            changing.into_iter().filter_map(|it| self.directory(it)).chain(debug_records).map(range).collect();
+        let mut runs = Vec::new();
+        for section in self.program_sections() {
+            if section.header.flags & (SectionHeader::EXECUTE | IMAGE_SCN_MEM_WRITE | IMAGE_SCN_MEM_DISCARDABLE) == 0 {
+                let whole = range((section.header.rva, section.data.len() as u32));
+                for run in changing.gaps(whole) {
+                    let bytes = &section.data[run.start.since(whole.start) as usize..][..run.len() as usize];
+                    runs.push((run.start, file.slice_ref(bytes)));
+                }
+            }
+        }
+        let addresses = self.base..self.base.saturating_add(self.size_in_memory().into());
+        ReadOnlyData { runs, addresses, pointer_size: self.architecture.pointer_size() }
     }
 }

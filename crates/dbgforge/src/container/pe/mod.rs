@@ -32,12 +32,16 @@ mod field {
 #[derive(Clone, Copy)]
 enum Directory {
     Exports = 0,
+    Imports = 1,
+    Resources = 2,
     Exceptions = 3,
     Certificates = 4,
     Relocations = 5,
     Debug = 6,
     ThreadLocals = 9,
+    LoadConfiguration = 10,
     BoundImports = 11,
+    ImportAddresses = 12,
 }
 
 pub struct Image<'a> {

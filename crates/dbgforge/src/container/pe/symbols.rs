@@ -24,6 +24,15 @@ impl Image<'_> {
             .collect()
     }
 
+    /// The names of the DLLs that the loader maps with it.
+    pub fn imported_dlls(&self) -> Vec<String> {
+        const DESCRIPTOR_SIZE: usize = 20;
+        const MAX_DLLS: usize = 1024;
+        let table = self.directory(Directory::Imports).and_then(|(rva, _)| self.bytes_at(rva)).unwrap_or_default();
+        let name = |descriptor| Some(text_of(until_zero(self.bytes_at(u32_at(descriptor, 12)?)?)).into());
+        table.chunks_exact(DESCRIPTOR_SIZE).take(MAX_DLLS).map_while(name).collect()
+    }
+
     /// The exports by name that lead into this image.
     pub fn exports(&self, layout: &Layout) -> Vec<Symbol> {
         let read = || {

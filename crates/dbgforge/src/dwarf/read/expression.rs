@@ -8,7 +8,7 @@ use super::cursor::{Cursor, Damage};
 use super::entry::Entry;
 use super::units::Unit;
 use crate::Omission;
-use crate::model::{Address, Constant, Layout, Location, Piece};
+use crate::model::{Address, Constant, Expression, Layout, Location, Piece};
 use crate::target::{AddressSpace, Architecture, Register};
 
 impl From<Damage> for Omission {
@@ -77,6 +77,8 @@ pub struct Evaluator<'a> {
     pub stack_pointer: Option<Option<Address>>,
     /// Whether what is none of the plain cases becomes [`Location::Computed`].
     pub computes: bool,
+    /// Whether the value is a reference, which is computed in any case if it is a plain address.
+    pub is_reference: bool,
     /// What the variable's entry says, as PTX's do.
     pub space: Option<AddressSpace>,
 }
@@ -94,7 +96,7 @@ struct Partial {
 impl<'a> Evaluator<'a> {
     /// For expressions outside a function's frame.
     pub fn new(unit: &'a Unit<'a>, layout: &'a Layout) -> Self {
-        Self { unit, layout, frame_base: None, stack_pointer: None, computes: false, space: None }
+        Self { unit, layout, frame_base: None, stack_pointer: None, computes: false, is_reference: false, space: None }
     }
 
     pub fn space_of(entry: &Entry, layout: &Layout) -> Option<AddressSpace> {
@@ -229,6 +231,10 @@ impl<'a> Evaluator<'a> {
             Origin::Loaded(address) if is_plain => Ok(Some(Location::Memory(address))),
             Origin::Entry(register) if is_plain => Ok(Some(Location::EntryValue(register))),
             Origin::Entry(_) => Err(Omission::EntryValue),
+            Origin::Register(_) | Origin::Frame if self.is_reference && !self.computes => {
+                let expression = Expression::of_address(self.address(top)?).ok_or(Omission::ComputedLocation)?;
+                Ok(Some(Location::Computed(Box::new(expression))))
+            }
             _ => Err(Omission::ComputedLocation),
         }
     }

@@ -10,6 +10,8 @@ mod base;
 mod call_sites;
 mod computed;
 mod cursor;
+mod descriptor;
+mod dynamic_types;
 mod entry;
 mod expression;
 mod frame;
@@ -31,6 +33,7 @@ mod selection;
 mod shape;
 mod slices;
 mod split;
+mod strings;
 mod template_names;
 mod typed;
 mod types;
@@ -40,6 +43,7 @@ mod units;
 mod variables;
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use rayon::prelude::*;
 
@@ -57,9 +61,9 @@ pub use self::understood::attribute_named;
 use crate::convert::Driver;
 use crate::model::merge::{Part, merge};
 use crate::model::*;
-use crate::program::{Needs, Source};
+use crate::program::{Needs, Source, TypeDescriptor};
 use crate::support::scratch::ScratchPool;
-use crate::target::Register;
+use crate::target::{Platform, Register};
 use crate::unwind::{CallFrames, Code};
 use crate::{Omission, Report};
 
@@ -69,7 +73,11 @@ pub struct Options {
     pub ignored_attributes: Vec<gimli::DwAt>,
     /// Gives a huge unit as several, each a continuation of the one before, so that they can be converted in parallel.
     pub cuts_units: bool,
+    pub complete_types: Option<Arc<CompleteTypes>>,
 }
+
+/// Adds definitions from elsewhere to the types that were read.
+pub type CompleteTypes = dyn Fn(TypeTable, &mut Report) -> TypeTable + Send + Sync;
 
 /// What the DWARF describes.
 #[derive(Clone, Copy)]
@@ -89,6 +97,7 @@ pub struct Reader<'a> {
     /// Of the units that are sound and are not type units.
     readable: Vec<Slice>,
     pub types: TypeTable,
+    counted_string: Option<TypeId>,
     /// If only some units are read: the positions that they should describe.
     pub claimed: Option<Vec<Position>>,
     global_names: GlobalNames,
@@ -134,6 +143,7 @@ impl<'a> Reader<'a> {
         let mut readable = Vec::new();
         for ((unit, scan), is_own) in dwarf.units.iter().zip(scans).zip(dwarf.own_units()) {
             readable.extend((scan.is_ok() && !unit.is_type_unit() && is_own && is_read(unit)).then_some(unit.index));
+            report.omit_many(Omission::LinkTimeClasses, has_emptied_classes(unit, layout).into());
             let scan = scan.map_err(|damage| lose_unit(&unit.title(), &damage, report)).unwrap_or_default();
             scan.surplus.iter().for_each(|damage| lose_unit(&format!("what follows {}", unit.title()), damage, report));
             outlines.push(scan.outline);
@@ -165,7 +175,11 @@ impl<'a> Reader<'a> {
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
         let index = Index { dwarf, layout, symbols, outlines, type_ids: merged.ids };
         let reading = driver.pass(0.6..1.0, merged.originals.len() as u64);
-        let types = types::read(&index, merged.originals, &reading, report);
+        let mut types = types::read(&index, merged.originals, &reading, report);
+        if let Some(complete) = &context.options.complete_types {
+            types = complete(types, report);
+        }
+        let counted_string = strings::counted_string_type(&index, &types);
         driver.end_phase("read types");
         let readable = readable
             .into_iter()
@@ -176,6 +190,7 @@ impl<'a> Reader<'a> {
             context,
             owned,
             readable,
+            counted_string,
             types,
             claimed: chosen.map(|chosen| chosen.claimed),
             global_names,
@@ -230,9 +245,22 @@ impl Source for Reader<'_> {
     fn global_names(&self) -> GlobalNames {
         self.global_names.clone()
     }
+
+    fn dynamic_types(&self) -> Vec<TypeDescriptor> {
+        self.type_tables()
+    }
 }
 
 fn lose_unit(title: &str, damage: &Damage, report: &mut Report) {
     report.omit(Omission::DamagedUnit);
     damage.report_skipped(title, report);
+}
+
+/// In a COFF object, GCC cannot carry the first description of a class through link-time optimisation.
+fn has_emptied_classes(unit: &units::Unit, layout: &Layout) -> bool {
+    let is_linked_late =
+        |root: entry::Entry| root.string(abbrev::Attr::Producer).is_some_and(|it| it.starts_with(b"GNU GIMPLE"));
+    layout.platform == Platform::Windows
+        && unit.language == Language::Cpp
+        && unit.root_entry().is_ok_and(is_linked_late)
 }

@@ -2,6 +2,7 @@
 
 use compact_str::format_compact;
 
+use super::descriptor::{Descriptor, counted_string};
 use crate::model::*;
 use crate::{Omission, Report};
 
@@ -13,16 +14,23 @@ pub enum Unsettled {
     Closure,
     /// A structure of Rust, which describes a tail of any length as one element that the size leaves out.
     Tail,
+    /// An array of Fortran with elements of this type.
+    Descriptor(TypeId, Box<Descriptor>),
+    /// It stays unknown, since its length is no part of it. A variable of it gets a type that the table must have.
+    StringOfAnyLength,
 }
 
 enum Change {
     Replace(Type),
     PointTwiceToSignature,
     MakeFieldAnArray(usize),
+    Describe { element: TypeId, element_name: String, descriptor: Box<Descriptor> },
+    AddCountedString,
 }
 
 pub fn settle(table: TypeTable, unsettled: Vec<(TypeId, Unsettled)>, report: &mut Report) -> TypeTable {
     let mut changes = Vec::new();
+    let mut has_counted_string = false;
     for (id, question) in unsettled {
         let change = match (question, &table[id]) {
             (Unsettled::Array { size, strides }, Type::Array(array)) => {
@@ -30,6 +38,13 @@ pub fn settle(table: TypeTable, unsettled: Vec<(TypeId, Unsettled)>, report: &mu
             }
             (Unsettled::Closure, _) => Some(Change::PointTwiceToSignature),
             (Unsettled::Tail, Type::Aggregate(aggregate)) => tail_of(aggregate, &table).map(Change::MakeFieldAnArray),
+            (Unsettled::Descriptor(element, descriptor), _) if table.size(element).is_some() => {
+                Some(Change::Describe { element, element_name: table.notation(element), descriptor })
+            }
+            (Unsettled::StringOfAnyLength, _) if !has_counted_string => {
+                has_counted_string = true;
+                Some(Change::AddCountedString)
+            }
             _ => None,
         };
         changes.extend(change.map(|change| (id, change)));
@@ -39,7 +54,9 @@ pub fn settle(table: TypeTable, unsettled: Vec<(TypeId, Unsettled)>, report: &mu
     }
     let pointer_size = table.pointer_size();
     let mut types = table.into_types();
-    types.reserve_exact(2 * changes.len());
+    types.reserve_exact(2 * changes.len() + 2);
+    let primitive = |name: &str, encoding, size| Type::Primitive(Primitive { name: name.into(), encoding, size });
+    let word = || primitive(&format!("integer(kind={pointer_size})"), Encoding::Signed, pointer_size.into());
     for (id, change) in changes {
         let next = TypeId::new(types.len());
         match (change, &mut types[id.index()]) {
@@ -54,6 +71,19 @@ pub fn settle(table: TypeTable, unsettled: Vec<(TypeId, Unsettled)>, report: &mu
                 types.push(Type::Array(Box::new(array)));
             }
             (Change::MakeFieldAnArray(_), _) => {}
+            (Change::Describe { element, element_name, descriptor }, ty) => {
+                *ty = descriptor.to_type(&element_name, next, TypeId::new(next.index() + 1), pointer_size);
+                types.extend([Type::Pointer(PointerKind::Plain, element), word()]);
+            }
+            (Change::AddCountedString, _) => {
+                let [pointer, length] = [1, 2].map(|step| TypeId::new(next.index() + step));
+                types.extend([
+                    primitive("character", Encoding::UnsignedCharacter, 1),
+                    Type::Pointer(PointerKind::Plain, next),
+                    word(),
+                    counted_string(pointer, length, pointer_size),
+                ]);
+            }
         }
     }
     TypeTable::new(types, pointer_size)

@@ -428,6 +428,7 @@ impl Scanner<'_> {
             }
             DW_TAG_array_type => {
                 let marks = u64::from(entry.has(Attr::Vector)) << 1 | u64::from(shape::is_column_major(entry));
+                let hash = with_value(with_value(hash, entry, Attr::DataLocation), entry, Attr::Allocated);
                 with_value(hash, entry, Attr::ByteSize).with_both(marks, shape::stride(entry).unwrap_or(u64::MAX))
             }
             DW_TAG_pointer_type if entry.number(Attr::ByteSize) == Some(0) => {
@@ -482,6 +483,13 @@ fn with_value(hash: Fingerprint, entry: &Entry, attribute: Attr) -> Fingerprint 
 fn element_hash(entry: &Entry, hash: Fingerprint) -> Fingerprint {
     match entry.tag() {
         DW_TAG_enumerator => with_value(with_value(hash, entry, Attr::Name), entry, Attr::ConstValue),
+        // Those of a descriptor are expressions.
+        _ if entry.unit.language == Language::Fortran && entry.has(Attr::ByteStride) => {
+            let attributes = [Attr::LowerBound, Attr::UpperBound, Attr::Count, Attr::ByteStride];
+            attributes
+                .into_iter()
+                .fold(hash, |hash, attribute| with_value(hash.with(attribute as u64), entry, attribute))
+        }
         _ => hash.with(shape::length(entry).unwrap_or(u64::MAX)).with(shape::stride(entry).unwrap_or(u64::MAX)),
     }
 }

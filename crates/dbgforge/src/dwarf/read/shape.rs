@@ -32,13 +32,15 @@ pub fn is_alias(tag: DwTag) -> bool {
 
 /// For a standard container whose members do not name the type of its elements: which type parameter that is.
 pub fn element_parameter(class: &Entry) -> Option<usize> {
-    let (template, number): (&[u8], _) = match class.unit.language {
-        Language::Rust => (b"Vec", 0),
-        Language::Cpp => (b"_Rb_tree", 1),
+    let templates: &[(&[u8], usize)] = match class.unit.language {
+        Language::Rust => &[(b"Vec", 0), (b"VecDeque", 0), (b"RawTable", 0)],
+        Language::Cpp => &[(b"_Rb_tree", 1), (b"__aligned_membuf", 0), (b"__aligned_buffer", 0)],
         _ => return None,
     };
-    let arguments = class.string(Attr::Name)?.strip_prefix(template)?;
-    (matches!(arguments, [] | [b'<', ..]) && !class.flag(Attr::Declaration)).then_some(number)
+    let name = class.string(Attr::Name)?;
+    let is_instance = |template| matches!(name.strip_prefix(template), Some([] | [b'<', ..]));
+    let &(_, number) = templates.iter().find(|(template, _)| is_instance(*template))?;
+    (!class.flag(Attr::Declaration)).then_some(number)
 }
 
 /// clang states a function's convention. GCC's shows only in the decoration of its name: `f@8` or `@f@8`.
@@ -69,10 +71,15 @@ pub fn convention(function: &Entry, layout: &Layout, symbols: &[Symbol]) -> Call
 /// the function, and only its alignment tells.
 #[inline]
 pub fn is_function_item(entry: &Entry, dwarf: &Dwarf) -> bool {
-    let type_entry = || dwarf.entry(entry.reference(Attr::Type, dwarf)?).ok();
+    let type_of = |entry: &Entry| dwarf.entry(entry.reference(Attr::Type, dwarf)?).ok();
+    let points_to_function = |ty: Entry| {
+        ty.tag() == DW_TAG_pointer_type
+            && ty.number(Attr::ByteSize) != Some(0)
+            && type_of(&ty).is_some_and(|target| target.tag() == DW_TAG_subroutine_type)
+    };
     entry.unit.language == Language::Rust
         && entry.number(Attr::Alignment) == Some(1)
-        && type_entry().is_some_and(|ty| ty.tag() == DW_TAG_pointer_type && ty.number(Attr::ByteSize) != Some(0))
+        && type_of(entry).is_some_and(points_to_function)
 }
 
 /// The entry that has a parameter's type. Go's instance of a function refers to some, and describes the rest itself.

@@ -6,6 +6,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::abbrev::Attr;
 use super::cursor::Result;
+use super::descriptor::Descriptor;
 use super::entry::{Entry, EntryRef, Value, Walk};
 use super::index::Index;
 use super::names::Names;
@@ -113,10 +114,20 @@ const MAX_ALIASES: usize = 64;
 
 impl<'a> Lowering<'a> {
     fn lower(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Type> {
+        let target = self.index.type_of(entry);
+        if entry.has(Attr::DataLocation)
+            && let Some(descriptor) = Descriptor::of(entry)?
+        {
+            self.unsettled.push((id, Unsettled::Descriptor(target, Box::new(descriptor))));
+            return Ok(Type::Unknown);
+        }
+        if entry.has(Attr::StringLength) {
+            self.unsettled.push((id, Unsettled::StringOfAnyLength));
+            return Ok(Type::Unknown);
+        }
         if !self.index.understands(entry, &mut self.report) {
             return Ok(Type::Unknown);
         }
-        let target = self.index.type_of(entry);
         Ok(match entry.tag() {
             DW_TAG_base_type | DW_TAG_pointer_type if entry.number(Attr::ByteSize) == Some(0) => {
                 Type::Aggregate(Box::new(Aggregate {
@@ -265,7 +276,9 @@ impl<'a> Lowering<'a> {
     }
 
     fn static_member(&mut self, entry: &Entry, ty: TypeId) -> Result<Type> {
-        if let Some((class, access)) = self.owner(entry)? {
+        // Clang names a class's virtual table so.
+        let is_table = entry.string(Attr::Name).is_some_and(|name| name == b"_vtable$");
+        if !is_table && let Some((class, access)) = self.owner(entry)? {
             let member =
                 StaticMember { name: entry.text(Attr::Name), ty, access, value: entry.constant(Attr::ConstValue) };
             self.attachments.push((class, Attachment::Static(Box::new(member))));

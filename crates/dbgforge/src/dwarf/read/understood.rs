@@ -2,7 +2,7 @@
 //!
 //! Any other may change what a value means, so it makes that value absent. The lists cover DWARF 5 and the
 //! extensions of GCC, LLVM and Go. Among those that are left out on purpose: `DW_AT_allocated`, `DW_AT_associated`,
-//! `DW_AT_data_location`, `DW_AT_rank` and `DW_AT_string_length` (run-time descriptors); the scales, `DW_AT_small`
+//! `DW_AT_data_location` and `DW_AT_rank`, but for the forms in `descriptor`; the scales, `DW_AT_small`
 //! and `DW_AT_GNU_bias` (encoded numbers); `DW_AT_GNAT_descriptive_type` (another type has the true layout);
 //! `DW_AT_segment` and LLVM's address spaces; and `DW_AT_start_scope`. A type with an unknown tag is absent too,
 //! and so is `DW_TAG_packed_type`, which changes a layout without saying how.

@@ -55,6 +55,7 @@ pub fn read(
         index,
         lines: if has_code { LineTable::new(source, rows()?, index.layout, needs)? } else { LineTable::default() },
         variables: VariableReader {
+            counted_string: reader.counted_string,
             index,
             types: &reader.types,
             computes: needs.computed_locations,

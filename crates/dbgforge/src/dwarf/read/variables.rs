@@ -30,6 +30,8 @@ struct Declaration<'a> {
 pub struct VariableReader<'a> {
     pub index: &'a Index<'a>,
     pub types: &'a TypeTable,
+    /// The type of Fortran's strings of any length, if the program has one.
+    pub counted_string: Option<TypeId>,
     /// As in [`Evaluator`].
     pub computes: bool,
     /// A variable's locations grow here, and then get memory of their exact size.
@@ -100,6 +102,22 @@ impl<'a> VariableReader<'a> {
         if variable.ty != TypeId::UNKNOWN && !self.index.understands(entry, report) {
             variable.ty = TypeId::UNKNOWN;
         }
+        self.locate_plainly(variable, entry, frame, scope, report)?;
+        if entry.unit.language == Language::Fortran {
+            self.add_string_length(variable, entry, frame, scope, report)?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn locate_plainly(
+        &mut self,
+        variable: &mut Variable,
+        entry: &Entry,
+        frame: &Frame,
+        scope: &RangeSet,
+        report: &mut Report,
+    ) -> Result<()> {
         let Some(value) = entry.value(Attr::Location) else {
             if let Some(constant) = entry.constant(Attr::ConstValue) {
                 variable.locations = vec![(Range::ALL, Location::Constant(constant))];
@@ -126,6 +144,7 @@ impl<'a> VariableReader<'a> {
                     frame_base,
                     stack_pointer: frame.stack_pointer,
                     computes: self.computes,
+                    is_reference: matches!(self.types.bare(variable.ty), Type::Pointer(kind, _) if *kind != PointerKind::Plain),
                     space: Evaluator::space_of(entry, self.index.layout),
                 };
                 match evaluator.locate(expression, self.types.size(variable.ty).unwrap_or(u64::MAX)) {

@@ -1,143 +1,149 @@
-//! The strings and vectors of C++'s three standard libraries, of Rust and of Go.
+//! Shows the types of standard libraries through their views.
 
 use super::Value;
+use super::cursor::Cursor;
 use super::object::{Object, Storage};
-use super::show::Viewer;
-use crate::model::*;
-
-/// The members for where the text starts, and for its length.
-const TEXTS: [[&str; 2]; 4] =
-    [["_M_p", "_M_string_length"], ["_M_str", "_M_len"], ["_Mydata", "_Mysize"], ["__data_", "__size_"]];
-/// The members for where the elements start and end.
-const VECTORS: [[&str; 2]; 3] = [["_M_start", "_M_finish"], ["_Myfirst", "_Mylast"], ["__begin_", "__end_"]];
-
-/// Elements that follow each other in memory.
-struct Run {
-    start: Storage,
-    element: TypeId,
-    length: u64,
-}
+use super::show::{Viewer, listed};
+use super::traversal;
+use crate::library::{Kind, Shape};
 
 impl Viewer<'_> {
-    /// `None` for a class that is none of these, and else as [`Self::show`].
-    pub fn of_library(&self, object: &Object, class: &Aggregate, depth: usize) -> Option<Option<Value>> {
-        let name = class.name.as_ref()?.full();
-        let template = name.split('<').next()?;
-        let in_std = template.strip_prefix("std::").map(|rest| rest.rsplit("::").next().unwrap_or(rest));
-        let has = |member| object.find(member, self.types).is_some();
-        let is_go = self.activation.unit.unit.language == Language::Go;
-        let is_whole = without_arguments(name) == template;
-        let (run, is_text) = match (in_std, template) {
-            (Some("basic_string" | "basic_string_view"), _) if is_whole => (self.cpp_text(object), true),
-            (Some("vector"), _) if is_whole && !name.contains("vector<bool,") => {
-                let [start, end] = VECTORS.into_iter().find(|[start, _]| has(start))?;
-                (self.between(object, start, end), false)
-            }
-            (_, "&str" | "&mut str") => (self.counted(object, "data_ptr", "length"), true),
-            _ if ["ref$<str$", "ref_mut$<str$"].iter().any(|it| name.starts_with(it)) => {
-                (self.counted(object, "data_ptr", "length"), true)
-            }
-            _ if ["&[", "&mut [", "ref$<slice2$", "ref_mut$<slice2$"].iter().any(|it| name.starts_with(it))
-                && has("data_ptr") =>
-            {
-                (self.counted(object, "data_ptr", "length"), false)
-            }
-            (_, "alloc::string::String") => (self.counted(object, "pointer", "len"), true),
-            (_, "alloc::vec::Vec") => {
-                let typed = || self.target_of(object.find("__elements", self.types)?.ty);
-                let element = class.element.or_else(typed)?;
-                (self.counted(object, "pointer", "len").map(|run| Run { element, ..run }), false)
-            }
-            _ if is_go && class.fields.iter().map(|field| &field.name).eq(["str", "len"]) => {
-                (self.counted(object, "str", "len"), true)
-            }
-            _ if is_go && class.fields.iter().map(|field| &field.name).eq(["array", "len", "cap"]) => {
-                (self.counted(object, "array", "len"), false)
-            }
-            // These are tagged unions whose tags only natvis can read, and all but one of their members are stale.
-            _ if template == "enum2$" || class.fields.iter().any(|field| field.name == "__tag") => return Some(None),
-            _ => return None,
-        };
-        Some(run.and_then(|run| self.run(run, is_text, depth)))
+    /// `None` for a type whose members say more than its view, and else as [`Self::show`].
+    pub fn of_library(&self, object: &Object, depth: usize) -> Option<Option<Value>> {
+        let view = self.views.of(object.ty)?;
+        if matches!(view.kind, Kind::Function | Kind::Interface | Kind::Iterator) {
+            return None;
+        }
+        let shape = Shape::Node { size: 0, parts: view.parts };
+        let cursor = Cursor::new(self, object.storage.clone(), &shape);
+        Some(if self.has_budget(depth) {
+            self.of_view(view.kind, &cursor, depth)
+        } else {
+            Some("...".to_owned().into())
+        })
     }
 
-    fn run(&self, Run { start, element, length }: Run, is_text: bool, depth: usize) -> Option<Value> {
-        let size = self.types.size(element)?;
-        let shown = match size {
-            1 | 2 | 4 if is_text => self.text(&start, size, Some(length)).map(Value::from),
-            _ => {
-                let first = Object { ty: element, storage: start };
-                self.elements(length, depth, |index| {
-                    self.show(&first.part(index.wrapping_mul(size), element), depth + 1)
-                })
-            }
-        };
-        Some(match shown {
-            Some(value) if value.text.ends_with("...") || value.text.ends_with("...]") => {
+    /// Says the length where not all of it is shown.
+    pub fn with_length(&self, shown: Option<Value>, length: u64) -> Value {
+        match shown {
+            Some(value) if ["...", "...]", "...}"].iter().any(|end| value.text.ends_with(end)) => {
                 value.behind(format_args!("(length {length}) "))
             }
             Some(value) => value,
             None => format!("(length {length}) unavailable").into(),
-        })
+        }
     }
 
-    fn target_of(&self, pointer: TypeId) -> Option<TypeId> {
-        if let &Type::Pointer(_, target) = self.types.bare(pointer) { Some(target) } else { None }
+    pub fn counted_text(&self, first: &Storage, unit_size: u64, length: u64) -> Value {
+        let text = matches!(unit_size, 1 | 2 | 4).then(|| self.text(first, unit_size, Some(length)));
+        self.with_length(text.flatten().map(Value::from), length)
     }
 
-    fn member(&self, object: &Object, name: &str) -> Option<u64> {
-        self.number(&object.find(name, self.types)?)?.try_into().ok()
+    fn indexed<'c>(&self, length: u64, depth: usize, element: impl Fn(u64) -> Option<Cursor<'c>>) -> Option<Value> {
+        Some(self.with_length(self.elements(length, depth, |index| element(index)?.show(depth)), length))
     }
 
-    /// Rust wraps its pointer in others of the same name.
-    fn counted(&self, object: &Object, start: &str, length: &str) -> Option<Run> {
-        let wrapped = std::iter::successors(object.find(start, self.types), |outer| outer.find(start, self.types));
-        let pointer = wrapped.take(4).last()?;
-        let start = Storage::Memory(self.number(&pointer)? as u64);
-        Some(Run { start, element: self.target_of(pointer.ty)?, length: self.member(object, length)? })
-    }
-
-    fn between(&self, object: &Object, start: &str, end: &str) -> Option<Run> {
-        let element = self.target_of(object.find(start, self.types)?.ty)?;
-        let start = self.member(object, start)?;
-        let length = self.member(object, end)?.checked_sub(start)?.checked_div(self.types.size(element)?)?;
-        Some(Run { start: Storage::Memory(start), element, length })
-    }
-
-    /// Microsoft's and LLVM's strings keep a short text in the place of the pointer.
-    fn cpp_text(&self, object: &Object) -> Option<Run> {
-        let types = self.types;
-        let inside = |buffer: Object, length: u64| match types.bare(buffer.ty) {
-            Type::Array(array) if Some(&Some(length)) < array.lengths.first() => {
-                Some(Run { element: array.element, start: buffer.storage, length })
-            }
-            _ => None,
+    /// `found` are the first entries, each with its key and, in a map, its value.
+    fn entries(&self, length: u64, depth: usize, found: &[(Cursor, Option<Cursor>)]) -> Option<Value> {
+        if found.iter().all(|entry| entry.1.is_none()) {
+            return self.indexed(length, depth, |index| Some(found.get(index as usize)?.0.clone()));
+        }
+        let named = |(key, value): &(Cursor, Option<Cursor>)| {
+            let key = key.show(depth).map_or("unavailable".to_owned(), |key| key.text);
+            (key, value.as_ref().and_then(|value| value.show(depth)))
         };
-        if let Some(buffer) = object.find("_Buf", types) {
-            let is_short = self.member(object, "_Myres")?
-                < 16 / types.size(self.target_of(object.find("_Ptr", types)?.ty)?)?.max(1);
-            return if is_short {
-                inside(buffer, self.member(object, "_Mysize")?)
-            } else {
-                self.counted(object, "_Ptr", "_Mysize")
-            };
-        }
-        if let Some(short) = object.find("__s", types) {
-            let bits = |name| self.bit_field(&short, name);
-            return match bits("__is_long_")? {
-                0 => inside(short.find("__data_", types)?, bits("__size_")?),
-                _ => self.counted(&object.find("__l", types)?, "__data_", "__size_"),
-            };
-        }
-        let [start, length] = TEXTS.into_iter().find(|[start, _]| object.find(start, types).is_some())?;
-        self.counted(object, start, length)
+        let members: Vec<_> = found.iter().take_while(|_| self.has_budget(depth)).map(named).collect();
+        let is_cut = (members.len() as u64) < length;
+        Some(self.with_length(listed(members, true, is_cut, ["{", "}"]), length))
     }
 
-    /// It may lie in an anonymous structure at the object's start.
-    fn bit_field(&self, object: &Object, name: &str) -> Option<u64> {
-        let fields = &self.types.aggregate(object.ty)?.fields;
-        let anonymous = fields.iter().filter(|field| field.name.is_empty() && field.bit_offset == 0);
-        let inner = anonymous.filter_map(|field| self.types.aggregate(field.ty)).flat_map(|inner| &inner.fields);
-        Some(self.field_bits(object, fields.iter().chain(inner).find(|field| field.name == name)?)?.0 as u64)
+    fn of_view(&self, kind: Kind, view: &Cursor, depth: usize) -> Option<Value> {
+        let word = |text: &str| Some(Value::from(text.to_owned()));
+        let length = || view.count("length");
+        match kind {
+            Kind::Wrapper => view.get("value")?.show(depth),
+            Kind::ShortText { unit_size } if view.count("is_long")? == 0 => {
+                let buffer = view.get("short_data")?;
+                let length =
+                    view.count("short_length").filter(|length| Some(length * u64::from(unit_size)) < buffer.size())?;
+                Some(self.counted_text(&buffer.storage, unit_size.into(), length))
+            }
+            Kind::Utf8Text => self.of_view(Kind::Text { unit_size: 1 }, view, depth),
+            Kind::Text { unit_size } | Kind::ShortText { unit_size } => {
+                Some(self.counted_text(&view.follow("data")?.storage, unit_size.into(), length()?))
+            }
+            Kind::TerminatedText => self.text(&view.follow("data")?.storage, 1, None).map(Value::from),
+            Kind::StreamText => {
+                let first = view.count(if view.count("put")? == 0 { "get_begin" } else { "put_begin" })?;
+                let length = view.count("put")?.max(view.count("end")?).checked_sub(first)?;
+                Some(self.counted_text(&Storage::Memory(first), 1, length))
+            }
+            Kind::Array | Kind::FixedSpan => {
+                let items = if kind == Kind::Array { view.get("items")? } else { view.follow("items")? };
+                self.indexed(items.size()?.checked_div(items.target()?.size()?)?, depth, |index| {
+                    items.target()?.step(index)
+                })
+            }
+            Kind::Slice | Kind::Span => self.indexed(length()?, depth, |index| view.follow("data")?.step(index)),
+            Kind::Vector => {
+                let begin = view.get("begin")?;
+                self.indexed(begin.distance_to(&view.get("end")?)?, depth, |index| begin.target()?.step(index))
+            }
+            Kind::Bits | Kind::BitRange => {
+                let words = view.get("words")?;
+                let width = 8 * words.target()?.size().filter(|size| (1..=8).contains(size))?;
+                let by_end = || {
+                    words.distance_to(&view.get("end_word")?)?.checked_mul(width)?.checked_add(view.count("end_bit")?)
+                };
+                let length = length().or_else(by_end)?;
+                let bit = |index: u64| Some(words.target()?.step(index / width)?.number()? >> (index % width) & 1 != 0);
+                Some(self.with_length(self.elements(length, depth, |index| word(&bit(index)?.to_string())), length))
+            }
+            Kind::Deque | Kind::Blocks | Kind::Ring | Kind::RingRange | Kind::Strided { .. } => {
+                let (length, found) = traversal::by_index(kind, view)?;
+                self.indexed(length, depth, |index| found.get(index as usize).cloned())
+            }
+            Kind::ForwardList => {
+                let found = traversal::entries(kind, view);
+                let members = found.iter().enumerate().map(|(index, entry)| (index.to_string(), entry.0.show(depth)));
+                listed(members.collect(), false, !traversal::is_whole_list(view), ["[", "]"])
+            }
+            Kind::List | Kind::Tree | Kind::SwissTable(_) | Kind::BTree(_) | Kind::GoMap(_) => {
+                self.entries(length()?, depth, &traversal::entries(kind, view))
+            }
+            Kind::Tuple { count } => {
+                let item =
+                    |index: u8| (index.to_string(), view.get(&format!("item{index}")).and_then(|it| it.show(depth)));
+                listed((0..count).map(item).collect(), false, false, ["(", ")"])
+            }
+            Kind::Variant { .. } => match view.get(&format!("item{}", view.count("index")?)) {
+                Some(live) => live.show(depth),
+                None => word("valueless"),
+            },
+            Kind::Optional => match view.count("is_set")? {
+                0 => word("nullopt"),
+                1 => view.get("value")?.show(depth),
+                _ => None,
+            },
+            Kind::WeakPointer { bias }
+                if view.count("counts")? != 0 && view.follow("counts")?.signed("owners")? == -i64::from(bias) =>
+            {
+                word("expired")
+            }
+            // As a plain pointer, which is followed only if it is the variable itself.
+            Kind::UniquePointer | Kind::SharedPointer { .. } | Kind::WeakPointer { .. } => {
+                self.show(&view.get("pointer")?.object()?, depth)
+            }
+            Kind::Counted | Kind::CountedSlice { .. } if view.count("node")? & 1 != 0 => word("empty"),
+            Kind::Counted | Kind::CountedSlice { .. } if view.follow("node")?.count("owners")? == 0 => word("expired"),
+            Kind::Counted => view.follow("node")?.get("value")?.show(depth),
+            Kind::CountedSlice { is_text: true } => {
+                Some(self.counted_text(&view.follow("node")?.get("value")?.storage, 1, length()?))
+            }
+            Kind::CountedSlice { is_text: false } => {
+                self.indexed(length()?, depth, |index| view.follow("node")?.get("value")?.step(index))
+            }
+            Kind::Function | Kind::Interface | Kind::Iterator => None,
+        }
     }
 }

@@ -1,14 +1,17 @@
 //! `dbgforge crash`: the exception, the stacks and the values in a minidump.
 
+mod cursor;
 mod dump;
 mod dynamic;
 mod evaluate;
 mod library;
+mod microsoft;
 mod modules;
 mod object;
 mod scalars;
 mod selection;
 mod show;
+mod traversal;
 mod walk;
 
 use std::cell::Cell;
@@ -22,6 +25,7 @@ use self::modules::Modules;
 use self::show::Viewer;
 use self::walk::{PhysicalFrame, walk};
 use super::lookup::running_at;
+use crate::library::Views;
 use crate::model::path::file_name;
 use crate::support::files;
 use crate::{Format, Result};
@@ -220,11 +224,12 @@ fn frames_at(modules: &Modules, stack: &[PhysicalFrame], options: &CrashOptions)
     };
     frame.is_folded = info.program.is_folded(function.entry);
     let unit = &unit.unit;
+    let types = info.program.types();
+    let viewer = Viewer { activation: &activation, types, views: Views::new(types), budget: Cell::new(0) };
     let mut frames = Vec::new();
     for call in running_at(function, *position) {
         let describe = |variable: &&crate::model::Variable| {
-            let viewer =
-                Viewer { activation: &activation, types: info.program.types(), budget: Cell::new(show::BUDGET) };
+            viewer.budget.set(show::BUDGET);
             Variable {
                 name: variable.name.to_string(),
                 type_name: viewer.types.notation(variable.ty),

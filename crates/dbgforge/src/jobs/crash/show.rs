@@ -5,13 +5,14 @@ use std::cell::Cell;
 use super::evaluate::Activation;
 use super::object::{Object, Storage};
 use super::{Value, scalars};
+use crate::library::Views;
 use crate::model::*;
 
 /// How many members and elements one variable may show in all.
 pub const BUDGET: usize = 400;
 /// How deep members are shown. Bases and anonymous members count too, and the recursion goes no deeper.
 const MAX_DEPTH: usize = 12;
-const MAX_ELEMENTS: u64 = 32;
+pub const MAX_ELEMENTS: u64 = 32;
 /// The depth of what a variable points to. Its type is often opaque, and then not worth reading all units for.
 const POINTEE: usize = 4;
 /// In code units.
@@ -22,6 +23,7 @@ pub type Members = Vec<(String, Option<Value>)>;
 pub struct Viewer<'a> {
     pub activation: &'a Activation<'a>,
     pub types: &'a TypeTable,
+    pub views: Views<'a>,
     pub budget: Cell<usize>,
 }
 
@@ -38,7 +40,7 @@ impl Value {
 }
 
 /// `None` if there are members, and none is known.
-fn listed(members: Members, has_names: bool, is_cut: bool, [open, close]: [&str; 2]) -> Option<Value> {
+pub fn listed(members: Members, has_names: bool, is_cut: bool, [open, close]: [&str; 2]) -> Option<Value> {
     if !members.is_empty() && members.iter().all(|(_, value)| value.is_none()) {
         return None;
     }
@@ -55,7 +57,7 @@ impl Viewer<'_> {
         object.storage.number(self.types.size(object.ty)?, &self.activation.modules.dump.memory)
     }
 
-    fn has_budget(&self, depth: usize) -> bool {
+    pub fn has_budget(&self, depth: usize) -> bool {
         depth < MAX_DEPTH && self.budget.replace(self.budget.get().saturating_sub(1)) > 0
     }
 
@@ -79,7 +81,8 @@ impl Viewer<'_> {
                 None
             }
             Type::Aggregate(class) => {
-                self.of_library(object, class, depth).unwrap_or_else(|| self.aggregate(object, class, depth))
+                let of_library = self.of_library(object, depth).or_else(|| self.of_microsoft(object, class, depth));
+                of_library.unwrap_or_else(|| self.aggregate(object, class, depth))
             }
             _ => None,
         }

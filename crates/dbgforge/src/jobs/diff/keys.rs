@@ -1,7 +1,7 @@
 //! What names are compared by. Formats spell them differently, so all take the spelling of a PDB.
 
 use crate::codeview::record::MAX_NAME_LENGTH;
-use crate::codeview::write::Spelling;
+use crate::codeview::write::{Spelling, readable_type};
 use crate::model::{Language, QualifiedName, path, without_arguments};
 use crate::support::fingerprint::Fingerprint;
 
@@ -20,7 +20,8 @@ impl Keys {
     }
 
     fn canonical(&self, name: &str, language: Language) -> String {
-        let name = self.0.of(name, language);
+        let name = readable_type(name.into());
+        let name = self.0.of(&name, language);
         let name = &name[..name.floor_char_boundary(MAX_NAME_LENGTH)];
         let name = self.0.of(name.strip_suffix("$cold").unwrap_or(name), Language::Cpp);
         let mut out = String::with_capacity(name.len());

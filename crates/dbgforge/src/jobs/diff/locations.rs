@@ -33,6 +33,9 @@ fn dereferenced(location: &Location) -> Cow<'_, Location> {
             Cow::Owned(Location::Memory(Address::Register(register, 0)))
         }
         Location::Memory(address) => Cow::Owned(Location::Indirect(address, 0)),
+        Location::Computed(ref expression) => {
+            expression.as_address().map_or(Cow::Borrowed(location), |address| Cow::Owned(Location::Memory(address)))
+        }
         _ => Cow::Borrowed(location),
     }
 }
@@ -95,6 +98,14 @@ impl<'a> Places<'a> {
                 ours == theirs
                     || (values[0].is_some() && values[0] == values[1])
                     || (bits(ours).is_some() && bits(ours) == bits(theirs))
+            }
+            // In our PDB a constant may be a static with its bytes.
+            (Location::Constant(constant), &Location::Memory(Address::Static(position))) => {
+                let bytes = earlier.types.size(self.types[0]).and_then(|size| constant.bytes(size));
+                let has_them = |side: &Side| {
+                    bytes.as_ref().is_some_and(|bytes| side.program.read_only.bytes_from(position).starts_with(bytes))
+                };
+                has_them(later) || (*agreement == Agreement::AllPositions && has_them(earlier))
             }
             (Location::Memory(Address::Static(_)), Location::Memory(Address::Static(_)))
             | (Location::ThreadLocal(_), Location::ThreadLocal(_)) => {

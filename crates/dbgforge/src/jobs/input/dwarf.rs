@@ -14,7 +14,7 @@ use crate::dwarf::read::{Context, Opened, Options, Package, Reader, Sections, Se
 use crate::model::RangeSet;
 use crate::model::path::file_name;
 use crate::model::{Expression, Function, GlobalNames, Layout, PartialUnit, Position, Range, TypeTable, Unit};
-use crate::program::{Needs, Program, Source};
+use crate::program::{Needs, Program, Source, TypeDescriptor};
 use crate::support::files::{self, local_path};
 use crate::target::{Platform, Register};
 use crate::unwind::{CallFrames, Code, Frames};
@@ -150,6 +150,7 @@ impl DwarfFiles {
             layout: self.layout.clone(),
             symbols: self.binary.symbols.clone(),
             code: self.code.clone(),
+            read_only: Default::default(),
             frames: Frames::of_call_frames(Arc::clone(&self.frames)),
             debug_id: None,
             code_id: None,
@@ -304,6 +305,10 @@ impl Source for OwnedReader {
 
     fn global_names(&self) -> GlobalNames {
         self.borrow_dependent().global_names()
+    }
+
+    fn dynamic_types(&self) -> Vec<TypeDescriptor> {
+        self.borrow_dependent().dynamic_types()
     }
 
     fn argument(&self, unit: usize, returns_to: Position, register: Register) -> Option<Expression> {

@@ -24,7 +24,7 @@ use hashbrown::HashMap;
 
 pub use self::dwarf::DwarfFiles;
 pub use self::find::{
-    check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
+    beside, check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
 };
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_all, open_bytes};

@@ -1,8 +1,10 @@
 //! Reads an image's DWARF, and has its PDB written and verified.
 
 use std::path::Path;
+use std::sync::Arc;
 
 use super::existing::matching_publics;
+use super::libraries::Libraries;
 use super::symbols::{missing_debug_flag, publics};
 use super::{Attachments, DebugSource, Job, PdbOptions, verify};
 use crate::Report;
@@ -67,9 +69,12 @@ impl Conversion<'_> {
         let path = self.source.path().unwrap_or(self.job.path);
         let binary = self.load()?;
         let exports = image.exports(&binary.layout);
+        let libraries = Arc::new(Libraries::new(self.job.path, image, &options.types_from)?);
         let read = |driver: &Driver, report: &mut Report| {
             let mut files = DwarfFiles::of_image(binary.clone(), path)?;
             files.options = dwarf_options(options, path)?;
+            let libraries = Arc::clone(&libraries);
+            files.options.complete_types = Some(Arc::new(move |types, report| libraries.complete(types, report)));
             Ok(files.into_program(self.job.path, driver, report))
         };
         let mut report = Report::default();
@@ -99,7 +104,7 @@ impl Conversion<'_> {
             report.warn(warning);
         }
         report.drop_repeated_warnings();
-        let inputs = std::mem::take(&mut program.inputs);
+        let inputs = [std::mem::take(&mut program.inputs), libraries.imported.clone()].concat();
         let mut faults = Vec::new();
         if options.verify {
             drop(program);
@@ -124,7 +129,7 @@ fn dwarf_options(options: &PdbOptions, path: &Path) -> Result<Options> {
         })
     };
     let ignored_attributes = options.ignored_attributes.iter().map(attribute).collect::<Result<_>>()?;
-    Ok(Options { ignored_attributes, cuts_units: true })
+    Ok(Options { ignored_attributes, cuts_units: true, complete_types: None })
 }
 
 /// As in [`PdbSettings`].

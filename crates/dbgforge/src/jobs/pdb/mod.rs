@@ -4,6 +4,7 @@ mod attachments;
 mod convert;
 mod debug_source;
 mod existing;
+mod libraries;
 mod options;
 mod outputs;
 #[cfg(test)]
@@ -156,7 +157,7 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
         ));
     }
 
-    let attached = options.natvis.iter().chain(&options.source_link).map(PathBuf::as_path);
+    let attached = options.natvis.iter().chain(&options.source_link).chain(&options.types_from).map(PathBuf::as_path);
     inputs.extend([path].into_iter().chain(source.path()).chain(attached).map(Path::to_owned));
 
     let key = job.record.identity.key();

@@ -28,6 +28,8 @@ pub struct PdbOptions {
     pub debug_file: Option<PathBuf>,
     /// Reads no DWARF: the PDB gets the names of the symbols and exports.
     pub publics_only: bool,
+    /// Images with DWARF that define classes which this one only declares. The DLLs beside it need not be named.
+    pub types_from: Vec<PathBuf>,
     /// Natvis files to embed beside the built-in one.
     pub natvis: Vec<PathBuf>,
     /// Folders of source files, each with the folder that the PDB names in its place.

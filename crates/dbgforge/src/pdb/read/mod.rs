@@ -48,9 +48,13 @@ pub fn read_ages(file: &Bytes) -> Option<(PdbIdentity, u32)> {
 
 /// Whether dbgforge wrote the PDB. Every release names itself in the last module, the linker's.
 pub fn is_written_by_dbgforge(file: &Bytes) -> bool {
+    let Ok(streams) = Streams::parse(file.clone()) else { return false };
+    streams.get(DBI).and_then(|dbi| Dbi::parse(&dbi)).is_some_and(|dbi| is_own(&streams, &dbi))
+}
+
+fn is_own(streams: &Streams, dbi: &Dbi) -> bool {
     let producer = || {
-        let streams = Streams::parse(file.clone()).ok()?;
-        let symbols = streams.get(Dbi::parse(&streams.get(DBI)?)?.modules.last()?.stream)?;
+        let symbols = streams.get(dbi.modules.last()?.stream)?;
         let compiler = records(symbols.get(4..)?).take(2).find(|record| record.kind() == S_COMPILE3)?;
         compiler.fields().skip(22)?.text()
     };
@@ -142,6 +146,10 @@ impl Reader {
         let thread_template = image.and_then(|image| image.layout.thread_template);
         let layout = Layout { architecture, platform, is_linked: true, base, sections, thread_template };
         let mut symbols: Vec<_> = listed(&records, &publics).filter_map(|record| public_of(record, &layout)).collect();
+        // Ours only tell debuggers dynamic types, and are no symbols of the program.
+        if is_own(&streams, &dbi) {
+            symbols.retain(|symbol| !symbol.linkage_name.starts_with("??_7"));
+        }
         symbols.sort_unstable();
         let typedefs: Vec<_> = listed(&records, &globals).filter_map(typedef_of).collect();
         streams.release();

@@ -90,7 +90,7 @@ int use(int &reference, int &&temporary, const Square &square) {
 // === int 0n2
 // >>> dx square
 // === edge : 3
-// !!! common
+// === common : 9
 // ??? labelled.second = Round (0xc8) [Type: shapes::Kind]
 // >>> dx *(shapes::Pair<const char *, shapes::Kind> *)&labelled
 // === first : 0x... "label"

@@ -51,6 +51,5 @@ end program
 ! ??? body.mass = 0.500000
 ! ??? physics::steps = 12
 ! ??? physics::table[0] = 1.500000
-! An array behind a descriptor is absent.
 ! >>> dv dynamic
-! === dynamic = <value unavailable>
+! === dynamic = { shape=(3) }

@@ -20,10 +20,11 @@ pub fn matches(line: &str, pattern: &str) -> bool {
     pattern.split("...").all(|part| rest.split_once(part).map(|(_, after)| rest = after).is_some())
 }
 
+#[derive(Clone, Default)]
 pub struct Step {
     pub command: String,
     pub present: Vec<String>,
-    absent: Vec<String>,
+    pub absent: Vec<String>,
 }
 
 pub fn parse(source: &str, family: &str) -> Vec<Step> {
@@ -61,19 +62,19 @@ pub fn parse(source: &str, family: &str) -> Vec<Step> {
 /// Runs the session in `source` on `app.exe`.
 #[track_caller]
 pub fn check(folder: &Folder, target: Target, source: &str, family: &str) {
-    let steps = parse(source, family);
+    check_steps(folder, target, "app.exe", &parse(source, family));
+}
+
+#[track_caller]
+pub fn check_steps(folder: &Folder, target: Target, file: &str, steps: &[Step]) {
     assert!(steps.iter().any(|step| !step.present.is_empty()), "the session expects nothing");
-    let replies = engine(folder, target, "app.exe", &steps.iter().map(|step| &step.command).collect::<Vec<_>>());
+    let replies = engine(folder, target, file, &steps.iter().map(|step| &step.command).collect::<Vec<_>>());
     let mut faults = String::new();
     for (step, reply) in steps.iter().zip(&replies) {
         let mut lines = reply.lines();
         let missing = step.present.iter().find(|pattern| !lines.any(|line| matches(line, pattern)));
-        let unwanted = step
-            .absent
-            .iter()
-            .map(String::as_str)
-            .chain(["NatVis for type"])
-            .find(|pattern| reply.lines().any(|line| matches(line, pattern)));
+        let unwanted =
+            step.absent.iter().map(String::as_str).find(|pattern| reply.lines().any(|line| matches(line, pattern)));
         let shown: Vec<_> = reply.lines().filter(|line| !line.starts_with("***")).take(60).collect();
         for (verb, pattern) in missing
             .map(|pattern| ("lacks", pattern.as_str()))
@@ -83,5 +84,12 @@ pub fn check(folder: &Folder, target: Target, source: &str, family: &str) {
             faults += &format!("`{}` {verb} `{pattern}`:\n{}\n", step.command, shown.join("\n"));
         }
     }
+    // The engine has no files of its own here, and says so.
+    let log = String::from_utf8_lossy(&folder.read("wine.log")).to_lowercase();
+    let is_about_natvis = |line: &&str| {
+        (line.contains(".natvis") || line.contains("natvis for")) && !line.starts_with("no .natvis files found")
+    };
+    let asks_for_it = steps.iter().any(|step| step.command.starts_with(".nv"));
+    faults.extend(log.lines().filter(|line| !asks_for_it && is_about_natvis(line)).map(|line| format!("{line}\n")));
     assert!(faults.is_empty(), "in {}:\n{faults}", folder.0.display());
 }

@@ -1,60 +1,94 @@
 //! The natvis that a PDB embeds: it shows library types and tagged unions as their values.
 
+mod entry;
+mod loops;
 mod stand_ins;
 mod strings;
 mod tagged_unions;
+mod viewed;
+mod views;
 
-pub use tagged_unions::{TaggedUnions, tag_member_name};
+pub use tagged_unions::{TaggedUnions, UnionPart, tag_member_name};
+pub use viewed::{Summary, Viewed};
+pub use views::Shown;
+
+use std::sync::atomic::Ordering;
 
 use indexmap::IndexSet;
 
+use self::entry::Entry;
 use super::Context;
-use crate::model::Language;
+use super::dynamic::{BOXED_VALUE, HELD_VALUE, INTERFACE_TABLE};
+use crate::codeview::record::{MEMBER_WRAPPER, STRING_WRAPPER};
+use crate::library::Kind;
+use crate::model::{Language, Type, without_arguments};
 
 const HEAD: &str = r#"<?xml version="1.0" encoding="utf-8"?>
 <AutoVisualizer xmlns="http://schemas.microsoft.com/vstudio/debugger/natvis/2010">
 "#;
 
-const BY_LANGUAGE: [(Language, &str); 3] = [
-    (Language::Cpp, include_str!("libstdc++.xml")),
-    (Language::Rust, include_str!("rust.xml")),
-    (Language::Go, include_str!("go.xml")),
+/// Types that need no view, by their language, scope and template. Each has its members and the text of its summary.
+const PLAIN_TYPES: [(Language, &str, &str, &[&str], &str); 7] = [
+    (Language::Cpp, "std", "pair", &["first", "second"], "({first}, {second})"),
+    (Language::Cpp, "std::__1", "pair", &["first", "second"], "({first}, {second})"),
+    (Language::Go, "", "errors.errorString", &["s"], "{s}"),
+    (Language::Go, "", "fmt.wrapError", &["msg", "err"], "{msg}"),
+    (Language::Go, "", "fmt.wrapErrors", &["msg", "errs"], "{msg}"),
+    (Language::Go, "", "io/fs.PathError", &["Op", "Path", "Err"], "{Op} {Path}: {Err}"),
+    (Language::Go, "", "os.SyscallError", &["Syscall", "Err"], "{Syscall}: {Err}"),
 ];
 
-/// Under Wine the XML reader fails where markup crosses the end of its first 8 KiB.
+/// Under Wine the XML reader fails on a file of over 8 KiB.
 const FILE_SIZE: usize = 7800;
 
 /// The `Type` elements for those of the program's types that they would show.
 pub fn natvis_entries(context: &Context) -> String {
-    let has_types_of =
-        |language| context.types.declared().any(|(_, ty)| ty.name().is_some_and(|name| name.language == language));
+    let Context { types, indexes, spelling, .. } = context;
     let mut entries = String::new();
-    for (language, types) in BY_LANGUAGE {
-        if has_types_of(language) {
-            describe_strings(language, &mut entries);
-            entries.push_str(types);
-        }
+    describe_plain_types(context, &mut entries);
+    indexes.viewed.describe(types.pointer_size(), &mut entries);
+    let showing = |template: &str, value: &str| {
+        Entry::of_template(template)
+            .summary(&format!("{{{value}}}"))
+            .item("value", "", value)
+            .expanded("", value)
+            .finish()
+    };
+    if indexes.viewed.views.contains(&Shown::Library(Kind::Interface)) {
+        entries += &Entry::named(INTERFACE_TABLE).summary("a value whose type is not known").finish();
+        entries.extend([showing(HELD_VALUE, "value"), showing(BOXED_VALUE, "*value")]);
     }
-    stand_ins::describe(context.types, &mut entries);
-    entries + &context.spelling.tagged_unions.entries
+    if indexes.has_wrappers.load(Ordering::Relaxed) {
+        entries += &showing(MEMBER_WRAPPER, "value");
+        let entry = Entry::of_template(STRING_WRAPPER);
+        entries += &views::describe(Kind::Text { unit_size: 1 }, entry, types.pointer_size()).finish();
+    }
+    stand_ins::describe(types, &mut entries);
+    entries + &spelling.tagged_unions.entries
 }
 
-fn describe_strings(language: Language, out: &mut String) {
-    match language {
-        Language::Cpp => {
-            let narrow = ["std::__cxx11::basic_string&lt;char,*&gt;"];
-            let wide = ["std::__cxx11::basic_string&lt;wchar_t,*&gt;", "std::__cxx11::basic_string&lt;char16_t,*&gt;"];
-            strings::describe(&narrow, "_M_dataplus._M_p", "_M_string_length", false, out);
-            strings::describe(&wide, "_M_dataplus._M_p", "_M_string_length", true, out);
-            strings::describe(&["std::basic_string_view&lt;char,*&gt;"], "_M_str", "_M_len", false, out);
+fn describe_plain_types(Context { types, spelling, .. }: &Context, out: &mut String) {
+    let mut is_described = [false; PLAIN_TYPES.len()];
+    for (_, ty) in types.declared() {
+        let Type::Aggregate(class) = ty else { continue };
+        let Some(name) = &class.name else { continue };
+        for (index, (language, scope, template, members, summary)) in PLAIN_TYPES.into_iter().enumerate() {
+            let is_meant = || {
+                class.fields.iter().map(|field| &field.name).eq(members)
+                    && (name.scope(), without_arguments(name.leaf())) == (scope, template)
+            };
+            if !is_described[index] && name.language == language && is_meant() {
+                is_described[index] = true;
+                let spelled = spelling.qualified(name);
+                let entry = spelled
+                    .split_once('<')
+                    .map_or_else(|| Entry::named(&spelled), |(template, _)| Entry::of_template(template));
+                *out += &members
+                    .iter()
+                    .fold(entry.summary(summary), |entry, member| entry.item(member, "", member))
+                    .finish();
+            }
         }
-        Language::Rust => {
-            let slices = ["ref$&lt;str$&gt;", "ref_mut$&lt;str$&gt;", "alloc::boxed::Box&lt;str,*&gt;"];
-            strings::describe(&slices, "(char*)data_ptr", "length", false, out);
-            strings::describe(&["alloc::string::String"], "(char*)vec.__elements", "vec.len", false, out);
-        }
-        Language::Go => strings::describe(&["string"], "(char*)str", "len", false, out),
-        _ => {}
     }
 }
 
@@ -71,7 +105,9 @@ pub fn natvis_file<'a>(entries: impl IntoIterator<Item = &'a str>) -> String {
 /// Names and contents of the files that a PDB embeds.
 pub fn builtin_natvis(context: &Context) -> Vec<(String, Vec<u8>)> {
     let mut bodies: Vec<String> = Vec::new();
-    for entry in each_entry(&natvis_entries(context)) {
+    let entries = natvis_entries(context);
+    // Each of the few that are larger would cost every start of the debugger an error.
+    for entry in each_entry(&entries).filter(|entry| entry.len() <= FILE_SIZE) {
         match bodies.last_mut().filter(|body| body.len() + entry.len() <= FILE_SIZE) {
             Some(body) => body.push_str(entry),
             None => bodies.push(entry.to_owned()),

@@ -1,5 +1,7 @@
 //! Shows the stand-ins for primitives that WinDbg lacks.
 
+use super::entry::Entry;
+use super::strings;
 use crate::model::{Encoding, Type, TypeTable};
 
 const COMPLEX: &str = r#"<Type Name="__complex_float">
@@ -21,7 +23,7 @@ const INTEGERS: &str = r#"<Type Name="__int128_t">
 
 pub fn describe(types: &TypeTable, out: &mut String) {
     if types.declared().any(|(_, ty)| matches!(ty, Type::String(_))) {
-        super::strings::describe(&["__string&lt;*&gt;"], "(char*)&amp;characters", "sizeof(characters)", false, out);
+        *out += &strings::describe(Entry::of_template("__string"), "&characters", "sizeof(characters)", 1).finish();
     }
     let primitives: Vec<_> = types
         .declared()
