@@ -129,6 +129,9 @@ impl<'a> VariableReader<'a> {
         let hull = scope.hull();
         locations.clear();
         let is_listed = !matches!(value, Value::Block(_));
+        let is_reference = entry.unit.language == Language::Cpp
+            && matches!(self.types.bare(variable.ty), Type::Pointer(kind, _) if *kind != PointerKind::Plain);
+        let size = self.types.size(variable.ty).unwrap_or(u64::MAX);
         let mut add = |range: Range, expression: &[u8]| {
             let Some(in_scope) = range.intersect(hull) else { return };
             // Most entries of optimised code say no more than this.
@@ -144,10 +147,10 @@ impl<'a> VariableReader<'a> {
                     frame_base,
                     stack_pointer: frame.stack_pointer,
                     computes: self.computes,
-                    is_reference: matches!(self.types.bare(variable.ty), Type::Pointer(kind, _) if *kind != PointerKind::Plain),
+                    is_reference,
                     space: Evaluator::space_of(entry, self.index.layout),
                 };
-                match evaluator.locate(expression, self.types.size(variable.ty).unwrap_or(u64::MAX)) {
+                match evaluator.locate(expression, size) {
                     Ok(None) => {}
                     Ok(Some(location)) => match frame.untrusted(&location, is_listed) {
                         Some(untrusted) => {

@@ -61,9 +61,8 @@ fn gdb_shows_what_the_engine_shows() {
             totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
         }
         println!("{compiler:?} {level}: right and wrong in the engine, then in gdb: {totals:?}; it lacks {lacking}");
-        // On x86 the PDB may have only half of a 64-bit member, and the stack's depth is lost behind a call that is
-        // followed by `int3`, as one that never returns is.
-        let may_lack = if (compiler, level) == (Clang32, "-O2") { 6 * seeds().count() } else { 0 };
+        // On x86 the PDB may have only half of a 64-bit integer, and the code may not show the stack's depth.
+        let may_lack = if (compiler, level) == (Clang32, "-O2") { seeds().count() } else { 0 };
         assert!(totals[2] > 100 * seeds().count() && lacking <= may_lack);
     }
 }
