@@ -9,7 +9,7 @@ use crate::convert::Driver;
 use crate::dwarf::write::DwarfWriter;
 use crate::model::{Function, Layout};
 use crate::target::{Architecture, Platform};
-use crate::unwind::{Code, EhFrame, WindowsTables, prologue};
+use crate::unwind::{Code, EhFrame, WindowsTables, arm64_entries_of_code, arm64_entries_of_rules, prologue};
 use crate::{Error, ErrorKind, Omission, Report, Result};
 
 /// A format of debug information in objects.
@@ -118,7 +118,7 @@ impl Model {
             self.functions().filter_map(|(_, function, name)| Some((function, function.steps.as_ref()?, name)));
         let lacking = lacking.filter(|(function, ..)| !(to.has_unwind_entry)(function));
         match (to.platform, layout.architecture) {
-            (Platform::Windows, Architecture::X64) => {
+            (Platform::Windows, Architecture::X64 | Architecture::Arm64) => {
                 let mut tables = IndexMap::new();
                 for (function, steps, name) in lacking {
                     let tables = tables
@@ -131,15 +131,17 @@ impl Model {
                             format_args!("has a frame that Windows cannot unwind: function {name}: {cause}"),
                         )
                     };
-                    tables.add(function.ranges().hull(), steps).map_err(unfit)?;
+                    if layout.architecture == Architecture::X64 {
+                        tables.add(function.ranges().hull(), steps).map_err(unfit)?;
+                    } else {
+                        add_arm64_entries(function, to.code, tables).map_err(unfit)?;
+                    }
                 }
                 tables.into_values().for_each(|tables| tables.finish(sections));
             }
             // CodeView has the frame data.
             (Platform::Windows, Architecture::X86) if format == DebugFormat::CodeView => {}
-            (platform, architecture)
-                if !to.takes_unwind_tables || (platform, architecture) == (Platform::Windows, Architecture::Arm64) =>
-            {
+            _ if !to.takes_unwind_tables => {
                 report.omit_many(
                     Omission::UnwindEntry,
                     lacking.filter(|(_, steps, _)| !prologue(steps).is_empty()).count() as u64,
@@ -153,4 +155,16 @@ impl Model {
         }
         Ok(())
     }
+}
+
+/// Steps do not say where an epilogue loads each register, nor need they have every epilogue. The code shows both.
+fn add_arm64_entries(function: &Function, code: &Code, tables: &mut WindowsTables) -> Result<(), String> {
+    let range = function.ranges().hull();
+    let of_code = || arm64_entries_of_code(code.from(range.start)?.get(..range.len() as usize)?).ok();
+    let entries = match of_code().filter(|entries| !entries.is_empty()) {
+        Some(entries) => entries,
+        None => arm64_entries_of_rules(&function.frame, range).map_err(|(at, cause)| format!("at {at}, {cause}"))?,
+    };
+    tables.add_arm64(range.start, &entries);
+    Ok(())
 }

@@ -19,7 +19,7 @@ mod stack_depths;
 mod steps;
 mod windows;
 
-pub use arm64::needs_arm64_entry;
+pub use arm64::{arm64_entries_of_code, arm64_entries_of_rules};
 pub use call_frames::CallFrames;
 pub use calls::Calls;
 pub use code::Code;
@@ -28,7 +28,7 @@ pub use eh_frame::EhFrame;
 pub use entry_values::EntryValues;
 pub use frames::Frames;
 pub use home_slots::filled_home_slots;
-pub use recover::{FunctionStart, Landmarks, Shortfall, recover};
+pub use recover::{FunctionStart, Landmarks, Shortfall, recover, recover_arm64};
 pub use settled::settled_depth;
 pub use stack_depths::StackDepths;
 pub use steps::{prologue, rules_of_steps};

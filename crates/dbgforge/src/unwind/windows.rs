@@ -1,5 +1,6 @@
-//! Writes the `.pdata` and `.xdata` of Windows on x64.
+//! Writes the `.pdata` and `.xdata` of Windows, and the codes for x64.
 
+use super::arm64::{Arm64Entry, Encoded};
 use super::steps::{Frame, prologue};
 use crate::container::{Fixup, NewSection, RelocationKind, SectionKind, Target};
 use crate::model::{Position, Range, Step};
@@ -182,14 +183,25 @@ impl WindowsTables {
         entry
     }
 
+    pub fn add_arm64(&mut self, function: Position, entries: &[Arm64Entry]) {
+        for entry in entries {
+            self.index.refer(RelocationKind::ImageOffset32, Target::Program(function), entry.offset as i64);
+            match &entry.description {
+                Encoded::Packed(word) => self.index.bytes.extend(word.to_le_bytes()),
+                Encoded::Record(record) => {
+                    self.index.refer(RelocationKind::ImageOffset32, Target::Section(0), self.codes.bytes.len() as i64);
+                    self.codes.bytes.bytes(record);
+                }
+            }
+        }
+    }
+
     pub fn finish(mut self, sections: &mut Vec<NewSection>) {
         for Fixup { target, .. } in self.index.fixups.iter_mut().chain(&mut self.codes.fixups) {
             if let Target::Section(index) = target {
                 *index = sections.len();
             }
         }
-        if !self.index.bytes.is_empty() {
-            sections.extend([self.codes, self.index]);
-        }
+        sections.extend([self.codes, self.index].into_iter().filter(|section| !section.bytes.is_empty()));
     }
 }

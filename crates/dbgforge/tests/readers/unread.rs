@@ -57,30 +57,6 @@ fn device_code_in_a_host_s_file() {
 }
 
 #[test]
-fn arm64_functions_without_unwind_entries() {
-    let folder = Folder::new("arm64_object");
-    let source = "void other(volatile char *);
-        int leaf(int n) { return n + 1; }
-        int calls(void) { other(0); return 1; }
-        int stacks(int n) { volatile char bytes[64]; return bytes[n]; }";
-    folder.write("a.c", source);
-    for (flags, expected) in
-        [("-fno-unwind-tables -fno-asynchronous-unwind-tables", &["calls", "stacks"][..]), ("", &[])]
-    {
-        folder.run(&format!("clang-22 --target=aarch64-windows-msvc -O2 {flags} -c a.c -o a.obj"));
-        let report = folder.json("object a.obj -o b.obj");
-        assert_eq!(
-            Vec::from_iter(report["unwind_notes"].as_array().unwrap().iter().map(|it| &it["function"])),
-            expected
-        );
-        assert_eq!(
-            said(&folder, "dbgforge object a.obj -o b.obj").matches("recovered only for x64").count(),
-            expected.len()
-        );
-    }
-}
-
-#[test]
 fn d_s_real_has_80_bits() {
     let folder = Folder::new("d_real");
     folder.write("a.d", "__gshared real wide = 1.5;\n__gshared creal both;");

@@ -1,6 +1,5 @@
 //! Repairs one COFF object.
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use bytes::Bytes;
@@ -15,10 +14,9 @@ use crate::container::{Binary, ComdatOf, NewSection, Place, append, without_dwar
 use crate::convert::Driver;
 use crate::dwarf::read::Sections;
 use crate::jobs::input::DwarfFiles;
-use crate::model::{Anchors, Function, Position, RangeSet};
+use crate::model::{Anchors, Function, RangeSet};
 use crate::program::{Needs, Program};
-use crate::target::Architecture;
-use crate::unwind::{CallFrames, Code, Landmarks, Shortfall, needs_arm64_entry, recover};
+use crate::unwind::{CallFrames, Code, Landmarks, Shortfall, recover, recover_arm64};
 use crate::{Error, ErrorKind, Omission, Report, Result};
 
 #[derive(Default)]
@@ -57,23 +55,6 @@ fn code_of_sound_units(program: &Program) -> RangeSet {
     code.into_iter().collect()
 }
 
-/// The functions that need an unwind entry and have none.
-fn arm64_without_entries(binary: &Binary, linked: &Linked) -> Vec<Position> {
-    if binary.layout.architecture != Architecture::Arm64 {
-        return Vec::new();
-    }
-    let unwound: BTreeSet<_> = binary.unwind_table.iter().flatten().map(|entry| entry.start).collect();
-    let functions = linked.code_symbols.iter().filter(|it| it.is_function || it.is_external);
-    let starts: BTreeSet<_> = functions.map(|it| it.symbol.position).chain(unwound.iter().copied()).collect();
-    let code = Code::of(binary);
-    let needs_entry = |start: &Position| {
-        let rest = code.from(*start).unwrap_or_default();
-        let next = starts.range(start.plus(1)..).next();
-        needs_arm64_entry(&rest[..next.map_or(rest.len(), |next| rest.len().min(next.since(*start) as usize))])
-    };
-    starts.difference(&unwound).copied().filter(needs_entry).collect()
-}
-
 /// `None` if nothing is to be changed. `member` is its name in an archive.
 pub fn repair(
     path: &Path,
@@ -106,7 +87,9 @@ pub fn repair(
 
     let landmarks = Landmarks::new(layout, &linked);
     let frames = CallFrames::new(&binary);
-    let recovery = recover(&landmarks, &frames, &binary.unwind_table.iter().flatten().copied().collect(), &comdat_of);
+    let mut recovery =
+        recover(&landmarks, &frames, &binary.unwind_table.iter().flatten().copied().collect(), &comdat_of);
+    recover_arm64(&binary, &linked, &comdat_of, &mut recovery);
     let anchors = Anchors::new(layout, &binary.symbols);
     for (function, shortfall, fault) in recovery.shortfalls {
         report.omit_many(Omission::UnwindEntry, (shortfall == Shortfall::NoEntry).into());
@@ -118,16 +101,6 @@ pub fn repair(
             shortfall,
             place,
             cause: fault.cause,
-        });
-    }
-    for function in arm64_without_entries(&binary, &linked) {
-        report.omit(Omission::UnwindEntry);
-        outcome.notes.push(UnwindNote {
-            member: member.map(str::to_owned),
-            function: function_name(function, &linked, layout, &anchors),
-            shortfall: Shortfall::NoEntry,
-            place: anchors.spell(function).into(),
-            cause: "the code is for ARM64, and entries are recovered only for x64".to_owned(),
         });
     }
     let described: RangeSet = code.into_iter().chain(described_code(&binary)).collect();

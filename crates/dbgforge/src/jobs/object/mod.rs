@@ -80,7 +80,7 @@ impl ObjectOutcome {
     }
 }
 
-/// Gives a COFF object, or each one in an archive, CodeView from its DWARF and its symbols, and the x64 unwind
+/// Gives a COFF object, or each one in an archive, CodeView from its DWARF and its symbols, and the x64 and ARM64 unwind
 /// entries that it lacks. The output may be the input.
 pub fn repair_object(
     input: impl AsRef<Path>,

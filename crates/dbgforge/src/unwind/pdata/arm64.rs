@@ -5,37 +5,11 @@ use crate::model::{FrameBase, Range, SavedRegister};
 use crate::support::bytes::u32_at;
 use crate::support::fields::{Fields, words};
 use crate::target::Register;
+use crate::unwind::arm64::operation::{D0, FP, LR, NOP, Operation, allocate, push, save};
 
-const FP: u64 = 29;
-const LR: u64 = 30;
 const SP: Register = Register(31);
-const D0: u64 = 64;
 /// A prologue saves each register once at most, mostly in pairs.
 const MAX_OPERATIONS: usize = 64;
-
-#[derive(Clone, Copy)]
-enum Operation {
-    /// Lowers the stack pointer, and stores up to two registers at an offset from where it is then.
-    Store { lowers_by: u32, offset: u32, first: Option<u64>, second: Option<u64> },
-    /// Points `fp` this far above the stack pointer.
-    SetFramePointer(u32),
-    /// Stores the pair of registers that follows that of the instruction before.
-    SaveNext,
-}
-
-const NOP: Operation = allocate(0);
-
-const fn allocate(size: u32) -> Operation {
-    Operation::Store { lowers_by: size, offset: 0, first: None, second: None }
-}
-
-fn save(first: u64, second: Option<u64>, offset: u32) -> Operation {
-    Operation::Store { lowers_by: 0, offset, first: Some(first), second }
-}
-
-fn push(first: u64, second: Option<u64>, size: u32) -> Operation {
-    Operation::Store { lowers_by: size, offset: 0, first: Some(first), second }
-}
 
 /// The operations from some unwind code to the next `end`: the last instruction of a prologue first.
 #[derive(Clone, Default)]
@@ -262,6 +236,12 @@ fn unpack(word: u32) -> Option<Description> {
         2 => Some(Description { prologue: Sequence { own: 0, ..prologue }, epilogues: Vec::new() }),
         _ => None,
     }
+}
+
+/// Those of the prologue and of the epilogue that a packed word stands for, in the order of their codes.
+pub fn packed_operations(word: u32) -> Option<(Vec<Operation>, Vec<Operation>)> {
+    let Description { prologue, mut epilogues } = unpack(word)?;
+    Some((prologue.operations, epilogues.pop()?.1.operations))
 }
 
 pub fn changes(extent: Range, word: u32, data: &Data) -> Option<Changes> {

@@ -3,6 +3,8 @@
 mod arm64;
 mod x64;
 
+pub(super) use arm64::packed_operations;
+
 use std::sync::OnceLock;
 
 use bytes::Bytes;

@@ -1,10 +1,13 @@
-//! Unwind entries for the x64 functions of an object that has none: from call-frame information, or from the code.
+//! Unwind entries for the functions of an object that has none: from call-frame information, or from the code.
 
+mod arm64;
 mod described;
 mod flow;
 mod landmarks;
 mod regions;
 mod state;
+
+pub use arm64::recover_arm64;
 
 use std::collections::{BTreeMap, BTreeSet};
 

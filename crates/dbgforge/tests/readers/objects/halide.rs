@@ -8,7 +8,7 @@ use crate::support::{Folder, assert_has, assert_lacks, hex, succeed, tool};
 
 const TARGET: &str = "x86-64-windows-sse41-avx-avx2-fma-f16c";
 
-fn generate(folder: &Folder, target: &str) {
+pub fn generate(folder: &Folder, target: &str) {
     folder.take("pipeline.py pipeline.c");
     succeed(folder.command(&format!("python3 pipeline.py {target}")).env("PYTHONPATH", tool("halide")));
 }

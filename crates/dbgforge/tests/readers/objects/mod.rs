@@ -1,5 +1,6 @@
 //! `dbgforge object`.
 
+mod arm64;
 mod frames;
 mod halide;
 mod survival;
