@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
+
 use super::input::{DebugInfo, Format, OpenOptions, parse_image};
 use super::path_map::PathMap;
 use super::verify::{self, Writing};
@@ -194,10 +196,10 @@ fn stage(path: &Path, options: &DwarfOptions) -> Result<(Vec<Staged>, Vec<PathBu
 
 /// Each function under its own name, and the publics of the other code. Symbolizers trust these above the DWARF.
 fn symbols(program: &Program, mut functions: Vec<(Position, Text)>) -> Vec<Symbol> {
-    functions.sort_unstable();
+    functions.par_sort_unstable();
     let is_described =
         |symbol: &Symbol| functions.binary_search_by_key(&symbol.position, |function| function.0).is_ok();
-    let others = program.symbols.iter().filter(|symbol| !is_described(symbol));
+    let others = program.symbols.par_iter().filter(|symbol| !is_described(symbol));
     let mut symbols: Vec<_> = others
         .map(|symbol| Symbol { linkage_name: symbol.source_name(&program.layout).full().into(), ..symbol.clone() })
         .collect();
@@ -210,7 +212,7 @@ fn symbols(program: &Program, mut functions: Vec<(Position, Text)>) -> Vec<Symbo
     if program.layout.architecture == Architecture::X86 {
         symbols.iter_mut().for_each(|symbol| symbol.linkage_name.insert(0, '_'));
     }
-    symbols.sort_unstable();
+    symbols.par_sort_unstable();
     symbols
 }
 

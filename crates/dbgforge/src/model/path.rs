@@ -19,6 +19,16 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(is_separator).next().unwrap_or(path)
 }
 
+/// Whether it is a Windows path that [`join`] would leave alone. Most are, and this is quicker to find.
+pub fn is_resolved_windows(path: &str) -> bool {
+    let Some(rest) = path.get(2..).filter(|_| is_windows(path) && !path.starts_with('\\')) else { return false };
+    rest.starts_with('\\')
+        && !rest.ends_with('\\')
+        && !rest.contains('/')
+        && !rest.contains("\\.")
+        && !rest.contains("\\\\")
+}
+
 /// Joins parts, of which an absolute one starts anew, and resolves `.` and `..`: WinDbg sets no
 /// breakpoint in a file whose path has them. A Windows path gets backslashes throughout.
 pub fn join(parts: &[&str]) -> Text {
@@ -29,8 +39,8 @@ pub fn join(parts: &[&str]) -> Text {
     path.extend(first.chars().take(2).take_while(|&character| is_separator(character)).map(|_| separator));
     let root = path.len();
     for component in parts.iter().flat_map(|part| part.split(is_separator)).filter(|&name| !matches!(name, "" | ".")) {
-        let last = file_name(&path[root..]);
-        if component == ".." && !matches!(last, "" | "..") {
+        let last = if component == ".." { file_name(&path[root..]) } else { "" };
+        if !matches!(last, "" | "..") {
             let keep = if last.ends_with(':') { path.len() } else { (path.len() - last.len()).saturating_sub(1) };
             path.truncate(keep.max(root));
         } else if component != ".." || root == 0 {
@@ -56,6 +66,16 @@ mod tests {
         ];
         for (parts, joined) in cases {
             assert_eq!(super::join(parts), joined);
+        }
+    }
+
+    #[test]
+    fn a_resolved_path_is_what_joining_gives() {
+        assert!(super::is_resolved_windows("C:\\src\\a.c"));
+        for path in
+            ["C:\\a.c", "C:", "C:\\", "C:/a.c", "C:\\a\\..\\b.c", "C:\\.\\a.c", "C:\\\\a.c", "C:\\a\\", "\\\\\\a", "é"]
+        {
+            assert!(!super::is_resolved_windows(path) || super::join(&[path]) == path, "{path}");
         }
     }
 }

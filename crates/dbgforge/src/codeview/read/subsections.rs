@@ -72,14 +72,17 @@ impl Tables {
                     &[]
                 });
                 let text = Text::from_utf8_lossy(until_zero(&text[..text.len().min(MAX_PATH_LENGTH)]));
-                if !path::is_absolute(&text) || text.split(path::is_separator).any(|part| part == "..") {
+                let is_resolved = path::is_resolved_windows(&text);
+                if !is_resolved
+                    && (!path::is_absolute(&text) || text.split(path::is_separator).any(|part| part == ".."))
+                {
                     faults.report.find(
                         Rule::SourcePath,
                         format_args!("file {text}"),
                         "its path is relative, or has `..`",
                     );
                 }
-                self.files.push(File::new(path::join(&[&text]), md5));
+                self.files.push(File::new(if is_resolved { text } else { path::join(&[&text]) }, md5));
                 FileId::new(self.files.len() - 1)
             });
             self.file_ids.insert(entry, id);

@@ -260,10 +260,13 @@ impl Entries {
                 self.far_references.push(field);
                 (DW_FORM_ref_addr, index)
             }
-            Label::AmongTypes(index) | Label::Local(index) => {
-                self.near_references.push(field);
-                (DW_FORM_ref4, index)
-            }
+            Label::AmongTypes(index) | Label::Local(index) => match self.offsets[index as usize] as usize {
+                written if written > self.unit => (DW_FORM_ref4, (written - self.unit) as u32),
+                _ => {
+                    self.near_references.push(field);
+                    (DW_FORM_ref4, index)
+                }
+            },
         };
         self.attribute(name, form, |out| out.bytes.u32(number))
     }

@@ -165,6 +165,11 @@ fn epilogues(extent: Range, prologue: &Changes, code: &Code) -> Changes {
         if position >= extent.end && steps.is_empty() {
             break;
         }
+        let may_be_in_epilogue = [Mnemonic::Vzeroupper, Mnemonic::Pop, Mnemonic::Ret, Mnemonic::Jmp];
+        if steps.is_empty() && !may_be_in_epilogue.contains(&instruction.mnemonic()) {
+            previous = instruction;
+            continue;
+        }
         steps.push((position, pops.len()));
         let leaves_function = match instruction.mnemonic() {
             // LLVM clears the vectors' upper halves last.
