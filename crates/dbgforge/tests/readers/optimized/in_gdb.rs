@@ -56,6 +56,7 @@ fn gdb_shows_what_the_engine_shows() {
                 wrong.retain(|it| !by_clang_s_dwarf.mismatches.contains(it));
             }
             assert!(wrong.is_empty(), "{compiler:?} {level} {seed}: {wrong:?}");
+            missing.iter().for_each(|value| println!("{compiler:?} {level} {seed}: gdb lacks {value:?}"));
             lacking += missing.len();
             let counts = [engine.right, engine.mismatches.len(), gdb.right, gdb.mismatches.len()];
             totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
