@@ -60,9 +60,9 @@ pub fn add_tables(program: &Program, indexes: &TypeIndexes, out: &mut DynamicTyp
         let Some(is_held) = is_held(descriptor, program) else { continue };
         let is_go = descriptor.language == Language::Go;
         let ty = types.bare_id(descriptor.ty);
-        let number = classes.len();
+        let number = classes.len() as u32;
         let class = classes.entry((ty, is_go, is_held)).or_insert_with(|| {
-            let name = format!("{}<{number}>", if is_held { HELD_VALUE } else { BOXED_VALUE });
+            let template = if is_held { HELD_VALUE } else { BOXED_VALUE };
             let mut members = FieldList::default();
             // Rust has the pointer before the table, and Go after it.
             members.add_base(Index::Global(table), if is_go { 0 } else { word });
@@ -75,8 +75,8 @@ pub fn add_tables(program: &Program, indexes: &TypeIndexes, out: &mut DynamicTyp
                 let value = if is_held { Index::Global(value) } else { Index::Local(pointer(out)) };
                 members.add_member("value", value, if is_go { word } else { 0 });
             }
-            out.run.records.add_tag(&Tag::of_addition(&name), 2 * word, Some(&mut members));
-            mangling::qualified(&name).unwrap_or_default()
+            out.run.records.add_tag(&Tag::of_addition(&format!("{template}<{number}>")), 2 * word, Some(&mut members));
+            mangling::numbered(template, number)
         });
         out.add_table(position, class, &base);
     }

@@ -26,6 +26,11 @@ pub fn qualified(name: &str) -> Option<String> {
     Some(names.concat() + "@")
 }
 
+/// The same for `template<argument>`, outside any scope.
+pub fn numbered(template: &str, argument: u32) -> String {
+    ["?$", template, "@", &number(argument), "@@"].concat()
+}
+
 pub fn is_identifier(name: &str) -> bool {
     name.starts_with(|first: char| !first.is_ascii_digit())
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$'))
@@ -50,14 +55,20 @@ fn argument(text: &str) -> Option<String> {
     if let Some(built_in) = BUILT_IN.iter().find(|known| known.0 == text) {
         return Some(built_in.1.to_owned());
     }
-    match text.parse::<u32>() {
-        Ok(number @ 1..=10) => Some(format!("$0{}", number - 1)),
-        Ok(number) => {
-            let letter = |digit: char| char::from(b'A' + digit.to_digit(16).unwrap_or(0) as u8);
-            Some(format!("$0{}@", format!("{number:x}").chars().map(letter).collect::<String>()))
-        }
+    match text.parse() {
+        Ok(value) => Some(number(value)),
         Err(_) => Some(format!("V{}", qualified(text)?)),
     }
+}
+
+fn number(value: u32) -> String {
+    if let 1..=10 = value {
+        return format!("$0{}", value - 1);
+    }
+    // Hexadecimal, with the letters A to P for its digits.
+    let letter = |place: u32| char::from(b'A' + (value >> (4 * place) & 15) as u8);
+    let letters = (0..=value.max(1).ilog(16)).rev().map(letter);
+    "$0".chars().chain(letters).chain(['@']).collect()
 }
 
 #[cfg(test)]
@@ -71,6 +82,7 @@ mod tests {
             let found = crate::model::demangle(&symbol).unwrap();
             assert_eq!(found.full().replace("class ", "").replace(' ', ""), name.replace(' ', ""));
         }
+        assert_eq!(Some(super::numbered("Box", 300)), super::qualified("Box<300>"));
         assert_eq!(super::qualified("`anonymous namespace'::Secret"), None);
         assert_eq!(super::qualified("Call<int (int)>"), None);
     }
