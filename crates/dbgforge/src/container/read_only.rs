@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use crate::model::{Position, Range};
+use crate::support::bytes::little_endian;
 
 /// Its read-only data, less the tables that the loader fills in and those that tools edit.
 #[derive(Clone, Default)]
@@ -59,8 +60,4 @@ impl ReadOnlyData {
         let around = &run[place.start.saturating_sub(size - 1)..run.len().min(place.end + size - 1)];
         around.windows(size).any(|word| self.addresses.contains(&little_endian(word)))
     }
-}
-
-fn little_endian(bytes: &[u8]) -> u64 {
-    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
 }

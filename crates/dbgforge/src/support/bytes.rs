@@ -1,5 +1,11 @@
 //! Little-endian integers in byte buffers.
 
+/// The number in up to eight bytes.
+#[inline]
+pub fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte))
+}
+
 /// Appends to a buffer; calls chain, so that a record reads as one line.
 pub trait Put {
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self;

@@ -36,7 +36,7 @@ impl<'a> Fields<'a> {
 
     /// A number of up to eight bytes.
     pub fn sized(&mut self, size: usize) -> Option<u64> {
-        Some(self.bytes(size)?.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte)))
+        Some(super::bytes::little_endian(self.bytes(size)?))
     }
 
     /// As many bytes as the 32-bit number before them says, times `unit`.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use crate::support::bytes::{array_at, first_zero};
+use crate::support::bytes::{array_at, first_zero, little_endian};
 
 /// What is wrong with the DWARF, and where.
 #[derive(Clone, Debug)]
@@ -101,7 +101,7 @@ impl<'a> Cursor<'a> {
 
     #[cold]
     fn oddly_sized(&mut self, size: u8) -> Result<u64> {
-        Ok(self.bytes(size.into())?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+        Ok(little_endian(self.bytes(size.into())?))
     }
 
     /// An element of the table of numbers that starts here.
