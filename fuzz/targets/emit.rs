@@ -1,4 +1,5 @@
-//! An object's own model, emitted into it once its debug sections have other names; and JSON models, written as sections.
+//! An object's own model, emitted into it once its debug sections have other names; and JSON models, written as sections,
+//! as a DLL and as JSON again.
 #![no_main]
 
 use dbgforge::codegen::{DebugFormat, Model, WriteOptions};
@@ -16,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     }
     with_file(if data.starts_with(b"{") { data } else { &json }, |path| {
         let Ok(model) = Model::open(path) else { return };
+        drop((model.image("a.dll", |name| (name.len() % 2 == 0).then_some(1 << 40)), model.to_json()));
         for format in [DebugFormat::CodeView, DebugFormat::Dwarf4, DebugFormat::Dwarf5] {
             let mut options = WriteOptions::default();
             options.format = Some(format);

@@ -1,5 +1,7 @@
 """A debug-information toolkit: PDBs from DWARF, a builder for code generators, and LLVM metadata."""
 
+import sys
+
 from dbgforge._error import Error
 from dbgforge._native import (
     Builder,
@@ -10,6 +12,7 @@ from dbgforge._native import (
     Model,
     check,
     emit,
+    emit_image,
     read_crash,
     repair_object,
     write_breakpad,
@@ -34,9 +37,19 @@ __all__ = [
     "Model",
     "check",
     "emit",
+    "emit_image",
     "read_crash",
     "repair_object",
     "write_breakpad",
     "write_dwarf",
     "write_pdb",
 ]
+
+if sys.platform == "win32":
+    from dbgforge._native import LoadedImage
+
+    __all__ += ["LoadedImage"]
+    if sys.maxsize > 2**32:
+        from dbgforge._native import FunctionTable
+
+        __all__ += ["FunctionTable"]

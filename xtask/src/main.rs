@@ -16,7 +16,7 @@ cargo xtask test               install missing tools, then run the linters and e
 cargo xtask python             only the Python package: build its wheel, then run ruff, mypy and pytest
 cargo xtask tools              only install the outside readers and compilers
 cargo xtask fuzz N [TARGET...] run these fuzz targets, or all, for N seconds, by default 900
-cargo xtask bench [JOB]        time every job, or only pdb, dwarf or crash, against its peers; --huge adds an input of over 2 GB
+cargo xtask bench [JOB]        time every job, or only pdb, dwarf, crash or jit, against its peers; --huge adds an input of over 2 GB
 cargo xtask install-c PREFIX   build the C library, and put it and its header under PREFIX; --debug builds it unoptimised
 cargo xtask header             make the C header anew";
 
@@ -25,7 +25,9 @@ fn main() -> ExitCode {
     let result = match std::env::args().nth(1).as_deref() {
         Some("test") => test(),
         Some("tools") => tools::install(),
-        Some("bench") => bench(has_flag("--huge"), ["pdb", "dwarf", "crash"].into_iter().find(|&job| has_flag(job))),
+        Some("bench") => {
+            bench(has_flag("--huge"), ["pdb", "dwarf", "crash", "jit"].into_iter().find(|&job| has_flag(job)))
+        }
         Some("python") => tools::install().and_then(|()| python::test()),
         Some("fuzz") => fuzz::run_all(
             &std::env::args().nth(2).unwrap_or_else(|| "900".to_owned()),
@@ -57,6 +59,9 @@ fn bench(has_huge: bool, only: Option<&str>) -> Result<()> {
     }
     if matches!(only, None | Some("crash")) {
         bench::crashes::time()?;
+    }
+    if matches!(only, None | Some("jit")) {
+        bench::windows::time()?;
     }
     if only.is_some() {
         return Ok(());

@@ -34,12 +34,18 @@ pub fn output(command: &mut Command) -> String {
     command.output().map(|output| String::from_utf8_lossy(&output.stdout).trim().to_owned()).unwrap_or_default()
 }
 
-/// Runs a program that has `dumper.c`, which writes `app.dmp` beside it.
-pub fn crash_under_wine(program: &Path) -> Result<()> {
+/// Runs a Windows program in its own folder, with no output.
+pub fn wine(program: &Path) -> Result<Command> {
     let mut wine = command("timeout 300 wine");
     wine.env("WINEPREFIX", root().canonicalize()?.join("target/wine")).env("WINEDEBUG", "-all");
     // Wine's services keep a pipe open for ever.
     wine.env("WINEDLLOVERRIDES", "mscoree=;mshtml=").stdout(Stdio::null()).stderr(Stdio::null());
-    let status = wine.arg(program).current_dir(program.with_file_name("")).status()?;
+    wine.arg(program).current_dir(program.with_file_name(""));
+    Ok(wine)
+}
+
+/// Runs a program that has `dumper.c`, which writes `app.dmp` beside it.
+pub fn crash_under_wine(program: &Path) -> Result<()> {
+    let status = wine(program)?.status()?;
     if status.code() == Some(3) { Ok(()) } else { Err(format!("{} did not crash: {status}", program.display()).into()) }
 }

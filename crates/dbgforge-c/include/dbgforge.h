@@ -24,16 +24,23 @@
 // Stands for a size or length that is not given.
 #define DBGFORGE_NONE 18446744073709551615ull
 
-// Describes one unit of generated code.
+// Describes generated code, one unit at a time.
 typedef struct dbgforge_builder dbgforge_builder;
 
 // A failure.
 typedef struct dbgforge_error dbgforge_error;
 
+// Code that stack walks, exceptions and profilers can cross. Its functions are on 64-bit Windows only.
+typedef struct dbgforge_function_table dbgforge_function_table;
+
+// A model's code, which runs from a DLL among the temporary files, so that debuggers find its PDB.
+// Its functions are on Windows only.
+typedef struct dbgforge_loaded_image dbgforge_loaded_image;
+
 // A verified description of some code.
 typedef struct dbgforge_model dbgforge_model;
 
-// Sections or an object. What is got from it lasts until it is freed.
+// Sections, an object, a DLL with its PDB, or JSON. What is got from it lasts until it is freed.
 typedef struct dbgforge_output dbgforge_output;
 
 // The file `jit-PID.dump`, for `perf record -k mono`. Its functions are on Linux only.
@@ -99,6 +106,39 @@ typedef struct dbgforge_location {
   dbgforge_address_space space;
 } dbgforge_location;
 
+// `DBGFORGE_STRUCT`, `DBGFORGE_CLASS` or `DBGFORGE_UNION`.
+typedef uint32_t dbgforge_aggregate_kind;
+
+// A field, or without a name a base.
+typedef struct dbgforge_member {
+  dbgforge_text name;
+  dbgforge_type ty;
+  // Not zero for a bit field.
+  uint32_t bits;
+  // Whether it is at `bit_offset`, and not where the target's C compiler would put it.
+  bool is_placed;
+  uint64_t bit_offset;
+} dbgforge_member;
+
+// A `DBGFORGE_MARK_`.
+typedef uint32_t dbgforge_mark;
+
+// `DBGFORGE_PUBLIC`, `DBGFORGE_PROTECTED` or `DBGFORGE_PRIVATE`.
+typedef uint32_t dbgforge_access;
+
+// Leave the fields zero that do not apply.
+typedef struct dbgforge_method {
+  dbgforge_text name;
+  dbgforge_type signature;
+  dbgforge_access access;
+  // Whether the compiler made it.
+  bool is_artificial;
+  bool is_virtual;
+  bool is_pure;
+  // The index in the table of virtual functions, or `DBGFORGE_NONE`.
+  uint64_t slot;
+} dbgforge_method;
+
 // A `DBGFORGE_STEP_`.
 typedef uint32_t dbgforge_step_kind;
 
@@ -109,6 +149,15 @@ typedef struct dbgforge_step {
   dbgforge_register reg;
   uint32_t bytes;
 } dbgforge_step;
+
+// Where a frame keeps a register of its caller.
+typedef struct dbgforge_saved_register {
+  dbgforge_register reg;
+  struct dbgforge_location location;
+} dbgforge_saved_register;
+
+// A `DBGFORGE_RELOCATION_`; docs/generators.md gives the types of relocation that each stands for.
+typedef uint32_t dbgforge_relocation_kind;
 
 // A `DBGFORGE_PASS_`: as Windows x64, System V or AArch64 pass a structure; on the stack; or by reference.
 typedef uint32_t dbgforge_passing;
@@ -142,9 +191,6 @@ typedef const void *(*dbgforge_resolver)(void *context, dbgforge_text symbol);
 
 // A `DBGFORGE_FORMAT_`. The usual one is CodeView for COFF, DWARF 5 for ELF, and DWARF 4 for Mach-O.
 typedef uint32_t dbgforge_format;
-
-// A `DBGFORGE_RELOCATION_`; docs/generators.md gives the types of relocation that each stands for.
-typedef uint32_t dbgforge_relocation_kind;
 
 // A field that the linker fills in. It holds zero.
 typedef struct dbgforge_relocation {
@@ -185,19 +231,34 @@ typedef struct dbgforge_enumerator {
   int64_t value;
 } dbgforge_enumerator;
 
-// `DBGFORGE_STRUCT`, `DBGFORGE_CLASS` or `DBGFORGE_UNION`.
-typedef uint32_t dbgforge_aggregate_kind;
+// The number of elements in one dimension of an array.
+typedef struct dbgforge_length {
+  // It may be `DBGFORGE_NONE`.
+  uint64_t count;
+  // NULL, or a postfix program that gives the count in the frame of the array's function.
+  dbgforge_text program;
+} dbgforge_length;
 
-// A field, or without a name a base.
-typedef struct dbgforge_member {
-  dbgforge_text name;
-  dbgforge_type ty;
-  // Not zero for a bit field.
-  uint32_t bits;
-  // Whether it is at `bit_offset`, and not where the target's C compiler would put it.
-  bool is_placed;
-  uint64_t bit_offset;
-} dbgforge_member;
+// A `DBGFORGE_CALL_`.
+typedef uint32_t dbgforge_calling_convention;
+
+#define DBGFORGE_PUBLIC 0
+
+#define DBGFORGE_PROTECTED 1
+
+#define DBGFORGE_PRIVATE 2
+
+// An enum's values are named through it.
+#define DBGFORGE_MARK_SCOPED 0
+
+// A typedef is declared in a class or function.
+#define DBGFORGE_MARK_LOCAL 1
+
+// A structure has the members of anonymous unions among its fields.
+#define DBGFORGE_MARK_FLATTENED 2
+
+// Calls pass and return a class through a hidden pointer.
+#define DBGFORGE_MARK_PASSED_BY_REFERENCE 3
 
 #define DBGFORGE_FORMAT_USUAL 0
 
@@ -222,6 +283,16 @@ typedef struct dbgforge_member {
 #define DBGFORGE_RELOCATION_THREAD_OFFSET32 6
 
 #define DBGFORGE_RELOCATION_RELATIVE64 7
+
+#define DBGFORGE_CALL_C 0
+
+#define DBGFORGE_CALL_STDCALL 1
+
+#define DBGFORGE_CALL_FASTCALL 2
+
+#define DBGFORGE_CALL_THISCALL 3
+
+#define DBGFORGE_CALL_VECTORCALL 4
 
 #define DBGFORGE_X86 0
 
@@ -263,6 +334,10 @@ typedef struct dbgforge_member {
 #define DBGFORGE_LANGUAGE_PASCAL 7
 
 #define DBGFORGE_LANGUAGE_ASSEMBLY 8
+
+#define DBGFORGE_LANGUAGE_JAVA 9
+
+#define DBGFORGE_LANGUAGE_CSHARP 10
 
 #define DBGFORGE_ENCODING_BOOLEAN 0
 
@@ -314,6 +389,18 @@ typedef struct dbgforge_member {
 
 // In each thread's copy of `symbol`.
 #define DBGFORGE_AT_THREAD_LOCAL 6
+
+// What `reg` held when the function was entered.
+#define DBGFORGE_IN_ENTRY_VALUE 7
+
+// The result of the postfix program in `symbol`, such as "rbx 4 *".
+#define DBGFORGE_IN_COMPUTED_VALUE 8
+
+// At the address that such a program gives.
+#define DBGFORGE_AT_COMPUTED_ADDRESS 9
+
+// `symbol` points to the value's bytes, and `offset` counts them.
+#define DBGFORGE_IN_CONSTANT_BYTES 10
 
 #define DBGFORGE_SPACE_GLOBAL 1
 
@@ -397,12 +484,124 @@ void dbgforge_linkage(struct dbgforge_builder *builder,
                       dbgforge_text mangled_name,
                       bool is_external);
 
-// A variable outside every function: at a symbol, thread-local or constant.
+// A variable outside every function: at a symbol, thread-local, constant, or at an offset from a heap's base.
 void dbgforge_global(struct dbgforge_builder *builder,
                      dbgforge_text name,
                      dbgforge_type ty,
                      const struct dbgforge_location *location,
                      bool is_external);
+
+// Ends the unit, so that `dbgforge_unit` can name the next. Types stay; files and subprograms do not.
+void dbgforge_end_unit(struct dbgforge_builder *builder);
+
+// Has a file's text embedded in the model's JSON.
+void dbgforge_file_text(struct dbgforge_builder *builder, uint32_t file, dbgforge_text text);
+
+// A structure, class or union that pointers can refer to before it is defined.
+dbgforge_type dbgforge_declare(struct dbgforge_builder *builder, dbgforge_text name, dbgforge_aggregate_kind kind);
+
+// Gives a declared type its members. With the size `DBGFORGE_NONE`, it is padded as the target's C compiler would pad it.
+void dbgforge_define(struct dbgforge_builder *builder,
+                     dbgforge_type ty,
+                     const struct dbgforge_member *members,
+                     size_t count,
+                     uint64_t size);
+
+// In bytes, or `DBGFORGE_NONE`.
+uint64_t dbgforge_offset_of(struct dbgforge_builder *builder, dbgforge_type ty, dbgforge_text field);
+
+// Says more of an enum, a typedef or a class.
+void dbgforge_set_mark(struct dbgforge_builder *builder, dbgforge_type ty, dbgforge_mark mark);
+
+// Restricts the field or base of this name. Like the calls below, it takes a type that is defined.
+void dbgforge_set_access(struct dbgforge_builder *builder,
+                         dbgforge_type owner,
+                         dbgforge_text member,
+                         dbgforge_access access);
+
+void dbgforge_add_method(struct dbgforge_builder *builder, dbgforge_type owner, const struct dbgforge_method *method);
+
+// It has a constant `value`. If that is NULL, it is also a global with the name `OWNER::NAME`.
+void dbgforge_static_member(struct dbgforge_builder *builder,
+                            dbgforge_type owner,
+                            dbgforge_text name,
+                            dbgforge_type ty,
+                            dbgforge_access access,
+                            const struct dbgforge_location *value);
+
+// A virtual base whose offset is stored `table_offset` bytes before the table of virtual functions.
+void dbgforge_itanium_virtual_base(struct dbgforge_builder *builder,
+                                   dbgforge_type owner,
+                                   dbgforge_type base,
+                                   dbgforge_access access,
+                                   uint32_t table_offset);
+
+// A virtual base with an index in the table of virtual bases, to which the class points at `pointer_offset`.
+void dbgforge_microsoft_virtual_base(struct dbgforge_builder *builder,
+                                     dbgforge_type owner,
+                                     dbgforge_type base,
+                                     dbgforge_access access,
+                                     uint32_t pointer_offset,
+                                     uint32_t index);
+
+// Says that a type, whose name has the owner's for its scope, is declared inside it.
+void dbgforge_nested(struct dbgforge_builder *builder, dbgforge_type owner, dbgforge_type ty);
+
+// The next parameter of a template's instance: a type, or a constant `value` if that is not NULL.
+void dbgforge_template_parameter(struct dbgforge_builder *builder,
+                                 dbgforge_type owner,
+                                 dbgforge_text name,
+                                 dbgforge_type ty,
+                                 const struct dbgforge_location *value);
+
+// Says which field holds the length of the last one, which is an array without a length.
+void dbgforge_length_field(struct dbgforge_builder *builder, dbgforge_type owner, dbgforge_text field);
+
+// Makes a structure a tagged union. The tag is a field that is placed.
+void dbgforge_tag(struct dbgforge_builder *builder, dbgforge_type owner, const struct dbgforge_member *tag);
+
+// Fields that are placed, and are live when the tag has `*tag_value` or, for NULL, no other variant's value.
+void dbgforge_variant(struct dbgforge_builder *builder,
+                      dbgforge_type owner,
+                      const int64_t *tag_value,
+                      const struct dbgforge_member *fields,
+                      size_t count);
+
+// How the function builds its frame and takes it down. For a function that has no frame, give none.
+void dbgforge_steps(struct dbgforge_builder *builder, const struct dbgforge_step *steps, size_t count);
+
+// The bytes of all the function's parts. The writers hold the steps against them, and find the calls in them.
+// `dbgforge_model_attach` takes them from the object.
+void dbgforge_machine_code(struct dbgforge_builder *builder, const uint8_t *code, size_t count);
+
+// Says that a symbol starts a COMDAT of COFF. `dbgforge_model_attach` sees this in the object.
+void dbgforge_comdat(struct dbgforge_builder *builder, dbgforge_text symbol);
+
+// For a function without steps, says where its frame is over some code. That locates variables, and makes no tables.
+void dbgforge_frame_rule(struct dbgforge_builder *builder,
+                         struct dbgforge_range range,
+                         const struct dbgforge_location *base,
+                         const struct dbgforge_saved_register *saved,
+                         size_t count);
+
+// The symbols of the routine that handles the function's exceptions, and of its data. That may be NULL.
+void dbgforge_handler(struct dbgforge_builder *builder, dbgforge_text routine, dbgforge_text data);
+
+// For an image: bytes from a symbol on that are no function's. They can be read and run.
+void dbgforge_bytes_at(struct dbgforge_builder *builder,
+                       dbgforge_text symbol,
+                       uint32_t offset,
+                       const uint8_t *bytes,
+                       size_t count);
+
+// For an image: the field at an offset from `symbol` is to hold the address of `target` plus `addend`.
+// The kind is an address, or `DBGFORGE_RELOCATION_RELATIVE32`, which counts from the field's start.
+void dbgforge_add_relocation(struct dbgforge_builder *builder,
+                             dbgforge_text symbol,
+                             uint32_t offset,
+                             dbgforge_relocation_kind kind,
+                             dbgforge_text target,
+                             int64_t addend);
 
 // Starts describing the code of a subprogram: the bytes `code` from `symbol` on. Offsets then count from its entry.
 void dbgforge_begin_function(struct dbgforge_builder *builder,
@@ -418,19 +617,10 @@ void dbgforge_set_line(struct dbgforge_builder *builder, uint32_t offset, struct
 // Where a breakpoint on the function belongs.
 void dbgforge_prologue_end(struct dbgforge_builder *builder, uint32_t offset);
 
-// How the function builds its frame and takes it down. For a function that has no frame, give none.
-void dbgforge_steps(struct dbgforge_builder *builder, const struct dbgforge_step *steps, size_t count);
-
 // Places the parameters where the convention has them, for the first `length` bytes of code, or the first instruction.
 void dbgforge_set_convention(struct dbgforge_builder *builder,
                              const struct dbgforge_convention *convention,
                              uint32_t length);
-
-// The function's bytes, in which the writers find the calls. `dbgforge_model_attach` takes them from the object.
-void dbgforge_machine_code(struct dbgforge_builder *builder, const uint8_t *code, size_t count);
-
-// Says that a symbol starts a COMDAT of COFF. `dbgforge_model_attach` sees this in the object.
-void dbgforge_comdat(struct dbgforge_builder *builder, dbgforge_text symbol);
 
 // Starts a block inside the current scope.
 void dbgforge_begin_block(struct dbgforge_builder *builder, const struct dbgforge_range *ranges, size_t count);
@@ -464,6 +654,32 @@ void dbgforge_locate_throughout(struct dbgforge_builder *builder,
                                 uint32_t variable,
                                 const struct dbgforge_location *location);
 
+// Adds code that lies elsewhere, such as a cold part. Its offsets go on from the end of the part before it.
+void dbgforge_add_part(struct dbgforge_builder *builder, dbgforge_text symbol, struct dbgforge_range code);
+
+// A statement starts at `offset`. Without any, one starts at each change of the line.
+void dbgforge_statement(struct dbgforge_builder *builder, uint32_t offset, struct dbgforge_line at);
+
+// Says that the function is called otherwise than C is, where no convention says so.
+void dbgforge_own_convention(struct dbgforge_builder *builder);
+
+// Makes a DLL that is to be saved at `path`, and its PDB, which is to lie beside it. The resolver may be NULL.
+// It is asked for symbols that have no code. A global for which it gives NULL gets room in the DLL.
+struct dbgforge_error *dbgforge_model_image(const struct dbgforge_model *model,
+                                            dbgforge_text path,
+                                            dbgforge_resolver resolver,
+                                            void *context,
+                                            struct dbgforge_output **out);
+
+// That of `dbgforge_model_image`.
+const uint8_t *dbgforge_output_dll(const struct dbgforge_output *output, size_t *count);
+
+// That of `dbgforge_model_image`.
+const uint8_t *dbgforge_output_pdb(const struct dbgforge_output *output, size_t *count);
+
+// How far from the DLL's base a function or global lies, or `DBGFORGE_NONE`.
+uint64_t dbgforge_output_offset_of(const struct dbgforge_output *output, dbgforge_text symbol);
+
 struct dbgforge_error *dbgforge_jit_register(const struct dbgforge_model *model,
                                              dbgforge_resolver resolver,
                                              void *context,
@@ -487,6 +703,12 @@ void dbgforge_perf_free(struct dbgforge_perf_dump *dump);
 // Reads a model from a JSON file.
 struct dbgforge_error *dbgforge_model_open(dbgforge_text path, struct dbgforge_model **out);
 
+// Writes it to a JSON file.
+struct dbgforge_error *dbgforge_model_save(const struct dbgforge_model *model, dbgforge_text path);
+
+// Makes its JSON, which `dbgforge_output_object` then gives.
+struct dbgforge_error *dbgforge_model_to_json(const struct dbgforge_model *model, struct dbgforge_output **out);
+
 void dbgforge_model_free(struct dbgforge_model *model);
 
 // Makes the sections of debug information and the unwind tables, for an object writer of your own.
@@ -506,7 +728,7 @@ struct dbgforge_error *dbgforge_model_attach(const struct dbgforge_model *model,
 // Those of `dbgforge_model_write`.
 const struct dbgforge_section *dbgforge_output_sections(const struct dbgforge_output *output, size_t *count);
 
-// That of `dbgforge_model_attach`.
+// That of `dbgforge_model_attach`, or the text of `dbgforge_model_to_json`.
 const uint8_t *dbgforge_output_object(const struct dbgforge_output *output, size_t *count);
 
 // A file for the linker's `/natvis`. With it, CodeView shows tagged unions and numbers that it has no type for as values.
@@ -551,21 +773,50 @@ dbgforge_type dbgforge_signature(struct dbgforge_builder *builder,
                                  const dbgforge_type *parameters,
                                  size_t count);
 
-// A structure, class or union that pointers can refer to before it is defined.
-dbgforge_type dbgforge_declare(struct dbgforge_builder *builder, dbgforge_text name, dbgforge_aggregate_kind kind);
-
-// Gives a declared type its members. With the size `DBGFORGE_NONE`, it is padded as the target's C compiler would pad it.
-void dbgforge_define(struct dbgforge_builder *builder,
-                     dbgforge_type ty,
-                     const struct dbgforge_member *members,
-                     size_t count,
-                     uint64_t size);
-
 // In bytes, or `DBGFORGE_NONE`.
 uint64_t dbgforge_size_of(struct dbgforge_builder *builder, dbgforge_type ty);
 
-// In bytes, or `DBGFORGE_NONE`.
-uint64_t dbgforge_offset_of(struct dbgforge_builder *builder, dbgforge_type ty, dbgforge_text field);
+// The same type, marked `volatile`.
+dbgforge_type dbgforge_volatile(struct dbgforge_builder *builder, dbgforge_type target);
+
+// The same type, marked `_Atomic`.
+dbgforge_type dbgforge_atomic(struct dbgforge_builder *builder, dbgforge_type target);
+
+// C++'s `T&&`.
+dbgforge_type dbgforge_rvalue_reference(struct dbgforge_builder *builder, dbgforge_type target);
+
+// A pointer to a member of `owner`, as the Itanium ABI stores it.
+dbgforge_type dbgforge_member_pointer(struct dbgforge_builder *builder, dbgforge_type owner, dbgforge_type target);
+
+// A reference of `size` bytes to the object at `base + (bits >> tag_bits << shift)`. It is null if no bit but the tags
+// is set. `base` is in a register, at a symbol, constant, or the computed value "static:SYMBOL".
+dbgforge_type dbgforge_compressed(struct dbgforge_builder *builder,
+                                  dbgforge_type target,
+                                  const struct dbgforge_location *base,
+                                  uint8_t size,
+                                  uint8_t shift,
+                                  uint8_t tag_bits);
+
+// Text of a fixed number of one-byte characters.
+dbgforge_type dbgforge_string(struct dbgforge_builder *builder, uint64_t length);
+
+// An array of several dimensions, in source order, or of a length that is computed.
+dbgforge_type dbgforge_array_of(struct dbgforge_builder *builder,
+                                dbgforge_type element,
+                                const struct dbgforge_length *lengths,
+                                size_t count,
+                                bool is_column_major);
+
+// The same signature, with `...` after its parameters.
+dbgforge_type dbgforge_variadic(struct dbgforge_builder *builder, dbgforge_type signature);
+
+// The same signature of a method, with another type for `this`. A static method has `DBGFORGE_VOID`.
+dbgforge_type dbgforge_with_this(struct dbgforge_builder *builder, dbgforge_type signature, dbgforge_type this_type);
+
+// The same signature, labelled with one of x86's conventions. That places no argument.
+dbgforge_type dbgforge_with_calling_convention(struct dbgforge_builder *builder,
+                                               dbgforge_type signature,
+                                               dbgforge_calling_convention convention);
 
 // The register of this full name, such as "rax", "xmm0" or "x0", or `DBGFORGE_NONE`.
 dbgforge_register dbgforge_register_named(dbgforge_architecture architecture, dbgforge_text name);
@@ -574,6 +825,27 @@ dbgforge_register dbgforge_register_named(dbgforge_architecture architecture, db
 struct dbgforge_error *dbgforge_convention_named(dbgforge_architecture architecture,
                                                  dbgforge_text name,
                                                  struct dbgforge_convention *out);
+
+// Debuggers call the module `name`. The resolver is that of `dbgforge_model_image`.
+struct dbgforge_error *dbgforge_image_load(const struct dbgforge_model *model,
+                                           dbgforge_text name,
+                                           dbgforge_resolver resolver,
+                                           void *context,
+                                           struct dbgforge_loaded_image **out);
+
+// That of a function or global in the DLL, or NULL.
+void *dbgforge_image_address_of(const struct dbgforge_loaded_image *image, dbgforge_text symbol);
+
+// Unloads the code, removes its files, and frees the image.
+void dbgforge_image_unload(struct dbgforge_loaded_image *image);
+
+struct dbgforge_error *dbgforge_function_table_register(const struct dbgforge_model *model,
+                                                        dbgforge_resolver resolver,
+                                                        void *context,
+                                                        struct dbgforge_function_table **out);
+
+// Call it when no thread runs in the code, and before its memory is used again. It frees the table.
+void dbgforge_function_table_withdraw(struct dbgforge_function_table *table);
 
 #ifdef __cplusplus
 }  // extern "C"

@@ -1,7 +1,7 @@
 //! What crosses from C: pointers, and failures as values.
 
 use std::borrow::Cow;
-use std::ffi::{CStr, CString, c_char};
+use std::ffi::{CStr, CString, c_char, c_void};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 /// A failure.
@@ -71,6 +71,17 @@ pub unsafe fn items<'a, T>(first: *const T, count: usize) -> Result<&'a [T]> {
         // SAFETY: the caller gives an array of this length that lasts for the call.
         _ => Ok(unsafe { std::slice::from_raw_parts(first, count) }),
     }
+}
+
+/// Gives a symbol's address, or NULL.
+pub type dbgforge_resolver = Option<extern "C" fn(context: *mut c_void, symbol: dbgforge_text) -> *const c_void>;
+
+pub fn resolve(resolver: dbgforge_resolver, context: *mut c_void, symbol: &str) -> Option<*const c_void> {
+    Some(resolver?(context, dbgforge_text(c_string(symbol).as_ptr()))).filter(|address| !address.is_null())
+}
+
+pub fn addresses(resolver: dbgforge_resolver, context: *mut c_void) -> impl Fn(&str) -> Option<u64> {
+    move |symbol| resolve(resolver, context, symbol).map(|address| address as u64)
 }
 
 /// The choice with this number.

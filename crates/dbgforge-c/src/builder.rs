@@ -7,7 +7,7 @@ use crate::output::dbgforge_model;
 use crate::types::type_id;
 use crate::values::{self, *};
 
-/// Describes one unit of generated code.
+/// Describes generated code, one unit at a time.
 pub struct dbgforge_builder {
     pub(crate) inner: Builder,
     /// The first that the builder itself could not be told of.
@@ -124,7 +124,7 @@ pub extern "C" fn dbgforge_linkage(
     });
 }
 
-/// A variable outside every function: at a symbol, thread-local or constant.
+/// A variable outside every function: at a symbol, thread-local, constant, or at an offset from a heap's base.
 #[unsafe(no_mangle)]
 pub extern "C" fn dbgforge_global(
     builder: Option<&mut dbgforge_builder>,
@@ -137,4 +137,16 @@ pub extern "C" fn dbgforge_global(
         let location = read_location(location, builder)?;
         name.read().map(|name| builder.global(&name, type_id(ty), location, is_external))
     });
+}
+
+/// Ends the unit, so that `dbgforge_unit` can name the next. Types stay; files and subprograms do not.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_end_unit(builder: Option<&mut dbgforge_builder>) {
+    tell(builder, Builder::end_unit);
+}
+
+/// Has a file's text embedded in the model's JSON.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_file_text(builder: Option<&mut dbgforge_builder>, file: u32, text: dbgforge_text) {
+    with(builder, |builder| text.read().map(|text| builder.file_text(FileId::new(file as usize), &text)));
 }

@@ -54,20 +54,6 @@ pub extern "C" fn dbgforge_prologue_end(builder: Option<&mut dbgforge_builder>, 
     tell(builder, |builder| builder.prologue_end(offset));
 }
 
-/// How the function builds its frame and takes it down. For a function that has no frame, give none.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dbgforge_steps(
-    builder: Option<&mut dbgforge_builder>,
-    steps: *const dbgforge_step,
-    count: usize,
-) {
-    // SAFETY: the caller promises the array.
-    let steps = unsafe { items(steps, count) };
-    with(builder, |builder| {
-        steps?.iter().map(dbgforge_step::read).collect::<Result<Vec<_>>>().map(|steps| builder.steps(&steps))
-    });
-}
-
 /// Places the parameters where the convention has them, for the first `length` bytes of code, or the first instruction.
 #[unsafe(no_mangle)]
 pub extern "C" fn dbgforge_set_convention(
@@ -78,20 +64,6 @@ pub extern "C" fn dbgforge_set_convention(
     with(builder, |builder| {
         convention.ok_or("a convention is NULL")?.read().map(|convention| builder.convention(&convention, length))
     });
-}
-
-/// The function's bytes, in which the writers find the calls. `dbgforge_model_attach` takes them from the object.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn dbgforge_machine_code(builder: Option<&mut dbgforge_builder>, code: *const u8, count: usize) {
-    // SAFETY: the caller promises the array.
-    let code = unsafe { items(code, count) };
-    with(builder, |builder| code.map(|code| builder.machine_code(code)));
-}
-
-/// Says that a symbol starts a COMDAT of COFF. `dbgforge_model_attach` sees this in the object.
-#[unsafe(no_mangle)]
-pub extern "C" fn dbgforge_comdat(builder: Option<&mut dbgforge_builder>, symbol: dbgforge_text) {
-    with(builder, |builder| symbol.read().map(|symbol| builder.comdat(&symbol)));
 }
 
 /// Starts a block inside the current scope.
@@ -181,4 +153,26 @@ pub extern "C" fn dbgforge_locate_throughout(
     with(builder, |builder| {
         read_location(location, builder).map(|at| builder.locate_throughout(VariableId::new(variable as usize), at))
     });
+}
+
+/// Adds code that lies elsewhere, such as a cold part. Its offsets go on from the end of the part before it.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_add_part(
+    builder: Option<&mut dbgforge_builder>,
+    symbol: dbgforge_text,
+    code: dbgforge_range,
+) {
+    with(builder, |builder| symbol.read().map(|symbol| builder.add_part(&symbol, code.start..code.end)));
+}
+
+/// A statement starts at `offset`. Without any, one starts at each change of the line.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_statement(builder: Option<&mut dbgforge_builder>, offset: u32, at: dbgforge_line) {
+    tell(builder, |builder| builder.statement(offset, at.into()));
+}
+
+/// Says that the function is called otherwise than C is, where no convention says so.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_own_convention(builder: Option<&mut dbgforge_builder>) {
+    tell(builder, Builder::own_convention);
 }

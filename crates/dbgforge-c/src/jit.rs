@@ -1,4 +1,4 @@
-//! Code in memory.
+//! Code in memory, for gdb, lldb and perf.
 
 use std::ffi::c_void;
 
@@ -6,13 +6,6 @@ use dbgforge::codegen::jit::Registration;
 
 use crate::boundary::*;
 use crate::output::{dbgforge_model, read_model};
-
-/// Gives a symbol's address, or NULL.
-pub type dbgforge_resolver = Option<extern "C" fn(context: *mut c_void, symbol: dbgforge_text) -> *const c_void>;
-
-fn resolve(resolver: dbgforge_resolver, context: *mut c_void, symbol: &str) -> Option<*const c_void> {
-    Some(resolver?(context, dbgforge_text(c_string(symbol).as_ptr()))).filter(|address| !address.is_null())
-}
 
 /// Code that gdb and lldb know of.
 pub struct dbgforge_registration(#[allow(dead_code)] Registration);
@@ -24,7 +17,7 @@ pub unsafe extern "C" fn dbgforge_jit_register(
     context: *mut c_void,
     out: *mut *mut dbgforge_registration,
 ) -> Option<Box<dbgforge_error>> {
-    let address_of = |symbol: &str| resolve(resolver, context, symbol).map(|address| address as u64);
+    let address_of = addresses(resolver, context);
     // SAFETY: the caller promises `out`.
     unsafe { make(out, || Ok(dbgforge_registration(Registration::new(read_model(model)?, address_of)?))) }
 }

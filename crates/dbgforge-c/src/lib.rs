@@ -5,9 +5,14 @@
 
 mod boundary;
 mod builder;
+mod classes;
+mod code;
 mod functions;
+mod image;
 #[cfg(feature = "jit")]
 mod jit;
 mod output;
 mod types;
 mod values;
+#[cfg(windows)]
+mod windows;

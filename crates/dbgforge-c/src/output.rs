@@ -37,7 +37,7 @@ pub const DBGFORGE_RELOCATION_IMAGE_OFFSET32: dbgforge_relocation_kind = 5;
 pub const DBGFORGE_RELOCATION_THREAD_OFFSET32: dbgforge_relocation_kind = 6;
 pub const DBGFORGE_RELOCATION_RELATIVE64: dbgforge_relocation_kind = 7;
 
-const RELOCATION_KINDS: [RelocationKind; 8] = {
+pub(crate) const RELOCATION_KINDS: [RelocationKind; 8] = {
     use RelocationKind::*;
     [Address32, Address64, Relative32, SectionOffset32, SectionIndex16, ImageOffset32, ThreadOffset32, Relative64]
 };
@@ -79,11 +79,12 @@ pub struct dbgforge_omission {
     pub count: u64,
 }
 
-/// Sections or an object. What is got from it lasts until it is freed.
+/// Sections, an object, a DLL with its PDB, or JSON. What is got from it lasts until it is freed.
 #[derive(Default)]
 pub struct dbgforge_output {
     sections: Vec<dbgforge_section>,
     object: Vec<u8>,
+    pub(crate) image: Option<Image>,
     natvis: CString,
     omissions: Vec<dbgforge_omission>,
     /// What the others point into.
@@ -92,7 +93,7 @@ pub struct dbgforge_output {
 }
 
 impl dbgforge_output {
-    fn new(natvis: &str, report: &Report) -> Self {
+    pub(crate) fn new(natvis: &str, report: &Report) -> Self {
         let mut output = Self { natvis: c_string(natvis), ..Self::default() };
         for (reason, count) in report.omissions() {
             let name = output.text(Some(reason.name()));
@@ -152,7 +153,7 @@ fn options(format: dbgforge_format, flags: u32) -> Result<WriteOptions> {
     Ok(options)
 }
 
-unsafe fn lend<T>(items: Option<&[T]>, count: *mut usize) -> *const T {
+pub unsafe fn lend<T>(items: Option<&[T]>, count: *mut usize) -> *const T {
     if !count.is_null() {
         // SAFETY: the caller gives room for a number.
         unsafe { count.write(items.map_or(0, <[T]>::len)) };
@@ -168,6 +169,26 @@ pub unsafe extern "C" fn dbgforge_model_open(
 ) -> Option<Box<dbgforge_error>> {
     // SAFETY: the caller promises `out`.
     unsafe { make(out, || Ok(dbgforge_model(Model::open(&*path.read()?)?))) }
+}
+
+/// Writes it to a JSON file.
+#[unsafe(no_mangle)]
+pub extern "C" fn dbgforge_model_save(
+    model: Option<&dbgforge_model>,
+    path: dbgforge_text,
+) -> Option<Box<dbgforge_error>> {
+    to_error(|| Ok(read_model(model)?.save(&*path.read()?)?))
+}
+
+/// Makes its JSON, which `dbgforge_output_object` then gives.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn dbgforge_model_to_json(
+    model: Option<&dbgforge_model>,
+    out: *mut *mut dbgforge_output,
+) -> Option<Box<dbgforge_error>> {
+    let write = || Ok(dbgforge_output { object: read_model(model)?.to_json().into(), ..dbgforge_output::default() });
+    // SAFETY: the caller promises `out`.
+    unsafe { make(out, write) }
 }
 
 #[unsafe(no_mangle)]
@@ -222,7 +243,7 @@ pub unsafe extern "C" fn dbgforge_output_sections(
     unsafe { lend(output.map(|output| &output.sections[..]), count) }
 }
 
-/// That of `dbgforge_model_attach`.
+/// That of `dbgforge_model_attach`, or the text of `dbgforge_model_to_json`.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn dbgforge_output_object(output: Option<&dbgforge_output>, count: *mut usize) -> *const u8 {
     // SAFETY: the caller promises `count`.

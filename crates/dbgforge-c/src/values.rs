@@ -55,10 +55,12 @@ pub const DBGFORGE_LANGUAGE_FORTRAN: dbgforge_language = 5;
 pub const DBGFORGE_LANGUAGE_ADA: dbgforge_language = 6;
 pub const DBGFORGE_LANGUAGE_PASCAL: dbgforge_language = 7;
 pub const DBGFORGE_LANGUAGE_ASSEMBLY: dbgforge_language = 8;
+pub const DBGFORGE_LANGUAGE_JAVA: dbgforge_language = 9;
+pub const DBGFORGE_LANGUAGE_CSHARP: dbgforge_language = 10;
 
 pub fn language(number: dbgforge_language) -> Result<Language> {
     use Language::*;
-    choice(&[Other, C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly], number, "language")
+    choice(&[Other, C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly, Java, CSharp], number, "language")
 }
 
 /// A `DBGFORGE_ENCODING_`. The extended ones are the x87's.
@@ -165,6 +167,14 @@ pub const DBGFORGE_IN_PIECES: dbgforge_location_kind = 4;
 pub const DBGFORGE_AT_SYMBOL: dbgforge_location_kind = 5;
 /// In each thread's copy of `symbol`.
 pub const DBGFORGE_AT_THREAD_LOCAL: dbgforge_location_kind = 6;
+/// What `reg` held when the function was entered.
+pub const DBGFORGE_IN_ENTRY_VALUE: dbgforge_location_kind = 7;
+/// The result of the postfix program in `symbol`, such as "rbx 4 *".
+pub const DBGFORGE_IN_COMPUTED_VALUE: dbgforge_location_kind = 8;
+/// At the address that such a program gives.
+pub const DBGFORGE_AT_COMPUTED_ADDRESS: dbgforge_location_kind = 9;
+/// `symbol` points to the value's bytes, and `offset` counts them.
+pub const DBGFORGE_IN_CONSTANT_BYTES: dbgforge_location_kind = 10;
 
 /// A `DBGFORGE_SPACE_`, or zero.
 pub type dbgforge_address_space = u32;
@@ -196,7 +206,7 @@ pub struct dbgforge_location {
 impl dbgforge_location {
     pub fn read(&self, builder: &mut Builder, is_piece: bool) -> Result<Location> {
         let location = match self.kind {
-            DBGFORGE_IN_REGISTER | DBGFORGE_IN_MEMORY if self.reg == DBGFORGE_NONE => {
+            DBGFORGE_IN_REGISTER | DBGFORGE_IN_MEMORY | DBGFORGE_IN_ENTRY_VALUE if self.reg == DBGFORGE_NONE => {
                 return Err("a location's register is DBGFORGE_NONE, as for a name that the architecture lacks".into());
             }
             DBGFORGE_IN_REGISTER => Location::register(Register(self.reg)),
@@ -217,6 +227,14 @@ impl dbgforge_location {
                 self.offset.try_into().map_err(|_| "an offset from a symbol is negative or past 4 GiB")?,
             ),
             DBGFORGE_AT_THREAD_LOCAL => builder.thread_local(&self.symbol.read()?),
+            DBGFORGE_IN_ENTRY_VALUE => Location::entry_value(Register(self.reg)),
+            DBGFORGE_IN_COMPUTED_VALUE => builder.computed_value(&self.symbol.read()?),
+            DBGFORGE_AT_COMPUTED_ADDRESS => builder.computed_address(&self.symbol.read()?),
+            DBGFORGE_IN_CONSTANT_BYTES => {
+                let count = self.offset.try_into().map_err(|_| "a constant has a negative number of bytes")?;
+                // SAFETY: only C makes a location, and it promises the bytes.
+                Location::constant_bytes(unsafe { items(self.symbol.0.cast(), count) }?)
+            }
             _ => return Err("a location is of no known kind, or is a piece in pieces".into()),
         };
         let spaces = [

@@ -144,6 +144,11 @@ pub fn emit<'py>(
     report(py, &py.detach(|| dbgforge::codegen::emit(model, into, output, &options)).map_err(raised)?)
 }
 
+#[pyfunction]
+pub fn emit_image(py: Python<'_>, model: PathBuf, output: PathBuf) -> Answer<'_> {
+    report(py, &py.detach(|| dbgforge::codegen::emit_image(model, output)).map_err(raised)?)
+}
+
 /// A place is a URL or any kind of path.
 fn places(symbols: Vec<PathBuf>) -> Vec<String> {
     symbols.iter().map(|place| place.to_string_lossy().into_owned()).collect()

@@ -5,6 +5,8 @@ mod jobs;
 mod llvm;
 mod model;
 mod values;
+#[cfg(windows)]
+mod windows;
 
 use pyo3::prelude::*;
 
@@ -14,7 +16,8 @@ mod _native {
     use crate::builder::Builder;
     #[pymodule_export]
     use crate::jobs::{
-        DebugInfo, check, emit, read_crash, repair_object, run_command, write_breakpad, write_dwarf, write_pdb,
+        DebugInfo, check, emit, emit_image, read_crash, repair_object, run_command, write_breakpad, write_dwarf,
+        write_pdb,
     };
     #[pymodule_export]
     use crate::llvm::LlvmWriter;
@@ -22,4 +25,10 @@ mod _native {
     use crate::model::Model;
     #[pymodule_export]
     use crate::values::{Location, Member};
+    #[cfg(all(windows, target_pointer_width = "64"))]
+    #[pymodule_export]
+    use crate::windows::FunctionTable;
+    #[cfg(windows)]
+    #[pymodule_export]
+    use crate::windows::LoadedImage;
 }

@@ -1,5 +1,6 @@
 //! A finished model, and its writers.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use dbgforge::codegen::{self, RelocationTarget, Section};
@@ -10,6 +11,9 @@ use crate::values::{raised, report, write_options};
 
 #[pyclass(frozen, module = "dbgforge")]
 pub struct Model(pub codegen::Model);
+
+/// The addresses of symbols.
+pub type Addresses = HashMap<String, u64>;
 
 fn section<'py>(py: Python<'py>, section: &Section) -> PyResult<Bound<'py, PyDict>> {
     let fields = PyDict::new(py);
@@ -34,6 +38,23 @@ impl Model {
     #[staticmethod]
     fn open(py: Python, path: PathBuf) -> PyResult<Self> {
         py.detach(|| codegen::Model::open(path)).map(Self).map_err(raised)
+    }
+
+    fn to_json(&self, py: Python) -> String {
+        py.detach(|| self.0.to_json())
+    }
+
+    fn save(&self, py: Python, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.0.save(path)).map_err(raised)
+    }
+
+    #[pyo3(signature = (path, addresses = Addresses::new()))]
+    fn image<'py>(&self, py: Python<'py>, path: PathBuf, addresses: Addresses) -> PyResult<Bound<'py, PyAny>> {
+        let address_of = |symbol: &str| addresses.get(symbol).copied();
+        let image = py.detach(|| self.0.image(&path.to_string_lossy(), address_of)).map_err(raised)?;
+        let result = report(py, &image.report)?;
+        result.set_item("dll", PyBytes::new(py, &image.dll))?;
+        result.set_item("pdb", PyBytes::new(py, &image.pdb)).map(|()| result)
     }
 
     #[pyo3(signature = (object, *, format = None, unwind_tables = true, directives_only = false))]

@@ -56,6 +56,41 @@ pub fn write_options(name: Option<&str>, unwind_tables: bool, directives_only: b
     Ok(options)
 }
 
+pub fn access_named(name: &str) -> PyResult<Access> {
+    choose(
+        "access",
+        name,
+        &[("public", Access::Public), ("protected", Access::Protected), ("private", Access::Private)],
+    )
+}
+
+pub fn mark(name: &str) -> PyResult<Mark> {
+    use Mark::*;
+    choose(
+        "mark",
+        name,
+        &[("scoped", Scoped), ("local", Local), ("flattened", Flattened), ("by_reference", PassedByReference)],
+    )
+}
+
+pub fn calling_convention(name: &str) -> PyResult<CallingConvention> {
+    use CallingConvention::*;
+    let all =
+        [("c", C), ("stdcall", Stdcall), ("fastcall", Fastcall), ("thiscall", Thiscall), ("vectorcall", Vectorcall)];
+    choose("calling convention", name, &all)
+}
+
+pub fn relocation_kind(name: &str) -> PyResult<RelocationKind> {
+    use RelocationKind::*;
+    choose("relocation", name, &[("Address32", Address32), ("Address64", Address64), ("Relative32", Relative32)])
+}
+
+/// Those of a signed or unsigned number.
+pub fn bits(number: i128) -> PyResult<u64> {
+    let bits = u64::try_from(number).or(i64::try_from(number).map(i64::cast_unsigned));
+    bits.map_err(|_| PyValueError::new_err("a constant has 64 bits; use constant_bytes"))
+}
+
 pub fn register(architecture: Architecture, name: &str) -> PyResult<Register> {
     architecture
         .register_named(name)
@@ -127,9 +162,7 @@ impl Location {
 
     #[staticmethod]
     fn constant(bits: i128) -> PyResult<Self> {
-        let bits = u64::try_from(bits).or(i64::try_from(bits).map(|bits| bits as u64));
-        bits.map(|bits| Self(codegen::Location::constant(bits)))
-            .map_err(|_| PyValueError::new_err("a constant has 64 bits; use constant_bytes"))
+        Ok(Self(codegen::Location::constant(self::bits(bits)?)))
     }
 
     #[staticmethod]

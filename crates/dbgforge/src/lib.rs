@@ -50,7 +50,6 @@ mod json;
 mod library;
 mod llvm;
 mod model;
-#[cfg(feature = "jobs")]
 mod pdb;
 mod program;
 mod ptx;

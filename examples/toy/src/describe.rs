@@ -2,16 +2,20 @@
 
 use std::ops::Range;
 
-use cranelift_codegen::ir::{Type, ValueLabel};
+use cranelift_codegen::binemit::Reloc;
+use cranelift_codegen::ir::ValueLabel;
 use cranelift_codegen::isa::unwind::UnwindInst;
 use cranelift_codegen::isa::{CallConv, TargetIsa};
 use cranelift_codegen::{CompiledCode, LabelValueLoc, Reg};
+use cranelift_module::{DataId, FuncId, ModuleDeclarations};
 use dbgforge::codegen::*;
 use iced_x86::{Decoder, DecoderOptions, InstructionInfoFactory, OpAccess, UsedRegister};
 use regalloc2::RegClass;
 
-use crate::lower::{Function, Home, Place};
+use crate::lower::{Compiled, Function, Home, Place};
+use crate::parts::Part;
 use crate::tokens::Token;
+use crate::types::{Classes, FIRST_ELEMENT, HEAP, HEAP_SIZE, SHIFT, Ty};
 
 const X64: Architecture = Architecture::X64;
 const RBP: Register = Register(6);
@@ -19,26 +23,37 @@ const RBP: Register = Register(6);
 pub struct Describer {
     builder: Builder,
     file: FileId,
+    /// The type of a reference to each class.
+    references: Vec<TypeId>,
+    /// The base of every class.
+    object: TypeId,
 }
 
 impl Describer {
     pub fn new(source: &str, directory: &str, platform: Platform) -> Self {
         let mut builder = Builder::new(X64, platform, Mode::Full);
         builder.unit(source, directory, "toy", Language::Other);
-        Self { file: builder.file(source, None), builder }
+        let word = builder.primitive("u32", Encoding::Unsigned, 4);
+        let object = builder.structure("Object", &[Member::field("header", word)]);
+        let words = builder.array(word, Some(u64::from(HEAP_SIZE) / 4));
+        let heap = builder.at_symbol(HEAP, 0);
+        builder.global(HEAP, words, heap, false);
+        Self { file: builder.file(source, None), builder, references: Vec::new(), object }
     }
 
     pub fn finish(self) -> dbgforge::Result<Model> {
         self.builder.finish()
     }
 
-    pub fn function(&mut self, function: &Function, code: &CompiledCode, isa: &dyn TargetIsa) {
+    pub fn function(&mut self, &Compiled { function, classes, code, parts, module }: &Compiled) {
+        let isa = module.isa();
+        self.add_classes(classes);
         let parameters: Vec<_> = function.variables[..function.parameters].iter().map(|it| self.ty(it.ty)).collect();
         let result = self.ty(function.result);
         let signature = self.builder.signature(result, &parameters);
         let subprogram = self.builder.subprogram(function.name.text, signature, self.line(function.name));
-        self.builder.begin_function(subprogram, function.name.text, 0..code.code_buffer().len() as u32);
-        self.builder.machine_code(code.code_buffer());
+        self.builder.begin_function(subprogram, function.name.text, parts[0].code.clone());
+        self.add_code(parts, module.declarations());
 
         let located = code.buffer.get_srclocs_sorted().iter();
         let places: Vec<_> =
@@ -53,17 +68,65 @@ impl Describer {
             if function.convention == CallConv::WindowsFastcall { Platform::Windows } else { Platform::SystemV };
         self.builder.prologue_end(body);
         self.builder.convention(&Convention::native(X64, origin), body);
-        self.builder.steps(&steps(function, code, &places, isa));
+        self.builder.steps(&steps(code, isa));
         self.variables(function, code, &places, isa);
         self.builder.end_function();
     }
 
-    fn ty(&mut self, ty: Type) -> TypeId {
-        self.builder.primitive(
-            &ty.to_string(),
-            if ty.is_float() { Encoding::Float } else { Encoding::Signed },
-            ty.bytes(),
-        )
+    /// A further part's offsets go on from the end of the first, and so are still Cranelift's.
+    fn add_code(&mut self, parts: &[Part], declarations: &ModuleDeclarations) {
+        let name_of = |id| declarations.get_function_decl(id).linkage_name(id);
+        for part in &parts[1..] {
+            self.builder.add_part(&name_of(part.id), 0..part.bytes.len() as u32);
+        }
+        self.builder.machine_code(&Vec::from_iter(parts.iter().flat_map(|part| part.bytes.iter().copied())));
+        // Only a DLL needs the relocations, and its code has no other kinds.
+        for (part, relocation) in parts.iter().flat_map(|part| part.relocations.iter().map(move |it| (part, it))) {
+            let kind = match relocation.kind {
+                Reloc::Abs8 => RelocationKind::Address64,
+                Reloc::X86PCRel4 | Reloc::X86CallPCRel4 => RelocationKind::Relative32,
+                _ => continue,
+            };
+            let target = if ModuleDeclarations::is_function(&relocation.name) {
+                name_of(FuncId::from_name(&relocation.name))
+            } else {
+                let id = DataId::from_name(&relocation.name);
+                declarations.get_data_decl(id).linkage_name(id)
+            };
+            self.builder.relocation(&name_of(part.id), relocation.offset, kind, &target, relocation.addend);
+        }
+    }
+
+    /// Those that are new. All are declared first, since their fields may refer to each other.
+    fn add_classes(&mut self, classes: &Classes) {
+        let new = &classes.0[self.references.len()..];
+        let declared: Vec<_> =
+            new.iter().map(|class| self.builder.declare(&class.name, AggregateKind::Class)).collect();
+        let base = self.builder.computed_value(&format!("static:{HEAP}"));
+        let compression = Compression { size: 4, shift: SHIFT, tag_bits: 0 };
+        self.references.extend(declared.iter().map(|&class| self.builder.compressed(class, base.clone(), compression)));
+        for (class, ty) in new.iter().zip(declared) {
+            let mut members = vec![Member::base(self.object)];
+            members.extend(class.fields.iter().map(|it| Member::field(it.name, self.ty(it.ty)).at(it.offset.into())));
+            if let Some(element) = class.element {
+                let element = self.ty(element);
+                members.push(Member::field("items", self.builder.array(element, None)).at(FIRST_ELEMENT.into()));
+            }
+            self.builder.define(ty, &members, None);
+            if class.element.is_some() {
+                self.builder.length_field(ty, "length");
+            }
+        }
+    }
+
+    fn ty(&mut self, ty: Ty) -> TypeId {
+        match ty {
+            Ty::Number(ty) => {
+                let encoding = if ty.is_float() { Encoding::Float } else { Encoding::Signed };
+                self.builder.primitive(&ty.to_string(), encoding, ty.bytes())
+            }
+            Ty::Reference(class) => self.references[class],
+        }
     }
 
     fn line(&self, Token { line, column, .. }: Token) -> SourceLine {
@@ -137,12 +200,8 @@ fn register(register: Reg, isa: &dyn TargetIsa) -> Register {
     Register(isa.map_regalloc_reg_to_dwarf(register).expect("x64 numbers all its registers").into())
 }
 
-fn steps(
-    function: &Function,
-    code: &CompiledCode,
-    places: &[(Range<u32>, &Place)],
-    isa: &dyn TargetIsa,
-) -> Vec<(u32, Step)> {
+/// Those of the prologue. The builder finds the epilogues in the code.
+fn steps(code: &CompiledCode, isa: &dyn TargetIsa) -> Vec<(u32, Step)> {
     let mut steps = Vec::new();
     for (at, instruction) in &code.buffer.unwind_info {
         match *instruction {
@@ -156,11 +215,6 @@ fn steps(
             }
             _ => {}
         }
-    }
-    // The last place is the return, which ends in `pop rbp` and `ret`, of a byte each.
-    let is_return = |place: &Place| function.places.last().is_some_and(|last| std::ptr::eq(place, last));
-    if let Some((range, _)) = places.iter().rfind(|(_, place)| is_return(place)) {
-        steps.extend([(range.end - 1, Step::Release { remaining: 0 }), (range.end, Step::Resume)]);
     }
     steps
 }

@@ -3,18 +3,20 @@
 
 mod describe;
 mod lower;
+mod parts;
+#[cfg(all(target_arch = "x86_64", any(windows, target_os = "linux")))]
+mod run;
 mod tokens;
+mod types;
 
 use std::path::Path;
 use std::process::ExitCode;
 
 use cranelift_codegen::isa::{self, OwnedTargetIsa};
 use cranelift_codegen::settings::{self, Configurable};
-use cranelift_jit::{JITBuilder, JITModule};
-use cranelift_module::{FuncOrDataId, Module, default_libcall_names};
+use cranelift_module::{Module, default_libcall_names};
 use cranelift_object::{ObjectBuilder, ObjectModule};
-use dbgforge::codegen::jit::Registration;
-use dbgforge::codegen::{Architecture, Model, Platform, WriteOptions};
+use dbgforge::codegen::{Model, Platform, WriteOptions};
 
 use crate::describe::Describer;
 
@@ -22,7 +24,8 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "\
 toy linux|windows|macos SOURCE OBJECT   compile for x64
-toy jit SOURCE                          run it, known to gdb and lldb
+toy dll SOURCE DLL                      make a DLL and its PDB, with no linker
+toy jit SOURCE                          run it, known to gdb and lldb, or on Windows to WinDbg
 toy perf SOURCE                         run it, and write a jitdump for perf";
 
 fn main() -> ExitCode {
@@ -31,7 +34,11 @@ fn main() -> ExitCode {
         ["linux", source, object] => write_object(Platform::SystemV, source, object),
         ["windows", source, object] => write_object(Platform::Windows, source, object),
         ["macos", source, object] => write_object(Platform::Apple, source, object),
-        [mode @ ("jit" | "perf"), source] => run(source, mode == "perf"),
+        ["dll", source, dll] => write_dll(source, dll.as_ref()),
+        #[cfg(all(target_arch = "x86_64", windows))]
+        ["jit", source] => run::on_windows(source),
+        #[cfg(all(target_arch = "x86_64", target_os = "linux"))]
+        [mode @ ("jit" | "perf"), source] => run::on_linux(source, mode == "perf"),
         _ => Err(USAGE.into()),
     };
     result.unwrap_or_else(|error| {
@@ -56,7 +63,7 @@ fn target(platform: Platform, is_for_linker: bool) -> Result<OwnedTargetIsa> {
 fn compile(source: &str, platform: Platform, module: &mut dyn Module) -> Result<Model> {
     let text = std::fs::read_to_string(source).map_err(|error| format!("{source}: {error}"))?;
     let mut describer = Describer::new(source, &std::env::current_dir()?.to_string_lossy(), platform);
-    lower::program(&text, module, |function, code, isa| describer.function(function, code, isa))
+    lower::program(&text, module, |compiled| describer.function(compiled))
         .map_err(|error| format!("{source}:{error}"))?;
     Ok(describer.finish()?)
 }
@@ -64,34 +71,28 @@ fn compile(source: &str, platform: Platform, module: &mut dyn Module) -> Result<
 fn write_object(platform: Platform, source: &str, path: &str) -> Result<ExitCode> {
     let mut module = ObjectModule::new(ObjectBuilder::new(target(platform, true)?, source, default_libcall_names())?);
     let model = compile(source, platform, &mut module)?;
-    let object = model.attach(&module.finish().emit()?, &WriteOptions::default())?.object;
-    std::fs::write(path, object).map_err(|error| format!("{path}: {error}"))?;
+    let attached = model.attach(&module.finish().emit()?, &WriteOptions::default())?;
+    write(path.as_ref(), &attached.object)?;
+    // Given to the linker's `/natvis`, it lets WinDbg follow references.
+    if platform == Platform::Windows {
+        write(&Path::new(path).with_extension("natvis"), attached.natvis.as_bytes())?;
+    }
     Ok(ExitCode::SUCCESS)
 }
 
-#[allow(unsafe_code)]
-fn run(source: &str, is_profiled: bool) -> Result<ExitCode> {
-    if !cfg!(all(target_arch = "x86_64", target_os = "linux")) {
-        return Err("only Linux on x64 runs a program in memory".into());
-    }
-    let mut module = JITModule::new(JITBuilder::with_isa(target(Platform::SystemV, false)?, default_libcall_names()));
-    let model = compile(source, Platform::SystemV, &mut module)?;
-    module.finalize_definitions()?;
-    let function = |name: &str| match module.get_name(name)? {
-        FuncOrDataId::Func(id) => Some(id),
-        FuncOrDataId::Data(_) => None,
-    };
-    let code_of = |name: &str| function(name).map(|id| module.get_finalized_function(id));
-    let registration = Registration::new(&model, |name| code_of(name).map(|code| code as u64))?;
-    #[cfg(target_os = "linux")]
-    if is_profiled {
-        let mut dump = dbgforge::codegen::jit::PerfDump::create(Path::new("."), Architecture::X64)?;
-        // SAFETY: the module keeps each function's bytes where they are until it is freed, which it never is.
-        dump.record(&model, |name, size| code_of(name).map(|code| unsafe { std::slice::from_raw_parts(code, size) }))?;
-    }
-    let main = code_of("main").ok_or_else(|| format!("{source}: there is no function main"))?;
-    // SAFETY: `lower` accepts `main` only with this signature.
-    let status = unsafe { std::mem::transmute::<*const u8, extern "C" fn() -> i32>(main) }();
-    drop(registration);
-    Ok(ExitCode::from(status as u8))
+/// The model has the machine code, so the object is not needed.
+fn compile_for_dll(source: &str) -> Result<Model> {
+    let builder = ObjectBuilder::new(target(Platform::Windows, false)?, source, default_libcall_names())?;
+    compile(source, Platform::Windows, &mut ObjectModule::new(builder))
+}
+
+fn write_dll(source: &str, path: &Path) -> Result<ExitCode> {
+    let image = compile_for_dll(source)?.image(&path.file_name().unwrap_or_default().to_string_lossy(), |_| None)?;
+    write(path, &image.dll)?;
+    write(&path.with_extension("pdb"), &image.pdb)?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn write(path: &Path, contents: &[u8]) -> Result<()> {
+    Ok(std::fs::write(path, contents).map_err(|error| format!("{}: {error}", path.display()))?)
 }

@@ -19,12 +19,13 @@ pub struct Tokens<'a>(Vec<Token<'a>>);
 
 impl<'a> Tokens<'a> {
     pub fn new(source: &'a str) -> Self {
-        let is_in_word = |character: char| character.is_alphanumeric() || matches!(character, '_' | '.');
         let mut tokens = Vec::new();
         for (line, text) in (1..).zip(source.trim_start_matches('\u{feff}').lines()) {
             let code = text.split("//").next().unwrap_or(text);
             let mut rest = code.trim_start();
             while let Some(first) = rest.chars().next() {
+                let is_in_word =
+                    |next: char| next.is_alphanumeric() || next == '_' || (next == '.' && first.is_ascii_digit());
                 let length = if is_in_word(first) {
                     rest.find(|next| !is_in_word(next)).unwrap_or(rest.len())
                 } else {

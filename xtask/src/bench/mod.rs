@@ -3,6 +3,7 @@
 pub mod crashes;
 mod floor;
 mod inputs;
+pub mod windows;
 
 use std::fs::{self, File};
 use std::path::Path;

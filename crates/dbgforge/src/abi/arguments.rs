@@ -40,6 +40,7 @@ fn passing(shape: &Shape, rule: Aggregates, pointer: u64) -> Passing {
     let each_leaf =
         || Passing::Registers(shape.leaves.iter().map(|leaf| (leaf.class, leaf.offset, leaf.size)).collect());
     match rule {
+        _ if shape.is_by_reference => Passing::Reference,
         _ if !shape.is_aggregate && shape.size <= if shape.has(Class::Float) { 8 } else { pointer } => each_leaf(),
         Aggregates::BySize if matches!(shape.size, 1 | 2 | 4 | 8) => words(&|_| Some(Class::Integer)),
         Aggregates::ByMembers if shape.size > 2 * pointer || shape.is_packed || shape.has(Class::X87) => Passing::Stack,
@@ -170,6 +171,7 @@ impl<'a> Caller<'a> {
         let is_x87 = result.has(Class::X87) && result.leaves.iter().all(|leaf| leaf.class == Class::X87);
         match passing(result, rule, self.pointer) {
             Passing::Registers(_) => false,
+            _ if result.is_by_reference => true,
             _ if !result.is_aggregate => is_x87 && rule == Aggregates::BySize && self.pointer == 8,
             // A complex number comes back in two x87 registers, and a structure of the same two members does not.
             _ if rule == Aggregates::ByMembers => !(is_x87 && (result.leaves.len() == 1 || result.is_complex)),

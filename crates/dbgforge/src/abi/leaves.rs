@@ -29,6 +29,8 @@ pub struct Shape {
     pub is_aggregate: bool,
     pub is_complex: bool,
     pub is_packed: bool,
+    /// Whether its language has it passed through a hidden pointer.
+    pub is_by_reference: bool,
     /// Sorted. A large value has none.
     pub leaves: Vec<Leaf>,
 }
@@ -36,7 +38,15 @@ pub struct Shape {
 impl Shape {
     pub fn pointer(size: u64) -> Self {
         let leaves = vec![Leaf { offset: 0, size, class: Class::Integer }];
-        Self { size, alignment: size, is_aggregate: false, is_complex: false, is_packed: false, leaves }
+        Self {
+            size,
+            alignment: size,
+            is_aggregate: false,
+            is_complex: false,
+            is_packed: false,
+            is_by_reference: false,
+            leaves,
+        }
     }
 
     /// `None` if a part of the type is not known, or is a vector, whose place depends on the processor's features.
@@ -47,7 +57,15 @@ impl Shape {
             types.bare(id),
             Type::Primitive(Primitive { encoding: Encoding::Complex | Encoding::ExtendedComplex, .. })
         );
-        let mut shape = Self { size, alignment: 1, is_aggregate, is_complex, is_packed: false, leaves: Vec::new() };
+        if types.aggregate(id).is_some_and(|class| class.is_passed_by_reference) {
+            return Some(Self {
+                is_aggregate,
+                is_by_reference: true,
+                leaves: Vec::new(),
+                ..Self::pointer(size.max(1))
+            });
+        }
+        let mut shape = Self { alignment: 1, is_aggregate, is_complex, leaves: Vec::new(), ..Self::pointer(size) };
         let mut next = Some((id, 0u64));
         let mut pending = Vec::new();
         let mut seen = HashSet::new();

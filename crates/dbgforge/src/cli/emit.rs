@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::codegen::{DebugFormat, EmitOptions, WriteOptions, emit};
+use crate::codegen::{DebugFormat, EmitOptions, WriteOptions, emit, emit_image};
 
 use crate::cli::summary::{self, Style};
 use crate::summary::Counts;
@@ -11,9 +11,10 @@ use crate::summary::Counts;
 const EXAMPLES: &str = "\
 Examples:
   dbgforge emit a.json --into a.o -o debug.o                  CodeView for COFF, DWARF for ELF and Mach-O
-  dbgforge emit a.json --into a.obj -o a.obj --format dwarf   DWARF in COFF, for gdb";
+  dbgforge emit a.json --into a.obj -o a.obj --format dwarf   DWARF in COFF, for gdb
+  dbgforge emit a.json --image -o a.dll                       a.dll and a.pdb, from the model's own code";
 
-/// Add the debug information and unwind tables of a JSON model to an object
+/// Add the debug information and unwind tables of a JSON model to an object, or make a DLL of it
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
@@ -21,8 +22,11 @@ pub struct Arguments {
     #[arg(value_name = "MODEL.json")]
     model: PathBuf,
     /// The COFF, ELF or Mach-O object, or the PTX, that holds the code
-    #[arg(long, value_name = "OBJECT")]
-    into: PathBuf,
+    #[arg(long, value_name = "OBJECT", required_unless_present = "image")]
+    into: Option<PathBuf>,
+    /// Write a DLL of the machine code in the model, and its PDB beside it
+    #[arg(long, conflicts_with_all = ["into", "format", "no_unwind_tables", "directives_only", "natvis_out"])]
+    image: bool,
     /// Write the result here; it may be the object
     #[arg(short, long, value_name = "FILE")]
     output: PathBuf,
@@ -35,7 +39,7 @@ pub struct Arguments {
     /// For PTX, write only .file and .loc
     #[arg(long)]
     directives_only: bool,
-    /// Also write the natvis that shows tagged unions and wide numbers, for the linker's /natvis
+    /// Also write the natvis that shows compressed references, tagged unions and wide numbers, for the linker's /natvis
     #[arg(long, value_name = "FILE")]
     natvis_out: Option<PathBuf>,
     #[command(flatten)]
@@ -58,7 +62,7 @@ struct Emitted<'a> {
 }
 
 pub fn run(
-    Arguments { model, into, output, format, no_unwind_tables, directives_only, natvis_out, style }: Arguments,
+    Arguments { model, into, output, format, no_unwind_tables, directives_only, natvis_out, style, image: _ }: Arguments,
 ) -> crate::Result<ExitCode> {
     let format = format.map(|format| match format {
         Format::Codeview => DebugFormat::CodeView,
@@ -67,7 +71,10 @@ pub fn run(
     });
     let write = WriteOptions { format, omit_unwind_tables: no_unwind_tables, directives_only };
     let options = EmitOptions { write, natvis_out };
-    let report = emit(&model, into, &output, &options)?;
+    let report = match into {
+        Some(object) => emit(&model, object, &output, &options)?,
+        None => emit_image(&model, &output)?,
+    };
     crate::cli::terminal::print_warnings(model.display(), &report);
     match style {
         Style { json: true, .. } => {

@@ -6,8 +6,9 @@ use bytes::Bytes;
 use hashbrown::HashMap;
 use indexmap::IndexSet;
 
+use super::tables::Destination;
 use super::verify::overlaps;
-use super::write::{Destination, Written};
+use super::write::Written;
 use super::{DebugFormat, Model, WriteOptions};
 use crate::codeview::write::natvis_file;
 use crate::container::object::{self, Named, ObjectNames};

@@ -1,14 +1,17 @@
 //! Where a variable's value is, as a compiler says it.
 
+use std::borrow::Cow;
+
 use crate::model::{self, Address, Constant, Piece};
 use crate::target::{AddressSpace, Register};
 
 /// Where a value is. [`Builder::at_symbol`](super::Builder::at_symbol) and
-/// [`Builder::thread_local`](super::Builder::thread_local) make those that name a symbol.
+/// [`Builder::thread_local`](super::Builder::thread_local) make those that name a symbol, and
+/// [`Builder::computed_value`](super::Builder::computed_value) those that take a program.
 ///
 /// One that makes no sense is reported for the variable that gets it.
 #[derive(Clone, Debug)]
-pub struct Location(pub(super) Result<model::Location, &'static str>);
+pub struct Location(pub(super) Result<model::Location, Cow<'static, str>>);
 
 impl Location {
     /// In a register's low bytes. Name the whole register: the width follows from the variable's type.
@@ -29,6 +32,11 @@ impl Location {
         Self(Ok(model::Location::Memory(Address::Frame(offset))))
     }
 
+    /// What a register held when the function was entered.
+    pub fn entry_value(register: Register) -> Self {
+        Self(Ok(model::Location::EntryValue(register)))
+    }
+
     /// Nowhere, and known: an integer, or a float's bits.
     #[inline]
     pub fn constant(bits: u64) -> Self {
@@ -43,7 +51,11 @@ impl Location {
     /// At an offset from the pointer that is in this location.
     #[must_use]
     pub fn behind_pointer(self, offset: i64) -> Self {
-        Self(self.0.and_then(|pointer| pointer.behind_pointer(offset).ok_or("its pointer is in no register or memory")))
+        Self(
+            self.0.and_then(|pointer| {
+                pointer.behind_pointer(offset).ok_or("its pointer is in no register or memory".into())
+            }),
+        )
     }
 
     /// The same address, in a GPU's memory of one kind.
@@ -51,7 +63,7 @@ impl Location {
     pub fn in_space(self, space: AddressSpace) -> Self {
         Self(self.0.and_then(|location| match location {
             model::Location::Memory(address) => Ok(model::Location::InSpace(space, address)),
-            _ => Err("only a place in memory has an address space"),
+            _ => Err("only a place in memory has an address space".into()),
         }))
     }
 
@@ -59,9 +71,9 @@ impl Location {
     pub fn pieces(pieces: impl IntoIterator<Item = (std::ops::Range<u32>, Location)>) -> Self {
         let mut end = 0;
         let piece = |(bytes, Location(location)): (std::ops::Range<u32>, Location)| match location? {
-            model::Location::Pieces(_) => Err("a piece is itself in pieces"),
+            model::Location::Pieces(_) => Err("a piece is itself in pieces".into()),
             _ if bytes.is_empty() || bytes.start < std::mem::replace(&mut end, bytes.end) => {
-                Err("a piece is empty, or starts inside the one before it")
+                Err("a piece is empty, or starts inside the one before it".into())
             }
             location => Ok(Piece { offset: bytes.start, size: bytes.end - bytes.start, location }),
         };

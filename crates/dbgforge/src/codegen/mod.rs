@@ -1,7 +1,7 @@
 //! For code generators: describe the code once, and get CodeView, DWARF and unwind tables.
 //!
 //! A [`Builder`] makes a [`Model`]. That gives [plain sections](Model::write) for an object writer of your own,
-//! or [adds them to an object](Model::attach). The feature `jit` announces it to gdb, lldb and perf.
+//! or [adds them to an object](Model::attach). It can also be [a DLL with its PDB](Model::image), and [`jit`] announces it to debuggers and profilers.
 //!
 //! ```
 //! use dbgforge::codegen::*;
@@ -32,23 +32,28 @@
 
 mod attach;
 mod builder;
-#[cfg(feature = "jit")]
+mod image;
 pub mod jit;
 pub mod llvm;
 mod location;
 mod model;
 mod ptx;
 mod sections;
+mod tables;
 mod verify;
 mod write;
 
 pub use self::attach::{Attached, EmitOptions, emit};
-pub use self::builder::{Builder, Member, Mode, VariableId};
+pub use self::builder::{Builder, Compression, Length, Mark, Member, Mode, VariableId, VirtualBase};
+pub use self::image::{Image, emit_image};
 pub use self::location::Location;
 pub use self::model::Model;
 pub use self::sections::{Relocation, RelocationTarget, Section, Sections};
 pub use self::write::{DebugFormat, WriteOptions};
 pub use crate::abi::{Aggregates, Convention};
 pub use crate::container::{RelocationKind, SectionKind};
-pub use crate::model::{AggregateKind, Encoding, FileId, Language, SourceLine, Step, SubprogramId, TypeId};
+pub use crate::model::{
+    Access, AggregateKind, CallingConvention, Dispatch, Encoding, FileId, Language, SourceLine, Step, SubprogramId,
+    TypeId,
+};
 pub use crate::target::{AddressSpace, Architecture, Platform, Register};

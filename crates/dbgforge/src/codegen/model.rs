@@ -6,8 +6,9 @@ use super::verify::verified;
 use crate::model::*;
 use crate::program::{Collected, InMemory, Program};
 use crate::support::files;
+use crate::support::staging::{Staged, commit_all};
 use crate::target::Platform;
-use crate::unwind::Code;
+use crate::unwind::{Code, MachineCode};
 use crate::{Error, ErrorKind, Report, Result, json};
 
 /// A verified description of some code, which names its symbols and need not know where they lie.
@@ -19,7 +20,7 @@ pub struct Model {
     pub(super) units: Vec<Unit>,
     /// The names that positions count from; sorted.
     pub(super) anchors: Vec<Anchor>,
-    pub(super) code: Code,
+    pub(super) code: MachineCode,
     /// Sorted.
     pub(super) comdats: Vec<Position>,
     pub(super) report: Report,
@@ -38,7 +39,8 @@ impl Model {
             let error = Error::new(ErrorKind::Malformed, path, "is no JSON model in UTF-8");
             return Err(error.advise("`dbgforge dump --json` makes one of a file that has debug information."));
         }
-        let reader = json::Reader::about(&bytes, code).map_err(|fault| fault.in_file(path))?;
+        let mut reader = json::Reader::about(&bytes, code).map_err(|fault| fault.in_file(path))?;
+        let code = std::mem::take(&mut reader.code);
         let mut report = Report::default();
         let Collected { layout, symbols, types, units } = reader.collect(&mut report);
         for finding in std::mem::take(&mut report.findings) {
@@ -47,7 +49,6 @@ impl Model {
         let Anchors { sections, symbols, .. } = Anchors::new(&layout, &symbols);
         let mut anchors: Vec<_> = sections.into_iter().chain(symbols).collect();
         anchors.sort_by_key(|anchor| anchor.position);
-        let code = Code::none(layout.architecture);
         let layout = Layout { is_linked: false, ..layout };
         verified(
             Self { path: path.to_owned(), layout, types, units, anchors, code, comdats: Vec::new(), report },
@@ -55,9 +56,31 @@ impl Model {
         )
     }
 
-    /// As the writers take it.
-    pub(super) fn to_program(&self, platform: Platform, code: Code) -> Program<'_> {
-        let source = InMemory { types: &self.types, units: &self.units };
+    /// As JSON, which [`open`](Self::open) and every command read.
+    pub fn to_json(&self) -> String {
+        let anchors = Anchors::of_symbols(self.anchors.clone());
+        let writer = json::Writer::new(Notation { layout: &self.layout, anchors: &anchors }, &self.types);
+        let units: Vec<_> = self.units.iter().map(|unit| writer.unit(unit)).collect();
+        let mut out = Vec::new();
+        // Writing to memory cannot fail.
+        let _ = writer.start(false, &mut out);
+        out.extend(units.join(",").bytes());
+        let _ = writer.finish(&self.code, self.types.iter().map(|(id, _)| id), &mut out);
+        String::from_utf8_lossy(&out).into_owned()
+    }
+
+    /// Writes [that](Self::to_json) to a file, which takes its name only when it is complete.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        commit_all(vec![Staged::with(path.as_ref(), self.to_json().as_bytes())?], &[] as &[&Path])
+    }
+
+    pub(super) fn own_code(&self) -> Code {
+        Code { sections: self.code.pieces.clone(), ..Code::none(self.layout.architecture) }
+    }
+
+    /// As the writers take it. `units` are its own, or stand for them.
+    pub(super) fn to_program<'a>(&'a self, units: &'a [Unit], platform: Platform, code: Code) -> Program<'a> {
+        let source = InMemory { types: &self.types, units };
         Program { code, ..Program::new(Layout { platform, ..self.layout.clone() }, Default::default(), source) }
     }
 
@@ -79,6 +102,18 @@ impl Model {
         self.units
             .iter()
             .flat_map(|unit| unit.functions.iter().map(move |function| (unit, function, unit.name_of(function))))
+    }
+
+    pub(super) fn unplaced(&self, symbol: &str) -> Error {
+        Error::new(
+            ErrorKind::Mismatch,
+            &self.path,
+            format_args!("names the symbol {symbol}, whose place in memory is not given"),
+        )
+    }
+
+    pub(super) fn unsupported(&self, cause: impl std::fmt::Display) -> Error {
+        Error::new(ErrorKind::Unsupported, &self.path, cause)
     }
 
     pub(super) fn fault(&self, cause: impl std::fmt::Display) -> Error {

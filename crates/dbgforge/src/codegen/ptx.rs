@@ -55,7 +55,7 @@ impl Model {
                 .ok_or_else(|| format!("it lacks the symbol {name}"))
         };
         let symbol_of = |position| Some(self.anchors[self.anchor_of(position)?.0].position);
-        let program = &self.to_program(self.layout.platform, Code::none(Architecture::Ptx));
+        let program = &self.to_program(&self.units, self.layout.platform, Code::none(Architecture::Ptx));
         let writer = PtxWriter {
             module: &module,
             program,

@@ -1,7 +1,8 @@
 //! Plain sections and relocations, for a compiler that writes its own objects.
 
-use super::write::{Destination, Written};
-use super::{Model, WriteOptions};
+use super::tables::Destination;
+use super::write::Written;
+use super::{DebugFormat, Model, WriteOptions};
 use crate::codeview::write::natvis_file;
 use crate::container::{Fixup, NewSection, RelocationKind, SectionKind, Target};
 use crate::{Report, Result};
@@ -62,20 +63,37 @@ pub enum RelocationTarget<'a> {
 impl Model {
     /// The sections of debug information and the unwind tables, for the model's own platform.
     pub fn write(&self, options: &WriteOptions) -> Result<Sections<'_>> {
+        self.for_own_object(|to| self.sections_for(to, options))
+    }
+
+    /// The unwind tables alone.
+    pub fn write_unwind_tables(&self) -> Result<Sections<'_>> {
+        self.for_own_object(|to| {
+            let mut written = Written { sections: Vec::new(), natvis: String::new(), report: Report::default() };
+            self.add_unwind_tables(
+                &self.checked(to, true)?,
+                to,
+                DebugFormat::Dwarf5,
+                &mut written.sections,
+                &mut written.report,
+            )?;
+            Ok(written)
+        })
+    }
+
+    fn for_own_object(&self, write: impl FnOnce(&Destination) -> Result<Written>) -> Result<Sections<'_>> {
         let comdat_of = |position| {
             let anchor = (!self.comdats.is_empty()).then(|| self.anchor_of(position))??.0;
             Some(self.anchors[anchor].position).filter(|start| self.comdats.binary_search(start).is_ok())
         };
+        let code = self.own_code();
         let to = Destination {
-            platform: self.layout.platform,
-            code: &self.code,
             comdat_of: &comdat_of,
-            has_unwind_entry: &|_| false,
-            takes_unwind_tables: true,
             has_own_tables: true,
             is_memory: false,
+            ..Destination::in_memory(self.layout.platform, &code)
         };
-        let Written { sections, natvis, report } = self.sections_for(&to, options)?;
+        let Written { sections, natvis, report } = write(&to)?;
         Ok(Sections {
             sections: sections.into_iter().map(|section| self.with_names(section)).collect::<Result<_>>()?,
             natvis: natvis_file([&*natvis]),

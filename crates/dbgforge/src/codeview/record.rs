@@ -270,3 +270,9 @@ impl<'a> TagRecord<'a> {
 pub fn number_of_addition(name: &[u8]) -> u64 {
     Fingerprint::of(name).table_hash()
 }
+
+/// Each whole record, with its offset.
+pub fn placed_records(bytes: &[u8], first: usize) -> impl Iterator<Item = (usize, Record<'_>)> {
+    let whole = records(bytes).take_while(|record| record.0.len() >= 4);
+    whole.scan(first, |offset, record| Some((std::mem::replace(offset, *offset + record.0.len()), record)))
+}

@@ -30,7 +30,6 @@ impl SectionHeader {
     pub const DISCARDABLE: u32 = 0x0200_0000;
     pub const EXECUTE: u32 = 0x2000_0000;
     pub const READ: u32 = 0x4000_0000;
-    #[cfg(feature = "crash")]
     pub const WRITE: u32 = 0x8000_0000;
 
     pub fn parse(bytes: &[u8]) -> Option<Self> {

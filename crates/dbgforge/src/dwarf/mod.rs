@@ -26,7 +26,9 @@ fn convention_code(convention: CallingConvention) -> Option<u64> {
 /// `has_scopes` says whether any name has one.
 pub fn language_code(language: Language, has_scopes: impl Fn() -> bool) -> DwLang {
     match language {
-        Language::Cpp => DW_LANG_C_plus_plus,
+        // No debugger has scopes for the code of C#.
+        Language::Cpp | Language::CSharp => DW_LANG_C_plus_plus,
+        Language::Java => DW_LANG_Java,
         Language::Other if has_scopes() => DW_LANG_C_plus_plus,
         Language::C | Language::Other => DW_LANG_C99,
         Language::Rust => DW_LANG_Rust,

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::model;
 
-pub const VERSION: u32 = 1;
+/// Each version has only added to the one before it.
+pub const VERSION: u32 = 2;
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()
@@ -54,7 +55,7 @@ words! {
     Architecture = crate::target::Architecture { X86, X64, Arm64, Ptx, Sass, #[serde(rename = "amdgpu")] AmdGpu, #[serde(rename = "spirv")] SpirV, Other32, Other64 }
     AddressSpace = crate::target::AddressSpace { Global, Shared, Private, Constant, Parameter }
     Platform = crate::target::Platform { Windows, SystemV, Apple }
-    Language = crate::model::Language { C, Cpp, Rust, Go, Fortran, Ada, Pascal, Assembly, Other }
+    Language = crate::model::Language { C, Cpp, Rust, Go, Fortran, Ada, Pascal, Java, #[serde(rename = "csharp")] CSharp, Assembly, Other }
     Aggregates = crate::abi::Aggregates { BySize, ByMembers, Aarch64, OnStack, ByReference }
     CallingConvention = crate::model::CallingConvention { C, Stdcall, Fastcall, Thiscall, Vectorcall }
     Access = crate::model::Access { Private, Protected, Public }
@@ -71,7 +72,7 @@ pub struct Document<U> {
     /// For editors; it is ignored.
     #[serde(default, rename = "$schema")]
     _schema: Option<String>,
-    /// The version of the format: 1.
+    /// The version of the format: 1 or 2.
     #[serde(rename = "dbgforge")]
     _version: u32,
     pub architecture: Architecture,
@@ -82,6 +83,9 @@ pub struct Document<U> {
     #[serde(default)]
     pub types: IndexMap<String, Type>,
     pub units: Vec<U>,
+    /// The machine code, against which steps are checked, and of which `emit --image` makes a DLL.
+    #[serde(default)]
+    pub code: Vec<Code>,
 }
 
 /// An offset from the function's `at`, or a symbol with an optional offset: `main.cold+0x10`.
@@ -115,6 +119,25 @@ pub enum File {
     Checked(CheckedFile),
 }
 
+/// A number of elements, or a postfix program that gives it in the frame of the array's function.
+#[derive(Serialize, Deserialize, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(untagged, expecting = "expected a number, null, or a postfix program such as [\"rbx\"]")]
+pub enum Length {
+    Fixed(u64),
+    Computed(Vec<String>),
+}
+
+/// What is stored of a target's address: itself, or its distance from the start of the field.
+#[derive(Serialize, Deserialize, Clone, Copy, PartialEq)]
+#[cfg_attr(test, derive(schemars::JsonSchema))]
+#[serde(rename_all = "snake_case")]
+pub enum RelocationKind {
+    Address32,
+    Address64,
+    Relative32,
+}
+
 /// The name of a calling convention, or one of your own.
 #[derive(Serialize, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -134,39 +157,39 @@ impl<'de> Deserialize<'de> for Convention {
     }
 }
 
-/// What the instruction that ends at the offset `at` does to the frame. An `offset` counts up from the stack pointer.
+/// What the instruction that ends at `at` does to the frame. An `offset` counts up from the stack pointer.
 #[derive(Serialize, Deserialize, PartialEq)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
 #[serde(tag = "kind", rename_all = "snake_case", deny_unknown_fields)]
 pub enum Step {
     Push {
-        at: u32,
+        at: Position,
         register: String,
     },
     Allocate {
-        at: u32,
+        at: Position,
         size: u32,
     },
     SetFramePointer {
-        at: u32,
+        at: Position,
         register: String,
         #[serde(default)]
         offset: u32,
     },
     Save {
-        at: u32,
+        at: Position,
         register: String,
         offset: u32,
     },
     /// In an epilogue, raises the stack pointer until it is `remaining` bytes below its place at the entry.
     Release {
-        at: u32,
+        at: Position,
         #[serde(default)]
         remaining: u32,
     },
     /// Ends an epilogue that more code follows.
     Resume {
-        at: u32,
+        at: Position,
     },
 }
 
@@ -218,6 +241,7 @@ pub enum Type {
     RvalueReference {
         to: String,
     },
+    Compressed(Compressed),
     MemberPointer {
         class: String,
         to: String,
@@ -226,6 +250,9 @@ pub enum Type {
         of: String,
     },
     Volatile {
+        of: String,
+    },
+    Atomic {
         of: String,
     },
     /// Another key for a type.
@@ -257,6 +284,22 @@ objects! {
         thread_locals: Option<[u64; 2]>,
     }
     Section { name: String, start: u64, size: u64; code: bool, }
+    Code {
+        /// A symbol, with an optional offset.
+        at: String,
+        /// In hexadecimal.
+        bytes: String;
+        relocations: Vec<Relocation>,
+    }
+    Relocation {
+        /// Of the field, in `bytes`.
+        offset: u32,
+        kind: RelocationKind,
+        /// A symbol.
+        to: String;
+        /// Added to its address: -4 for a call of x86 or x64.
+        addend: i64,
+    }
     CheckedFile {
         path: String;
         md5: Option<String>,
@@ -311,6 +354,8 @@ objects! {
         statements: Vec<Statement>,
         /// How it builds its frame and takes it down, for the unwind tables. A function without a frame has an empty list.
         steps: Option<Vec<Step>>,
+        /// What the system calls when an exception passes. It needs `steps`.
+        handler: Option<Handler>,
         /// Says where the frame is, for a function without `steps`.
         frame: Vec<FrameRule>,
         /// Places the parameters at the entry, by the function's `type`.
@@ -322,6 +367,12 @@ objects! {
         variables: Vec<Variable>,
         /// Blocks and inlined calls, each behind its parent.
         scopes: Vec<Scope>,
+    }
+    Handler {
+        /// The symbol of Windows' language-specific handler, or of a personality routine.
+        routine: String;
+        /// The symbol of its data.
+        data: Option<String>,
     }
     Row {
         at: Position,
@@ -402,7 +453,7 @@ objects! {
     Global {
         name: String,
         r#type: String,
-        /// `static`, `thread_local` or `constant`.
+        /// `static`, `thread_local` or `constant`; or, counted from a heap's base, `memory` or `indirect`.
         location: Location;
         /// Whether other units cannot name it.
         local: bool,
@@ -413,6 +464,17 @@ objects! {
         size: u32;
         /// By default its key.
         name: Option<String>,
+    }
+    /// A reference to the object at `base + (bits >> tag_bits << shift)`. It is null if no bit but the tags is set.
+    Compressed {
+        /// A structure or class.
+        to: String,
+        /// In bytes.
+        size: u8,
+        /// Where the heap's address is: a `register`, `static` or `constant`, or the `computed_value` `static:SYMBOL`.
+        base: Location;
+        shift: u8,
+        tag_bits: u8,
     }
     Typedef {
         of: String;
@@ -425,7 +487,7 @@ objects! {
     Array {
         of: String,
         /// In source order. `null` is a length that is not known.
-        lengths: Vec<Option<u64>>;
+        lengths: Vec<Option<Length>>;
         /// Whether the first index varies fastest, as in Fortran.
         column_major: bool,
         /// Whether it is one value to the processor, which calls pass in a register.
@@ -471,7 +533,14 @@ objects! {
         methods: Vec<Method>,
         /// The types that are declared inside.
         nested: Vec<String>,
+        template_parameters: Vec<TemplateParameter>,
+        /// Whether calls pass and return it through a hidden pointer.
+        by_reference: bool,
+        /// The name of the field that holds the length of the last one, which is an array without a length.
+        length_field: Option<String>,
     }
+    /// A type or, with `value`, a constant of that type.
+    TemplateParameter { name: String, r#type: String; value: Option<Constant>, }
     Base {
         r#type: String;
         /// A virtual base has none.

@@ -34,6 +34,8 @@ pub enum Kind {
     StreamText,
     /// The array `items`, which starts with `first`.
     Array,
+    /// `length` elements from `first` on.
+    InlineArray,
     /// `length` elements at `data`, which has room for `capacity`.
     Slice,
     /// `length` elements at `data`.
@@ -209,6 +211,11 @@ impl<'a> Views<'a> {
         let Type::Aggregate(class) = self.types.bare(ty) else { return None };
         class.size?;
         let name = class.name.as_ref()?;
+        if class.length_field.is_some() {
+            let array = self.types.counted_array(ty)?;
+            let length = Part::new("length", array.length_offset, Shape::Of(array.length_type));
+            return View::new(Kind::InlineArray, [length, Part::new("first", array.offset, Shape::Of(array.element))]);
+        }
         let object = Member::whole(ty, self.types);
         match name.scope() {
             scope if cpp::is_library(scope) => {

@@ -121,6 +121,11 @@ impl<'a> Types<'a> {
                 derived(tag, target, &format!(", size: {size}"))
             }
             &Type::Qualified(Qualifier::Volatile, target) => derived("volatile_type", target, ""),
+            &Type::Qualified(Qualifier::Atomic, target) => derived("atomic_type", target, ""),
+            // Metadata cannot say how to follow it.
+            Type::Compressed(_) => {
+                format!(r#"!DIBasicType(name: "compressed", size: {size}, encoding: DW_ATE_unsigned)"#)
+            }
             &Type::Qualified(_, target) => derived("const_type", target, ""),
             &Type::MemberPointer { class, target } => {
                 let [class, target] = [class, target].map(|id| self.refer(id));

@@ -5,6 +5,7 @@ use hashbrown::HashMap;
 
 use super::{Layout, Position, Symbol, Text, UniqueNames};
 
+#[derive(Clone, Debug)]
 pub struct Anchor {
     pub position: Position,
     /// No other anchor has it: duplicates get `#2`, `#3` and so on.
@@ -32,6 +33,12 @@ impl Anchors {
         let symbols = symbols.iter().map(|symbol| anchor(symbol.position, &symbol.linkage_name)).collect();
         let sections = layout.sections.iter().map(|section| anchor(section.range.start, &section.name)).collect();
         Self { sections, symbols, positions }
+    }
+
+    /// For anchors that have their names already.
+    pub fn of_symbols(symbols: Vec<Anchor>) -> Self {
+        let positions = symbols.iter().map(|symbol| (symbol.name.clone(), symbol.position)).collect();
+        Self { sections: Vec::new(), symbols, positions }
     }
 
     pub fn position_of(&self, name: &str) -> Option<Position> {
@@ -62,6 +69,14 @@ pub fn parse_number(text: &str) -> Option<u64> {
     match text.strip_prefix("0x").or_else(|| text.strip_prefix("0X")) {
         Some(digits) => u64::from_str_radix(digits, 16).ok(),
         None => text.parse().ok(),
+    }
+}
+
+/// The same with an optional sign.
+pub fn parse_signed(text: &str) -> Option<i64> {
+    match text.strip_prefix('-') {
+        Some(digits) => 0i64.checked_sub_unsigned(parse_number(digits.trim())?),
+        None => parse_number(text.strip_prefix('+').unwrap_or(text).trim())?.try_into().ok(),
     }
 }
 

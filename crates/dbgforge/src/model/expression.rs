@@ -1,8 +1,7 @@
 //! Locations that are none of the plain cases: programs for a stack of pointer-sized numbers.
 
-use super::Address;
-use super::Position;
-use crate::target::Register;
+use super::{Address, Position, parse_signed};
+use crate::target::{Architecture, Register};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Expression {
@@ -77,7 +76,48 @@ operators! {
     Rotate "rot" 3 3,
 }
 
+impl Operation {
+    /// Reads a word of a postfix program. `position_of` takes a symbol with an optional offset.
+    pub fn parse(
+        word: &str,
+        architecture: Architecture,
+        position_of: impl FnOnce(&str) -> Result<Position, String>,
+    ) -> Result<Self, String> {
+        match word.split_once(':') {
+            Some(("entry", name)) => architecture
+                .register_named(name)
+                .map(Self::EntryValue)
+                .ok_or_else(|| format!("\"{word}\" names no register")),
+            Some(("static", symbol)) => position_of(symbol).map(Self::Static),
+            Some(("load", size)) => {
+                let size = size.parse().ok().filter(|size| (1..=8).contains(size));
+                size.map(Self::Load).ok_or_else(|| format!("\"{word}\" does not load 1 to 8 bytes"))
+            }
+            _ if word == "frame" => Ok(Self::Frame),
+            _ => (Operator::named(word).map(Self::Apply))
+                .or_else(|| parse_signed(word).map(Self::Number))
+                .or_else(|| architecture.register_named(word).map(Self::Register))
+                .ok_or_else(|| format!("\"{word}\" is no number, register or operator")),
+        }
+    }
+}
+
 impl Expression {
+    /// Reads a postfix program, as [`Operation::parse`] reads each word.
+    pub fn parse(
+        words: &[impl std::borrow::Borrow<str>],
+        is_value: bool,
+        architecture: Architecture,
+        mut position_of: impl FnMut(&str) -> Result<Position, String>,
+    ) -> Result<Self, String> {
+        let operations = words.iter().map(|word| Operation::parse(word.borrow(), architecture, &mut position_of));
+        let expression = Self { operations: operations.collect::<Result<_, _>>()?, is_value };
+        if expression.is_whole() {
+            return Ok(expression);
+        }
+        Err(format!("\"{}\" lacks an operand, or leaves no result", words.join(" ")))
+    }
+
     /// Whether each operation finds its operands, and a result is left.
     pub fn is_whole(&self) -> bool {
         let step = |depth: usize, operation: &Operation| {

@@ -1,6 +1,6 @@
 //! How to find a function's frame and its caller's registers.
 
-use super::Range;
+use super::{Position, Range};
 use crate::target::Register;
 
 /// The address of the frame: the stack pointer before the call that made it.
@@ -28,7 +28,16 @@ pub struct FrameRule {
     pub saved: Vec<SavedRegister>,
 }
 
+/// What the system calls when an exception passes through a function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Handler {
+    /// Windows' language-specific handler, or a personality routine.
+    pub routine: Position,
+    pub data: Option<Position>,
+}
+
 /// What one instruction does to the frame. A prologue's steps come first, then those of each epilogue.
+/// A function's further parts start with the whole frame.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Step {

@@ -130,6 +130,12 @@ impl Location {
         }
     }
 
+    /// Whether a global can have it: a fixed one, or one at an offset from a heap's base.
+    pub fn suits_global(&self) -> bool {
+        self.is_fixed()
+            || matches!(self, Location::Memory(Address::Register(..)) | Location::Indirect(Address::Static(_), _))
+    }
+
     /// Whether it is the same wherever the program stands.
     pub fn is_fixed(&self) -> bool {
         matches!(

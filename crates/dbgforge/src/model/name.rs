@@ -32,6 +32,10 @@ pub enum Language {
     Ada,
     /// Pascal.
     Pascal,
+    /// Java.
+    Java,
+    /// C#.
+    CSharp,
     /// Any assembler's.
     Assembly,
     /// Debuggers take it for C, or for C++ if its names have scopes.

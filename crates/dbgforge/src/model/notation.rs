@@ -52,12 +52,17 @@ impl TypeTable {
                 };
                 out.extend([Token::Type(target), text(sign)]);
             }
+            Type::Compressed(reference) => out.extend([text("compressed<"), Token::Type(reference.target), text(">")]),
             &Type::MemberPointer { class, target } => {
                 out.extend([Token::Type(target), text(" "), Token::Type(class), text("::*")]);
             }
             &Type::Qualified(Qualifier::Other, target) => out.push(Token::Type(target)),
             &Type::Qualified(qualifier, target) => {
-                let word = text(if qualifier == Qualifier::Const { "const" } else { "volatile" });
+                let word = text(match qualifier {
+                    Qualifier::Const => "const",
+                    Qualifier::Atomic => "_Atomic",
+                    _ => "volatile",
+                });
                 out.extend(match self[target] {
                     Type::Pointer(..) => [Token::Type(target), text(" "), word],
                     _ => [word, text(" "), Token::Type(target)],

@@ -120,6 +120,7 @@ impl TypeTable {
             Type::Void | Type::Unknown | Type::Function(_) => None,
             Type::Primitive(primitive) => Some(primitive.size.into()),
             Type::Pointer(..) => Some(pointer),
+            Type::Compressed(reference) => Some(reference.size.into()),
             // The Itanium ABI pairs a method's address with an adjustment of `this`.
             Type::MemberPointer { target, .. } => Some(if self.is_signature(*target) { 2 * pointer } else { pointer }),
             Type::Array(array) => self
@@ -132,7 +133,7 @@ impl TypeTable {
         self.kinds[id.index()] = match self[id] {
             Type::Function(_) => Kind::Signature,
             Type::Primitive(Primitive { encoding: Encoding::Complex | Encoding::ExtendedComplex, .. }) => Kind::Other,
-            Type::Primitive(_) | Type::Pointer(..) | Type::Enum(_) => Kind::Scalar,
+            Type::Primitive(_) | Type::Pointer(..) | Type::Compressed(_) | Type::Enum(_) => Kind::Scalar,
             _ => Kind::Other,
         };
         self.facts[id.index()].size = match size {

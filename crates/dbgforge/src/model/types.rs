@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Constant, QualifiedName, Text, TypeList, TypeTable};
+use super::{CompressedReference, Constant, Expression, QualifiedName, Text, TypeList, TypeTable};
 
 id!(
     /// A type, by its index in the table of types.
@@ -22,6 +22,7 @@ pub enum Type {
     Unknown,
     Primitive(Primitive),
     Pointer(PointerKind, TypeId),
+    Compressed(Box<CompressedReference>),
     MemberPointer {
         class: TypeId,
         target: TypeId,
@@ -92,7 +93,9 @@ pub enum Qualifier {
     Const,
     /// `volatile`.
     Volatile,
-    /// One that does not change how a value is shown: `restrict`, `_Atomic`, a subrange.
+    /// `_Atomic`.
+    Atomic,
+    /// One that does not change how a value is shown: `restrict`, or a subrange.
     Other,
 }
 
@@ -113,6 +116,15 @@ pub struct Array {
     pub is_column_major: bool,
     /// Whether it is one value to the processor, which calls pass in a register.
     pub is_vector: bool,
+    /// For each of `lengths`, or for none: how a debugger computes it in the frame of the array's function.
+    pub computed_lengths: Vec<Option<Expression>>,
+}
+
+impl Array {
+    /// One in C's order.
+    pub fn new(element: TypeId, lengths: SmallVec<[Option<u64>; 1]>) -> Self {
+        Self { element, lengths, is_column_major: false, is_vector: false, computed_lengths: Vec::new() }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -128,13 +140,18 @@ pub struct Signature {
 
 /// The conventions that x86 tells apart.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum CallingConvention {
     /// The platform's own: `__cdecl` on x86.
     #[default]
     C,
+    /// `__stdcall`.
     Stdcall,
+    /// `__fastcall`.
     Fastcall,
+    /// `__thiscall`.
     Thiscall,
+    /// `__vectorcall`.
     Vectorcall,
 }
 
@@ -173,10 +190,14 @@ pub enum AggregateKind {
     Union,
 }
 
+/// Who may name a member.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
+    /// Its class.
     Private,
+    /// Its class and those derived from it.
     Protected,
+    /// All code.
     Public,
 }
 
@@ -197,6 +218,19 @@ pub struct Aggregate {
     pub nested: Vec<TypeId>,
     /// What a standard container holds, if it keeps that in memory which no member gives a type.
     pub element: Option<TypeId>,
+    pub template_parameters: Box<[TemplateParameter]>,
+    /// Whether calls pass and return it through a hidden pointer, whatever its size.
+    pub is_passed_by_reference: bool,
+    /// The index of the field that holds the length of the last one, which is an array.
+    pub length_field: Option<u32>,
+}
+
+/// A type or, with `value`, a constant of that type.
+#[derive(Clone, Debug)]
+pub struct TemplateParameter {
+    pub name: Text,
+    pub ty: TypeId,
+    pub value: Option<Constant>,
 }
 
 /// Moves the items, since an allocator may keep a block that only shrinks by half.
@@ -318,10 +352,18 @@ pub struct Method {
     pub dispatch: Dispatch,
 }
 
+/// How a method is called.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dispatch {
+    /// By its address.
     Direct,
-    Virtual { slot: Option<u32>, is_pure: bool },
+    /// Through the table of virtual functions.
+    Virtual {
+        /// Its index there, if that is known.
+        slot: Option<u32>,
+        /// Whether the class has no code for it.
+        is_pure: bool,
+    },
 }
 
 impl Type {
@@ -340,6 +382,7 @@ impl Type {
             Type::Void | Type::Unknown | Type::Primitive(_) | Type::String(_) => Vec::new(),
             Type::Pointer(_, target) | Type::Qualified(_, target) => vec![*target],
             Type::MemberPointer { class, target } => vec![*class, *target],
+            Type::Compressed(reference) => vec![reference.target],
             Type::Typedef(typedef) => vec![typedef.target],
             Type::Array(array) => vec![array.element],
             Type::Enum(definition) => vec![definition.underlying],
@@ -349,6 +392,7 @@ impl Type {
                 .chain(aggregate.statics.iter().map(|member| member.ty))
                 .chain(aggregate.methods.iter().map(|method| method.signature))
                 .chain(aggregate.nested.iter().copied())
+                .chain(aggregate.template_parameters.iter().map(|parameter| parameter.ty))
                 .collect(),
         }
     }
@@ -372,6 +416,7 @@ impl Type {
         aggregate.bases.iter_mut().for_each(|base| replace(&mut base.ty));
         aggregate.statics.iter_mut().for_each(|member| replace(&mut member.ty));
         aggregate.methods.iter_mut().for_each(|method| replace(&mut method.signature));
+        aggregate.template_parameters.iter_mut().for_each(|parameter| replace(&mut parameter.ty));
         aggregate.nested.iter_mut().chain(&mut aggregate.element).for_each(replace);
     }
 
@@ -383,6 +428,7 @@ impl Type {
                 Some(target)
             }
             (Type::MemberPointer { class, .. }, 1) => Some(class),
+            (Type::Compressed(reference), 0) => Some(&mut reference.target),
             (Type::Typedef(typedef), 0) => Some(&mut typedef.target),
             (Type::Array(array), 0) => Some(&mut array.element),
             (Type::Enum(definition), 0) => Some(&mut definition.underlying),

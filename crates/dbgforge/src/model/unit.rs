@@ -3,8 +3,8 @@
 use hashbrown::HashMap;
 
 use super::{
-    Address, FrameRule, Language, Location, Position, QualifiedName, Range, RangeSet, Step, Symbol, Text, TypeId,
-    clipped, overlapping,
+    Address, FrameRule, Handler, Language, Location, Position, QualifiedName, Range, RangeSet, Step, Symbol, Text,
+    TypeId, clipped, overlapping,
 };
 
 id!(
@@ -129,8 +129,9 @@ pub struct Function {
     pub frame: Vec<FrameRule>,
     /// Where statements start, in order; several may at one position. Without any, each of `lines` starts one.
     pub statements: Vec<(Position, SourceLine)>,
-    /// What `frame` follows from, each step with its offset from the entry. A function that makes no frame has an empty list.
-    pub steps: Option<Vec<(u32, Step)>>,
+    /// What `frame` follows from, each step with the end of its instruction. A function that makes no frame has an empty list.
+    pub steps: Option<Vec<(Position, Step)>>,
+    pub handler: Option<Box<Handler>>,
     /// Whether it is called otherwise than C is on its platform.
     pub has_own_convention: bool,
 }
@@ -152,6 +153,7 @@ impl Function {
             frame: Vec::new(),
             statements: Vec::new(),
             steps: None,
+            handler: None,
             has_own_convention: false,
         }
     }
@@ -171,6 +173,12 @@ impl Function {
 
     pub fn ranges(&self) -> &RangeSet {
         &self.scopes[0].ranges
+    }
+
+    /// Its code, with the part that starts at the entry first.
+    pub fn parts(&self) -> impl Iterator<Item = Range> {
+        let from_entry = self.ranges().within(Range::new(self.entry, Range::ALL.end));
+        from_entry.chain(self.ranges().within(Range::new(Position(0), self.entry)))
     }
 
     /// Its code, then the padding that has its lines.

@@ -15,6 +15,7 @@ use crate::codeview::write::{FrameData, Module, Shared, Spelling, linker_module,
 use crate::container::coff::SectionHeader;
 use crate::container::pe::PdbIdentity;
 use crate::model::{Layout, Position, Range, RangeSet, Symbol, overlapping};
+use crate::support::parallel;
 
 /// All that a PDB holds beside its types and modules.
 pub struct Contents<'a> {
@@ -110,7 +111,7 @@ impl<W: Write + Seek> Assembler<W> {
         kept.chain(contents.virtual_tables)
             .for_each(|public| put_public(&mut publics, public, contents.layout, contents.spelling));
         let (globals_table, publics_table) =
-            rayon::join(|| self.globals.to_stream(publics.len()), || publics_stream(&publics));
+            parallel::join(|| self.globals.to_stream(publics.len()), || publics_stream(&publics));
         let frame_data_stream = self.write_frame_data(contents.frame_data)?;
         self.types.finish(&mut self.msf, type_stream::TYPES)?;
         self.ids.finish(&mut self.msf, type_stream::IDS)?;

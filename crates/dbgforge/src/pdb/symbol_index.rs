@@ -3,16 +3,15 @@
 use std::cmp::Ordering;
 
 use hashbrown::{HashMap, HashSet};
-use rayon::prelude::*;
 
 use super::hash::name_hash;
 use crate::codeview::constants::*;
-use crate::codeview::read::placed_records;
-use crate::codeview::record::{Record, records};
+use crate::codeview::record::{Record, placed_records, records};
 use crate::codeview::write::WeakGlobal;
 use crate::model::Range;
 use crate::support::bytes::{Put, set_u16, u16_at, u32_at};
 use crate::support::fingerprint::Fingerprint;
+use crate::support::parallel;
 use crate::{Item, Omission, Report};
 
 pub const BUCKETS: usize = 4096;
@@ -140,14 +139,16 @@ fn ignoring_case(a: &[u8], b: &[u8]) -> Ordering {
 
 fn hash_table(symbols: Vec<(u32, Record)>) -> Vec<u8> {
     const VERSION: u32 = 0xeffe_0000 + 19990810;
-    let keyed = |(offset, record): (u32, Record<'_>)| (name_hash(record.symbol_name()) as usize % BUCKETS, offset);
-    let buckets: Vec<(usize, u32)> = symbols.par_iter().copied().map(keyed).collect();
+    let keyed = |(_, &(offset, record)): (usize, &(u32, Record<'_>))| {
+        (name_hash(record.symbol_name()) as usize % BUCKETS, offset)
+    };
+    let buckets: Vec<(usize, u32)> = parallel::map(&symbols, 1024, keyed);
     let mut entries: Vec<_> = buckets
         .into_iter()
         .zip(&symbols)
         .map(|((bucket, offset), (_, record))| (bucket, record.symbol_name(), offset))
         .collect();
-    entries.par_sort_unstable_by_key(|&(bucket, name, offset)| (bucket, name.len(), offset));
+    parallel::sort_by(&mut entries, |a, b| (a.0, a.1.len(), a.2).cmp(&(b.0, b.1.len(), b.2)));
     for same_length in entries.chunk_by_mut(|a, b| a.0 == b.0 && a.1.len() == b.1.len()) {
         // With names beyond ASCII the order is not transitive, which a library sort may refuse.
         // Those names are moved into place afterwards.

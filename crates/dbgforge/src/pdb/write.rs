@@ -2,8 +2,6 @@
 
 use std::io::{self, Seek, Write};
 
-use rayon::prelude::*;
-
 use super::assembler::{Assembler, Contents};
 use super::msf::{Overflow, PAGE_SIZES};
 use crate::codeview::write::{
@@ -14,6 +12,7 @@ use crate::container::coff::{SectionHeader, machine_of};
 use crate::convert::{Encoder, Writer};
 use crate::model::{Function, GlobalNames, Range, Subprogram, SubprogramId, Symbol, Text, Unit, demangle};
 use crate::program::Program;
+use crate::support::parallel;
 use crate::support::scratch::ScratchPool;
 use crate::target::Architecture;
 use crate::{Omission, Report};
@@ -106,7 +105,7 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
     fn start(&mut self, program: &'a Program, report: &mut Report) -> io::Result<Self::Encoder> {
         let settings = self.settings;
         let types = program.types();
-        let (spelling, global_names) = rayon::join(
+        let (spelling, global_names) = parallel::join(
             || Spelling::new(settings.dot_replacement, types),
             || program.source.global_names().with_symbols(settings.publics),
         );
@@ -134,7 +133,7 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
         let program = encoder.program;
         let context = &encoder.context();
         let mut of_types = report.branch();
-        let ((last_module, frame_data, natvis), globals) = rayon::join(
+        let ((last_module, frame_data, natvis), globals) = parallel::join(
             || (module_of_symbols(program, context, report), all_frame_data(program, report), builtin_natvis(context)),
             || {
                 report_absent(context.types, context.indexes, &mut of_types);
@@ -199,8 +198,8 @@ fn all_frame_data(Program { layout, frames, code, .. }: &Program, report: &mut R
     if layout.architecture != Architecture::X86 {
         return Vec::new();
     }
-    let describe = |&extent: &Range| frame_data(&frames.rules_in(extent), code);
-    let all: Vec<Option<FrameData>> = frames.extents().par_iter().flat_map_iter(describe).collect();
+    let describe = |(_, &extent): (usize, &Range)| frame_data(&frames.rules_in(extent), code);
+    let all: Vec<_> = parallel::map::<_, _, Vec<_>>(&frames.extents(), 16, describe).into_iter().flatten().collect();
     report.omit_many(Omission::FrameRule, all.iter().filter(|data| data.is_none()).count() as u64);
     all.into_iter().flatten().collect()
 }

@@ -65,6 +65,7 @@ reasons! {
     FrameRule "frame-rule" "frame rules of a form that cannot be carried over",
     AddressSpace "address-space" "locations in an address space that the target lacks, or in a second one for a variable of PTX",
     OldPtx "old-ptx" "inlined calls in line directives, which need PTX 7.2",
+    HeapBase "heap-base" "compressed references whose base is in a register, which WinDbg cannot follow",
     UnwindEntry "unwind-entry" "unwind entries that cannot be proved, or that the target or the object cannot take",
 }
 

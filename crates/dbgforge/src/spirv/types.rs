@@ -43,7 +43,7 @@ fn spaced(types: &mut Vec<Type>, (ty, size): (TypeId, u64), stride: Option<u64>)
 
 fn array((element, size): (TypeId, u64), length: Option<u32>, is_vector: bool) -> (Type, u64) {
     let length = length.map(u64::from);
-    let array = Array { element, lengths: [length].into(), is_column_major: false, is_vector };
+    let array = Array { is_vector, ..Array::new(element, [length].into()) };
     (Type::Array(Box::new(array)), size.saturating_mul(length.unwrap_or(0)))
 }
 
@@ -142,10 +142,8 @@ pub fn read(module: &Module) -> Types {
                                 let lengths = [columns, rows].into_iter().map(|length| Some(length.into())).collect();
                                 ty = TypeId::new(types.len());
                                 types.push(Type::Array(Box::new(Array {
-                                    element,
-                                    lengths,
                                     is_column_major: true,
-                                    is_vector: false,
+                                    ..Array::new(element, lengths)
                                 })));
                             }
                         }

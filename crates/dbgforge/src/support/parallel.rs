@@ -7,24 +7,49 @@ pub use self::on_the_pool::*;
 
 #[cfg(feature = "jobs")]
 mod on_the_pool {
-    pub use rayon::join;
+    use std::cell::Cell;
+
     use rayon::prelude::*;
 
-    pub use crate::support::pipeline::in_order;
+    use crate::support::pipeline;
+
+    thread_local! {
+        static IS_ALONE: Cell<bool> = const { Cell::new(false) };
+    }
+
+    pub fn join<A: Send, B: Send>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B + Send) -> (A, B) {
+        if IS_ALONE.get() { (first(), second()) } else { rayon::join(first, second) }
+    }
+
+    pub fn in_order<T: Send, E: Send>(
+        count: usize,
+        produce: impl Fn(usize) -> T + Sync,
+        size_of: impl Fn(&T) -> usize + Sync,
+        consume: impl FnMut(T) -> Result<(), E> + Send,
+    ) -> Result<(), E> {
+        if IS_ALONE.get() {
+            return (0..count).map(produce).try_for_each(consume);
+        }
+        pipeline::in_order(count, produce, size_of, consume)
+    }
 
     /// At most `chunk` items do not start the pool's threads, which are not wanted in a compiler's process.
     pub fn map<T: Sync, R: Send, C>(items: &[T], chunk: usize, each: impl Fn((usize, &T)) -> R + Sync + Send) -> C
     where
         C: FromIterator<R> + FromParallelIterator<R>,
     {
-        match items.len() > chunk {
+        match items.len() > chunk && !IS_ALONE.get() {
             true => items.par_iter().enumerate().with_min_len(chunk).map(each).collect(),
             false => items.iter().enumerate().map(each).collect(),
         }
     }
 
     pub fn sort<T: Ord + Send>(items: &mut [T]) {
-        items.par_sort_unstable();
+        sort_by(items, T::cmp);
+    }
+
+    pub fn sort_by<T: Send>(items: &mut [T], order: impl Fn(&T, &T) -> std::cmp::Ordering + Sync) {
+        if IS_ALONE.get() { items.sort_unstable_by(order) } else { items.par_sort_unstable_by(order) }
     }
 
     /// It does not wait for the others, which may be busy for long.
@@ -34,11 +59,15 @@ mod on_the_pool {
     }
 
     /// Runs `job` without starting the global pool, whose threads would stay in a compiler's process, and be lost in its forks.
-    pub fn on_one_thread<T: Send>(job: impl FnOnce() -> T + Send) -> T {
-        match rayon::ThreadPoolBuilder::new().num_threads(1).build() {
-            Ok(pool) => pool.install(job),
-            Err(_) => job(),
+    pub fn on_one_thread<T>(job: impl FnOnce() -> T) -> T {
+        struct Restore(bool);
+        impl Drop for Restore {
+            fn drop(&mut self) {
+                IS_ALONE.set(self.0);
+            }
         }
+        let _restore = Restore(IS_ALONE.replace(true));
+        job()
     }
 }
 
@@ -63,6 +92,10 @@ mod in_turn {
 
     pub fn sort<T: Ord>(items: &mut [T]) {
         items.sort_unstable();
+    }
+
+    pub fn sort_by<T>(items: &mut [T], order: impl Fn(&T, &T) -> std::cmp::Ordering) {
+        items.sort_unstable_by(order);
     }
 
     pub fn on_each_thread(job: fn()) {

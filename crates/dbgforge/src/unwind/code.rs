@@ -3,7 +3,7 @@
 use bytes::Bytes;
 use iced_x86::{Decoder, DecoderOptions, Instruction, InstructionInfo, Mnemonic, OpAccess, OpKind};
 
-use crate::container::Binary;
+use crate::container::{Binary, RelocationKind};
 use crate::model::{Position, Range};
 use crate::target::{Architecture, Register};
 
@@ -19,7 +19,39 @@ pub struct Code {
     pub is_linked: bool,
 }
 
+/// The code that a compiler has given with its description.
+#[derive(Default)]
+pub struct MachineCode {
+    /// Each with its start.
+    pub pieces: Vec<(Position, Bytes)>,
+    pub relocations: Vec<CodeRelocation>,
+}
+
+#[derive(Clone, Copy)]
+pub struct CodeRelocation {
+    pub at: Position,
+    pub kind: RelocationKind,
+    pub target: Position,
+    pub addend: i64,
+}
+
+impl MachineCode {
+    pub fn sort(&mut self) {
+        self.pieces.sort_by_key(|piece| piece.0);
+        self.relocations.sort_by_key(|relocation| relocation.at);
+    }
+
+    pub fn ranges(&self) -> impl Iterator<Item = Range> {
+        self.pieces.iter().map(|(start, bytes)| Range::new(*start, start.plus(bytes.len() as u64)))
+    }
+}
+
 impl Code {
+    /// The bytes of a range, if it has them all.
+    pub fn bytes(&self, range: Range) -> Option<&[u8]> {
+        self.split_at(range.start)?.1.get(..usize::try_from(range.len()).ok()?)
+    }
+
     pub fn of(binary: &Binary) -> Self {
         Self {
             architecture: binary.layout.architecture,
@@ -56,8 +88,7 @@ impl Code {
         if !self.architecture.is_x86() {
             return &[];
         }
-        let bytes = self.split_at(range.start).and_then(|(_, after)| after.get(..usize::try_from(range.len()).ok()?));
-        bytes.unwrap_or_default()
+        self.bytes(range).unwrap_or_default()
     }
 
     /// The ends of all bytes in a range that could be an x86 or x64 call; sorted.

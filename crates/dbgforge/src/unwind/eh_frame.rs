@@ -2,9 +2,12 @@
 
 use gimli::constants::*;
 
+use hashbrown::HashMap;
+
 use super::cfi_program::{put_advance, put_changes, put_entry_state};
+use super::steps::Frame;
 use crate::container::{NewSection, RelocationKind, SectionKind, Target};
-use crate::model::{FrameRule, Layout};
+use crate::model::{FrameRule, Handler, Layout, Position, Range};
 use crate::support::bytes::{Put, set_u32};
 use crate::target::{Architecture, Platform};
 
@@ -13,7 +16,9 @@ pub struct EhFrame {
     architecture: Architecture,
     /// Of the address and the length that start each description.
     kind: RelocationKind,
-    common_size: usize,
+    encoding: u8,
+    /// The offset of the CIE for each personality routine, and for none.
+    common_entries: HashMap<Option<Position>, usize>,
 }
 
 impl EhFrame {
@@ -27,25 +32,27 @@ impl EhFrame {
             false => (RelocationKind::Relative32, DW_EH_PE_pcrel.0 | DW_EH_PE_sdata4.0),
         };
         let out = NewSection::new(name, SectionKind::Unwind, architecture.pointer_size().into());
-        let mut table = Self { out, architecture, kind, common_size: 0 };
-        let return_address = architecture.return_address().0;
+        Self { out, architecture, kind, encoding, common_entries: HashMap::new() }
+    }
+
+    fn common_entry(&mut self, routine: Option<Position>) -> usize {
+        if let Some(&known) = self.common_entries.get(&routine) {
+            return known;
+        }
+        let start = self.out.bytes.len();
+        self.out.bytes.u32(0).u32(0).u8(1).c_string(if routine.is_some() { "zPLR" } else { "zR" });
         // Any offset of a saved register can be given if the factor is -1, and the usual ones still take a byte.
-        let out = table
-            .out
-            .bytes
-            .u32(0)
-            .u32(0)
-            .u8(1)
-            .c_string("zR")
-            .uleb(1)
-            .sleb(-1)
-            .uleb(return_address)
-            .uleb(1)
-            .u8(encoding);
-        put_entry_state(out, architecture);
-        table.patch_length(0);
-        table.common_size = table.out.bytes.len();
-        table
+        self.out.bytes.uleb(1).sleb(-1).uleb(self.architecture.return_address().0);
+        if let Some(routine) = routine {
+            self.out.bytes.uleb(3 + self.kind.size() as u64).u8(self.encoding);
+            self.out.refer(self.kind, Target::Program(routine), 0).u8(self.encoding);
+        } else {
+            self.out.bytes.uleb(1);
+        }
+        put_entry_state(self.out.bytes.u8(self.encoding), self.architecture);
+        self.patch_length(start);
+        self.common_entries.insert(routine, start);
+        start
     }
 
     fn patch_length(&mut self, start: usize) {
@@ -53,12 +60,23 @@ impl EhFrame {
         set_u32(&mut self.out.bytes, start, length as u32);
     }
 
-    /// `rules` are those of a function's steps.
-    pub fn add(&mut self, rules: &[FrameRule]) {
-        let (Some(first), Some(last), start) = (rules.first(), rules.last(), self.out.bytes.len()) else { return };
-        self.out.bytes.u32(0).u32(start as u32 + 4);
-        self.out.refer(self.kind, Target::Program(first.range.start), 0);
-        let out = self.out.bytes.sized(last.range.end.since(first.range.start), self.kind.size()).u8(0);
+    /// `rules` are those of one part of a function.
+    pub fn add(&mut self, rules: &[FrameRule], handler: Option<&Handler>) {
+        let Some((first, last)) = rules.first().zip(rules.last()) else { return };
+        let common = self.common_entry(handler.map(|handler| handler.routine));
+        let start = self.out.bytes.len();
+        let size = self.kind.size();
+        self.out.bytes.u32(0).u32((start + 4 - common) as u32);
+        self.out
+            .refer(self.kind, Target::Program(first.range.start), 0)
+            .sized(last.range.end.since(first.range.start), size);
+        self.out.bytes.u8(if handler.is_some() { size as u8 } else { 0 });
+        let out = match handler.map(|handler| handler.data) {
+            Some(Some(data)) => self.out.refer(self.kind, Target::Program(data), 0),
+            Some(None) => self.out.bytes.sized(0, size),
+            None => &mut self.out.bytes,
+        };
+        put_changes(out, &Frame::at_entry(self.architecture).rule(Range::default()), first);
         let mut before = first;
         for rule in &rules[1..] {
             if (rule.base, &rule.saved) != (before.base, &before.saved) {
@@ -70,6 +88,6 @@ impl EhFrame {
     }
 
     pub fn finish(self) -> Option<NewSection> {
-        (self.out.bytes.len() > self.common_size).then_some(self.out)
+        (!self.out.bytes.is_empty()).then_some(self.out)
     }
 }

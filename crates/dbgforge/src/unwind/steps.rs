@@ -1,6 +1,6 @@
 //! Follows the steps that build a frame and take it down.
 
-use crate::model::{FrameBase, FrameRule, Range, SavedRegister, Step};
+use crate::model::{FrameBase, FrameRule, Function, Position, Range, SavedRegister, Step};
 use crate::target::{Architecture, Register};
 
 /// Keeps the rules small. No architecture has more registers to save.
@@ -71,52 +71,102 @@ impl Frame {
         Ok(())
     }
 
-    fn rule(&self, range: Range) -> FrameRule {
+    pub fn rule(&self, range: Range) -> FrameRule {
         let (register, depth) = self.pointer.unwrap_or((self.architecture.stack_pointer(), self.depth));
         FrameRule { range, base: FrameBase::Offset(register, depth), saved: self.saved.clone() }
     }
 }
 
 /// The steps before the first epilogue.
-pub fn prologue(steps: &[(u32, Step)]) -> &[(u32, Step)] {
+pub fn prologue<At>(steps: &[(At, Step)]) -> &[(At, Step)] {
     &steps[..steps.iter().take_while(|(_, step)| !matches!(step, Step::Release { .. } | Step::Resume)).count()]
 }
 
-/// The rules over all of `code`. An error says which step makes no sense.
-pub fn rules_of_steps(
-    steps: &[(u32, Step)],
-    code: Range,
+/// Gives a function its steps, and the rules that follow from them. An error says which step makes no sense.
+///
+/// `starts` are those of its parts as the compiler named them, which may touch.
+pub fn set_steps(
+    function: &mut Function,
+    mut steps: Vec<(Position, Step)>,
+    starts: &[Position],
     architecture: Architecture,
-) -> Result<Vec<FrameRule>, String> {
-    if !architecture.has_known_abi() {
-        return if steps.is_empty() {
-            Ok(Vec::new())
+) -> Result<(), String> {
+    if !architecture.has_known_abi() && !steps.is_empty() {
+        return Err(format!("{architecture} has no unwind tables here, so it takes no steps"));
+    }
+    let mut walk =
+        Walk { frame: Frame::at_entry(architecture), body: None, rules: Vec::with_capacity(steps.len() + 1) };
+    if starts.len() > 1 {
+        steps = walk.follow_parts(function, steps, starts)?;
+    } else {
+        walk.follow(&steps, function.ranges().hull(), function.entry)?;
+    }
+    function.frame = if architecture.has_known_abi() { walk.rules } else { Vec::new() };
+    function.steps = Some(steps);
+    Ok(())
+}
+
+struct Walk {
+    frame: Frame,
+    /// The whole frame, once the prologue has ended.
+    body: Option<Frame>,
+    rules: Vec<FrameRule>,
+}
+
+impl Walk {
+    fn follow(&mut self, steps: &[(Position, Step)], part: Range, entry: Position) -> Result<(), String> {
+        let mut start = part.start;
+        for &(end, step) in steps {
+            let fault = |cause: &str| format!("the step at {}: {cause}", end.since(part.start));
+            if end < start || end > part.end || end == entry {
+                return Err(fault("steps are in order, each at the end of an instruction of the function"));
+            }
+            self.rules.extend((start < end).then(|| self.frame.rule(Range::new(start, end))));
+            start = end;
+            match (step, &self.body) {
+                (Step::Release { .. }, None) => self.body = Some(self.frame.clone()),
+                (Step::Release { .. }, _) => {}
+                (Step::Resume, Some(body)) => self.frame = body.clone(),
+                (Step::Resume, None) => return Err(fault("there is no epilogue to resume from")),
+                (_, Some(_)) => return Err(fault("the prologue goes on after an epilogue, or in a further part")),
+                _ => {}
+            }
+            self.frame.take(step).map_err(|cause| fault(&cause))?;
+        }
+        self.rules.extend((start < part.end).then(|| self.frame.rule(Range::new(start, part.end))));
+        Ok(())
+    }
+
+    /// Returns the steps in the order of the parts.
+    fn follow_parts(
+        &mut self,
+        function: &Function,
+        mut steps: Vec<(Position, Step)>,
+        starts: &[Position],
+    ) -> Result<Vec<(Position, Step)>, String> {
+        let is_release = |step: &&(Position, Step)| matches!(step.1, Step::Release { .. });
+        let first_release = steps.iter().filter(is_release).map(|step| step.0).filter(|&at| at > function.entry).min();
+        let touches =
+            |start: Position| start != function.entry && function.ranges().contains(Position(start.0.wrapping_sub(1)));
+        let resumed =
+            starts.iter().filter(|&&start| touches(start) && first_release.is_some_and(|release| release < start));
+        steps.splice(..0, resumed.map(|&start| (start, Step::Resume)));
+        steps.sort_by_key(|step| step.0);
+        steps.dedup_by(|next, kept| next == kept && next.1 == Step::Resume);
+        let mut ordered = Vec::with_capacity(steps.len());
+        for part in function.parts() {
+            let first =
+                steps.partition_point(|step| step.0 < part.start || (step.0 == part.start && step.0 == function.entry));
+            let own = &steps[first..steps.partition_point(|step| step.0 <= part.end)];
+            self.follow(own, part, if part.start == function.entry { part.start } else { Position(u64::MAX) })?;
+            self.frame = self.body.get_or_insert_with(|| self.frame.clone()).clone();
+            ordered.extend(own);
+        }
+        self.rules.sort_by_key(|rule| rule.range);
+        if ordered.len() == steps.len() {
+            Ok(ordered)
         } else {
-            Err(format!("{architecture} has no unwind tables here, so it takes no steps"))
-        };
-    }
-    let mut frame = Frame::at_entry(architecture);
-    let mut body = None;
-    let mut rules = Vec::with_capacity(steps.len() + 1);
-    let mut start = code.start;
-    for &(offset, step) in steps {
-        let end = code.start.plus(offset.into());
-        let fault = |cause: &str| format!("the step at {offset}: {cause}");
-        if end < start || end > code.end || offset == 0 {
-            return Err(fault("steps are in order, each at the end of an instruction of the function"));
+            Err("a step lies at its entry, or in none of its parts".to_owned())
         }
-        rules.extend((start < end).then(|| frame.rule(Range::new(start, end))));
-        start = end;
-        match (step, &body) {
-            (Step::Release { .. }, None) => body = Some(frame.clone()),
-            (Step::Release { .. }, _) => {}
-            (Step::Resume, Some(body)) => frame = body.clone(),
-            (Step::Resume, None) => return Err(fault("there is no epilogue to resume from")),
-            (_, Some(_)) => return Err(fault("the prologue goes on behind an epilogue")),
-            _ => {}
-        }
-        frame.take(step).map_err(|cause| fault(&cause))?;
     }
-    rules.extend((start < code.end).then(|| frame.rule(Range::new(start, code.end))));
-    Ok(rules)
 }

@@ -1,10 +1,10 @@
 //! Writes the `.pdata` and `.xdata` of Windows, and the codes for x64.
 
 use super::arm64::{Arm64Entry, Encoded};
-use super::steps::{Frame, prologue};
+use super::steps::Frame;
 use crate::container::{Fixup, NewSection, RelocationKind, SectionKind, Target};
-use crate::model::{Position, Range, Step};
-use crate::support::bytes::Put;
+use crate::model::{Handler, Position, Range, Step};
+use crate::support::bytes::{Put, u32_at};
 use crate::target::{Architecture, Register};
 
 pub const UWOP_PUSH_NONVOL: u8 = 0;
@@ -16,6 +16,8 @@ pub const UWOP_SAVE_NONVOL_FAR: u8 = 5;
 pub const UWOP_EPILOG: u8 = 6;
 pub const UWOP_SAVE_XMM128: u8 = 8;
 pub const UWOP_SAVE_XMM128_FAR: u8 = 9;
+const UNW_FLAG_EHANDLER: u8 = 1;
+const UNW_FLAG_UHANDLER: u8 = 2;
 pub const UNW_FLAG_CHAININFO: u8 = 4;
 /// DWARF's number for each of the table's.
 pub const GENERAL_REGISTERS: [u8; 16] = [0, 2, 1, 3, 7, 6, 4, 5, 8, 9, 10, 11, 12, 13, 14, 15];
@@ -129,6 +131,11 @@ impl Description {
         Ok(Self(bytes))
     }
 
+    /// For an entry that is chained to this one and adds nothing. It must name the same frame pointer.
+    pub fn continuation(&self) -> Self {
+        Self(vec![self.0[0], 0, 0, self.0[3]])
+    }
+
     pub fn is_empty(&self) -> bool {
         self.0[2] == 0
     }
@@ -163,14 +170,6 @@ impl WindowsTables {
         Self { index: section(".pdata"), codes: section(".xdata") }
     }
 
-    /// A function without a prologue needs no entry.
-    pub fn add(&mut self, code: Range, steps: &[(u32, Step)]) -> Result<(), String> {
-        if !prologue(steps).is_empty() {
-            self.add_entry(code, &Description::of(prologue(steps))?, None);
-        }
-        Ok(())
-    }
-
     /// Windows takes a jump out of an entry's code for a tail call, unless it leads to an entry with the same `primary`.
     pub fn add_entry(&mut self, code: Range, description: &Description, primary: Option<Entry>) -> Entry {
         let entry = Entry { code, description: self.codes.bytes.len() };
@@ -183,7 +182,27 @@ impl WindowsTables {
         entry
     }
 
-    pub fn add_arm64(&mut self, function: Position, entries: &[Arm64Entry]) {
+    /// Adds an entry that is chained to no other.
+    pub fn add_primary(&mut self, code: Range, description: &Description, handler: Option<&Handler>) -> Entry {
+        let entry = self.add_entry(code, description, None);
+        if let Some(handler) = handler {
+            self.codes.bytes[entry.description] |= (UNW_FLAG_EHANDLER | UNW_FLAG_UHANDLER) << 3;
+            self.add_handler(handler);
+        }
+        entry
+    }
+
+    /// The handler's data is the offset of the real one, as Microsoft's C++ has it.
+    fn add_handler(&mut self, handler: &Handler) {
+        self.codes.refer(RelocationKind::ImageOffset32, Target::Program(handler.routine), 0);
+        match handler.data {
+            Some(data) => self.codes.refer(RelocationKind::ImageOffset32, Target::Program(data), 0),
+            None => self.codes.bytes.u32(0),
+        };
+    }
+
+    /// With a handler, the entries must have been encoded for one.
+    pub fn add_arm64(&mut self, function: Position, entries: &[Arm64Entry], handler: Option<&Handler>) {
         for entry in entries {
             self.index.refer(RelocationKind::ImageOffset32, Target::Program(function), entry.offset as i64);
             match &entry.description {
@@ -191,9 +210,25 @@ impl WindowsTables {
                 Encoded::Record(record) => {
                     self.index.refer(RelocationKind::ImageOffset32, Target::Section(0), self.codes.bytes.len() as i64);
                     self.codes.bytes.bytes(record);
+                    handler.into_iter().for_each(|handler| self.add_handler(handler));
                 }
             }
         }
+    }
+
+    /// `.xdata` and `.pdata`. A fixup to a section is one to the first.
+    #[cfg(all(windows, target_pointer_width = "64"))]
+    pub fn into_sections(self) -> [NewSection; 2] {
+        [self.codes, self.index]
+    }
+
+    /// Sorts a `.pdata` whose fixups are filled in, as a linker does. Returns the size of an entry.
+    pub fn sort_entries(index: &mut [u8], architecture: Architecture) -> usize {
+        fn sort<const SIZE: usize>(index: &mut [u8]) -> usize {
+            index.as_chunks_mut::<SIZE>().0.sort_unstable_by_key(|entry| u32_at(entry, 0));
+            SIZE
+        }
+        if architecture == Architecture::Arm64 { sort::<8>(index) } else { sort::<12>(index) }
     }
 
     pub fn finish(mut self, sections: &mut Vec<NewSection>) {

@@ -10,6 +10,7 @@ mod interruptions;
 #[path = "../support/mutation.rs"]
 mod mutation;
 mod reading;
+mod vocabulary;
 
 use std::fs;
 use std::path::{Path, PathBuf};

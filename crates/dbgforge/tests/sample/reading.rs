@@ -39,12 +39,13 @@ fn edited(edit: impl FnOnce(&mut Value)) -> String {
 }
 
 #[test]
-fn a_model_of_version_1_opens_whole() {
+fn a_model_of_each_version_opens_whole() {
     const OF_A_GPU: &str = include_str!("../models/version-1-gpu.json");
     for (model, tree) in [
         (VERSION_1, include_str!("../models/version-1.txt")),
         (include_str!("../models/version-1-compiler.json"), include_str!("../models/version-1-compiler.txt")),
         (OF_A_GPU, include_str!("../models/version-1-gpu.txt")),
+        (crate::vocabulary::VERSION_2, include_str!("../models/version-2.txt")),
     ] {
         assert_eq!(run(&with_model(model), "dump a.json --lines", 0), tree);
     }

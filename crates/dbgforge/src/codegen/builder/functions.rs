@@ -1,15 +1,16 @@
-//! The builder's functions: their lines, scopes, variables and frames.
+//! The builder's functions: their lines, scopes and variables.
 
 use std::ops::Range as Offsets;
 
-use bytes::Bytes;
+use smallvec::SmallVec;
 
+use super::open_function::OpenFunction;
 use super::{Builder, Mode};
 use crate::Omission;
 use crate::abi::Convention;
 use crate::codegen::Location;
 use crate::model::{self, *};
-use crate::unwind::rules_of_steps;
+use crate::target::Architecture;
 
 /// A variable of the function that is being described.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -27,83 +28,13 @@ impl VariableId {
     }
 }
 
-pub(super) struct OpenFunction {
-    pub function: Function,
-    size: u32,
-    scope: ScopeId,
-    depth: usize,
-    /// The index of its convention, and for how long the arguments stay.
-    convention: Option<(usize, u32)>,
-    result_pointer: Option<usize>,
-}
-
 /// A function whose arguments are placed once all types are known.
 pub(super) struct Called {
+    pub unit: usize,
     pub function: usize,
     pub convention: usize,
     pub length: u32,
     pub result_pointer: Option<usize>,
-}
-
-impl OpenFunction {
-    fn range(&self, offsets: &Offsets<u32>) -> Result<Range, String> {
-        let at = |offset: u32| self.function.entry.plus(offset.into());
-        let is_inside = offsets.start <= offsets.end && offsets.end <= self.size;
-        is_inside
-            .then(|| Range::new(at(offsets.start), at(offsets.end)))
-            .ok_or_else(|| format!("the range {offsets:?} is not inside the function's {} bytes", self.size))
-    }
-
-    fn begin_scope(&mut self, kind: ScopeKind, ranges: &[Offsets<u32>]) -> Result<(), String> {
-        let ranges: Result<RangeSet, _> = ranges.iter().map(|range| self.range(range)).collect();
-        let parent = self.scope;
-        let scopes = &mut self.function.scopes;
-        self.scope = ScopeId::new(scopes.len());
-        self.depth += 1;
-        scopes.push(Scope::new(kind, parent, RangeSet::default()));
-        let ranges = ranges?;
-        if ranges.without(&scopes[parent.index()].ranges).next().is_some() {
-            return Err(STICKS_OUT.to_owned());
-        }
-        scopes[self.scope.index()].ranges = ranges;
-        if self.depth > MAX_SCOPE_DEPTH {
-            Err(format!("its scopes nest more than {MAX_SCOPE_DEPTH} deep"))
-        } else {
-            Ok(())
-        }
-    }
-
-    /// Of rows at one offset, the last holds.
-    fn finish(&mut self, rows: &mut [(u32, SourceLine)]) -> Result<(), String> {
-        rows.sort_by_key(|row| row.0);
-        let ends = rows.iter().skip(1).map(|next| next.0).chain([self.size]);
-        self.function.lines.reserve_exact(rows.len());
-        for (&(start, at), end) in rows.iter().zip(ends).filter(|&(row, end)| row.1.line != 0 && row.0 != end) {
-            let range = self
-                .range(&(start..end))
-                .map_err(|_| format!("line {} is not inside its {} bytes", at.line, self.size))?;
-            self.function.lines.push((range, at));
-        }
-        join_equal_neighbours(&mut self.function.lines);
-        let scopes = &mut self.function.scopes;
-        for Variable { name, locations, .. } in scopes.iter_mut().flat_map(|scope| &mut scope.variables) {
-            locations.sort_by_key(|entry| entry.0);
-            if !locations.is_sorted_by(|a, b| a.0.end <= b.0.start) {
-                return Err(format!("variable {name}: two of its locations overlap"));
-            }
-        }
-        let mut siblings: Vec<_> =
-            scopes.iter().skip(1).flat_map(|scope| scope.ranges.iter().map(|range| (scope.parent, range))).collect();
-        siblings.sort_unstable();
-        match siblings.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].1.end > pair[1].1.start) {
-            Some(pair) => Err(format!(
-                "two scopes have the code at {}, and neither is in the other",
-                pair[1].1.start.since(self.function.entry)
-            )),
-            None if self.depth > 0 => Err("a scope is not ended".to_owned()),
-            None => Ok(()),
-        }
-    }
 }
 
 /// Between [`begin_function`](Self::begin_function) and [`end_function`](Self::end_function), offsets count from the function's
@@ -118,17 +49,22 @@ impl Builder {
         if self.function.is_some() {
             self.fault("it is not ended");
         }
-        let entry = self.symbol(symbol).plus(code.start.into());
-        let size = code.end.saturating_sub(code.start);
-        let function = Function::bare(subprogram, Range::new(entry, entry.plus(size.into())));
-        self.function = Some(OpenFunction {
-            function,
-            size,
-            scope: ScopeId::default(),
-            depth: 0,
-            convention: None,
-            result_pointer: None,
-        });
+        let code = self.code_from(symbol, code);
+        self.function = Some(OpenFunction::new(subprogram, code));
+    }
+
+    /// Adds code that lies elsewhere, such as a cold part. Its offsets go on from the end of the part before it.
+    /// Call it before the calls that name those.
+    pub fn add_part(&mut self, symbol: &str, code: Offsets<u32>) {
+        if self.mode != Mode::Off {
+            let code = self.code_from(symbol, code);
+            self.change(Mode::Lines, "add_part", |open| open.add_part(code));
+        }
+    }
+
+    fn code_from(&mut self, symbol: &str, code: Offsets<u32>) -> Range {
+        let start = self.symbol(symbol);
+        Range::new(start.plus(code.start.into()), start.plus(code.end.max(code.start).into()))
     }
 
     /// Ends it.
@@ -147,6 +83,7 @@ impl Builder {
         };
         let index = self.unit.functions.len();
         self.called.extend(convention.map(|(convention, length)| Called {
+            unit: self.earlier_units.len(),
             function: index,
             convention,
             length,
@@ -164,22 +101,25 @@ impl Builder {
         }
     }
 
+    /// A statement starts at `offset`; several may. Without any, one starts at each change of the line.
+    pub fn statement(&mut self, offset: u32, at: SourceLine) {
+        if self.mode != Mode::Off
+            && let Some(at) = self.known_line(at)
+        {
+            self.change(Mode::Lines, "statement", |open| {
+                let byte = open.code(&(offset..offset.saturating_add(1)))?.next();
+                open.function.statements.extend(byte.map(|byte| (byte.start, at)));
+                Ok(())
+            });
+        }
+    }
+
     /// Where a breakpoint on the function belongs: there the frame is built, and the parameters have their homes.
     #[inline]
     pub fn prologue_end(&mut self, offset: u32) {
         self.change(Mode::Lines, "prologue_end", |open| {
-            open.range(&(0..offset)).map(|prologue| open.function.prologue_end = prologue.end)
-        });
-    }
-
-    /// How the function builds its frame and takes it down: each step with the offset of its instruction's end.
-    /// The unwind tables follow from them. For a function that has no frame, give an empty list.
-    #[inline]
-    pub fn steps(&mut self, steps: &[(u32, Step)]) {
-        let architecture = self.layout.architecture;
-        self.change(Mode::Lines, "steps", |OpenFunction { function, .. }| {
-            function.frame = rules_of_steps(steps, function.ranges().hull(), architecture)?;
-            function.steps = Some(steps.to_vec());
+            drop(open.code(&(0..offset))?);
+            open.function.prologue_end = open.end_at(offset);
             Ok(())
         });
     }
@@ -201,24 +141,11 @@ impl Builder {
         self.change(Mode::Full, "convention", |open| Ok(open.convention.replace((index, length))));
     }
 
-    /// The function's bytes, in which the writers find the calls: debuggers would show a caller's
-    /// variable from a register that the call has overwritten. [`Model::attach`](super::Model::attach) takes them from the object.
-    #[inline]
-    pub fn machine_code(&mut self, code: &[u8]) {
-        let entry = self.change(Mode::Full, "machine_code", |open| match code.len() == open.size as usize {
-            true => Ok(open.function.entry),
-            false => Err(format!("it has {} bytes, and its machine code {}", open.size, code.len())),
+    /// Says that the function is called otherwise than C is, where no [convention](Self::convention) says so.
+    pub fn own_convention(&mut self) {
+        self.change(Mode::Full, "own_convention", |open| {
+            Ok(std::mem::replace(&mut open.function.has_own_convention, true))
         });
-        self.code.sections.extend(entry.map(|entry| (entry, Bytes::copy_from_slice(code))));
-    }
-
-    /// Says that a symbol starts a COMDAT of COFF, so that what describes it gets [sections of its own](super::super::Section::comdat).
-    /// [`Model::attach`](super::Model::attach) sees this in the object.
-    pub fn comdat(&mut self, symbol: &str) {
-        if self.mode != Mode::Off {
-            let position = self.symbol(symbol);
-            self.comdats.push(position);
-        }
     }
 
     /// Starts a block inside the current scope. The variables that follow are its own.
@@ -308,30 +235,30 @@ impl Builder {
         let architecture = self.layout.architecture;
         self.change(Mode::Full, "a location", |open| {
             let (scope, index) = place.ok_or("a variable of another function is located in it")?;
-            let range = offsets.map_or(Ok(Range::ALL), |offsets| open.range(&offsets));
+            let mut ranges = SmallVec::<[Range; 1]>::new();
+            let inside = match offsets {
+                Some(offsets) => open.code(&offsets).map(|code| code.for_each(|range| ranges.push(range))),
+                None => {
+                    ranges.push(Range::ALL);
+                    Ok(())
+                }
+            };
             let variable = &mut open.function.scopes[scope.index()].variables[index];
-            let entry = range.and_then(|range| Ok((range, location?))).and_then(|(range, location)| {
-                let unfit = |part: &model::Location| {
-                    let holds_value = matches!(part, model::Location::Register(_));
-                    part.register()
-                        .filter(|&it| !if holds_value { architecture.has(it) } else { architecture.is_general(it) })
-                };
-                let unfit = location.parts().find_map(unfit).map(|register| architecture.register_name(register));
-                unfit.map_or(Ok((range, location)), |name| {
-                    Err(format!("{architecture} has no {name}, or no address in it"))
-                })
-            });
-            let entry = entry.map_err(|cause| format!("variable {}: {cause}", variable.name))?;
+            let location = inside.and_then(|()| fitting(location?, architecture));
+            let location = location.map_err(|cause| format!("variable {}: {cause}", variable.name))?;
             // Most variables have one, and a vector would start with room for four.
             variable.locations.reserve_exact(variable.locations.is_empty().into());
-            variable.locations.extend((!entry.0.is_empty()).then_some(entry));
+            if let Some((&last, others)) = ranges.split_last() {
+                variable.locations.extend(others.iter().map(|&range| (range, location.clone())));
+                variable.locations.push((last, location));
+            }
             Ok(())
         });
     }
 
     /// Changes the open function if the mode keeps this much, and notes a fault. Nothing is wrong with dropped code.
     #[inline]
-    fn change<T>(
+    pub(super) fn change<T>(
         &mut self,
         least: Mode,
         what: &str,
@@ -347,4 +274,13 @@ impl Builder {
         };
         outcome.map_err(|cause| self.fault(cause)).ok()
     }
+}
+
+fn fitting(location: model::Location, architecture: Architecture) -> Result<model::Location, String> {
+    let unfit = |part: &model::Location| {
+        let holds_value = matches!(part, model::Location::Register(_));
+        part.register().filter(|&it| !if holds_value { architecture.has(it) } else { architecture.is_general(it) })
+    };
+    let unfit = location.parts().find_map(unfit).map(|register| architecture.register_name(register));
+    unfit.map_or(Ok(location), |name| Err(format!("{architecture} has no {name}, or no address in it")))
 }

@@ -1,6 +1,9 @@
 //! Collects what a compiler says of one unit.
 
+mod classes;
+mod code;
 mod functions;
+mod open_function;
 mod types;
 
 use std::fmt::Display;
@@ -9,16 +12,18 @@ use std::path::Path;
 use hashbrown::{DefaultHashBuilder, HashMap};
 use indexmap::IndexSet;
 
+pub use self::classes::{Mark, Member, VirtualBase};
+use self::functions::Called;
 pub use self::functions::VariableId;
-use self::functions::{Called, OpenFunction};
-pub use self::types::Member;
+use self::open_function::OpenFunction;
+pub use self::types::{Compression, Length};
 use super::{Location, Model, verify};
 use crate::abi::{Arrival, Caller, Convention, Extent};
 use crate::llvm::Declarations;
 use crate::model::{self, *};
 use crate::support::fingerprint::Fingerprint;
 use crate::target::{Architecture, Platform};
-use crate::unwind::Code;
+use crate::unwind::MachineCode;
 use crate::{Report, Result};
 
 /// How much a [`Builder`] keeps.
@@ -33,13 +38,14 @@ pub enum Mode {
     Off,
 }
 
-/// Describes one unit of generated code.
+/// Describes generated code, one unit at a time.
 ///
 /// No call fails. [`finish`](Self::finish) reports what made no sense, with the names of the function and variable.
 /// An id is good only for the builder that gave it.
 pub struct Builder {
     mode: Mode,
     layout: Layout,
+    earlier_units: Vec<Unit>,
     unit: Unit,
     symbols: IndexSet<Text, DefaultHashBuilder>,
     files: HashMap<Text, FileId>,
@@ -55,7 +61,7 @@ pub struct Builder {
     rows: Vec<(u32, SourceLine)>,
     conventions: Vec<Convention>,
     called: Vec<Called>,
-    code: Code,
+    code: MachineCode,
     comdats: Vec<Position>,
     report: Report,
     faults: Vec<String>,
@@ -75,6 +81,7 @@ impl Builder {
                 sections: vec![everything],
                 thread_template: Some(Range::ALL),
             },
+            earlier_units: Vec::new(),
             unit: Unit::default(),
             symbols: IndexSet::default(),
             files: HashMap::new(),
@@ -87,7 +94,7 @@ impl Builder {
             rows: Vec::new(),
             conventions: Vec::new(),
             called: Vec::new(),
-            code: Code::none(architecture),
+            code: MachineCode::default(),
             comdats: Vec::new(),
             report: Report::default(),
             faults: Vec::new(),
@@ -95,14 +102,24 @@ impl Builder {
     }
 
     /// Starts with the target and the types of a model, which [`type_named`](Self::type_named) finds.
-    /// JSON can describe more of a type than the builder's calls can.
     pub fn with_types_of(model: Model) -> Self {
         let Layout { architecture, platform, .. } = model.layout;
         let table = model.types;
         let extent = |(id, _)| table.size(id).map(|size| Extent::of_scalar(size, architecture, platform));
         let bare = table.iter().map(|(id, _)| table.bare_id(id)).collect();
         let extents = table.iter().map(extent).collect();
-        Self { bare, extents, types: table.into_types(), ..Self::new(architecture, platform, Mode::Full) }
+        let mut builder = Self { bare, extents, ..Self::new(architecture, platform, Mode::Full) };
+        // The symbols that the types name have other positions here.
+        let mut types = table.into_types();
+        let mut rename = |position: &mut Position| {
+            let Some(anchor) = model.anchors[..model.anchors.partition_point(|it| it.position <= *position)].last()
+            else {
+                return;
+            };
+            *position = builder.symbol(&anchor.name).plus(position.since(anchor.position));
+        };
+        types.iter_mut().for_each(|ty| ty.move_positions(&mut rename));
+        Self { types, ..builder }
     }
 
     /// The first structure, class, union, enum or typedef of this whole name.
@@ -132,6 +149,15 @@ impl Builder {
         }
     }
 
+    /// Ends the unit, so that [`unit`](Self::unit) can name the next. Types stay; files and subprograms do not.
+    pub fn end_unit(&mut self) {
+        if self.function.is_some() {
+            return self.fault("it is not ended");
+        }
+        self.earlier_units.push(std::mem::take(&mut self.unit));
+        self.files.clear();
+    }
+
     /// A source file. With the MD5 of its contents, debuggers notice when it has changed.
     pub fn file(&mut self, path: &str, md5: Option<[u8; 16]>) -> FileId {
         if self.mode == Mode::Off {
@@ -144,7 +170,7 @@ impl Builder {
         })
     }
 
-    /// Has a file's text embedded, so that tools need not find it. Only [LLVM metadata](super::llvm) holds it.
+    /// Has a file's text embedded, so that tools need not find it. Only [LLVM metadata](super::llvm) and JSON hold it.
     pub fn file_text(&mut self, file: FileId, text: &str) {
         if self.mode != Mode::Off && self.known_line(SourceLine { file, line: 1, column: 0 }).is_some() {
             self.unit.files[file.index()].text = Some(text.into());
@@ -188,14 +214,27 @@ impl Builder {
         Location(Ok(model::Location::ThreadLocal(self.data(symbol).0)))
     }
 
-    /// A variable outside every function: at a symbol, thread-local or constant.
+    /// The result of a postfix program, such as `rbx 4 *`. Its words are those that JSON has.
+    pub fn computed_value(&mut self, program: &str) -> Location {
+        Location(self.expression(program, true).map(|it| model::Location::Computed(it.into())).map_err(Into::into))
+    }
+
+    /// The memory at the address that such a program gives.
+    pub fn computed_address(&mut self, program: &str) -> Location {
+        Location(self.expression(program, false).map(|it| model::Location::Computed(it.into())).map_err(Into::into))
+    }
+
+    /// A variable outside every function: at a symbol, thread-local or constant. One in a managed heap lies in memory
+    /// at an offset from the base's register, or behind the pointer at a symbol.
     pub fn global(&mut self, name: &str, ty: TypeId, location: Location, is_external: bool) {
         if self.mode != Mode::Full {
             return;
         }
         let ty = self.known_type(ty, format_args!("global {name}"));
         match location.0.and_then(|it| {
-            Some(it).filter(model::Location::is_fixed).ok_or("it is not at a symbol, thread-local or constant")
+            Some(it)
+                .filter(model::Location::suits_global)
+                .ok_or("it is not at a symbol, thread-local, constant or at an offset from a base".into())
         }) {
             Ok(location) => self.unit.globals.push(Global {
                 name: QualifiedName::parse(name, self.unit.language),
@@ -214,7 +253,8 @@ impl Builder {
         }
         let Self {
             layout,
-            mut unit,
+            earlier_units: mut units,
+            unit,
             symbols,
             types,
             conventions,
@@ -226,7 +266,11 @@ impl Builder {
             ..
         } = self;
         let types = TypeTable::new(types, layout.architecture.pointer_size());
-        for Called { function, convention, length, result_pointer } in called {
+        if units.is_empty() || !(unit.name.is_empty() && unit.functions.is_empty() && unit.globals.is_empty()) {
+            units.push(unit);
+        }
+        for Called { unit, function, convention, length, result_pointer } in called {
+            let unit = &mut units[unit];
             let function = &mut unit.functions[function];
             let arrival = Arrival { convention: &conventions[convention], length, result_pointer };
             let Subprogram { name, signature, .. } = &unit.subprograms[function.subprogram.index()];
@@ -236,12 +280,12 @@ impl Builder {
                     .map(|cause| format!("function {}: {cause}", name.full())),
             );
         }
-        let path = Path::new(if unit.name.is_empty() { "the unit" } else { &unit.name }).to_owned();
-        code.sections.sort_by_key(|section| section.0);
+        let path = Path::new(if units[0].name.is_empty() { "the unit" } else { &units[0].name }).to_owned();
+        code.sort();
         comdats.sort();
         let anchors =
             symbols.into_iter().enumerate().map(|(index, name)| Anchor { position: position_of_symbol(index), name });
-        let units = Vec::from_iter((self.mode != Mode::Off).then_some(unit));
+        units.retain(|_| self.mode != Mode::Off);
         verify::verified(
             Model { path, layout, types, units, anchors: anchors.collect(), code, comdats, report },
             faults,
@@ -258,6 +302,22 @@ impl Builder {
 
     fn symbol(&mut self, name: &str) -> Position {
         position_of_symbol(self.symbols.insert_full(name.into()).0)
+    }
+
+    fn expression(&mut self, program: &str, is_value: bool) -> Result<Expression, String> {
+        let words: Vec<_> = program.split_whitespace().collect();
+        Expression::parse(&words, is_value, self.architecture(), |text| {
+            let (symbol, offset) = split_offset(text);
+            let offset =
+                u32::try_from(offset).map_err(|_| format!("the offset in {text} is past the limit of 4 GiB"))?;
+            Ok(self.data(symbol).plus(offset.into()))
+        })
+    }
+
+    /// The inverse of [`Self::symbol`], with the offset.
+    fn spell(&self, position: Position) -> String {
+        let name = self.symbols.get_index(((position.0 >> 32) as usize).wrapping_sub(1)).map_or("", |name| name);
+        if position.0 as u32 == 0 { name.to_owned() } else { format!("{name}+{:#x}", position.0 as u32) }
     }
 
     fn data(&mut self, symbol: &str) -> Position {

@@ -1,49 +1,33 @@
-//! The builder's types, laid out as they come.
+//! The builder's types, apart from those with members.
 
 use super::{Builder, Mode};
-use crate::abi::{Extent, Packer};
+use crate::abi::Extent;
+use crate::codegen::Location;
 use crate::model::*;
 use crate::support::fingerprint::Fingerprint;
 use crate::target::Architecture;
 
-/// A field or base of a structure, class or union.
+/// How a [compressed reference](Builder::compressed) is stored. It points to `base + (bits >> tag_bits << shift)`, and is
+/// null if no bit but the tags is set.
 #[derive(Clone, Copy, Debug)]
-pub struct Member<'a> {
-    /// `None` for a base.
-    name: Option<&'a str>,
-    ty: TypeId,
-    bit_offset: Option<u64>,
-    width: Option<u32>,
+pub struct Compression {
+    /// In bytes.
+    pub size: u8,
+    /// The logarithm of the objects' alignment.
+    pub shift: u8,
+    /// How many of the lowest bits are no part of the offset.
+    pub tag_bits: u8,
 }
 
-impl<'a> Member<'a> {
-    /// A field, placed as the target's C compiler would place it. An anonymous structure or union has an empty name.
-    pub fn field(name: &'a str, ty: TypeId) -> Self {
-        Self { name: Some(name), ty, bit_offset: None, width: None }
-    }
-
-    /// A base class, placed as a field of its type would be.
-    pub fn base(ty: TypeId) -> Self {
-        Self { name: None, ..Self::field("", ty) }
-    }
-
-    /// At this offset in bytes.
-    #[must_use]
-    pub fn at(self, offset: u64) -> Self {
-        self.at_bit(offset.saturating_mul(8))
-    }
-
-    /// At this offset in bits, for a bit field.
-    #[must_use]
-    pub fn at_bit(self, offset: u64) -> Self {
-        Self { bit_offset: Some(offset), ..self }
-    }
-
-    /// A bit field of this width.
-    #[must_use]
-    pub fn bits(self, width: u32) -> Self {
-        Self { width: Some(width), ..self }
-    }
+/// The number of elements in one dimension of an array.
+#[derive(Clone, Copy, Debug)]
+pub enum Length<'a> {
+    /// It is known.
+    Fixed(u64),
+    /// It is not.
+    Unknown,
+    /// [A postfix program](Builder::computed_value) gives it in the frame of the array's function.
+    Computed(&'a str),
 }
 
 /// Without [`Mode::Full`], every type is [`TypeId::UNKNOWN`]. In a name, `::` joins the scopes.
@@ -75,12 +59,69 @@ impl Builder {
 
     /// The same type, marked `const`.
     pub fn immutable(&mut self, target: TypeId) -> TypeId {
+        self.qualified(Qualifier::Const, target)
+    }
+
+    /// The same type, marked `volatile`.
+    pub fn volatile(&mut self, target: TypeId) -> TypeId {
+        self.qualified(Qualifier::Volatile, target)
+    }
+
+    /// The same type, marked `_Atomic`.
+    pub fn atomic(&mut self, target: TypeId) -> TypeId {
+        self.qualified(Qualifier::Atomic, target)
+    }
+
+    /// C++'s `T&&`.
+    pub fn rvalue_reference(&mut self, target: TypeId) -> TypeId {
+        self.pointer_of_kind(PointerKind::RvalueReference, target)
+    }
+
+    /// A pointer to a member of `class`, as the Itanium ABI stores it. `target` may be a method's signature.
+    pub fn member_pointer(&mut self, class: TypeId, target: TypeId) -> TypeId {
         self.derive(
-            || hash("const", [target]),
+            || hash("member", [class, target]),
             |builder| {
-                let target = builder.known_type(target, "a const type");
-                (Type::Qualified(Qualifier::Const, target), None)
+                let [class, target] = [class, target].map(|ty| builder.known_type(ty, "a pointer to a member"));
+                let alignment = u64::from(builder.layout.architecture.pointer_size());
+                let words =
+                    if matches!(builder.types[builder.bare(target).index()], Type::Function(_)) { 2 } else { 1 };
+                (Type::MemberPointer { class, target }, Some(Extent { size: words * alignment, alignment }))
             },
+        )
+    }
+
+    /// A reference to a structure or class in a managed heap. `base` says where the heap's address is: in
+    /// [a register](Location::register), in [a global](Self::at_symbol), [constant](Location::constant), or the
+    /// [value](Self::computed_value) `static:SYMBOL`.
+    pub fn compressed(&mut self, target: TypeId, base: Location, compression: Compression) -> TypeId {
+        let Compression { size, shift, tag_bits } = compression;
+        let encoding = || format!("{:?}{compression:?}", base.0);
+        self.derive(
+            || hash("compressed", [target]).with_bytes(encoding().as_bytes()),
+            |builder| {
+                let target = builder.known_type(target, "a compressed reference");
+                let base = base.0.clone().and_then(|base| Ok(HeapBase::at(&base, |position| builder.spell(position))?));
+                let reference = base.map(|base| CompressedReference { target, size, base, shift, tag_bits });
+                let pointer_size = builder.layout.architecture.pointer_size();
+                match reference.and_then(|it| it.fault(pointer_size).map_or(Ok(it), |cause| Err(cause.into()))) {
+                    Ok(reference) => {
+                        (Type::Compressed(reference.into()), Some(Extent { size: size.into(), alignment: size.into() }))
+                    }
+                    Err(cause) => {
+                        builder.fault(format_args!("a compressed reference: {cause}"));
+                        (Type::Unknown, Some(Extent { size: 0, alignment: 1 }))
+                    }
+                }
+            },
+        )
+    }
+
+    /// Text of a fixed number of one-byte characters.
+    pub fn string(&mut self, length: u64) -> TypeId {
+        self.derive(
+            || hash("string", []).with(length),
+            |_| (Type::String(length), Some(Extent { size: length, alignment: 1 })),
         )
     }
 
@@ -99,6 +140,32 @@ impl Builder {
     /// An array. One without a length takes no room, as at the end of a structure.
     pub fn array(&mut self, element: TypeId, length: Option<u64>) -> TypeId {
         self.sequence(element, length, false)
+    }
+
+    /// An array of several dimensions, in source order, or of a length that is computed. If it is column-major, as in
+    /// Fortran, the first index varies fastest.
+    pub fn array_of(&mut self, element: TypeId, lengths: &[Length], is_column_major: bool) -> TypeId {
+        self.derive(
+            || hash("dimensions", [element]).with(is_column_major.into()).with_bytes(format!("{lengths:?}").as_bytes()),
+            |builder| {
+                let (element, mut extent) = builder.sized_type(element, "an array's element");
+                let mut array = Array { is_column_major, ..Array::new(element, Default::default()) };
+                for (index, &length) in lengths.iter().enumerate() {
+                    array.lengths.push(if let Length::Fixed(length) = length { Some(length) } else { None });
+                    extent.size = extent.size.saturating_mul(array.lengths[index].unwrap_or(0));
+                    if let Length::Computed(program) = length {
+                        let length = builder.expression(program, true);
+                        array.computed_lengths.resize(lengths.len(), None);
+                        array.computed_lengths[index] =
+                            length.map_err(|cause| builder.fault(format_args!("an array: {cause}"))).ok();
+                    }
+                }
+                if lengths.is_empty() {
+                    builder.fault("an array has no lengths");
+                }
+                (Type::Array(Box::new(array)), Some(extent))
+            },
+        )
     }
 
     /// A vector of the processor. A convention places no parameter from one of these on.
@@ -156,62 +223,21 @@ impl Builder {
         self.signature_in(Some(class), result, parameters)
     }
 
-    /// A structure, class or union that pointers can refer to before it is [defined](Self::define), if it ever is.
-    pub fn declare(&mut self, name: &str, kind: AggregateKind) -> TypeId {
-        if self.mode != Mode::Full {
-            return TypeId::UNKNOWN;
-        }
-        self.add_type(
-            Type::Aggregate(Box::new(Aggregate { name: self.type_name(name), kind, ..Aggregate::default() })),
-            None,
-        )
+    /// The same signature, with `...` after its parameters.
+    pub fn variadic(&mut self, signature: TypeId) -> TypeId {
+        self.changed_signature(signature, hash("variadic", []), |signature| signature.is_variadic = true)
     }
 
-    /// Gives a declared type its members. Without a `size`, it is padded as the target's C compiler would pad it.
-    pub fn define(&mut self, ty: TypeId, members: &[Member], size: Option<u64>) {
-        if self.mode != Mode::Full {
-            return;
-        }
-        let name =
-            self.types.get(ty.index()).and_then(Type::name).map_or("without a name", QualifiedName::full).to_owned();
-        let mut aggregate = match self.types.get_mut(ty.index()) {
-            Some(Type::Aggregate(declared)) if declared.size.is_none() => std::mem::take(&mut **declared),
-            _ => return self.fault(format_args!("type {name}: it is defined twice, or was not declared")),
-        };
-        let mut packer = Packer::new(self.layout.platform, aggregate.kind == AggregateKind::Union);
-        for &Member { name: own_name, ty, bit_offset, width } in members {
-            let about = format_args!("type {name}: member {}", own_name.unwrap_or("that is a base"));
-            let (ty, extent) = self.sized_type(ty, about);
-            let bit_offset = packer.add(extent, width, bit_offset);
-            let access = Access::Public;
-            let is_sound = match width {
-                Some(width) => own_name.is_some() && (1..=extent.size.min(8) * 8).contains(&width.into()),
-                None => bit_offset.is_multiple_of(8),
-            };
-            if !is_sound {
-                self.fault(format_args!("{about}: it is no bit field that fits its type, and no whole bytes"));
-            }
-            match own_name {
-                Some(name) => {
-                    aggregate.fields.push(Field { name: name.into(), ty, access, bit_offset, bit_size: width })
-                }
-                None if matches!(self.types[self.bare(ty).index()], Type::Aggregate(_)) => {
-                    aggregate.bases.push(Base::at_offset(ty, access, bit_offset / 8));
-                }
-                None => self.fault(format_args!("{about}: it is no structure or class")),
-            }
-        }
-        let extent = packer.finish(size);
-        aggregate.size = Some(extent.size);
-        self.types[ty.index()] = Type::Aggregate(Box::new(aggregate));
-        self.extents[ty.index()] = Some(extent);
+    /// The same signature of a method, with another type for `this`, or for a static method none.
+    pub fn with_this(&mut self, signature: TypeId, this: Option<TypeId>) -> TypeId {
+        let this = this.filter(|_| self.mode == Mode::Full).map(|this| self.known_type(this, "`this`"));
+        self.changed_signature(signature, hash("this", this), |signature| signature.this = this)
     }
 
-    /// Declares and defines a structure.
-    pub fn structure(&mut self, name: &str, members: &[Member]) -> TypeId {
-        let ty = self.declare(name, AggregateKind::Struct);
-        self.define(ty, members, None);
-        ty
+    /// The same signature, labelled with one of x86's conventions. That places no argument.
+    pub fn with_calling_convention(&mut self, signature: TypeId, convention: CallingConvention) -> TypeId {
+        let change = hash("convention", []).with(convention as u64);
+        self.changed_signature(signature, change, |signature| signature.convention = convention)
     }
 
     /// In bytes, if the type has a size and is kept.
@@ -219,10 +245,25 @@ impl Builder {
         self.extents.get(self.bare(ty).index())?.map(|extent| extent.size)
     }
 
-    /// The offset of the byte in which a type's own field starts.
-    pub fn offset_of(&self, ty: TypeId, field: &str) -> Option<u64> {
-        let Type::Aggregate(aggregate) = self.types.get(self.bare(ty).index())? else { return None };
-        aggregate.fields.iter().find(|known| known.name == field).map(|field| field.bit_offset / 8)
+    fn qualified(&mut self, qualifier: Qualifier, target: TypeId) -> TypeId {
+        self.derive(
+            || hash("qualified", [target]).with(qualifier as u64),
+            |builder| (Type::Qualified(qualifier, builder.known_type(target, "a qualified type")), None),
+        )
+    }
+
+    fn changed_signature(&mut self, id: TypeId, key: Fingerprint, change: impl FnOnce(&mut Signature)) -> TypeId {
+        self.derive(
+            || key.with(id.index() as u64),
+            |builder| {
+                let Some(Type::Function(mut signature)) = builder.types.get(id.index()).cloned() else {
+                    builder.fault(format_args!("type {} is no signature", id.index()));
+                    return (Type::Unknown, None);
+                };
+                change(&mut signature);
+                (Type::Function(signature), None)
+            },
+        )
     }
 
     fn sequence(&mut self, element: TypeId, length: Option<u64>, is_vector: bool) -> TypeId {
@@ -239,7 +280,7 @@ impl Builder {
                 }
                 let widest = if builder.layout.architecture == Architecture::Arm64 { 16 } else { u64::MAX };
                 let alignment = if is_vector { size.clamp(1, widest) } else { extent.alignment };
-                let array = Array { element, lengths: [length].into(), is_column_major: false, is_vector };
+                let array = Array { is_vector, ..Array::new(element, [length].into()) };
                 (Type::Array(Box::new(array)), Some(Extent { size, alignment }))
             },
         )
@@ -290,7 +331,7 @@ impl Builder {
         })
     }
 
-    fn add_type(&mut self, ty: Type, extent: Option<Extent>) -> TypeId {
+    pub(super) fn add_type(&mut self, ty: Type, extent: Option<Extent>) -> TypeId {
         self.bare.push(match &ty {
             Type::Qualified(_, target) => self.bare(*target),
             Type::Typedef(typedef) => self.bare(typedef.target),
@@ -301,15 +342,15 @@ impl Builder {
         TypeId::new(self.types.len() - 1)
     }
 
-    fn bare(&self, ty: TypeId) -> TypeId {
+    pub(super) fn bare(&self, ty: TypeId) -> TypeId {
         self.bare.get(ty.index()).copied().unwrap_or(TypeId::UNKNOWN)
     }
 
-    fn type_name(&self, name: &str) -> Option<QualifiedName> {
+    pub(super) fn type_name(&self, name: &str) -> Option<QualifiedName> {
         (!name.is_empty()).then(|| QualifiedName::parse(name, self.unit.language))
     }
 
-    fn sized_type(&mut self, ty: TypeId, about: impl std::fmt::Display) -> (TypeId, Extent) {
+    pub(super) fn sized_type(&mut self, ty: TypeId, about: impl std::fmt::Display) -> (TypeId, Extent) {
         let Some(extent) = self.extents[self.bare(ty).index()] else {
             self.fault(format_args!("{about}: its type has no size, or is not defined yet"));
             return (TypeId::UNKNOWN, Extent { size: 0, alignment: 1 });

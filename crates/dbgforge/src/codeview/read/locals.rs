@@ -5,9 +5,9 @@ use super::faults::Faults;
 use super::frame_program::VirtualFrame;
 use super::locations::{DefRange, Locator};
 use super::places::Places;
-use super::table::placed_records;
 use crate::Rule;
 use crate::codeview::record::MEMBER_WRAPPER;
+use crate::codeview::record::placed_records;
 use crate::model::*;
 use crate::target::Architecture;
 

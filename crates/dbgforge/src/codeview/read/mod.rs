@@ -24,7 +24,7 @@ pub use imports::{Imports, read_exports};
 pub use module::{Module, read_module};
 pub use object::{ObjectReader, TypeServer, described_code, type_server_of};
 pub use subsections::split_subsections;
-pub use table::{RecordTable, placed_records};
+pub use table::RecordTable;
 pub use types::Types;
 
 use std::sync::Arc;

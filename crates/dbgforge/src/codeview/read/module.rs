@@ -10,9 +10,10 @@ use super::locations::is_def_range;
 use super::msvc::MsvcFrame;
 use super::procedure::Procedure;
 use super::subsections::Tables;
-use super::table::{placed_records, size_fault};
+use super::table::size_fault;
 use super::{Context, position_of};
 use crate::codeview::constants::*;
+use crate::codeview::record::placed_records;
 use crate::codeview::record::{Record, records};
 use crate::model::*;
 use crate::support::bytes::u32_at;
@@ -159,6 +160,8 @@ impl<'a> ModuleReader<'a> {
             2 => Language::Fortran,
             3 => Language::Assembly,
             4 => Language::Pascal,
+            0x0a => Language::CSharp,
+            0x0d => Language::Java,
             0x15 => Language::Rust,
             0x16 => Language::Go,
             _ => Language::Other,

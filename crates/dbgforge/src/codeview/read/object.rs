@@ -5,11 +5,11 @@ use std::borrow::Cow;
 use bytes::Bytes;
 
 use super::{
-    Context, Imports, Module, RecordTable, Types, frame_rules, framed_functions, placed_records, read_module,
-    split_subsections, typedef_of,
+    Context, Imports, Module, RecordTable, Types, frame_rules, framed_functions, read_module, split_subsections,
+    typedef_of,
 };
 use crate::codeview::constants::*;
-use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, records};
+use crate::codeview::record::{FIRST_INDEX, Record, SIGNATURE, placed_records, records};
 use crate::container::Binary;
 use crate::error::Fault;
 use crate::model::{Position, Range, Text, TypeTable, Unit};

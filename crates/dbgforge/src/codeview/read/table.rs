@@ -3,14 +3,8 @@
 use bytes::Bytes;
 
 use crate::codeview::constants::LF_UDT_MOD_SRC_LINE;
-use crate::codeview::record::{FIRST_INDEX, MAX_LENGTH, Record, records};
+use crate::codeview::record::{FIRST_INDEX, MAX_LENGTH, Record, placed_records};
 use crate::{Report, Rule};
-
-/// Each whole record, with its offset.
-pub fn placed_records(bytes: &[u8], first: usize) -> impl Iterator<Item = (usize, Record<'_>)> {
-    let whole = records(bytes).take_while(|record| record.0.len() >= 4);
-    whole.scan(first, |offset, record| Some((std::mem::replace(offset, *offset + record.0.len()), record)))
-}
 
 /// What Microsoft's readers have against a record's size.
 pub fn size_fault(record: Record, needs_alignment: bool) -> Option<String> {

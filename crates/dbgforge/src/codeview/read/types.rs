@@ -304,7 +304,7 @@ impl<'a> Lowering<'a> {
             lengths.extend(inner.lengths.iter().copied());
             element = inner.element;
         }
-        Some(Type::Array(Box::new(Array { element, lengths, is_column_major: false, is_vector: false })))
+        Some(Type::Array(Box::new(Array::new(element, lengths))))
     }
 
     fn signature(&mut self, record: Record) -> Option<Signature> {

@@ -3,8 +3,9 @@
 use hashbrown::HashMap;
 
 use super::primitives::{self, simple};
-use super::type_records::{Local, Tag, TypeRecords};
+use super::type_records::{FieldList, Index, Local, Tag, TypeRecords};
 use super::types::TypeIndexes;
+use super::{Spelling, heap};
 use crate::codeview::constants::*;
 use crate::codeview::record::{CALLING_CONVENTIONS, FIRST_INDEX, MAX_LENGTH, PutField, UNKNOWN_TYPE_NAME};
 use crate::model::{Array, Encoding, PointerKind, Primitive, Qualifier, Signature, Type, TypeId, TypeTable};
@@ -16,6 +17,7 @@ const VOLATILE: u16 = 2;
 
 struct Writer<'a> {
     types: &'a TypeTable,
+    spelling: &'a Spelling,
     indexes: &'a mut TypeIndexes,
     records: TypeRecords,
     first: u32,
@@ -25,9 +27,10 @@ struct Writer<'a> {
 }
 
 /// The records, whose first gets the index `first`. The lone signatures are left to be written in parallel.
-pub fn write(types: &TypeTable, indexes: &mut TypeIndexes, first: u32) -> TypeRecords {
+pub fn write(types: &TypeTable, spelling: &Spelling, indexes: &mut TypeIndexes, first: u32) -> TypeRecords {
     let mut writer = Writer {
         types,
+        spelling,
         indexes,
         records: TypeRecords::default(),
         first,
@@ -68,6 +71,15 @@ impl Writer<'_> {
             Type::Unknown | Type::Enum(_) | Type::Aggregate(_) => None,
             Type::Primitive(primitive) => primitives::index_of(id, primitive, &mut self.records, self.first),
             Type::Pointer(kind, target) => Some(self.pointer(*kind, *target, 0)),
+            Type::Compressed(reference) => {
+                let mut members = FieldList::default();
+                members.add_member("bits", Index::Global(simple::integer(reference.size.into(), false)?), 0);
+                let name = heap::reference_name(id, reference, self.types, self.spelling);
+                Some(
+                    self.first
+                        + self.records.add_tag(&Tag::of_addition(&name), reference.size.into(), Some(&mut members)).0,
+                )
+            }
             Type::MemberPointer { class, target } => self.member_pointer(id, *class, *target),
             Type::Qualified(qualifier, target) => self.qualified(id, *qualifier, *target),
             Type::Typedef(typedef) => {
@@ -137,7 +149,7 @@ impl Writer<'_> {
             | match qualifier {
                 Qualifier::Const => CONST,
                 Qualifier::Volatile => VOLATILE,
-                Qualifier::Other => 0,
+                Qualifier::Atomic | Qualifier::Other => 0,
             };
         self.qualifiers[id.index()] = all as u8;
         let unchanged = self.indexes.reference(target)?;

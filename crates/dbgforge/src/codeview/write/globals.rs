@@ -101,6 +101,7 @@ pub fn shared_globals(context: &Context, report: &mut Report) -> Vec<u8> {
             _ => {}
         }
     }
+    super::heap::put_bases(&mut out, context, report);
     out
 }
 

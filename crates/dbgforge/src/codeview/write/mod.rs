@@ -8,6 +8,7 @@ mod dynamic;
 mod fields;
 mod frame_data;
 mod globals;
+mod heap;
 mod hoist;
 mod lines;
 mod locals;

@@ -49,8 +49,8 @@ pub struct Module {
     pub frame_data: Vec<(Position, Vec<Option<FrameData>>)>,
     pub shared: Vec<Shared>,
     pub shared_records: Vec<u8>,
-    /// Offsets that take the number of an item of `shared`, in `symbols` and in `subsections`.
-    fixups: [Vec<(u32, u32)>; 2],
+    /// Offsets that take the number of an item of `shared`, in `symbols`, `subsections` and `globals`.
+    fixups: [Vec<(u32, u32)>; 3],
 }
 
 impl Module {
@@ -67,7 +67,9 @@ impl Module {
             }
             numbers.push(number_of(item, record)?);
         }
-        for (bytes, fixups) in [&mut self.symbols, &mut self.subsections].into_iter().zip(&self.fixups) {
+        for (bytes, fixups) in
+            [&mut self.symbols, &mut self.subsections, &mut self.globals].into_iter().zip(&self.fixups)
+        {
             fixups.iter().for_each(|&(at, item)| set_u32(bytes, at as usize, numbers[item as usize]));
         }
         Ok(())
@@ -249,6 +251,13 @@ impl<'a> ModuleWriter<'a> {
         self.enter_unit(unit);
         for global in &unit.globals {
             let name = self.context.spelling.global(&global.name);
+            if let Location::Indirect(Address::Static(base), offset) = global.location {
+                match self.put_behind_base(global, &name, base, offset) {
+                    Some(()) => self.report.counts.variables += 1,
+                    None => self.report.omit_from(Omission::IndirectLocation, Item::Variable, &name, Range::ALL),
+                }
+                continue;
+            }
             let start = self.out.globals.len();
             match put_fixed(&mut self.out.globals, self.context, &name, global.ty, &global.location, global.is_external)
             {
@@ -266,6 +275,18 @@ impl<'a> ModuleWriter<'a> {
         self.shadowed_externals = None;
         self.file_offsets.clear();
         self.by_subprogram.clear();
+    }
+
+    /// A global at an offset from the pointer at `base` is a reference there.
+    fn put_behind_base(&mut self, global: &Global, name: &str, base: Position, offset: i64) -> Option<()> {
+        const TYPE_OFFSET: usize = 4;
+        let Context { types, indexes, .. } = *self.context;
+        let item = self.reference_to(indexes.reference(global.ty)?, types.size(global.ty)?, offset.try_into().ok()?);
+        let address = self.context.address(base);
+        self.out.fixups[2].push(((self.out.globals.len() + TYPE_OFFSET) as u32, item));
+        let kind = if global.is_external { S_GDATA32 } else { S_LDATA32 };
+        put_symbol(&mut self.out.globals, kind, |out| address.put(out.u32(0)).name(name));
+        Some(())
     }
 
     /// There is no module if there was no unit.

@@ -104,7 +104,7 @@ pub fn write_types<E: Send>(
     let declare =
         |head: &Head, run: &mut Run| Some((head.id, run.records.add_tag(&head.tag(types, spelling), 0, None)));
     let (derived, declared) = parallel::join(
-        || derived::write(types, &mut indexes, first_derived),
+        || derived::write(types, spelling, &mut indexes, first_derived),
         || stream.add_each(aggregates, 1024, declare),
     );
     declared.and_then(|_| stream.add(derived))?;
@@ -144,6 +144,10 @@ pub fn write_types<E: Send>(
         Some((head.id, run.define(tag, size)))
     })?;
     drop(views);
+    stream.add_each(&Vec::from_iter(types.compressed_references()), 256, |&(id, reference), run| {
+        definitions.add_object(id, reference, run);
+        None
+    })?;
     set_all(&mut indexes.definition, defined);
     indexes.end = stream.next;
     indexes.viewed = stream.viewed;

@@ -5,6 +5,7 @@ mod checksum;
 mod debug_directory;
 mod edit;
 mod lint;
+mod new_dll;
 mod symbols;
 mod with_dwarf;
 
@@ -12,6 +13,7 @@ pub use binary::unwind_table;
 pub use checksum::checksum;
 pub use debug_directory::{PdbIdentity, PdbRecord};
 pub use edit::{Edit, Edited};
+pub use new_dll::NewDll;
 
 use super::DebugLink;
 use super::coff::{Coff, FILE_HEADER_SIZE, Section, SectionHeader, architecture_of, part};

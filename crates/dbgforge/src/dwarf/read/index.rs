@@ -17,6 +17,8 @@ pub struct Index<'a> {
     pub outlines: Vec<Outline>,
     /// For each unit, the merged type of each node.
     pub type_ids: Vec<Vec<TypeId>>,
+    /// As in [`Options`](super::Options).
+    pub reads_details: bool,
 }
 
 impl Index<'_> {

@@ -11,6 +11,7 @@ mod call_sites;
 mod computed;
 mod cursor;
 mod descriptor;
+mod details;
 mod dynamic_types;
 mod entry;
 mod expression;
@@ -73,6 +74,8 @@ pub struct Options {
     pub ignored_attributes: Vec<gimli::DwAt>,
     /// Gives a huge unit as several, each a continuation of the one before, so that they can be converted in parallel.
     pub cuts_units: bool,
+    /// Reads template parameters and computed lengths, for which a PDB has no place.
+    pub reads_details: bool,
     pub complete_types: Option<Arc<CompleteTypes>>,
 }
 
@@ -173,7 +176,8 @@ impl<'a> Reader<'a> {
         let ((merged, global_names), owned) = rayon::join(merge_types, || ownership::assign(code, symbols));
         driver.end_phase("merge types");
         report.omit_many(Omission::AmbiguousDeclaration, merged.ambiguous);
-        let index = Index { dwarf, layout, symbols, outlines, type_ids: merged.ids };
+        let reads_details = context.options.reads_details;
+        let index = Index { dwarf, layout, symbols, outlines, type_ids: merged.ids, reads_details };
         let reading = driver.pass(0.6..1.0, merged.originals.len() as u64);
         let mut types = types::read(&index, merged.originals, &reading, report);
         if let Some(complete) = &context.options.complete_types {

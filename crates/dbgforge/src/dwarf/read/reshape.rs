@@ -67,7 +67,7 @@ pub fn settle(table: TypeTable, unsettled: Vec<(TypeId, Unsettled)>, report: &mu
             }
             (Change::MakeFieldAnArray(field), Type::Aggregate(aggregate)) => {
                 let element = std::mem::replace(&mut aggregate.fields[field].ty, next);
-                let array = Array { element, lengths: [None].into(), is_column_major: false, is_vector: false };
+                let array = Array::new(element, [None].into());
                 types.push(Type::Array(Box::new(array)));
             }
             (Change::MakeFieldAnArray(_), _) => {}

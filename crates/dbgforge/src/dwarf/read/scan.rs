@@ -200,6 +200,11 @@ impl Scanner<'_> {
                 if matches!(parent.tag, DW_TAG_enumeration_type | DW_TAG_array_type) =>
             {
                 self.mix(parent.node, |hash| element_hash(entry, hash));
+                let has_bound = entry.has(Attr::Count) || entry.has(Attr::UpperBound);
+                if self.context.options.reads_details && has_bound && shape::length(entry).is_none() {
+                    // A computed length belongs to one function's frame.
+                    self.mix(parent.node, |hash| hash.with_both(entry.unit.index.into(), entry.offset.into()));
+                }
                 self.mix_obstacle(entry, parent.node);
             }
             _ if is_transparent(tag) => {

@@ -182,14 +182,17 @@ pub fn access(member: &Entry, owner: DwTag) -> Access {
     }
 }
 
+pub fn lower_bound(subrange: &Entry) -> Option<u64> {
+    let counts_from_one = matches!(subrange.unit.language, Language::Fortran | Language::Ada | Language::Pascal);
+    if subrange.has(Attr::LowerBound) { subrange.number(Attr::LowerBound) } else { Some(counts_from_one.into()) }
+}
+
 /// The number of elements in one dimension of an array.
 pub fn length(subrange: &Entry) -> Option<u64> {
     if subrange.has(Attr::Count) {
         return subrange.number(Attr::Count).filter(|&count| count as i64 >= 0);
     }
-    let counts_from_one = matches!(subrange.unit.language, Language::Fortran | Language::Ada | Language::Pascal);
-    let lower =
-        if subrange.has(Attr::LowerBound) { subrange.number(Attr::LowerBound)? } else { counts_from_one.into() };
+    let lower = lower_bound(subrange)?;
     // An array of no elements ends at -1, in the target's size_t.
     let upper =
         subrange.number(Attr::UpperBound).map(|upper| if upper == u64::from(u32::MAX) { -1 } else { upper as i64 })?;

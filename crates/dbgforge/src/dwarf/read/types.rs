@@ -11,7 +11,7 @@ use super::entry::{Entry, EntryRef, Value, Walk};
 use super::index::Index;
 use super::names::Names;
 use super::reshape::{Unsettled, settle};
-use super::shape;
+use super::{details, shape};
 use crate::convert::Pass;
 use crate::model::merge::NodeRef;
 use crate::model::*;
@@ -153,6 +153,7 @@ impl<'a> Lowering<'a> {
             }
             DW_TAG_const_type | DW_TAG_immutable_type => Type::Qualified(Qualifier::Const, target),
             DW_TAG_volatile_type => Type::Qualified(Qualifier::Volatile, target),
+            DW_TAG_atomic_type => Type::Qualified(Qualifier::Atomic, target),
             DW_TAG_typedef => match self.name(entry, id)? {
                 Some((name, is_global)) => Type::Typedef(Box::new(Typedef { name, target, is_global })),
                 None => Type::Qualified(Qualifier::Other, target),
@@ -323,6 +324,7 @@ impl<'a> Lowering<'a> {
 
     fn array(&mut self, entry: &Entry, id: TypeId, element: TypeId) -> Result<Type> {
         let mut lengths = SmallVec::new();
+        let mut computed_lengths = Vec::new();
         let mut strides = Vec::new();
         let mut children = Walk::below(entry);
         while let Some(child) = children.next_child()? {
@@ -334,6 +336,9 @@ impl<'a> Lowering<'a> {
                 DW_TAG_enumeration_type => None,
                 _ => return Ok(Type::Unknown),
             });
+            if self.index.reads_details {
+                computed_lengths.push(details::computed_length(&child, self.index));
+            }
             strides.extend(shape::stride(&child).map(|stride| (lengths.len() - 1, stride)));
         }
         if lengths.is_empty() {
@@ -346,7 +351,11 @@ impl<'a> Lowering<'a> {
         if size.is_some() || !strides.is_empty() {
             self.unsettled.push((id, Unsettled::Array { size, strides }));
         }
-        Ok(Type::Array(Box::new(Array { element, lengths, is_column_major, is_vector: entry.has(Attr::Vector) })))
+        if computed_lengths.iter().all(Option::is_none) {
+            computed_lengths = Vec::new();
+        }
+        let is_vector = entry.has(Attr::Vector);
+        Ok(Type::Array(Box::new(Array { element, lengths, is_column_major, is_vector, computed_lengths })))
     }
 
     fn enumeration(&mut self, entry: &Entry<'a>, id: TypeId) -> Result<Type> {
@@ -384,6 +393,11 @@ impl<'a> Lowering<'a> {
         let mut aggregate =
             Aggregate { name: self.name(entry, id)?.map(|(name, _)| name), kind, size, ..Aggregate::default() };
         aggregate.element = self.element_of(entry)?;
+        aggregate.is_passed_by_reference =
+            entry.number(Attr::CallingConvention) == Some(DW_CC_pass_by_reference.0.into());
+        if self.index.reads_details {
+            aggregate.template_parameters = details::template_parameters(entry, self.index)?.into();
+        }
         if entry.unit.language == Language::Rust {
             self.unsettled.push((id, Unsettled::Tail));
         }

@@ -229,6 +229,8 @@ fn language_of(language: DwLang) -> Language {
         | DW_LANG_Fortran18 => Language::Fortran,
         DW_LANG_Ada83 | DW_LANG_Ada95 | DW_LANG_Ada2005 | DW_LANG_Ada2012 => Language::Ada,
         DW_LANG_Pascal83 => Language::Pascal,
+        DW_LANG_Java => Language::Java,
+        DwLang(0x32) => Language::CSharp,
         DW_LANG_Mips_Assembler => Language::Assembly,
         _ => Language::Other,
     }

@@ -77,6 +77,13 @@ impl Encoder<'_> {
         if self.out.bytes.len() > u16::MAX.into() { Err(Omission::ComputedLocation) } else { Ok(()) }
     }
 
+    /// Replaces what `out` holds by `start`, and then these operations.
+    pub fn encode_operations(&mut self, start: &[DwOp], operations: &[Operation]) -> Result<(), Omission> {
+        self.out.clear();
+        self.out.bytes.extend(start.iter().map(|operation| operation.0));
+        operations.iter().try_for_each(|&operation| self.operation(operation).map(drop))
+    }
+
     fn put(&mut self, operation: DwOp) -> &mut Vec<u8> {
         self.out.bytes.u8(operation.0)
     }

@@ -6,6 +6,7 @@
 mod entries;
 mod expression;
 mod functions;
+mod heap;
 mod lines;
 #[cfg(feature = "jobs")]
 mod linked;
@@ -118,6 +119,7 @@ struct UnitWriter<'a> {
     code: &'a Code,
     has_call_frames: HasCallFrames<'a>,
     keeps_registers: bool,
+    has_compressed_references: bool,
     symbol_of: ComdatOf<'a>,
     report: Report,
     out: Entries,
@@ -198,6 +200,7 @@ impl<'a> UnitWriter<'a> {
             code: &program.code,
             has_call_frames,
             keeps_registers: program.source.keeps_registers(),
+            has_compressed_references: has_types && types.compressed_references().next().is_some(),
             report: Report::default(),
             out: Entries::new(form, if has_types { types.len() } else { 0 }),
             symbol_of: &|_| None,
@@ -205,7 +208,7 @@ impl<'a> UnitWriter<'a> {
             lists: Lists::new(form),
             expression: form.section(Part::Info),
             scopes: if has_types { Scopes::new(types) } else { Scopes::without_types() },
-            queue: if has_types { TypeQueue::new(types) } else { TypeQueue::default() },
+            queue: if has_types { TypeQueue::new(types, version) } else { TypeQueue::default() },
             placed,
             declared: None,
         }
@@ -253,6 +256,10 @@ impl<'a> UnitWriter<'a> {
             let names = unit.subprograms.iter().map(|it| &it.name).chain(unit.globals.iter().map(|it| &it.name));
             self.scopes.types_have_scopes || { names }.any(|name| !name.scope().is_empty())
         };
-        super::language_code(unit.language, has_scopes)
+        match super::language_code(unit.language, has_scopes) {
+            // gdb takes Java for C++. lldb, which would misread these references, then shows no variables.
+            DW_LANG_C99 | DW_LANG_C_plus_plus if self.has_compressed_references => DW_LANG_Java,
+            code => code,
+        }
     }
 }

@@ -20,10 +20,12 @@ pub struct TypeQueue {
 }
 
 impl TypeQueue {
-    pub fn new(types: &TypeTable) -> Self {
+    pub fn new(types: &TypeTable, version: u16) -> Self {
         let mut plain: Vec<_> = (0..types.len()).map(TypeId::new).collect();
         for &id in types.derivation_order() {
-            if let Type::Qualified(Qualifier::Other, target) = types[id] {
+            if let Type::Qualified(qualifier, target) = types[id]
+                && (qualifier == Qualifier::Other || (qualifier == Qualifier::Atomic && version < 5))
+            {
                 plain[id.index()] = plain[target.index()];
             }
         }
@@ -71,11 +73,12 @@ fn tag_of(ty: &Type) -> DwTag {
         // gdb shows a value of an unspecified type as an `int`.
         Type::Unknown => DW_TAG_structure_type,
         Type::Primitive(_) => DW_TAG_base_type,
-        Type::Pointer(PointerKind::Plain, _) => DW_TAG_pointer_type,
+        Type::Pointer(PointerKind::Plain, _) | Type::Compressed(_) => DW_TAG_pointer_type,
         Type::Pointer(PointerKind::Reference, _) => DW_TAG_reference_type,
         Type::Pointer(PointerKind::RvalueReference, _) => DW_TAG_rvalue_reference_type,
         Type::MemberPointer { .. } => DW_TAG_ptr_to_member_type,
         Type::Qualified(Qualifier::Const, _) => DW_TAG_const_type,
+        Type::Qualified(Qualifier::Atomic, _) => DW_TAG_atomic_type,
         Type::Qualified(..) => DW_TAG_volatile_type,
         Type::Typedef(_) => DW_TAG_typedef,
         Type::Array(_) => DW_TAG_array_type,
@@ -90,7 +93,7 @@ fn tag_of(ty: &Type) -> DwTag {
     }
 }
 
-fn put_access(out: &mut Entries, access: Access, class: &Aggregate) {
+pub(super) fn put_access(out: &mut Entries, access: Access, class: &Aggregate) {
     let usual = if class.kind == AggregateKind::Class { Access::Private } else { Access::Public };
     let code = match access {
         Access::Private => DW_ACCESS_private,
@@ -168,11 +171,16 @@ impl<'a> UnitWriter<'a> {
     /// Returns whether its children are still to be closed.
     fn start_type(&mut self, id: TypeId, has_whole_name: bool, has_inner: bool) -> bool {
         let ty = &self.types[id];
+        if let Type::Compressed(reference) = ty {
+            self.compressed_reference(id, reference);
+            return false;
+        }
         let name = ty.name().map_or("", if has_whole_name { QualifiedName::full } else { QualifiedName::leaf });
         self.out.start(tag_of(ty)).bind(id).text(DW_AT_name, name);
         let size = self.types.size(id);
         match ty {
             Type::Void => self.out.text(DW_AT_name, "void"),
+            Type::Compressed(_) => &mut self.out,
             Type::Unknown => self.out.text(DW_AT_name, "<unknown>").flag(DW_AT_declaration, true),
             Type::Primitive(Primitive { name, encoding, .. }) => self
                 .out
@@ -195,13 +203,16 @@ impl<'a> UnitWriter<'a> {
                     .flag(DW_AT_GNU_vector, array.is_vector)
                     .optional(DW_AT_ordering, (array.lengths.len() > 1).then_some(order.0.into()))
                     .open();
-                let mut lengths = array.lengths.clone();
+                let mut dimensions: Vec<_> = (0..array.lengths.len()).collect();
                 if array.is_column_major != is_by_columns {
-                    lengths.reverse();
+                    dimensions.reverse();
                 }
-                lengths
-                    .into_iter()
-                    .for_each(|length| self.out.start(DW_TAG_subrange_type).optional(DW_AT_count, length).end());
+                for index in dimensions {
+                    match array.computed_lengths.get(index) {
+                        Some(Some(length)) => self.computed_dimension(&[], &length.operations),
+                        _ => self.out.start(DW_TAG_subrange_type).optional(DW_AT_count, array.lengths[index]).end(),
+                    }
+                }
                 return true;
             }
             Type::Function(signature) => return self.signature(signature),
@@ -263,12 +274,20 @@ impl<'a> UnitWriter<'a> {
         let mut defined = self.scopes.members.remove(&id).unwrap_or_default();
         self.report.counts.types += u64::from(size.is_some());
         self.out.optional(DW_AT_byte_size, *size).flag(DW_AT_declaration, size.is_none());
+        let passing = class.is_passed_by_reference.then_some(DW_CC_pass_by_reference.0.into());
+        self.out.optional(DW_AT_calling_convention, passing);
         let members = bases.len() + fields.len() + statics.len() + methods.len() + defined.len();
-        let has_children = self.out.open_if(has_inner || members > 0 || variants.is_some());
+        let has_parameters = !class.template_parameters.is_empty();
+        let has_children = self.out.open_if(has_inner || members > 0 || variants.is_some() || has_parameters);
+        class.template_parameters.iter().for_each(|parameter| self.template_parameter(parameter));
+        let counted = self.types.counted_array(id).zip(fields.last());
         bases.iter().for_each(|base| self.base(base, class));
         for slot in self.anonymous_unions(class) {
             match slot {
-                Slot::Field(field) => self.field(field, class).end(),
+                Slot::Field(field) => match counted.filter(|&(_, last)| std::ptr::eq(field, last)) {
+                    Some((array, _)) => self.counted_field(field, array, class),
+                    None => self.field(field, class).end(),
+                },
                 Slot::Union(ty, offset) => self.anonymous_member(ty, offset),
             }
         }
@@ -310,6 +329,16 @@ impl<'a> UnitWriter<'a> {
             };
         }
         has_children
+    }
+
+    fn template_parameter(&mut self, TemplateParameter { name, ty, value }: &TemplateParameter) {
+        let tag = if value.is_some() { DW_TAG_template_value_parameter } else { DW_TAG_template_type_parameter };
+        self.out.start(tag).text(DW_AT_name, name);
+        self.typed(*ty);
+        if let Some(Err(reason)) = value.as_ref().map(|value| self.constant_value(*ty, value)) {
+            self.report.omit(reason);
+        }
+        self.out.end();
     }
 
     fn base(&mut self, base: &Base, class: &Aggregate) {

@@ -84,6 +84,7 @@ impl Viewer<'_> {
                     items.target()?.step(index)
                 })
             }
+            Kind::InlineArray => self.indexed(length()?, depth, |index| view.get("first")?.step(index)),
             Kind::Slice | Kind::Span => self.indexed(length()?, depth, |index| view.follow("data")?.step(index)),
             Kind::Vector => {
                 let begin = view.get("begin")?;

@@ -68,7 +68,7 @@ impl Viewer<'_> {
                 self.scalar(object.ty, self.number(object)?, 8 * self.types.size(object.ty)? as u32).map(Value::from)
             }
             &Type::Pointer(kind, target) => Some(self.pointer(self.number(object)? as u64, kind, target, depth)),
-            Type::MemberPointer { .. } => Some(format!("{:#x}", self.number(object)?).into()),
+            Type::MemberPointer { .. } | Type::Compressed(_) => Some(format!("{:#x}", self.number(object)?).into()),
             &Type::String(length) => self.text(&object.storage, 1, Some(length)).map(Value::from),
             Type::Array(array) if array.is_column_major && array.lengths.len() > 1 => None,
             Type::Array(array) => self.array(object, array.element, &array.lengths, depth),

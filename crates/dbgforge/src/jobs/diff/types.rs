@@ -51,6 +51,7 @@ impl Shapes {
                 };
                 hash("pointer").with(is_plain.into()).join(target)
             }
+            Type::Compressed(reference) => hash("compressed").with(size).join(self.of(reference.target)),
             Type::MemberPointer { target, .. } => hash("member").join(self.of(*target)),
             Type::Qualified(_, target) => self.of(*target),
             Type::Typedef(typedef) => self.of(typedef.target),

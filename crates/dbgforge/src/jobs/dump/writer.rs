@@ -96,7 +96,11 @@ impl<'a, W: Write + Send> Writer<'a> for DumpWriter<'a, W> {
         match json {
             Some(json) => {
                 let is_written = types.closure([shown, self.used_types].concat());
-                json.finish(types.iter().map(|(id, _)| id).filter(|id| is_written[id.index()]), &mut self.out)?;
+                json.finish(
+                    &Default::default(),
+                    types.iter().map(|(id, _)| id).filter(|id| is_written[id.index()]),
+                    &mut self.out,
+                )?;
             }
             None => shown.into_iter().try_for_each(|id| self.out.write_all(type_tree::of(id, types).as_bytes()))?,
         }

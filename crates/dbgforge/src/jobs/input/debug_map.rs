@@ -176,47 +176,16 @@ impl Object {
 
     /// Says whether the program has all that the location refers to.
     fn move_location(&self, location: &mut Location) -> bool {
-        let move_position = |position: &mut Position| {
+        location.move_positions(&mut |position| {
             self.move_at(*position).map(|(from, to)| *position = to.plus(position.since(from.start))).is_some()
-        };
-        match location {
-            Location::Memory(Address::Static(position)) | Location::Indirect(Address::Static(position), _) => {
-                move_position(position)
-            }
-            Location::Pieces(pieces) => pieces.iter_mut().all(|piece| self.move_location(&mut piece.location)),
-            Location::Computed(expression) => expression.operations.iter_mut().all(|operation| match operation {
-                Operation::Static(position) => move_position(position),
-                _ => true,
-            }),
-            Location::ThreadLocal(_) => false,
-            _ => true,
-        }
+        })
     }
 
     /// Says whether the program has the function.
     fn move_function(&self, function: &mut Function) -> bool {
         let Some((from, to)) = self.move_at(function.entry) else { return false };
         let moved = |position: Position| to.plus(position.min(from.end).since(from.start));
-        let moved_range = |range: Range| match range {
-            Range::ALL => range,
-            _ => Range::new(moved(range.start), moved(range.end)),
-        };
-        function.entry = moved(function.entry);
-        function.prologue_end = moved(function.prologue_end);
-        function.lines.iter_mut().for_each(|row| row.0 = moved_range(row.0));
-        function.lines.retain(|row| !row.0.is_empty());
-        function.statements.iter_mut().for_each(|statement| statement.0 = moved(statement.0));
-        function.frame.iter_mut().for_each(|rule| rule.range = moved_range(rule.range));
-        function.frame.retain(|rule| !rule.range.is_empty());
-        for scope in &mut function.scopes {
-            scope.ranges = scope.ranges.iter().map(moved_range).collect();
-            for variable in &mut scope.variables {
-                variable.locations.retain_mut(|(range, location)| {
-                    *range = moved_range(*range);
-                    !range.is_empty() && self.move_location(location)
-                });
-            }
-        }
+        function.move_code(moved, |location| self.move_location(location));
         true
     }
 }

@@ -217,6 +217,7 @@ impl<'a> Opening<'a> {
         }
         let mut files = DwarfFiles::of_image(binary.clone(), debug_path)?;
         files.load_supplement(debug_path, self.search(), &mut self.report);
+        files.options.reads_details = self.options.purpose == Purpose::Any;
         let files = Arc::new(files);
         let Layout { architecture, platform, is_linked, .. } = binary.layout;
         let selection = match self.options.purpose {

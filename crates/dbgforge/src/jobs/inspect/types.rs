@@ -23,6 +23,8 @@ pub enum TypeKind<'a> {
     Primitive(Encoding),
     /// A pointer or reference to a type.
     Pointer(PointerKind, Type<'a>),
+    /// A reference into a managed heap that is stored as an offset from its base.
+    Compressed(Type<'a>),
     /// A pointer to a member.
     MemberPointer {
         /// Whose member it is.
@@ -186,6 +188,7 @@ impl<'a> Type<'a> {
             model::Type::Unknown => TypeKind::Unknown,
             model::Type::Primitive(primitive) => TypeKind::Primitive(primitive.encoding),
             &model::Type::Pointer(kind, target) => TypeKind::Pointer(kind, self.other(target)),
+            model::Type::Compressed(reference) => TypeKind::Compressed(self.other(reference.target)),
             &model::Type::MemberPointer { class, target } => {
                 TypeKind::MemberPointer { class: self.other(class), target: self.other(target) }
             }

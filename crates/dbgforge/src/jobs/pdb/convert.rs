@@ -129,7 +129,7 @@ fn dwarf_options(options: &PdbOptions, path: &Path) -> Result<Options> {
         })
     };
     let ignored_attributes = options.ignored_attributes.iter().map(attribute).collect::<Result<_>>()?;
-    Ok(Options { ignored_attributes, cuts_units: true, complete_types: None })
+    Ok(Options { ignored_attributes, cuts_units: true, ..Options::default() })
 }
 
 /// As in [`PdbSettings`].

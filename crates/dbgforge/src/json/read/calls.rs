@@ -1,14 +1,13 @@
-//! How a function is called, and how it builds its frame.
+//! How a function is called.
 
 use super::Result;
 use super::values::Symbols;
 use crate::abi::{Arrival, Caller, Convention};
 use crate::json::schema;
-use crate::model::{Function, Range, Step, TypeId, TypeTable};
+use crate::model::{Function, TypeId, TypeTable};
 use crate::target::Register;
-use crate::unwind::rules_of_steps;
 
-/// Adds the steps and the arguments' places to a function that has all else.
+/// Adds the arguments' places to a function that has all else.
 pub fn complete(
     function: &mut Function,
     given: &schema::Function,
@@ -16,39 +15,12 @@ pub fn complete(
     symbols: &Symbols,
     types: &TypeTable,
 ) -> Result<()> {
-    if let Some(steps) = &given.steps {
-        let code = function.ranges().hull();
-        if !given.frame.is_empty()
-            || !function.ranges().covers(Range::new(function.entry, code.end))
-            || code.start != function.entry
-        {
-            return Err("`steps` are for a function in one part, without `frame`".to_owned());
-        }
-        let steps: Vec<_> = steps.iter().map(|given| step(given, symbols)).collect::<Result<_>>()?;
-        function.frame = rules_of_steps(&steps, code, symbols.layout.architecture)?;
-        function.steps = Some(steps);
-    }
     function.has_own_convention = given.own_convention;
     let Some(convention) = &given.convention else { return Ok(()) };
     let result_pointer = given.variables.iter().position(|variable| variable.result_pointer);
     let arrival =
         Arrival { convention: &self::convention(convention, symbols)?, length: given.arguments_stay, result_pointer };
     Caller::place(function, signature, &arrival, types, symbols.layout)
-}
-
-fn step(given: &schema::Step, symbols: &Symbols) -> Result<(u32, Step)> {
-    Ok(match *given {
-        schema::Step::Push { at, ref register } => (at, Step::Push(symbols.register(register)?)),
-        schema::Step::Allocate { at, size } => (at, Step::Allocate(size)),
-        schema::Step::SetFramePointer { at, ref register, offset } => {
-            (at, Step::SetFramePointer { register: symbols.register(register)?, offset })
-        }
-        schema::Step::Save { at, ref register, offset } => {
-            (at, Step::Save { register: symbols.register(register)?, offset })
-        }
-        schema::Step::Release { at, remaining } => (at, Step::Release { remaining }),
-        schema::Step::Resume { at } => (at, Step::Resume),
-    })
 }
 
 fn convention(given: &schema::Convention, symbols: &Symbols) -> Result<Convention> {

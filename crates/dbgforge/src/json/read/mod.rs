@@ -1,6 +1,7 @@
 //! Reads the model from JSON. All units are checked once, and after that parsed again on demand.
 
 mod calls;
+mod code;
 mod types;
 mod unit;
 mod values;
@@ -20,7 +21,7 @@ use crate::Report;
 use crate::error::Fault;
 use crate::model::*;
 use crate::program::{Collected, Needs, Program, Source};
-use crate::unwind::Frames;
+use crate::unwind::{Frames, MachineCode};
 
 /// What is wrong, behind the names of the things that it lies in.
 type Result<T> = std::result::Result<T, String>;
@@ -45,6 +46,7 @@ pub struct Placed<'a> {
 pub struct Reader {
     /// Whether the file places its symbols.
     pub has_program: bool,
+    pub code: MachineCode,
     layout: Layout,
     symbols: Vec<Symbol>,
     positions: HashMap<Text, Position>,
@@ -82,21 +84,22 @@ impl Reader {
         let invalid = |cause| Fault::malformed(format_args!("is no valid model: {cause}"));
         let file = file.slice_ref(file.strip_prefix(BYTE_ORDER_MARK).unwrap_or(file));
         match parse(&file, &file).map_err(invalid)? {
-            Version { dbgforge: VERSION } => Self::of_current_version(&file, code).map_err(invalid),
+            Version { dbgforge: 1..=VERSION } => Self::of_known_version(&file, code).map_err(invalid),
             Version { dbgforge: other } => Err(Fault::unsupported(format_args!(
-                "is a model of version {other}; this dbgforge reads version {VERSION}"
+                "is a model of version {other}; this dbgforge reads versions 1 to {VERSION}"
             ))),
         }
     }
 
-    fn of_current_version(file: &Bytes, code: Option<&Placed>) -> Result<Self> {
+    fn of_known_version(file: &Bytes, code: Option<&Placed>) -> Result<Self> {
         let document: Document<&RawValue> = parse(file, file)?;
         let architecture = document.architecture.into();
         let platform = document.platform.into();
         let layout =
             Layout { architecture, platform, is_linked: false, base: 0, sections: vec![], thread_template: None };
         let mut reader = Self {
-            types: Types::read(&document.types, architecture.pointer_size())?,
+            types: Types::empty(architecture.pointer_size()),
+            code: MachineCode::default(),
             has_program: document.program.is_some(),
             layout,
             symbols: Vec::new(),
@@ -116,7 +119,11 @@ impl Reader {
             }
             (None, None) => reader.layout.thread_template = Some(Range::ALL),
         }
-        let mut unlisted = Vec::new();
+        let mut symbols = Symbols::new(&reader.layout, &reader.positions, 0);
+        reader.types = Types::read(&document.types, &mut symbols)?;
+        reader.code = code::read(&document.code, &mut symbols)?;
+        let mut unlisted = Vec::from_iter(symbols.added);
+        reader.positions.extend(unlisted.iter().cloned());
         for (number, text) in reader.units.iter().enumerate() {
             let mut symbols = Symbols::new(&reader.layout, &reader.positions, unlisted.len());
             let unit = unit::read(&parse(text, file)?, &mut symbols, &reader.types, &mut Report::default())?;

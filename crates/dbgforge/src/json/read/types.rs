@@ -3,7 +3,8 @@
 use hashbrown::HashMap;
 use indexmap::IndexMap;
 
-use super::{Result, values, within};
+use super::values::{self, Symbols};
+use super::{Result, within};
 use crate::json::schema;
 use crate::model::*;
 
@@ -36,16 +37,21 @@ fn name(key: &str, name: &Option<String>, language: Option<schema::Language>) ->
 }
 
 impl Types {
-    pub fn read(given: &IndexMap<String, schema::Type>, pointer_size: u8) -> Result<Self> {
+    pub fn empty(pointer_size: u8) -> Self {
+        Self { table: TypeTable::new(Vec::new(), pointer_size), ids: HashMap::new() }
+    }
+
+    pub fn read(given: &IndexMap<String, schema::Type>, symbols: &mut Symbols) -> Result<Self> {
+        let pointer_size = symbols.layout.architecture.pointer_size();
         let keys = ["void", "unknown"].into_iter().chain(BUILT_IN.map(|built_in| built_in.0));
         let ids =
             keys.chain(given.keys().map(String::as_str)).enumerate().map(|(id, key)| (key.into(), TypeId::new(id)));
-        let mut types = Self { table: TypeTable::new(Vec::new(), pointer_size), ids: ids.collect() };
+        let mut types = Self { ids: ids.collect(), ..Self::empty(pointer_size) };
         // A constant's meaning depends on its type, so they are read once the first table can tell.
         for _ in 0..2 {
             let built_in =
                 BUILT_IN.map(|(name, encoding, size)| Type::Primitive(Primitive { name: name.into(), encoding, size }));
-            let own = given.iter().map(|(key, ty)| within("type", key, types.lower(key, ty)));
+            let own = given.iter().map(|(key, ty)| within("type", key, types.lower(key, ty, symbols)));
             let all = [Type::Void, Type::Unknown].into_iter().chain(built_in).map(Ok).chain(own);
             types.table = TypeTable::new(all.collect::<Result<_>>()?, pointer_size);
         }
@@ -60,7 +66,7 @@ impl Types {
         key.as_deref().map(|key| self.id(key)).transpose()
     }
 
-    fn lower(&self, key: &str, ty: &schema::Type) -> Result<Type> {
+    fn lower(&self, key: &str, ty: &schema::Type, symbols: &mut Symbols) -> Result<Type> {
         Ok(match ty {
             schema::Type::Primitive(schema::Primitive { encoding, size, name }) => {
                 let name = name.as_deref().unwrap_or(key).into();
@@ -74,6 +80,8 @@ impl Types {
             }
             schema::Type::Const { of } => Type::Qualified(Qualifier::Const, self.id(of)?),
             schema::Type::Volatile { of } => Type::Qualified(Qualifier::Volatile, self.id(of)?),
+            schema::Type::Atomic { of } => Type::Qualified(Qualifier::Atomic, self.id(of)?),
+            schema::Type::Compressed(given) => Type::Compressed(Box::new(self.compressed(given, symbols)?)),
             schema::Type::Alias { of } => Type::Qualified(Qualifier::Other, self.id(of)?),
             schema::Type::Typedef(typedef) => Type::Typedef(Box::new(Typedef {
                 name: name(key, &typedef.name, typedef.language).unwrap_or_default(),
@@ -81,12 +89,7 @@ impl Types {
                 is_global: !typedef.local,
             })),
             schema::Type::Array(array) if array.lengths.is_empty() => return Err("it has no lengths".to_owned()),
-            schema::Type::Array(array) => Type::Array(Box::new(Array {
-                element: self.id(&array.of)?,
-                lengths: array.lengths[..].into(),
-                is_column_major: array.column_major,
-                is_vector: array.vector,
-            })),
+            schema::Type::Array(array) => Type::Array(Box::new(self.array(array, symbols)?)),
             schema::Type::String { length } => Type::String(*length),
             schema::Type::Function(signature) => Type::Function(Signature {
                 result: self.id(&signature.result)?,
@@ -124,6 +127,35 @@ impl Types {
             schema::Type::Class(aggregate) => self.aggregate(key, aggregate, AggregateKind::Class)?,
             schema::Type::Union(aggregate) => self.aggregate(key, aggregate, AggregateKind::Union)?,
         })
+    }
+
+    fn compressed(&self, given: &schema::Compressed, symbols: &mut Symbols) -> Result<CompressedReference> {
+        let &schema::Compressed { ref to, size, ref base, shift, tag_bits } = given;
+        let symbol = match base {
+            schema::Location::Static(symbol) => symbol.as_str(),
+            schema::Location::Memory(address) => address.trim_start_matches("static:"),
+            schema::Location::ComputedValue(words) => {
+                words.first().map_or("", |word| word.trim_start_matches("static:"))
+            }
+            _ => "",
+        };
+        let base = HeapBase::at(&symbols.location(base, &Type::Unknown)?, |_| symbol.to_owned())?;
+        let reference = CompressedReference { target: self.id(to)?, size, base, shift, tag_bits };
+        reference.fault(self.table.pointer_size()).map_or(Ok(reference), |cause| Err(cause.to_owned()))
+    }
+
+    fn array(&self, given: &schema::Array, symbols: &mut Symbols) -> Result<Array> {
+        let mut array = Array::new(self.id(&given.of)?, Default::default());
+        array.is_column_major = given.column_major;
+        array.is_vector = given.vector;
+        for (index, length) in given.lengths.iter().enumerate() {
+            array.lengths.push(if let Some(schema::Length::Fixed(length)) = *length { Some(length) } else { None });
+            if let Some(schema::Length::Computed(words)) = length {
+                array.computed_lengths.resize(given.lengths.len(), None);
+                array.computed_lengths[index] = Some(symbols.expression(words, true)?);
+            }
+        }
+        Ok(array)
     }
 
     fn field(&self, field: &schema::Field) -> Result<Field> {
@@ -184,8 +216,23 @@ impl Types {
                 },
             })
         };
+        let parameter = |parameter: &schema::TemplateParameter| {
+            let ty = self.id(&parameter.r#type)?;
+            Ok(TemplateParameter {
+                name: parameter.name.as_str().into(),
+                ty,
+                value: self.constant(&parameter.value, ty)?,
+            })
+        };
+        let index_of = |name: &String| {
+            let index = given.fields.iter().position(|field| field.name == *name);
+            index.map(|index| index as u32).ok_or_else(|| format!("it has no field {name} for a length"))
+        };
         Ok(Type::Aggregate(Box::new(Aggregate {
             element: None,
+            template_parameters: given.template_parameters.iter().map(parameter).collect::<Result<_>>()?,
+            is_passed_by_reference: given.by_reference,
+            length_field: given.length_field.as_ref().map(index_of).transpose()?,
             name: name(key, &given.name, given.language),
             kind,
             size: given.size,

@@ -8,6 +8,7 @@ use super::{Result, calls, within};
 use crate::json::schema;
 use crate::model::*;
 use crate::target::Architecture;
+use crate::unwind::set_steps;
 use crate::{Omission, Report, Rule};
 
 struct UnitReader<'r, 'a> {
@@ -85,8 +86,8 @@ impl<'r> UnitReader<'r, '_> {
     fn global(&mut self, global: &schema::Global) -> Result<Global> {
         let ty = self.types.id(&global.r#type)?;
         let location =
-            Some(self.symbols.location(&global.location, self.types.table.bare(ty))?).filter(Location::is_fixed);
-        let location = location.ok_or("it is not static, thread-local or constant")?;
+            Some(self.symbols.location(&global.location, self.types.table.bare(ty))?).filter(Location::suits_global);
+        let location = location.ok_or("it is not static, thread-local, constant or at an offset from a base")?;
         Ok(Global {
             name: QualifiedName::parse(&global.name, self.unit.language),
             ty,
@@ -181,8 +182,38 @@ impl<'r> UnitReader<'r, '_> {
             frame: disjoint(frame, "frame rules", |rule| rule.range)?,
             ..Function::new(subprogram, self.entry, self.scopes(given, ranges)?)
         };
+        if let Some(steps) = &given.steps {
+            if !given.frame.is_empty() {
+                return Err("it has both `steps` and `frame`".to_owned());
+            }
+            let steps: Vec<_> = steps.iter().map(|step| self.step(step)).collect::<Result<_>>()?;
+            let starts: Vec<_> = given.ranges.iter().map(|range| self.position(&range[0])).collect::<Result<_>>()?;
+            set_steps(&mut function, steps, &starts, self.symbols.layout.architecture)?;
+        }
+        if let Some(schema::Handler { routine, data }) = &given.handler {
+            let routine = self.symbols.symbolic(routine)?;
+            let data = data.as_deref().map(|data| self.symbols.symbolic(data)).transpose()?;
+            function.handler = Some(Box::new(Handler { routine, data }));
+        }
         let signature = self.unit.subprograms[subprogram.index()].signature;
         calls::complete(&mut function, given, signature, self.symbols, &self.types.table).map(|()| function)
+    }
+
+    fn step(&mut self, given: &schema::Step) -> Result<(Position, Step)> {
+        let named = |register: &str| self.symbols.register(register);
+        let (at, step) = match *given {
+            schema::Step::Push { ref at, ref register } => (at, Step::Push(named(register)?)),
+            schema::Step::Allocate { ref at, size } => (at, Step::Allocate(size)),
+            schema::Step::SetFramePointer { ref at, ref register, offset } => {
+                (at, Step::SetFramePointer { register: named(register)?, offset })
+            }
+            schema::Step::Save { ref at, ref register, offset } => {
+                (at, Step::Save { register: named(register)?, offset })
+            }
+            schema::Step::Release { ref at, remaining } => (at, Step::Release { remaining }),
+            schema::Step::Resume { ref at } => (at, Step::Resume),
+        };
+        Ok((self.position(at)?, step))
     }
 
     fn statements(&mut self, given: &[schema::Statement]) -> Result<Vec<(Position, SourceLine)>> {

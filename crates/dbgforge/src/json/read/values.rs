@@ -87,7 +87,7 @@ impl<'a> Symbols<'a> {
             return self.symbolic(symbol).map(Address::Static);
         }
         let (base, offset) = text.split_at(text.find(['+', '-']).unwrap_or(text.len()));
-        let offset = if offset.is_empty() { Some(0) } else { signed(offset) };
+        let offset = if offset.is_empty() { Some(0) } else { parse_signed(offset) };
         let offset = offset.ok_or_else(|| format!("\"{text}\" is no address such as \"frame-8\""))?;
         Ok(if base.trim() == "frame" {
             Address::Frame(offset)
@@ -114,8 +114,8 @@ impl<'a> Symbols<'a> {
             schema::Location::Indirect { pointer, offset } => Location::Indirect(self.address(pointer)?, *offset),
             schema::Location::Constant(value) => Location::Constant(constant(value, ty)?),
             schema::Location::EntryValue(name) => Location::EntryValue(self.register(name)?),
-            schema::Location::ComputedValue(words) => self.computed(words, true)?,
-            schema::Location::ComputedAddress(words) => self.computed(words, false)?,
+            schema::Location::ComputedValue(words) => Location::Computed(self.expression(words, true)?.into()),
+            schema::Location::ComputedAddress(words) => Location::Computed(self.expression(words, false)?.into()),
             schema::Location::Pieces(pieces) => Location::Pieces(self.pieces(pieces)?.into()),
         })
     }
@@ -134,29 +134,7 @@ impl<'a> Symbols<'a> {
         pieces.iter().map(piece).collect()
     }
 
-    fn computed(&mut self, words: &[String], is_value: bool) -> Result<Location> {
-        let operation = |word: &String| match word.split_once(':') {
-            Some(("entry", name)) => self.register(name).map(Operation::EntryValue),
-            Some(("static", symbol)) => self.symbolic(symbol).map(Operation::Static),
-            Some(("load", size)) => {
-                let size = size.parse().ok().filter(|size| (1..=8).contains(size));
-                size.map(Operation::Load).ok_or_else(|| format!("\"{word}\" does not load 1 to 8 bytes"))
-            }
-            _ if word == "frame" => Ok(Operation::Frame),
-            _ => (Operator::named(word).map(Operation::Apply))
-                .or_else(|| signed(word).map(Operation::Number))
-                .or_else(|| self.register(word).ok().map(Operation::Register))
-                .ok_or_else(|| format!("\"{word}\" is no number, register or operator")),
-        };
-        let expression = Expression { operations: words.iter().map(operation).collect::<Result<_>>()?, is_value };
-        let fault = || format!("\"{}\" lacks an operand, or leaves no result", words.join(" "));
-        expression.is_whole().then(|| Location::Computed(Box::new(expression))).ok_or_else(fault)
-    }
-}
-
-fn signed(text: &str) -> Option<i64> {
-    match text.strip_prefix('-') {
-        Some(digits) => 0i64.checked_sub_unsigned(parse_number(digits.trim())?),
-        None => parse_number(text.strip_prefix('+').unwrap_or(text).trim())?.try_into().ok(),
+    pub fn expression(&mut self, words: &[String], is_value: bool) -> Result<Expression> {
+        Expression::parse(words, is_value, self.layout.architecture, |symbol| self.symbolic(symbol))
     }
 }

@@ -3,12 +3,15 @@
 mod indent;
 mod types;
 mod unit;
+mod values;
 
 use std::io::{self, Write};
 
 use self::indent::to_text;
 use super::schema::{self, VERSION};
+use crate::container::RelocationKind;
 use crate::model::*;
+use crate::unwind::{CodeRelocation, MachineCode};
 
 pub struct Writer<'a> {
     notation: Notation<'a>,
@@ -70,8 +73,18 @@ impl<'a> Writer<'a> {
     }
 
     /// Ends the file with `types`, which hold all that they and the units refer to.
-    pub fn finish(&self, types: impl Iterator<Item = TypeId>, out: &mut dyn Write) -> io::Result<()> {
-        out.write_all(b"\n  ],\n  \"types\": {")?;
+    pub fn finish(
+        &self,
+        code: &MachineCode,
+        types: impl Iterator<Item = TypeId>,
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        out.write_all(b"\n  ],\n")?;
+        if !code.pieces.is_empty() {
+            let pieces: Vec<_> = code.pieces.iter().map(|(start, bytes)| self.code(*start, bytes, code)).collect();
+            writeln!(out, "  \"code\": {},", to_text(&pieces, 1, 1))?;
+        }
+        out.write_all(b"  \"types\": {")?;
         for (index, (id, ty)) in types.filter_map(|id| Some((id, types::convert(self, id)?))).enumerate() {
             let has_lists = matches!(self.types[id], Type::Aggregate(_) | Type::Enum(_));
             let key = to_text(&self.key(id), 0, 0);
@@ -79,6 +92,26 @@ impl<'a> Writer<'a> {
             write!(out, "{}\n    {key}: {ty}", if index == 0 { "" } else { "," })?;
         }
         out.write_all(b"\n  }\n}\n")
+    }
+
+    fn code(&self, start: Position, bytes: &[u8], code: &MachineCode) -> schema::Code {
+        let relocation = |&CodeRelocation { at, kind, target, addend }: &CodeRelocation| schema::Relocation {
+            offset: at.since(start) as u32,
+            kind: match kind {
+                RelocationKind::Address32 => schema::RelocationKind::Address32,
+                RelocationKind::Address64 => schema::RelocationKind::Address64,
+                _ => schema::RelocationKind::Relative32,
+            },
+            to: self.symbolic(target),
+            addend,
+        };
+        let inside =
+            overlapping(&code.relocations, Range::new(start, start.plus(bytes.len() as u64)), |it| Range::byte(it.at));
+        schema::Code {
+            at: self.symbolic(start),
+            bytes: to_hex(bytes),
+            relocations: inside.iter().map(relocation).collect(),
+        }
     }
 
     fn constant(&self, ty: TypeId, constant: &Constant) -> schema::Constant {

@@ -28,6 +28,14 @@ pub fn convert(writer: &Writer, id: TypeId) -> Option<schema::Type> {
         &Type::MemberPointer { class, target } => schema::Type::MemberPointer { class: key(class), to: key(target) },
         &Type::Qualified(Qualifier::Const, of) => schema::Type::Const { of: key(of) },
         &Type::Qualified(Qualifier::Volatile, of) => schema::Type::Volatile { of: key(of) },
+        &Type::Qualified(Qualifier::Atomic, of) => schema::Type::Atomic { of: key(of) },
+        Type::Compressed(reference) => schema::Type::Compressed(schema::Compressed {
+            to: key(reference.target),
+            size: reference.size,
+            base: writer.location(&reference.base.location(), TypeId::UNKNOWN),
+            shift: reference.shift,
+            tag_bits: reference.tag_bits,
+        }),
         &Type::Qualified(Qualifier::Other, of) => schema::Type::Alias { of: key(of) },
         Type::Typedef(typedef) => schema::Type::Typedef(schema::Typedef {
             of: key(typedef.target),
@@ -37,7 +45,7 @@ pub fn convert(writer: &Writer, id: TypeId) -> Option<schema::Type> {
         }),
         Type::Array(array) => schema::Type::Array(schema::Array {
             of: key(array.element),
-            lengths: array.lengths.to_vec(),
+            lengths: (0..array.lengths.len()).map(|index| length(writer, array, index)).collect(),
             column_major: array.is_column_major,
             vector: array.is_vector,
         }),
@@ -70,6 +78,13 @@ pub fn convert(writer: &Writer, id: TypeId) -> Option<schema::Type> {
             }
         }
     })
+}
+
+fn length(writer: &Writer, array: &Array, index: usize) -> Option<schema::Length> {
+    match array.computed_lengths.get(index) {
+        Some(Some(length)) => Some(schema::Length::Computed(writer.words(length))),
+        _ => array.lengths[index].map(schema::Length::Fixed),
+    }
 }
 
 fn members(writer: &Writer, aggregate: &Aggregate) -> schema::Aggregate {
@@ -117,7 +132,16 @@ fn members(writer: &Writer, aggregate: &Aggregate) -> schema::Aggregate {
             slot,
         }
     };
+    let parameter = |parameter: &TemplateParameter| schema::TemplateParameter {
+        name: parameter.name.to_string(),
+        r#type: writer.key(parameter.ty),
+        value: parameter.value.as_ref().map(|value| writer.constant(parameter.ty, value)),
+    };
+    let length_field = aggregate.length_field.and_then(|index| aggregate.fields.get(index as usize));
     schema::Aggregate {
+        template_parameters: aggregate.template_parameters.iter().map(parameter).collect(),
+        by_reference: aggregate.is_passed_by_reference,
+        length_field: length_field.map(|field| field.name.to_string()),
         name: None,
         language: None,
         size: aggregate.size,

@@ -31,7 +31,7 @@ pub fn convert(writer: &Writer, unit: &Unit) -> schema::Unit {
     let global = |global: &Global| schema::Global {
         name: global.name.full().to_owned(),
         r#type: writer.key(global.ty),
-        location: out.location(&global.location, global.ty),
+        location: writer.location(&global.location, global.ty),
         local: !global.is_external,
     };
     schema::Unit {
@@ -59,14 +59,10 @@ impl UnitWriter<'_> {
         }
     }
 
-    fn symbolic(&self, position: Position) -> String {
-        self.writer.notation.anchors.spell(position).into()
-    }
-
     fn position(&self, position: Position) -> schema::Position {
         match self.home.contains(position) {
             true => schema::Position::Offset(position.since(self.home.start)),
-            false => schema::Position::Symbol(self.symbolic(position)),
+            false => schema::Position::Symbol(self.writer.symbolic(position)),
         }
     }
 
@@ -111,7 +107,7 @@ impl UnitWriter<'_> {
         };
         schema::Function {
             name,
-            at: self.symbolic(function.entry),
+            at: self.writer.symbolic(function.entry),
             size: is_whole.then_some(self.home.len()),
             ranges: if is_whole { Vec::new() } else { ranges.iter().map(|range| self.range(range)).collect() },
             linkage_name,
@@ -124,6 +120,10 @@ impl UnitWriter<'_> {
             lines: function.lines.iter().enumerate().map(row).collect(),
             statements: function.statements.iter().map(statement).collect(),
             steps: function.steps.as_ref().map(|steps| steps.iter().map(|&step| self.step(step)).collect()),
+            handler: function.handler.as_ref().map(|handler| schema::Handler {
+                routine: self.writer.symbolic(handler.routine),
+                data: handler.data.map(|data| self.writer.symbolic(data)),
+            }),
             frame: if function.steps.is_some() {
                 Vec::new()
             } else {
@@ -137,7 +137,9 @@ impl UnitWriter<'_> {
         }
     }
 
-    fn step(&self, (at, step): (u32, Step)) -> schema::Step {
+    fn step(&self, (end, step): (Position, Step)) -> schema::Step {
+        let is_at_home = self.home.start < end && end <= self.home.end;
+        let at = if is_at_home { schema::Position::Offset(end.since(self.home.start)) } else { self.position(end) };
         let name = |register| self.writer.notation.layout.architecture.register_name(register);
         match step {
             Step::Push(register) => schema::Step::Push { at, register: name(register) },
@@ -155,11 +157,11 @@ impl UnitWriter<'_> {
         let (FrameBase::Offset(register, offset) | FrameBase::Stored(register, offset)) = rule.base;
         let saved = |&SavedRegister { register, relative_to, offset }: &SavedRegister| {
             let address = relative_to.map_or(Address::Frame(offset), |base| Address::Register(base, offset));
-            (self.writer.notation.layout.architecture.register_name(register), self.address(address))
+            (self.writer.notation.layout.architecture.register_name(register), self.writer.address(address))
         };
         schema::FrameRule {
             range: self.range(rule.range),
-            base: self.address(Address::Register(register, offset)),
+            base: self.writer.address(Address::Register(register, offset)),
             stored: matches!(rule.base, FrameBase::Stored(..)),
             saved: rule.saved.iter().map(saved).collect(),
         }
@@ -192,10 +194,10 @@ impl UnitWriter<'_> {
         let variable = |Variable { name, ty, is_parameter, locations }: &Variable| {
             let stay = |(range, location): (Range, &Location)| schema::Stay {
                 range: self.range(range),
-                location: self.location(location, *ty),
+                location: self.writer.location(location, *ty),
             };
             let (location, locations) = match &locations[..] {
-                [(Range::ALL, location)] => (Some(self.location(location, *ty)), Vec::new()),
+                [(Range::ALL, location)] => (Some(self.writer.location(location, *ty)), Vec::new()),
                 _ => (None, scope.clip(locations).map(stay).collect()),
             };
             let name = name.to_string();
@@ -203,54 +205,5 @@ impl UnitWriter<'_> {
             schema::Variable { name, r#type, parameter: *is_parameter, result_pointer: false, location, locations }
         };
         scope.variables.iter().map(variable).collect()
-    }
-
-    fn address(&self, address: Address) -> String {
-        let (base, offset) = match address {
-            Address::Register(base, offset) => (self.writer.notation.layout.architecture.register_name(base), offset),
-            Address::Frame(offset) => ("frame".to_owned(), offset),
-            Address::Static(position) => return format!("static:{}", self.symbolic(position)),
-        };
-        if offset == 0 { base } else { format!("{base}{offset:+}") }
-    }
-
-    fn location(&self, location: &Location, ty: TypeId) -> schema::Location {
-        let notation = self.writer.notation;
-        let name = |register| notation.layout.architecture.register_name(register);
-        match *location {
-            Location::Register(register) => schema::Location::Register(name(register)),
-            Location::Memory(Address::Static(position)) => schema::Location::Static(self.symbolic(position)),
-            Location::Memory(address) => schema::Location::Memory(self.address(address)),
-            Location::InSpace(space, address) => {
-                schema::Location::InSpace { space: space.into(), address: self.address(address) }
-            }
-            Location::Indirect(address, offset) => {
-                schema::Location::Indirect { pointer: self.address(address), offset }
-            }
-            Location::ThreadLocal(offset) => {
-                schema::Location::ThreadLocal(match notation.layout.thread_local_at(offset) {
-                    Some(position) => schema::Position::Symbol(self.symbolic(position)),
-                    None => schema::Position::Offset(offset),
-                })
-            }
-            Location::Constant(ref constant) => schema::Location::Constant(self.writer.constant(ty, constant)),
-            Location::EntryValue(register) => schema::Location::EntryValue(name(register)),
-            Location::Computed(ref expression) => {
-                let words = expression.operations.iter().map(|&operation| notation.operation(operation)).collect();
-                if expression.is_value {
-                    schema::Location::ComputedValue(words)
-                } else {
-                    schema::Location::ComputedAddress(words)
-                }
-            }
-            Location::Pieces(ref pieces) => {
-                let piece = |&Piece { offset, size, ref location }: &Piece| schema::Piece {
-                    offset,
-                    size,
-                    location: self.location(location, TypeId::UNKNOWN),
-                };
-                schema::Location::Pieces(pieces.iter().map(piece).collect())
-            }
-        }
     }
 }

@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::first_unsorted;
 use crate::codeview::constants::*;
-use crate::codeview::read::placed_records;
+use crate::codeview::record::placed_records;
 use crate::pdb::hash::name_hash;
 use crate::pdb::read::tables::SymbolTable;
 use crate::pdb::read::{Reader, record_at};

@@ -4,8 +4,9 @@ use hashbrown::HashMap;
 
 use super::Reader;
 use crate::codeview::constants::{DEBUG_S_CROSSSCOPEEXPORTS, S_SEPCODE};
-use crate::codeview::read::{placed_records, position_of, read_exports, split_subsections};
+use crate::codeview::read::{position_of, read_exports, split_subsections};
 use crate::codeview::record::Record;
+use crate::codeview::record::placed_records;
 use crate::model::{Range, fill_gaps, join_equal_neighbours, make_disjoint, overlapping};
 use crate::support::bytes::{u16_at, u32_at};
 

@@ -84,8 +84,10 @@ fn put_codes(operations: &[Operation], out: &mut Vec<u8>) -> Option<()> {
     Some(())
 }
 
-pub fn encode(description: &Description) -> Option<Encoded> {
-    packed(description).map(Encoded::Packed).or_else(|| record(description).map(Encoded::Record))
+/// Only a record can name a handler.
+pub fn encode(description: &Description, has_handler: bool) -> Option<Encoded> {
+    let word = if has_handler { None } else { packed(description) };
+    word.map(Encoded::Packed).or_else(|| record(description, has_handler).map(Encoded::Record))
 }
 
 /// The operations of its one epilogue, if that ends the entry.
@@ -115,7 +117,7 @@ fn packed(description: &Description) -> Option<u32> {
     chainings.map(|chaining| word | chaining << 21).find(is_same)
 }
 
-fn record(description: &Description) -> Option<Vec<u8>> {
+fn record(description: &Description, has_handler: bool) -> Option<Vec<u8>> {
     let Description { length, prologue, earlier, epilogues } = description;
     let mut codes = Vec::new();
     // Each sequence that ends in `end`, with the index of its first byte.
@@ -142,7 +144,7 @@ fn record(description: &Description) -> Option<Vec<u8>> {
     // The header then has the index of the epilogue's first code in the place of their number.
     let is_in_header = final_epilogue(description).is_some() && scopes[0] >> 22 < 32 && words < 32;
     let count = if is_in_header { scopes.remove(0) >> 22 } else { scopes.len() as u32 };
-    let header = *length as u32 | u32::from(is_in_header) << 21;
+    let header = *length as u32 | u32::from(has_handler) << 20 | u32::from(is_in_header) << 21;
     let mut out = Vec::new();
     if count < 32 && words < 32 {
         out.u32(header | count << 22 | words << 27);

@@ -35,7 +35,7 @@ pub struct Description {
 /// The frame before each instruction, or `None` for one that is never reached and gets no entry.
 type Frames<'a> = &'a [Option<Frame>];
 
-pub fn of_frames(frames: Frames) -> Result<Vec<Arm64Entry>, Arm64Fault> {
+pub fn of_frames(frames: Frames, has_handler: bool) -> Result<Vec<Arm64Entry>, Arm64Fault> {
     let has_frame = |frame: &Option<Frame>| frame.is_some_and(|frame| !frame.is_empty());
     let mut entries = Vec::new();
     let mut start = 0;
@@ -47,7 +47,8 @@ pub fn of_frames(frames: Frames) -> Result<Vec<Arm64Entry>, Arm64Fault> {
         let fault = (4 * start as u64, "its frame has a size or an offset that no unwind code can say");
         let rest = &frames[start..frames.len().min(start + MAX_INSTRUCTIONS)];
         let description = describe(rest).ok_or(fault)?;
-        entries.push(Arm64Entry { offset: fault.0, description: codes::encode(&description).ok_or(fault)? });
+        entries
+            .push(Arm64Entry { offset: fault.0, description: codes::encode(&description, has_handler).ok_or(fault)? });
         start += description.length;
     }
     Ok(entries)

@@ -6,7 +6,7 @@ mod codes;
 mod entries;
 mod flow;
 mod frame;
-mod instruction;
+pub(super) mod instruction;
 pub(super) mod operation;
 
 pub(super) use codes::Encoded;
@@ -18,13 +18,17 @@ use crate::model::{FrameRule, Range};
 pub type Arm64Fault = (u64, &'static str);
 
 /// The entries of the function that `code` starts with. A leaf that leaves the stack alone has none.
-pub fn arm64_entries_of_code(code: &[u8]) -> Result<Vec<Arm64Entry>, Arm64Fault> {
+pub fn arm64_entries_of_code(code: &[u8], has_handler: bool) -> Result<Vec<Arm64Entry>, Arm64Fault> {
     let words: Vec<_> = code.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
-    entries::of_frames(&flow::frames(&words)?)
+    entries::of_frames(&flow::frames(&words)?, has_handler)
 }
 
 /// `rules` cover all of `code`.
-pub fn arm64_entries_of_rules(rules: &[FrameRule], code: Range) -> Result<Vec<Arm64Entry>, Arm64Fault> {
+pub fn arm64_entries_of_rules(
+    rules: &[FrameRule],
+    code: Range,
+    has_handler: bool,
+) -> Result<Vec<Arm64Entry>, Arm64Fault> {
     const MAX_SIZE: u64 = 1 << 24;
     if code.len() > MAX_SIZE {
         return Err((MAX_SIZE, "the function has more than 16 MiB"));
@@ -38,7 +42,7 @@ pub fn arm64_entries_of_rules(rules: &[FrameRule], code: Range) -> Result<Vec<Ar
         let frame = frame::Frame::of_rule(rule).map_err(|cause| (offset, cause))?;
         frames.extend(std::iter::repeat_n(Some(frame), (rule.range.len() / 4) as usize));
     }
-    entries::of_frames(&frames)
+    entries::of_frames(&frames, has_handler)
 }
 
 /// Whether the code calls or lowers the stack pointer, so that Windows needs an unwind entry for it.

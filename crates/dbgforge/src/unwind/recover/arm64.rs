@@ -28,10 +28,10 @@ pub fn recover_arm64(binary: &Binary, linked: &Linked, comdat_of: ComdatOf, out:
         if !needs_arm64_entry(bytes) {
             continue;
         }
-        match arm64_entries_of_code(bytes) {
+        match arm64_entries_of_code(bytes, false) {
             Ok(entries) => {
                 let tables = tables.entry(comdat_of(start)).or_insert_with_key(|&comdat| WindowsTables::new(comdat));
-                tables.add_arm64(start, &entries);
+                tables.add_arm64(start, &entries, None);
                 out.functions += u64::from(!entries.is_empty());
             }
             Err((offset, cause)) => {

@@ -70,6 +70,13 @@ fn a_c_program_makes_debuggable_code() {
     }
     ["./static jit", "./shared jit"].into_iter().for_each(|program| in_gdb(&folder, program));
 
+    folder.take("vocabulary.c");
+    folder.run("gcc -Wall -Werror -Iprefix/include vocabulary.c prefix/lib/libdbgforge_c.a -lm -o vocabulary");
+    let json = folder.run("./vocabulary");
+    assert_eq!(json, include_str!("../../models/version-2.json"));
+    assert_eq!(folder.read("saved.json"), json.as_bytes());
+    assert_has(&folder.run("llvm-symbolizer-22 --relative-address --obj=made.dll 0x1010"), "a.cs:2");
+
     let faults = folder.run("./shared faults");
     for fault in ["77", "is no COFF, ELF or Mach-O object", "NULL", "function f: variable lost: there is no type 999"] {
         assert_has(&faults, fault);

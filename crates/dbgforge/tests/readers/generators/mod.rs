@@ -2,12 +2,15 @@
 
 mod c_api;
 mod conventions;
+mod epilogues;
+mod heap;
 mod layout;
 mod llvm;
 mod objects;
 mod round_trip;
 mod toy;
 mod unwinding;
+mod windows_jit;
 
 use serde_json::Value;
 

@@ -50,9 +50,9 @@ fn optimized_in_coff() {
     in_windbg("coff_optimized", Gcc32, "frameless.c", "-O2 -fomit-frame-pointer");
 }
 
-/// The model has no bounds that are known only at run time, no type for `nullptr`, and no order between
-/// fields and static members. It names a lambda by its scopes, and has an inlined call's variables in another order.
-const DIFFERENT: [&str; 5] = ["calls = 42", "varying =", "nothing =", "operator()", "::pick ("];
+/// The model has no type for `nullptr`, and no order between fields and static members.
+/// It names a lambda by its scopes, and has an inlined call's variables in another order.
+const DIFFERENT: [&str; 4] = ["calls = 42", "nothing =", "operator()", "::pick ("];
 
 /// Otherwise gdb must say the same of both, word for word.
 fn in_gdb(name: &str, source: &str, stops: usize, questions: &[&str], sign: &str) {

@@ -14,7 +14,7 @@ fn folder(name: &str) -> Folder {
         LazyLock::new(|| cargo("build --locked --package toy --target-dir target"));
     let folder = Folder::new(name);
     std::os::unix::fs::symlink(ROOT.join("target/debug/toy"), folder.path("toy")).unwrap();
-    for name in ["sums.toy", "spin.toy"] {
+    for name in ["sums.toy", "spin.toy", "orders.toy"] {
         folder.write(name, std::fs::read(ROOT.join("examples/toy").join(name)).unwrap());
     }
     folder
@@ -163,4 +163,55 @@ fn for_macos() {
     );
     let frames = folder.run("llvm-dwarfdump-22 --eh-frame app");
     assert_has(&frames, "CFA=RBP+16: ...XMM6=[CFA-");
+}
+
+#[test]
+fn its_heap_and_cold_path_in_gdb() {
+    let folder = folder("toy_heap");
+    folder.run("./toy linux orders.toy orders.o");
+    folder.run("gcc orders.o -o app");
+    verify_dwarf(&folder, "app");
+    for program in ["./app", "./toy jit orders.toy"] {
+        expect(
+            |commands| gdb(&folder, program, commands),
+            &[
+                ("set breakpoint pending on", &[]),
+                ("break refund", &[]),
+                ("run", &[]),
+                ("bt", &["refund (price=-30)", "total (...orders.toy:17", "main () at orders.toy:33"]),
+                ("up", &[]),
+                ("info symbol $pc", &["total.cold + "]),
+                ("print current.basket.prices[3]", &["= -30 "]),
+                ("print *current", &["number = 7, basket = 0x..., next = 0x0}"]),
+                ("print sum", &["= 100 "]),
+                ("continue", &["exited normally"]),
+            ],
+        );
+    }
+}
+
+#[test]
+fn its_heap_and_cold_path_in_windbg() {
+    let folder = folder("toy_heap_windbg");
+    folder.run("./toy windows orders.toy orders.obj");
+    folder.run("./toy dll orders.toy orders.dll");
+    folder.run("dbgforge check orders.dll");
+    Compiler::Clang.link_with_pdb(&folder, "orders.obj -Wl,-Xlink=-natvis:orders.natvis");
+    let call = "((int (*)())GetProcAddress(LoadLibraryA(\"orders.dll\"), \"main\"))()";
+    folder.write("loader.c", format!("#include <windows.h>\nint main() {{ return {call}; }}\n"));
+    folder.run("x86_64-w64-mingw32-gcc-win32 loader.c -o loader.exe");
+    for (program, module) in [("app.exe", "app"), ("loader.exe", "orders")] {
+        assert_eq!(wine::run(&folder, program, &[]).0, 0);
+        expect(
+            |commands| engine(&folder, Target::Live, program, commands),
+            &[
+                (&format!("bu {module}!refund; g"), &[]),
+                ("kn", &["!refund", "!total...orders.toy @ 17]", "!main+...orders.toy @ 33]", "BaseThreadInitThunk"]),
+                (".frame 1", &[]),
+                ("dx current.basket.prices[3]", &[": -30 "]),
+                ("dx current", &["number : 7 ", "next : null "]),
+                ("dx sum", &["sum : 100 "]),
+            ],
+        );
+    }
 }

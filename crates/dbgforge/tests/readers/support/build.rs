@@ -115,13 +115,34 @@ pub fn current_rustc(folder: &Folder, source: &str, dependencies: &str, flags: &
          [profile.release]\ndebug = true\n[workspace]\n[dependencies]\n{dependencies}"
     );
     folder.write("Cargo.toml", manifest);
-    let target = Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-for-windows");
+    let mut cargo = cargo_for_windows("rustc");
+    succeed(cargo.current_dir(&folder.0).args(["--", "-A", "warnings"]).args(flags.split_whitespace()));
+    std::fs::copy(built_for_windows().join(format!("{name}.exe")), folder.path("app.exe")).unwrap();
+}
+
+/// Builds some of the workspace with the same standard library, and returns the folder that has the results.
+pub fn for_windows(selection: &str) -> PathBuf {
+    let mut cargo = cargo_for_windows("build");
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR")).arg("--locked").args(selection.split(' '));
+    let usual = ["lto=false", "codegen-units=16", "debug=true"];
+    let quick = ["package.dbgforge.opt-level=1", "package.dbgforge.debug=false"];
+    for setting in usual.into_iter().chain(quick) {
+        cargo.arg("--config").arg(format!("profile.release.{setting}"));
+    }
+    succeed(&mut cargo);
+    built_for_windows()
+}
+
+fn cargo_for_windows(command: &str) -> Command {
     let mut cargo = Command::new(env!("CARGO"));
-    cargo.current_dir(&folder.0).env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", &target);
+    cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", built_for_windows().ancestors().nth(2).unwrap());
     cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", tool("rust-src/env/lib/rustlib/src/rust/library"));
-    cargo.args("rustc --quiet --release -Zbuild-std --target x86_64-pc-windows-gnu -- -A warnings".split(' '));
-    succeed(cargo.args(flags.split_whitespace()));
-    std::fs::copy(target.join(format!("x86_64-pc-windows-gnu/release/{name}.exe")), folder.path("app.exe")).unwrap();
+    cargo.arg(command).args("--quiet --release -Zbuild-std --target x86_64-pc-windows-gnu".split(' '));
+    cargo
+}
+
+fn built_for_windows() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-for-windows/x86_64-pc-windows-gnu/release")
 }
 
 pub fn rust_std_dll() -> PathBuf {

@@ -1,6 +1,7 @@
 //! The natvis that a PDB embeds: it shows library types and tagged unions as their values.
 
 mod entry;
+mod heap;
 mod loops;
 mod stand_ins;
 mod strings;
@@ -64,6 +65,7 @@ pub fn natvis_entries(context: &Context) -> String {
         entries += &views::describe(Kind::Text { unit_size: 1 }, entry, types.pointer_size()).finish();
     }
     stand_ins::describe(types, &mut entries);
+    heap::describe(types, &mut entries);
     entries + &spelling.tagged_unions.entries
 }
 

@@ -7,7 +7,7 @@ use super::{loops, strings};
 use crate::library::Kind;
 
 /// No container has more elements. A length beyond it is what a variable held before its constructor ran.
-fn max_length(pointer_size: u8) -> &'static str {
+pub fn max_length(pointer_size: u8) -> &'static str {
     if pointer_size == 8 { "0x7fffffffff" } else { "0x7fffffff" }
 }
 
@@ -33,6 +33,7 @@ impl Shown {
             Kind::TerminatedText => ("terminated", 0),
             Kind::StreamText => ("stream", 0),
             Kind::Array => ("array", 0),
+            Kind::InlineArray => ("inline_array", 0),
             Kind::Slice => ("slice", 0),
             Kind::Span => ("span", 0),
             Kind::FixedSpan => ("fixed_span", 0),
@@ -116,6 +117,10 @@ pub fn describe(kind: Kind, entry: Entry, pointer_size: u8) -> Entry {
         }
         Kind::Slice => with_length(entry.invalid_if(&format!("length > capacity || capacity > {max}")), "length")
             .array("", "length", "data"),
+        Kind::InlineArray => {
+            let entry = entry.invalid_if(&format!("(unsigned __int64)length > {max}"));
+            entry.summary("{{ length={length,d} }}").item("length", "", "length").array("", "length", "&first")
+        }
         Kind::Span => sized(entry.invalid_if(&too_long), "length").array("", "length", "data"),
         Kind::FixedSpan => {
             let length = "sizeof(*items) / sizeof((*items)[0])";

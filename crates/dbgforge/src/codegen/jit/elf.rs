@@ -1,6 +1,7 @@
 //! An ELF file that describes code where it lies, and does not hold it.
 
-use crate::codegen::write::{Destination, Written};
+use crate::codegen::tables::Destination;
+use crate::codegen::write::Written;
 use crate::codegen::{Model, WriteOptions};
 use crate::container::{ElfFile, ElfSection, NewSection, RelocationKind, Target};
 use crate::model::{Position, Range, RangeSet};
@@ -16,15 +17,8 @@ impl Model {
             let (symbol, offset) = self.symbol_of(position)?;
             address_of(symbol).map(|address| address.wrapping_add(offset)).ok_or_else(|| self.unplaced(symbol))
         };
-        let to = Destination {
-            platform: Platform::SystemV,
-            code: &self.code,
-            comdat_of: &|_| None,
-            has_unwind_entry: &|_| false,
-            takes_unwind_tables: true,
-            has_own_tables: false,
-            is_memory: true,
-        };
+        let code = self.own_code();
+        let to = Destination::in_memory(Platform::SystemV, &code);
         let Written { sections, report, .. } = self.sections_for(&to, &WriteOptions::default())?;
         let mut elf = ElfFile::empty(self.layout.architecture);
         let mut parts = Vec::new();

@@ -1,0 +1,127 @@
+//! Steps are held against the code. Compilers' functions get only the steps of their prologues, and must get the
+//! compilers' own rules for every instruction.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::emit;
+use crate::support::{Folder, assert_has, hex};
+
+/// Each function's start, with the rule for the frame's base from each address on.
+fn rules(folder: &Folder, object: &str) -> BTreeMap<u64, (u64, BTreeMap<u64, String>)> {
+    let text = folder.run(&format!("llvm-dwarfdump-22 --eh-frame {object}"));
+    let entry = |text: &str| {
+        let (start, end) = text.split_once(" pc=")?.1.lines().next()?.split_once("...")?;
+        let rows = text.lines().filter_map(|line| line.trim().split_once(": CFA="));
+        let rows = rows.map(|(at, rule)| (hex(at).unwrap(), rule.to_owned()));
+        Some((hex(start)?, (hex(end)?, rows.collect())))
+    };
+    text.split(" FDE ").skip(1).filter_map(entry).collect()
+}
+
+/// Those that take x64's rules from the first to the deepest, if they do so by pushes and one allocation.
+fn prologue(start: u64, rows: &BTreeMap<u64, String>) -> Option<Vec<Value>> {
+    let mut steps = Vec::new();
+    let mut depth = 8;
+    for (at, rule) in rows.iter().skip(1) {
+        let next: u64 = rule.strip_prefix("RSP+")?.split(':').next()?.parse().ok()?;
+        let saved = rule.split([' ', ',']).find_map(|it| it.strip_suffix(&format!("=[CFA-{next}]")));
+        match saved {
+            _ if next <= depth => break,
+            Some(register) if next == depth + 8 => {
+                steps.push(json!({"at": at - start, "kind": "push", "register": register.to_lowercase()}));
+            }
+            _ => {
+                steps.push(json!({"at": at - start, "kind": "allocate", "size": next - depth}));
+                break;
+            }
+        }
+        depth = next;
+    }
+    Some(steps)
+}
+
+#[test]
+fn epilogues_are_completed_as_gcc_has_them() {
+    let folder = Folder::new("epilogues");
+    folder.take("containers.cpp");
+    let flags = "-O2 -w -fno-reorder-blocks-and-partition -fno-reorder-functions -fno-weak -fno-exceptions -std=c++20";
+    folder.run(&format!("g++ {flags} -c containers.cpp -o original.o"));
+    folder.run("objcopy -R .eh_frame -R .rela.eh_frame original.o plain.o");
+    let expected = rules(&folder, "original.o");
+    let symbols = folder.run("llvm-nm-22 --defined-only plain.o");
+    let symbols = symbols.lines().map(|line| Vec::from_iter(line.split(' '))).filter(|it| matches!(it[1], "t" | "T"));
+    let names: BTreeMap<_, _> = symbols.map(|it| (hex(it[0]).unwrap(), it[2])).collect();
+    let describe = |(start, (end, rows)): (&u64, &(u64, _))| {
+        Some(json!({"name": names[start], "at": names[start], "size": end - start, "steps": prologue(*start, rows)?}))
+    };
+    let functions: Vec<_> = expected.iter().filter_map(describe).collect();
+    let unit = json!({"name": "a.cpp", "functions": functions});
+    emit(&folder, &json!({"dbgforge": 2, "architecture": "x64", "platform": "system_v", "units": [unit]}), "");
+
+    let ours = rules(&folder, "debug.o");
+    let code = folder.run("llvm-objdump-22 -d --no-show-raw-insn -j .text plain.o");
+    let code = code.lines().filter(|line| !line.contains("nop")).filter_map(|line| hex(line.trim().split_once(':')?.0));
+    let base_at = |all: &BTreeMap<u64, (u64, BTreeMap<u64, String>)>, at| {
+        let (_, (_, rows)) = all.range(..=at).next_back().filter(|(_, (end, _))| at < *end)?;
+        Some(rows.range(..=at).next_back()?.1.split(':').next()?.to_owned())
+    };
+    let compared: Vec<_> = code.filter_map(|at| Some((at, base_at(&ours, at)?, base_at(&expected, at)?))).collect();
+    assert_eq!(compared.iter().find(|(_, ours, expected)| ours != expected), None);
+    assert!(ours.len() > 100 && compared.len() > 10_000, "{} {}", ours.len(), compared.len());
+}
+
+#[test]
+fn steps_that_the_code_belies_are_refused() {
+    let folder = Folder::new("belied_steps");
+    let push = json!([{"at": 1, "kind": "push", "register": "rbx"}]);
+    let too_small = json!([{"at": 4, "kind": "allocate", "size": 8}]);
+    for (code, steps, cause) in [
+        ("53 4829fc ffd6 5b c3", &push, "function f: at 4, the stack pointer varies, and there is no frame pointer"),
+        ("53 ffd6 c3", &push, "function f: at 3, it returns, and the stack pointer is not known to be back"),
+        (
+            "4883ec28 ffd6 4883c428 c3",
+            &too_small,
+            "function f: at 4, the prologue has built another frame than its steps",
+        ),
+        ("53 ffd6", &push, "function f: at 1, a call's return address lies outside the code of its frame"),
+    ] {
+        let function = json!({"name": "f", "at": "f", "size": code.replace(' ', "").len() / 2, "steps": steps});
+        let unit = json!({"name": "a.toy", "functions": [function]});
+        let code = json!([{"at": "f", "bytes": code}]);
+        let model = json!({"dbgforge": 2, "architecture": "x64", "platform": "windows", "units": [unit], "code": code});
+        folder.write("model.json", model.to_string());
+        assert_has(&folder.fail("dbgforge emit model.json --image -o a.dll", 2), cause);
+        assert!(!folder.path("a.dll").exists());
+    }
+}
+
+#[test]
+fn a_personality_routine_is_called_in_each_part() {
+    let folder = Folder::new("personality");
+    let source = ".globl f, f.cold, data\nf: push %rbx\njmp f.cold\n.skip 200\nf.cold: call *%rdi\npop %rbx\nret\ndata: .asciz \"of f\"\n";
+    folder.write("a.s", source);
+    folder.run("gcc -c a.s -o plain.o");
+    let function = json!({
+        "name": "f", "at": "f", "ranges": [[0, 6], ["f.cold", "f.cold+4"]], "handler": {"routine": "routine", "data": "data"},
+        "steps": [{"at": 1, "kind": "push", "register": "rbx"}],
+    });
+    let unit = json!({"name": "a.toy", "functions": [function]});
+    emit(&folder, &json!({"dbgforge": 2, "architecture": "x64", "platform": "system_v", "units": [unit]}), "");
+    folder.write(
+        "main.cpp",
+        r#"#include <stdio.h>
+        #include <unwind.h>
+        extern "C" void f(void (*)());
+        extern "C" int routine(int, int phase, long, void *, _Unwind_Context *context) {
+            printf("%d %s, ", phase, (char *)_Unwind_GetLanguageSpecificData(context));
+            return _URC_CONTINUE_UNWIND;
+        }
+        int main() { try { f([] { throw 7; }); } catch (int caught) { printf("caught %d", caught); } }"#,
+    );
+    for linker in ["g++", "clang++-22 -fuse-ld=lld"] {
+        folder.run(&format!("{linker} -pie -fPIE -z noexecstack -Wl,--fatal-warnings main.cpp debug.o -o app"));
+        assert_eq!(folder.run("./app"), "1 of f, 2 of f, caught 7");
+    }
+}
