@@ -1,6 +1,7 @@
 //! Adds a model's sections to an object that holds its code.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use bytes::Bytes;
 use hashbrown::HashMap;
@@ -12,7 +13,7 @@ use super::write::Written;
 use super::{DebugFormat, Model, WriteOptions};
 use crate::codeview::write::natvis_file;
 use crate::container::object::{self, Named, ObjectNames};
-use crate::container::{Binary, Place, Target, append};
+use crate::container::{Binary, Place, Target, append, with_undefined_symbols};
 use crate::model::{Address, Function, Global, Location, Position, Range, RangeSet};
 use crate::support::files;
 use crate::support::staging::{Staged, commit_all};
@@ -180,7 +181,15 @@ impl Model {
         if ptx::is_ptx(bytes) {
             return self.attach_to_ptx(path, bytes, options);
         }
-        let binary = self.read_object(path, bytes, options)?;
+        let mut bytes = bytes.clone();
+        let mut binary = self.read_object(path, &bytes, options)?;
+        if !options.omit_unwind_tables
+            && let Some(declared) = self.with_handlers_declared(path, &bytes, &binary)?
+        {
+            bytes = declared;
+            binary = self.read_object(path, &bytes, options)?;
+        }
+        let bytes = &bytes;
         let names = ObjectNames::new(bytes, &binary).map_err(|cause| Error::damaged(path, cause))?;
         let platform = binary.layout.platform;
         let binding = Binding {
@@ -191,9 +200,16 @@ impl Model {
         let comdats = binding.comdats();
         let frames = CallFrames::new(&binary);
         let unwound: RangeSet = binary.unwind_table.iter().flatten().copied().chain(frames.loaded_extents()).collect();
+        let relocated = LazyLock::new(|| object::relocated_code(bytes, self.layout.architecture));
         let to = Destination {
             platform,
             code: &binding.code(&binary),
+            is_relocated: &|code| {
+                let Some(start) = binding.code_at(code) else { return false };
+                relocated
+                    .get(relocated.partition_point(|&at| at < start))
+                    .is_some_and(|&at| at < start.plus(code.len()))
+            },
             comdat_of: &|position| {
                 comdats.get(&(!comdats.is_empty()).then(|| binding.find(position))??.0.place.section?.0).copied()
             },
@@ -218,9 +234,23 @@ impl Model {
         )?;
         let output =
             append(bytes, (self.layout.architecture, platform), sections, &|position| binding.locate(position));
-        let object = output
-            .map_err(|cause| Error::new(ErrorKind::Unsupported, path, format_args!("cannot be added to: {cause}")))?;
+        let object = output.map_err(|cause| cannot_add(path, &cause))?;
         Ok(Attached { object, natvis: natvis_file([&*natvis]), report })
+    }
+
+    /// Only the tables name a handler, so an object may have no symbol for one that another defines.
+    fn with_handlers_declared(&self, path: &Path, bytes: &[u8], binary: &Binary) -> Result<Option<Bytes>> {
+        let routines = self.functions().filter_map(|(_, function, _)| Some(function.handler.as_ref()?.routine));
+        let mut lacking: IndexSet<_> = routines.map(|routine| Ok(self.symbol_of(routine)?.0)).collect::<Result<_>>()?;
+        if !lacking.is_empty() {
+            let names = ObjectNames::new(bytes, binary).map_err(|cause| Error::damaged(path, cause))?;
+            lacking.retain(|name| names.find(name).is_none());
+        }
+        if lacking.is_empty() {
+            return Ok(None);
+        }
+        let declared = with_undefined_symbols(bytes, binary.layout.platform, &Vec::from_iter(lacking));
+        declared.map(|object| Some(object.into())).map_err(|cause| cannot_add(path, &cause))
     }
 
     fn read_object(&self, path: &Path, bytes: &Bytes, options: &WriteOptions) -> Result<Binary> {
@@ -252,4 +282,8 @@ impl Model {
             _ => Ok(binary),
         }
     }
+}
+
+fn cannot_add(path: &Path, cause: &str) -> Error {
+    Error::new(ErrorKind::Unsupported, path, format_args!("cannot be added to: {cause}"))
 }

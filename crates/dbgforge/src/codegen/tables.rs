@@ -16,6 +16,8 @@ use crate::{Error, ErrorKind, Omission, Report, Result};
 pub(super) struct Destination<'a> {
     pub platform: Platform,
     pub code: &'a Code,
+    /// Whether a linker has yet to fill a field in some of that code, apart from those that the model lists.
+    pub is_relocated: &'a (dyn Fn(Range) -> bool + Sync),
     pub comdat_of: ComdatOf<'a>,
     pub has_unwind_entry: &'a (dyn Fn(&Function) -> bool + Sync),
     pub takes_unwind_tables: bool,
@@ -31,6 +33,7 @@ impl<'a> Destination<'a> {
         Self {
             platform,
             code,
+            is_relocated: &|_| false,
             comdat_of: &|_| None,
             has_unwind_entry: &|_| false,
             takes_unwind_tables: true,
@@ -65,9 +68,10 @@ impl Model {
     pub(super) fn checked(&self, to: &Destination, adds_tables: bool) -> Result<CheckedUnits<'_>> {
         let mut checked = CheckedUnits { units: Cow::Borrowed(&self.units), irregular: HashSet::new() };
         let mut faults = Vec::new();
+        let is_relocated = |code| self.code.has_relocation_in(code) || (to.is_relocated)(code);
         for (number, unit) in self.units.iter().enumerate().filter(|_| !to.code.sections.is_empty()) {
             for (index, function) in unit.functions.iter().enumerate() {
-                match check_steps(function, to.code, to.platform) {
+                match check_steps(function, to.code, &is_relocated, to.platform) {
                     Ok(None) => {}
                     Ok(Some(Checked { rules, is_regular })) => {
                         checked.irregular.extend((!is_regular).then_some(function.entry));

@@ -15,7 +15,7 @@ pub mod wasm;
 
 #[cfg(feature = "jit")]
 pub use append::{ElfFile, ElfSection};
-pub use append::{Place, append, without_dwarf};
+pub use append::{Place, append, with_undefined_symbols, without_dwarf};
 pub use binary::{Binary, DebugLink, SupplementaryLink};
 pub use device_code::DeviceCode;
 pub use new_section::{ComdatOf, Fixup, NewSection, RelocationKind, SectionKind, Target, without_empty};

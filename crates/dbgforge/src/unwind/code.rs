@@ -41,6 +41,11 @@ impl MachineCode {
         self.relocations.sort_by_key(|relocation| relocation.at);
     }
 
+    pub fn has_relocation_in(&self, code: Range) -> bool {
+        let first = self.relocations.partition_point(|relocation| relocation.at < code.start);
+        self.relocations.get(first).is_some_and(|relocation| relocation.at < code.end)
+    }
+
     pub fn ranges(&self) -> impl Iterator<Item = Range> {
         self.pieces.iter().map(|(start, bytes)| Range::new(*start, start.plus(bytes.len() as u64)))
     }

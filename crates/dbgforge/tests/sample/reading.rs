@@ -85,7 +85,7 @@ fn a_model_as_windows_saves_it_reads_the_same() {
 fn a_bad_model_is_refused_with_its_place() {
     let within = "unit /src/shapes.toy: function shapes::scale";
     for (old, new, message) in [
-        ("\"dbgforge\": 1", "\"dbgforge\": 2", "is a model of version 2".to_owned()),
+        ("\"dbgforge\": 1", "\"dbgforge\": 3", "is a model of version 3".to_owned()),
         ("\"size\": 48", "\"sise\": 48", "line 17, column 59: unknown field `sise`".into()),
         ("\"to\": \"Point\"", "\"to\": \"Pont\"", "type Point*: there is no type with the key \"Pont\"".into()),
         ("rcx", "ecx", format!("{within}: variable point: x64 has no register \"ecx\"")),

@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::types::{I32, I64};
-use cranelift_codegen::ir::{InstBuilder, MemFlags, TrapCode, Value};
+use cranelift_codegen::ir::{GlobalValueData, InstBuilder, MemFlags, TrapCode, Value};
 
 use super::{Body, Result, Variable};
 use crate::types::{FIRST_ELEMENT, HEADER_SIZE, HEAP_SIZE, SHIFT, Ty};
@@ -107,6 +107,10 @@ impl Body<'_, '_> {
 
     fn heap(&mut self) -> Value {
         let symbol = self.module.declare_data_in_func(self.program.heap, self.ir.func);
+        // In a JIT, data may lie more than 2 GiB from the code.
+        if let GlobalValueData::Symbol { colocated, .. } = &mut self.ir.func.global_values[symbol] {
+            *colocated = self.module.isa().flags().is_pic();
+        }
         self.ir.ins().symbol_value(I64, symbol)
     }
 }

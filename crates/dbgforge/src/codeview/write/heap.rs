@@ -1,7 +1,7 @@
 //! Compressed references. Each is a structure of its bits, which natvis decodes and casts to a structure of the
 //! object's members.
 //!
-//! The two have the same number as their last template argument. The reference's template is named after its
+//! That structure is the argument of the reference's template, which is named after the
 //! encoding, so that the natvis of several objects can be put together.
 
 use compact_str::{CompactString, format_compact};
@@ -21,7 +21,6 @@ use crate::support::bytes::Put;
 use crate::support::fingerprint::Fingerprint;
 use crate::{Omission, Report};
 
-pub const OBJECT: &str = "__object";
 /// The names of the parts of an array object.
 pub const LENGTH: &str = "length";
 pub const FIRST: &str = "first";
@@ -54,11 +53,15 @@ pub fn template(reference: &CompressedReference, types: &TypeTable) -> CompactSt
 }
 
 /// The target's name is there for people, in letters that a debugger can parse.
-pub fn reference_name(id: TypeId, reference: &CompressedReference, types: &TypeTable, spelling: &Spelling) -> String {
+fn object_name(id: TypeId, reference: &CompressedReference, types: &TypeTable, spelling: &Spelling) -> String {
     const MAX_LENGTH: usize = 200;
     let target = types.notation_within(reference.target, MAX_LENGTH).replace("::", "_");
     let target = target.chars().take(MAX_LENGTH).map(|it| if it.is_ascii_alphanumeric() { it } else { '_' });
-    format!("{}<{},{}>", template(reference, types), String::from_iter(target), template_argument(spelling.number(id)))
+    format!("_{}_{:x}", String::from_iter(target), spelling.number(id))
+}
+
+pub fn reference_name(id: TypeId, reference: &CompressedReference, types: &TypeTable, spelling: &Spelling) -> String {
+    format!("{}<{}>", template(reference, types), object_name(id, reference, types, spelling))
 }
 
 impl Definitions<'_> {
@@ -81,7 +84,7 @@ impl Definitions<'_> {
             run.report = report;
         }
         let number = template_argument(spelling.number(id));
-        let name = format_compact!("{OBJECT}<{number}>");
+        let name = object_name(id, reference, types, spelling);
         let object = run.records.add_tag(&Tag::of_addition(&name), class.size.unwrap_or(0), Some(&mut run.members));
         ViewWriter::new(number, types, indexes, &mut run.records).pointer(Index::Local(object));
     }

@@ -327,3 +327,28 @@ pub fn append(
     }
     Some(elf.finish()).filter(|file| word == 8 || u32::try_from(file.len()).is_ok()).ok_or_else(|| TOO_LARGE.to_owned())
 }
+
+pub fn with_undefined_symbols(file: &[u8], names: &[&str]) -> Option<Vec<u8>> {
+    const GLOBAL: u8 = 0x10;
+    let mut elf = ElfFile::parse(file)?;
+    let table = elf.sections.iter().position(|section| section.kind == SYMBOLS)?;
+    let strings_index = elf.sections[table].link as usize;
+    let mut symbols = elf.contents(table)?.to_vec();
+    let mut strings = elf.contents(strings_index)?.to_vec();
+    for name in names {
+        elf.put_symbol(&mut symbols, strings.len().try_into().ok()?, GLOBAL, 0, [0; 2]);
+        strings.c_string(name);
+    }
+    elf.replace(table, &symbols);
+    // LLVM has one table for the names of symbols and of sections.
+    if strings_index == elf.names_index {
+        elf.names = strings;
+    } else {
+        elf.replace(strings_index, &strings);
+    }
+    if let Some(index) = elf.sections.iter().position(|section| section.kind == LONG_INDEXES) {
+        let indexes = [elf.contents(index)?, &mut vec![0; 4 * names.len()]].concat();
+        elf.replace(index, &indexes);
+    }
+    Some(elf.finish())
+}

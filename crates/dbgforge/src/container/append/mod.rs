@@ -48,6 +48,15 @@ pub fn append(
     }
 }
 
+/// A copy that refers to these symbols of other objects.
+pub fn with_undefined_symbols(file: &[u8], platform: Platform, names: &[&str]) -> Result<Vec<u8>, String> {
+    match platform {
+        Platform::Windows => coff::with_undefined_symbols(file, names),
+        Platform::SystemV => elf::with_undefined_symbols(file, names).ok_or_else(|| CUT_SHORT.to_owned()),
+        Platform::Apple => Err(format!("Mach-O cannot be given the symbol {}", names.join(" or "))),
+    }
+}
+
 const CUT_SHORT: &str = "one of its tables is cut short";
 const TOO_LARGE: &str = "it would pass the format's limit of 4 GiB";
 

@@ -328,6 +328,10 @@ impl<'a> Lowering<'a> {
         let mut strides = Vec::new();
         let mut children = Walk::below(entry);
         while let Some(child) = children.next_child()? {
+            // These only serve a dimension's bound.
+            if matches!(child.tag(), DW_TAG_dwarf_procedure | DW_TAG_base_type) {
+                continue;
+            }
             if !self.index.understands(&child, &mut self.report) {
                 return Ok(Type::Unknown);
             }

@@ -34,6 +34,7 @@ struct Fault(Position, &'static str);
 struct Checker<'a> {
     function: &'a Function,
     code: &'a Code,
+    is_relocated: &'a dyn Fn(Range) -> bool,
     decoding: Decoding,
     prologue: Prologue,
     sites: BTreeMap<Position, Site>,
@@ -50,18 +51,25 @@ struct Checker<'a> {
 #[derive(Default)]
 struct Trial {
     sites: BTreeSet<Position>,
-    /// Whether it has called, returned or led to known code.
+    /// Whether it has called, returned, taken the whole frame down or led to known code.
     is_confirmed: bool,
 }
 
 /// `None` if the function has no steps, or `code` lacks some of it. An error says where no rule can be proved.
-pub fn check_steps(function: &Function, code: &Code, platform: Platform) -> Result<Option<Checked>, String> {
+/// `is_relocated` says whether a linker has yet to fill a field in some code.
+pub fn check_steps(
+    function: &Function,
+    code: &Code,
+    is_relocated: &dyn Fn(Range) -> bool,
+    platform: Platform,
+) -> Result<Option<Checked>, String> {
     let has_code = code.architecture.has_known_abi() && function.parts().all(|part| code.bytes(part).is_some());
     let Some(steps) = function.steps.as_deref().filter(|_| has_code) else { return Ok(None) };
     let prologue = Prologue::new(prologue(steps), function.entry, code.architecture)?;
     let mut checker = Checker {
         function,
         code,
+        is_relocated,
         decoding: Decoding::new(code.architecture, prologue.pointer),
         prologue,
         sites: BTreeMap::new(),
@@ -87,7 +95,14 @@ impl Checker<'_> {
     }
 
     fn decode(&mut self, at: Position) -> Option<Instruction> {
-        self.decoding.decode(self.code.bytes(Range::new(at, self.part_of(at)?.end))?, at)
+        let mut instruction = self.decoding.decode(self.code.bytes(Range::new(at, self.part_of(at)?.end))?, at)?;
+        if instruction.flow != Flow::Next && (self.is_relocated)(Range::new(at, instruction.end)) {
+            instruction.calls_next = false;
+            if let Flow::Branch(target) | Flow::Jump(target) = &mut instruction.flow {
+                *target = None;
+            }
+        }
+        Some(instruction)
     }
 
     fn given_rule(&self, at: Position) -> Option<&FrameRule> {
@@ -208,7 +223,10 @@ impl Checker<'_> {
         if flow == Flow::Return && state.stack != self.prologue.at_entry().stack {
             return Err(Fault(at, "it returns, and the stack pointer is not known to be back"));
         }
-        self.trial.iter_mut().for_each(|trial| trial.is_confirmed |= matches!(flow, Flow::Return | Flow::Call));
+        if let Some(trial) = &mut self.trial {
+            let ends_frame = after.stack == self.prologue.at_entry().stack && after.stack != state.stack;
+            trial.is_confirmed |= ends_frame || matches!(flow, Flow::Return | Flow::Call);
+        }
         if let Flow::Branch(Some(target)) | Flow::Jump(Some(target)) = flow
             && self.part_of(at).is_some_and(|part| part.contains(target))
         {

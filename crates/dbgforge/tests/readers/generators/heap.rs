@@ -80,7 +80,8 @@ fn in_gdb() {
                 ("print a.b.c", &["{100, 101, 102, 103, 104}"]),
                 ("print a.next", &["0x0 "]),
                 ("print *a", &["hub = 10}, b = 0x..., next = 0x0, count = 5"]),
-                ("print *a.b", &["hub = 11}...none = @0x0"]),
+                // A null keeps its tag.
+                ("print *a.b", &["hub = 11}...none = @0x1"]),
                 ("print A::made", &["= 77 "]),
                 ("print A::first.b.c[4]", &["= 104 "]),
             ],
@@ -88,7 +89,11 @@ fn in_gdb() {
     }
     expect(
         |commands| lldb(&folder, "./app", commands),
-        &[("run", &[]), ("bt", &["stop_here", "walk at Walk.java:14", "main at Walk.java:20"])],
+        &[
+            ("breakpoint set --name stop_here", &[]),
+            ("run", &[]),
+            ("bt", &["stop_here", "walk at Walk.java:14", "main at Walk.java:20"]),
+        ],
     );
 }
 

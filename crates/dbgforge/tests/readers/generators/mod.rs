@@ -2,10 +2,10 @@
 
 mod c_api;
 mod conventions;
-mod epilogues;
 mod heap;
 mod layout;
 mod llvm;
+mod machine_code;
 mod objects;
 mod round_trip;
 mod toy;

@@ -170,6 +170,7 @@ fn its_heap_and_cold_path_in_gdb() {
     let folder = folder("toy_heap");
     folder.run("./toy linux orders.toy orders.o");
     folder.run("gcc orders.o -o app");
+    assert_has(&folder.run("llvm-nm-22 app"), "t total.cold");
     verify_dwarf(&folder, "app");
     for program in ["./app", "./toy jit orders.toy"] {
         expect(
@@ -178,9 +179,8 @@ fn its_heap_and_cold_path_in_gdb() {
                 ("set breakpoint pending on", &[]),
                 ("break refund", &[]),
                 ("run", &[]),
-                ("bt", &["refund (price=-30)", "total (...orders.toy:17", "main () at orders.toy:33"]),
+                ("bt", &["refund (price=-30)", "total (...orders.toy:17", "main () at orders.toy:34"]),
                 ("up", &[]),
-                ("info symbol $pc", &["total.cold + "]),
                 ("print current.basket.prices[3]", &["= -30 "]),
                 ("print *current", &["number = 7, basket = 0x..., next = 0x0}"]),
                 ("print sum", &["= 100 "]),
@@ -206,7 +206,7 @@ fn its_heap_and_cold_path_in_windbg() {
             |commands| engine(&folder, Target::Live, program, commands),
             &[
                 (&format!("bu {module}!refund; g"), &[]),
-                ("kn", &["!refund", "!total...orders.toy @ 17]", "!main+...orders.toy @ 33]", "BaseThreadInitThunk"]),
+                ("kn", &["!refund", "!total...orders.toy @ 17]", "!main+...orders.toy @ 34]", "BaseThreadInitThunk"]),
                 (".frame 1", &[]),
                 ("dx current.basket.prices[3]", &[": -30 "]),
                 ("dx current", &["number : 7 ", "next : null "]),

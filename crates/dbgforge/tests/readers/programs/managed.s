@@ -40,8 +40,8 @@ heap:
     # The static fields.
     .long 0, 0, 77, 4
     # An A at 16, a B at 32, and an array at 48, each behind its header.
-    .long 0xa, 8, 1, 5
-    .long 0xb, 12 + 1, 0, 0
+    .long 0xa, 8, 0, 5
+    .long 0xb, 12 + 1, 1, 0
     .long 0xc, 5, 100, 101, 102, 103, 104
 .balign 8
 heap_base:

@@ -4,7 +4,7 @@ use hashbrown::HashSet;
 
 use super::entry::Entry;
 use super::views::max_length;
-use crate::codeview::write::heap::{FIRST, LENGTH, OBJECT, address_expression, template};
+use crate::codeview::write::heap::{FIRST, LENGTH, address_expression, template};
 use crate::model::TypeTable;
 
 pub fn describe(types: &TypeTable, out: &mut String) {
@@ -15,18 +15,18 @@ pub fn describe(types: &TypeTable, out: &mut String) {
             continue;
         }
         let is_set = format!("(bits >> {}) != 0", reference.tag_bits);
-        let entry = Entry::named(&format!("{template}<*,*>")).summary_if(&format!("!({is_set})"), "null");
+        let entry = Entry::named(&format!("{template}<*>")).summary_if(&format!("!({is_set})"), "null");
         let Some(address) = address_expression(reference) else {
             *out += &entry.summary("compressed {bits,x}").finish();
             continue;
         };
-        let object = format!("(({OBJECT}<$T2>*){address})");
+        let object = format!("(($T1*){address})");
         let entry = if types.counted_array(reference.target).is_some() {
             let length = format!("{object}->{LENGTH}");
-            let is_sound =
-                format!("{is_set} ? (unsigned __int64){length} <= {} : false", max_length(types.pointer_size()));
+            // The engine knows no `$T1` in the condition of `ArrayItems`.
+            let shown = format!("(unsigned __int64){length} <= {} ? {length} : 0", max_length(types.pointer_size()));
             let entry = entry.summary(&format!("{{{{ length={{{length},d}} }}}}")).item(LENGTH, &is_set, &length);
-            entry.array(&is_sound, &length, &format!("&{object}->{FIRST}"))
+            entry.array(&is_set, &shown, &format!("&{object}->{FIRST}"))
         } else {
             entry.summary(&format!("{{(void*){address}}}")).expanded(&is_set, &format!("*{object}"))
         };

@@ -34,11 +34,7 @@ pub fn append(
     for section in &sections {
         object.declare(section, section.follows.and_then(|position| locate(position).section).map(|place| place.0));
     }
-    let start = object.head_size();
-    let old_start = object.body.1;
-    object.move_contents(|offset| offset.wrapping_add(start as u32).wrapping_sub(old_start as u32));
-    let mut out = vec![0; start];
-    out.bytes(object.body.0);
+    let mut out = moved_contents(&mut object);
     for (index, mut section) in (old_count..).zip(sections) {
         let mut relocations = Vec::with_capacity(10 * section.fixups.len() + 10);
         if section.fixups.len() >= 0xffff {
@@ -69,5 +65,22 @@ pub fn append(
         set_u32(&mut header.unused, 0, if relocations.is_empty() { 0 } else { behind });
         out.bytes(&relocations);
     }
+    object.finish(out)
+}
+
+/// What the object has, behind room for its headers as they now are.
+fn moved_contents(object: &mut Object) -> Vec<u8> {
+    let start = object.head_size();
+    let old_start = object.body.1;
+    object.move_contents(|offset| offset.wrapping_add(start as u32).wrapping_sub(old_start as u32));
+    let mut out = vec![0; start];
+    out.bytes(object.body.0);
+    out
+}
+
+pub fn with_undefined_symbols(file: &[u8], names: &[&str]) -> Result<Vec<u8>, String> {
+    let mut object = Object::parse(file).ok_or(CUT_SHORT)?;
+    names.iter().for_each(|name| object.add_undefined(name));
+    let out = moved_contents(&mut object);
     object.finish(out)
 }

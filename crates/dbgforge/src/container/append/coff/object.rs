@@ -151,6 +151,15 @@ impl<'a> Object<'a> {
         self.section_symbols[&section]
     }
 
+    pub fn add_undefined(&mut self, name: &str) {
+        const EXTERNAL: u8 = 2;
+        let mut record = [0; 20];
+        set_u32(&mut record, 4, self.strings.len() as u32);
+        record[18] = EXTERNAL;
+        self.strings.c_string(name);
+        self.symbols.push(record);
+    }
+
     pub fn symbol_of(&mut self, section: usize) -> u32 {
         self.section_symbols.get(&section).copied().unwrap_or_else(|| self.add_symbol(*b".Lstart\0", section, None))
     }

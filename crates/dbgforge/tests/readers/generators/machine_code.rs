@@ -1,12 +1,12 @@
-//! Steps are held against the code. Compilers' functions get only the steps of their prologues, and must get the
-//! compilers' own rules for every instruction.
+//! What takes a model's machine code: the check of its steps, its handlers and its DLL.
 
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
 use super::emit;
-use crate::support::{Folder, assert_has, hex};
+use crate::support::debuggers::expect;
+use crate::support::{Folder, assert_has, hex, wine};
 
 /// Each function's start, with the rule for the frame's base from each address on.
 fn rules(folder: &Folder, object: &str) -> BTreeMap<u64, (u64, BTreeMap<u64, String>)> {
@@ -42,6 +42,7 @@ fn prologue(start: u64, rows: &BTreeMap<u64, String>) -> Option<Vec<Value>> {
     Some(steps)
 }
 
+/// GCC's functions get only the steps of their prologues, and must get GCC's own rule for every instruction.
 #[test]
 fn epilogues_are_completed_as_gcc_has_them() {
     let folder = Folder::new("epilogues");
@@ -98,6 +99,18 @@ fn steps_that_the_code_belies_are_refused() {
 }
 
 #[test]
+fn a_dll_from_json_runs() {
+    let folder = Folder::new("json_dll");
+    folder.write("twice.json", include_str!("../../../../../examples/twice.json"));
+    folder.run("dbgforge emit twice.json --image -o twice.dll");
+    folder.write("main.c", "int twice(int);\nint main(void) { return twice(21); }\n");
+    folder.run("x86_64-w64-mingw32-gcc-win32 main.c twice.dll -o app.exe");
+    assert_eq!(wine::run(&folder, "app.exe", &[]).0, 42);
+    let session: &[(&str, &[&str])] = &[("bp twice!twice; g", &[]), ("dv", &["n = 0n21"]), ("kn", &["twice.toy @ 2]"])];
+    expect(|commands| wine::engine(&folder, wine::Target::Live, "app.exe", commands), session);
+}
+
+#[test]
 fn a_personality_routine_is_called_in_each_part() {
     let folder = Folder::new("personality");
     let source = ".globl f, f.cold, data\nf: push %rbx\njmp f.cold\n.skip 200\nf.cold: call *%rdi\npop %rbx\nret\ndata: .asciz \"of f\"\n";
@@ -123,5 +136,27 @@ fn a_personality_routine_is_called_in_each_part() {
     for linker in ["g++", "clang++-22 -fuse-ld=lld"] {
         folder.run(&format!("{linker} -pie -fPIE -z noexecstack -Wl,--fatal-warnings main.cpp debug.o -o app"));
         assert_eq!(folder.run("./app"), "1 of f, 2 of f, caught 7");
+    }
+}
+
+#[test]
+fn a_handler_of_another_object_is_named_in_the_tables() {
+    let folder = Folder::new("foreign_handler");
+    let x64 = ("x86_64", "push %rbx; pop %rbx; ret", 3, json!([{"at": 1, "kind": "push", "register": "rbx"}]));
+    let arm64 =
+        ("aarch64", "sub sp, sp, 16; add sp, sp, 16; ret", 12, json!([{"at": 4, "kind": "allocate", "size": 16}]));
+    for (architecture, (processor, code, size, steps)) in [("x64", x64), ("arm64", arm64)] {
+        folder.write("a.s", format!(".globl f\nf:\n{}\n", code.replace(';', "\n")));
+        folder.run(&format!("clang-22 --target={processor}-windows-msvc -c a.s -o plain.o"));
+        let handler = json!({"routine": "__C_specific_handler"});
+        let function = json!({"name": "f", "at": "f", "size": size, "steps": steps, "handler": handler});
+        let unit = json!({"name": "a.toy", "functions": [function]});
+        emit(
+            &folder,
+            &json!({"dbgforge": 2, "architecture": architecture, "platform": "windows", "units": [unit]}),
+            "",
+        );
+        assert_has(&folder.run("llvm-readobj-22 --unwind debug.o"), ": __C_specific_handler ");
+        assert_has(&folder.run("llvm-nm-22 debug.o"), "U __C_specific_handler");
     }
 }
