@@ -75,7 +75,12 @@ def emit(
 ) -> _Report: ...
 def emit_image(model: _Path, output: _Path) -> _Report: ...
 def check(
-    path: _Path, *, debug_file: _Path | None = None, symbols: Sequence[_Path] = ..., member: str | None = None
+    path: _Path,
+    *,
+    debug_file: _Path | None = None,
+    symbols: Sequence[_Path] = ...,
+    member: str | None = None,
+    gpu: str | None = None,
 ) -> list[_Report]: ...
 
 @final
@@ -89,6 +94,7 @@ class DebugInfo:
         debug_file: _Path | None = None,
         symbols: Sequence[_Path] = ...,
         member: str | None = None,
+        gpu: str | None = None,
         accepts_symbols_only: bool = False,
     ) -> DebugInfo:
         """symbols has folders and URLs. With accepts_symbols_only, symbols alone are enough."""

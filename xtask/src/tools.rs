@@ -66,9 +66,13 @@ pub fn install() -> Result<()> {
         let packages = "maturin==1.17.0 mypy==2.5.0 numba==0.68.0 pexpect pytest==9.2.0 ruff==0.17.8";
         run(Command::new(folder.join("bin/pip")).args(["install", "--quiet"]).args(packages.split(' ')))
     })?;
-    for (name, packages) in
-        [("cuda-13", "nvidia-cuda-nvcc==13.* nvidia-cuda-nvdisasm==13.*"), ("cuda-12", "nvidia-cuda-nvcc-cu12==12.9.*")]
-    {
+    let compiler =
+        ["nvcc", "nvdisasm", "cuobjdump", "crt", "runtime", "cccl"].map(|it| format!("nvidia-cuda-{it}==13.* "));
+    for (name, packages) in [
+        ("cuda-13", &*(compiler.concat() + "nvidia-nvvm==13.*")),
+        ("cuda-12", "nvidia-cuda-nvcc-cu12==12.9.*"),
+        ("triton", "triton==3.9.0"),
+    ] {
         once(name, |folder| {
             run(command(&format!("python3 -m pip install --quiet --no-deps {packages} --target")).arg(folder))
         })?;

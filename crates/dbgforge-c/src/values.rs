@@ -279,6 +279,10 @@ pub struct dbgforge_step {
 
 impl dbgforge_step {
     pub fn read(&self) -> Result<(u32, Step)> {
+        let names_one = matches!(self.kind, DBGFORGE_STEP_PUSH | DBGFORGE_STEP_SET_FRAME_POINTER | DBGFORGE_STEP_SAVE);
+        if names_one && self.reg == DBGFORGE_NONE {
+            return Err("a step's register is DBGFORGE_NONE, as for a name that the architecture lacks".into());
+        }
         let register = Register(self.reg);
         let offset = self.bytes;
         let all = [

@@ -163,15 +163,17 @@ fn open_options(debug_file: Option<PathBuf>, symbols: Vec<PathBuf>, member: Opti
 }
 
 #[pyfunction]
-#[pyo3(signature = (path, *, debug_file = None, symbols = vec![], member = None))]
+#[pyo3(signature = (path, *, debug_file = None, symbols = vec![], member = None, gpu = None))]
 pub fn check(
     py: Python<'_>,
     path: PathBuf,
     debug_file: Option<PathBuf>,
     symbols: Vec<PathBuf>,
     member: Option<String>,
+    gpu: Option<String>,
 ) -> Answer<'_> {
-    let options = open_options(debug_file, symbols, member);
+    let mut options = open_options(debug_file, symbols, member);
+    options.gpu = gpu;
     let outcomes = py.detach(|| dbgforge::check(&path, &options)).map_err(raised)?;
     from_json(py, &outcomes.iter().map(|outcome| json!(summary::Check::new(&path, outcome))).collect())
 }
@@ -182,16 +184,18 @@ pub struct DebugInfo(dbgforge::DebugInfo);
 #[pymethods]
 impl DebugInfo {
     #[new]
-    #[pyo3(signature = (path, *, debug_file = None, symbols = vec![], member = None, accepts_symbols_only = false))]
+    #[pyo3(signature = (path, *, debug_file = None, symbols = vec![], member = None, gpu = None, accepts_symbols_only = false))]
     fn new(
         py: Python,
         path: PathBuf,
         debug_file: Option<PathBuf>,
         symbols: Vec<PathBuf>,
         member: Option<String>,
+        gpu: Option<String>,
         accepts_symbols_only: bool,
     ) -> PyResult<Self> {
         let mut options = open_options(debug_file, symbols, member);
+        options.gpu = gpu;
         options.accepts_symbols_only = accepts_symbols_only;
         py.detach(|| dbgforge::DebugInfo::open(path, &options)).map(Self).map_err(raised)
     }

@@ -80,7 +80,7 @@ pub use {
     jobs::diff::DiffOutcome,
     jobs::dump::DumpOptions,
     jobs::dwarf::{DwarfOptions, DwarfOutcome, write_dwarf},
-    jobs::input::{DebugInfo, Format, OpenOptions},
+    jobs::input::{DebugInfo, Format, GpuCode, OpenOptions},
     jobs::lookup::{Frame, FrameVariable, LookupOptions, LookupOutcome},
     jobs::object::{ObjectOptions, ObjectOutcome, UnwindNote, repair_object},
     jobs::pdb::{PdbOptions, PdbOutcome, write_pdb},

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::support::fingerprint::Fingerprint;
+
 /// A family of processors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -183,7 +185,7 @@ impl Architecture {
             ),
             Self::Arm64 => (&["sp"], 31, &[("x", 0..31, 0), ("v", 0..32, 64)]),
             Self::Ptx | Self::Other32 | Self::Other64 => (&[], 0, &[]),
-            Self::Sass => (&["RZ"], 255, &[("R", 0..255, 0)]),
+            Self::Sass => (&["RZ"], 255, &[("R", 0..255, 0), ("P", 0..7, 256)]),
             Self::AmdGpu => (
                 &[],
                 0,
@@ -219,7 +221,7 @@ impl Architecture {
         named.or_else(|| banks.iter().find_map(in_bank)).unwrap_or_else(|| format!("reg{number}"))
     }
 
-    /// The register of this full name: `rax`, `xmm0`, `eax` on x86, `x0` and `v0` on ARM64, `%rd3` in PTX,
+    /// The register of this full name: `rax`, `xmm0`, `eax` on x86, `x0` and `v0` on ARM64, `%rd3` or any other name in PTX,
     /// `s0` and `v0` on AMDGPU, where a wave of 32 has `w32v0`; or `reg` and its number.
     pub fn register_named(self, name: &str) -> Option<Register> {
         if self.is_nvidia() && is_ptx_name(name) {
@@ -231,7 +233,23 @@ impl Architecture {
             number_after(prefix).filter(|number| numbers.contains(number)).map(|number| number - numbers.start + first)
         };
         let named = names.iter().position(|&known| known == name).map(|index| first + index as u64);
-        named.or_else(|| banks.iter().find_map(in_bank)).or_else(|| number_after("reg")).map(Register)
+        let number = named.or_else(|| banks.iter().find_map(in_bank)).or_else(|| number_after("reg"));
+        number.map(Register).or_else(|| Register::of_long_ptx_name(name).filter(|_| self == Self::Ptx))
+    }
+}
+
+impl Register {
+    const HASHED: u64 = 0xff << 56;
+
+    /// One whose name does not fit its number has the name's hash, until the writer gives it another name.
+    fn of_long_ptx_name(name: &str) -> Option<Self> {
+        let rest = name.strip_prefix(|first: char| first.is_ascii_alphabetic() || "%_$".contains(first))?;
+        let is_name = rest.bytes().all(|it| it.is_ascii_alphanumeric() || b"_$".contains(&it)) && name != "frame";
+        is_name.then(|| Self(Self::HASHED | Fingerprint::of(name.as_bytes()).table_hash()))
+    }
+
+    pub(crate) fn has_long_ptx_name(self) -> bool {
+        self.0 & Self::HASHED == Self::HASHED
     }
 }
 

@@ -7,7 +7,7 @@ use std::process::ExitCode;
 use crate::support::text::escape_control_chars;
 use crate::{DebugInfo, DumpOptions};
 
-use crate::cli::input::{Input, print_unread};
+use crate::cli::input::{Input, for_functions, print_unread};
 use crate::cli::terminal::{complain, output_failure};
 
 const EXAMPLES: &str = "\
@@ -49,7 +49,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let Arguments { input, function, global, r#type, unit, lines, json, output } = arguments;
     let options = DumpOptions { json, lines, units: unit, functions: function, globals: global, types: r#type };
-    let opening = input.lenient_options();
+    let opening = for_functions(&input.file, input.lenient_options(), &options.functions);
     // A file or a model holds one program.
     let members = match output.is_some() || json {
         true => Box::new(std::iter::once(DebugInfo::open(&input.file, &opening))),

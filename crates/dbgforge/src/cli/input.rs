@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Omission, OpenOptions, Report};
+use crate::{DebugInfo, DumpOptions, GpuCode, Omission, OpenOptions, Report};
 
 use crate::cli::terminal::{complain, grouped, print_warnings};
 
@@ -21,6 +21,9 @@ pub struct Choice {
     /// Read only this member of an archive, or this processor of a universal binary
     #[arg(long, value_name = "NAME")]
     member: Option<String>,
+    /// Read the code for this GPU, such as sm_80 or gfx942, in a fat binary, an offload bundle or a host's file
+    #[arg(long, value_name = "NAME")]
+    gpu: Option<String>,
 }
 
 impl Choice {
@@ -29,6 +32,7 @@ impl Choice {
             debug_file,
             symbols: self.places.symbols.clone(),
             member: self.member.clone(),
+            gpu: self.gpu.clone(),
             ..OpenOptions::default()
         }
     }
@@ -36,7 +40,7 @@ impl Choice {
 
 #[derive(clap::Args)]
 pub struct Input {
-    /// An image, an object, an archive, a PDB, PTX, a cubin, SPIR-V or a JSON model
+    /// An image, an object, an archive, a PDB, PTX, a cubin, a fat binary, SPIR-V or a JSON model
     #[arg(value_name = "FILE")]
     pub file: PathBuf,
     /// Read this PDB or debug file [default: the image, or the file that it names]
@@ -55,6 +59,21 @@ impl Input {
     pub fn lenient_options(&self) -> OpenOptions {
         OpenOptions { accepts_symbols_only: true, ..self.options() }
     }
+}
+
+/// The options for a file's lone GPU, if its host code does not have what is sought and that GPU's code does.
+pub fn or_lone_gpu(file: &Path, options: OpenOptions, has_it: impl Fn(&DebugInfo) -> bool) -> OpenOptions {
+    let lone = GpuCode::lone_in(file, &options).filter(|_| options.gpu.is_none());
+    let is_found = |options: &OpenOptions| DebugInfo::open_members(file, options).flatten().any(|info| has_it(&info));
+    let on_gpu = lone.map(|gpu| OpenOptions { gpu: Some(gpu), ..options.clone() });
+    on_gpu.filter(|on_gpu| !is_found(&options) && is_found(on_gpu)).unwrap_or(options)
+}
+
+/// The same for some names of functions.
+pub fn for_functions(file: &Path, options: OpenOptions, functions: &[String]) -> OpenOptions {
+    let filter = DumpOptions { functions: functions.to_vec(), ..DumpOptions::default() };
+    let has_one = |info: &DebugInfo| info.dump(&filter, std::io::sink()).is_ok_and(|report| report.functions() > 0);
+    if functions.is_empty() { options } else { or_lone_gpu(file, options, has_one) }
 }
 
 /// Says on standard error what of a file did not reach the model.

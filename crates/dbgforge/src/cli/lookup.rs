@@ -10,7 +10,7 @@ use crate::{DebugInfo, Frame, LookupOptions, OpenOptions, summary};
 use serde_json::json;
 
 use crate::cli::FAILURE;
-use crate::cli::input::Input;
+use crate::cli::input::{Input, or_lone_gpu};
 use crate::cli::terminal::{complain, output_failure, print_failure};
 use crate::support::text::escape_control_chars;
 
@@ -69,7 +69,10 @@ struct Session<'a> {
 pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let input = &arguments.input;
     let purpose = if arguments.addresses.is_empty() { Purpose::Any } else { Purpose::Addresses };
-    let options = OpenOptions { purpose, ..input.lenient_options() };
+    let mut options = OpenOptions { purpose, ..input.lenient_options() };
+    if let Some(name) = arguments.addresses.iter().find(|text| hexadecimal(text).is_none()) {
+        options = or_lone_gpu(&input.file, options, |info| info.address_of(name).is_some());
+    }
     let mut members = DebugInfo::open_members(&input.file, &options).collect::<crate::Result<Vec<_>>>()?;
     for info in members.iter_mut().filter(|info| info.is_partial()) {
         let alone = Session::new(&arguments, std::slice::from_ref(info));
@@ -119,6 +122,7 @@ impl<'a> Session<'a> {
     /// The number of a member, and the file's address there.
     fn parse(&self, text: &str) -> Result<(usize, u64), String> {
         let file = self.arguments.input.file.display();
+        let option = if self.members.iter().any(DebugInfo::is_gpu_member) { "--gpu" } else { "--member" };
         let number = hexadecimal(text);
         if number.is_none() || !text.starts_with(|first: char| first.is_ascii_digit()) {
             let mut found =
@@ -126,14 +130,14 @@ impl<'a> Session<'a> {
             match (found.next(), found.next()) {
                 (Some(only), None) => return Ok(only),
                 (Some(_), Some(_)) => {
-                    return Err(format!("several members of {file} have \"{text}\"; choose one with --member"));
+                    return Err(format!("several members of {file} have \"{text}\"; choose one with {option}"));
                 }
                 _ => {}
             }
         }
         match (number, self.members) {
             (Some(number), [info]) => Ok((0, number.wrapping_add(self.shift(info)))),
-            (Some(_), _) => Err(format!("each member of {file} has its own addresses; choose one with --member")),
+            (Some(_), _) => Err(format!("each member of {file} has its own addresses; choose one with {option}")),
             (None, _) => Err(format!("\"{text}\" is no hexadecimal address, and names no single symbol of {file}")),
         }
     }

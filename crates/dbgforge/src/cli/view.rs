@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use crate::{DebugInfo, Report, ViewOptions};
 
-use crate::cli::input::Input;
+use crate::cli::input::{Input, for_functions};
 use crate::cli::terminal::{complain, print_failure, print_warnings};
 
 const EXAMPLES: &str = "\
@@ -52,7 +52,7 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
         source_from,
         disassembler,
     };
-    let opening = input.options();
+    let opening = for_functions(&input.file, input.options(), &options.functions);
     let members = match &html {
         // A page holds one program.
         Some(_) if options.functions.is_empty() => Box::new(std::iter::once(DebugInfo::open(&input.file, &opening))),

@@ -11,7 +11,7 @@ use super::tables::Destination;
 use super::verify::overlaps;
 use super::write::Written;
 use super::{DebugFormat, Model, WriteOptions};
-use crate::codeview::write::natvis_file;
+use crate::codeview::write::{follows_references, natvis_file};
 use crate::container::object::{self, Named, ObjectNames};
 use crate::container::{Binary, Place, Target, append, with_undefined_symbols};
 use crate::model::{Address, Function, Global, Location, Position, Range, RangeSet};
@@ -59,7 +59,12 @@ pub fn emit(
         let model = if ptx::is_ptx(&code) { Model::open_for_ptx(model, object, &code) } else { Model::open(model) };
         model?.attach_to(object, &code, &options.write)
     };
-    let Attached { object: bytes, natvis, report } = attach(files::map(object)?)?;
+    let Attached { object: bytes, natvis, mut report } = attach(files::map(object)?)?;
+    if options.natvis_out.is_none() && follows_references(&natvis) {
+        report.warn(
+            "WinDbg follows compressed references only with natvis. Pass --natvis-out, and link with /natvis".into(),
+        );
+    }
     let natvis = options.natvis_out.as_deref().map(|path| Staged::with(path, natvis.as_bytes())).transpose()?;
     let new_object = Staged::with(output, &bytes[..])?.succeeding(object);
     commit_all(natvis.into_iter().chain([new_object]).collect(), &[model, object])?;

@@ -2,6 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
+use hashbrown::HashSet;
+
 use super::verify::verified;
 use crate::model::*;
 use crate::program::{Collected, InMemory, Program};
@@ -78,10 +80,35 @@ impl Model {
         Code { sections: self.code.pieces.clone(), ..Code::none(self.layout.architecture) }
     }
 
-    /// As the writers take it. `units` are its own, or stand for them.
-    pub(super) fn to_program<'a>(&'a self, units: &'a [Unit], platform: Platform, code: Code) -> Program<'a> {
-        let source = InMemory { types: &self.types, units };
+    /// As the writers take it. `source` has its own types and units, or what stands for them.
+    pub(super) fn to_program<'a>(
+        &self,
+        source: InMemory<&'a TypeTable, &'a [Unit]>,
+        platform: Platform,
+        code: Code,
+    ) -> Program<'a> {
         Program { code, ..Program::new(Layout { platform, ..self.layout.clone() }, Default::default(), source) }
+    }
+
+    /// WinDbg would show a global's pointer as the static member of its name, so CodeView's classes lack those.
+    /// `None` if there are none.
+    pub(super) fn without_indirect_statics(types: &TypeTable, units: &[Unit]) -> Option<TypeTable> {
+        let globals = units.iter().flat_map(|unit| &unit.globals);
+        let indirect =
+            globals.filter(|it| matches!(it.location, Location::Indirect(..)) && !it.name.scope().is_empty());
+        let names: HashSet<_> = indirect.map(|global| global.name.full()).collect();
+        if names.is_empty() {
+            return None;
+        }
+        let mut all: Vec<_> = types.iter().map(|(_, ty)| ty.clone()).collect();
+        for ty in &mut all {
+            if let Type::Aggregate(class) = ty
+                && let Aggregate { name: Some(name), statics, .. } = &mut **class
+            {
+                statics.retain(|member| !names.contains(&*format!("{}::{}", name.full(), member.name)));
+            }
+        }
+        Some(TypeTable::new(all, types.pointer_size()))
     }
 
     /// The index of the anchor that a position counts from, and the offset.

@@ -48,6 +48,8 @@ pub(super) struct CheckedUnits<'a> {
     pub units: Cow<'a, [Unit]>,
     /// The entries of the functions that are not [regular](Described::is_regular).
     irregular: HashSet<Position>,
+    /// Those of the functions whose parts must be in one of Windows' tables.
+    pub needing_chain: HashSet<Position>,
 }
 
 impl CheckedUnits<'_> {
@@ -66,14 +68,19 @@ impl CheckedUnits<'_> {
 impl Model {
     /// A function whose frame cannot be proved is an error if it is to get an entry.
     pub(super) fn checked(&self, to: &Destination, adds_tables: bool) -> Result<CheckedUnits<'_>> {
-        let mut checked = CheckedUnits { units: Cow::Borrowed(&self.units), irregular: HashSet::new() };
+        let mut checked = CheckedUnits {
+            units: Cow::Borrowed(&self.units),
+            irregular: HashSet::new(),
+            needing_chain: HashSet::new(),
+        };
         let mut faults = Vec::new();
         let is_relocated = |code| self.code.has_relocation_in(code) || (to.is_relocated)(code);
         for (number, unit) in self.units.iter().enumerate().filter(|_| !to.code.sections.is_empty()) {
             for (index, function) in unit.functions.iter().enumerate() {
                 match check_steps(function, to.code, &is_relocated, to.platform) {
                     Ok(None) => {}
-                    Ok(Some(Checked { rules, is_regular })) => {
+                    Ok(Some(Checked { rules, is_regular, needs_chain })) => {
+                        checked.needing_chain.extend(needs_chain.then_some(function.entry));
                         checked.irregular.extend((!is_regular).then_some(function.entry));
                         if let Some(rules) = rules {
                             checked.units.to_mut()[number].functions[index].frame = rules;
@@ -96,6 +103,16 @@ impl Model {
                 Err(error.with_details(faults))
             }
             None => Ok(checked),
+        }
+    }
+
+    /// Where no compiler adds tables of its own, a function without steps would be taken to have no frame.
+    pub(super) fn require_steps(&self) -> Result<()> {
+        match self.functions().find(|(_, function, _)| function.steps.is_none() && function.frame.is_empty()) {
+            Some((.., name)) => Err(self
+                .unsupported(format_args!("gives function {name} no steps, so no stack would lead through it"))
+                .advise("For a function that has no frame, give an empty list.")),
+            None => Ok(()),
         }
     }
 

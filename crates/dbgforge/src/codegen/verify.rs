@@ -69,7 +69,7 @@ fn heap_fault(id: TypeId, ty: &Type, Model { types, layout, .. }: &Model) -> Opt
             is_unfit.then_some("the register of its base holds no address")
         }
         Type::Aggregate(class) if class.length_field.is_some() && types.counted_array(id).is_none() => {
-            Some("its length field is no whole integer, or its last field is no array without a length")
+            Some("its length field is missing or no whole integer, or its last field is no array without a length")
         }
         Type::Aggregate(class) => {
             let mut members = class.bases.iter().map(|base| base.ty).chain(class.all_fields().map(|field| field.ty));

@@ -7,6 +7,7 @@ use crate::container::{NewSection, without_empty};
 use crate::convert::Driver;
 use crate::dwarf::write::DwarfWriter;
 use crate::model::Function;
+use crate::program::InMemory;
 use crate::target::{Architecture, Platform};
 use crate::{Error, ErrorKind, Report, Result};
 
@@ -55,11 +56,14 @@ impl Model {
     pub(super) fn sections_for(&self, to: &Destination, options: &WriteOptions) -> Result<Written> {
         let adds_tables = !options.omit_unwind_tables && to.takes_unwind_tables;
         let checked = self.checked(to, adds_tables)?;
-        let program = &self.to_program(&checked.units, to.platform, to.code.clone());
+        let format = options.format_for(to.platform);
+        let is_codeview = format == DebugFormat::CodeView;
+        let types = is_codeview.then(|| Self::without_indirect_statics(&self.types, &self.units)).flatten();
+        let source = InMemory { types: types.as_ref().unwrap_or(&self.types), units: &checked.units[..] };
+        let program = &self.to_program(source, to.platform, to.code.clone());
         let layout = &program.layout;
         let driver = Driver::on_this_thread();
         let mut report = self.report.clone();
-        let format = options.format_for(to.platform);
         let is_amd = layout.architecture == Architecture::AmdGpu && to.platform == Platform::SystemV;
         if options.directives_only || (!layout.architecture.has_known_abi() && !is_amd) {
             let cause = "cannot be written so: PTX is only attached to its text, directives are only for PTX, and of GPUs only AMDGPU has objects, in ELF";

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 
+use super::ReadOnlyData;
 use super::pe::PdbIdentity;
-use super::{DeviceCode, ReadOnlyData};
 use crate::model::{Layout, Position, Range, Symbol, Text};
 use crate::support::bytes::u32_at;
 
@@ -56,7 +56,8 @@ pub struct Binary {
     pub mini_debug_info: Option<Bytes>,
     /// The address of the first byte that is loaded, which an offset into the module counts from.
     pub load_address: u64,
-    pub device_code: Option<DeviceCode>,
+    /// The sections that hold code for GPUs.
+    pub device_code: Vec<Bytes>,
 }
 
 impl Binary {
@@ -80,7 +81,7 @@ impl Binary {
             build_id: None,
             link: None,
             supplementary_file: None,
-            device_code: None,
+            device_code: Vec::new(),
         }
     }
 

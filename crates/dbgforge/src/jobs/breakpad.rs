@@ -66,7 +66,8 @@ impl BreakpadOutcome {
 /// Writes the symbol file of a program, a library or a debug file. With a store, a universal binary gets one for each
 /// processor.
 pub fn write_breakpad(path: impl AsRef<Path>, options: &BreakpadOptions) -> Result<Vec<BreakpadOutcome>> {
-    let opening = OpenOptions { accepts_symbols_only: true, purpose: Purpose::Stacks, ..options.open.clone() };
+    let opening =
+        OpenOptions { accepts_symbols_only: true, is_for_host: true, purpose: Purpose::Stacks, ..options.open.clone() };
     let path = path.as_ref();
     if options.store.is_none() || options.output.is_some() {
         return Ok(vec![write_one(path, DebugInfo::open(path, &opening)?, options)?]);

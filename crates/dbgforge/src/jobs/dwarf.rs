@@ -89,6 +89,7 @@ fn open_pdb(path: &Path, image: &Image, options: &DwarfOptions) -> Result<DebugI
     let mut opening = OpenOptions {
         debug_file: options.debug_file.clone(),
         symbols: options.symbols.clone(),
+        is_for_host: true,
         ..OpenOptions::default()
     };
     if image.has_dwarf() && options.image_out.is_some() {

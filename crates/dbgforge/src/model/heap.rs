@@ -1,6 +1,9 @@
 //! References into a managed heap, which are stored as offsets from its base.
 
-use super::{Address, Anchor, Constant, Expression, Location, Operation, Operator, Position, Type, TypeId, TypeTable};
+use super::{
+    Address, Aggregate, Anchor, Constant, Expression, Field, Location, Operation, Operator, Position, Type, TypeId,
+    TypeTable,
+};
 use crate::target::Register;
 
 /// It points to `base + (bits >> tag_bits << shift)`, or is null if no bit but the tags is set.
@@ -106,7 +109,7 @@ impl TypeTable {
     /// What a class has as its last field, if it says which field counts that and both are of a fitting type.
     pub fn counted_array(&self, class: TypeId) -> Option<CountedArray> {
         let class = self.aggregate(class)?;
-        let length = class.fields.get(class.length_field? as usize)?;
+        let (start, length) = self.inherited_field(class, class.length_field.as_ref()?)?;
         let items = class.fields.last()?;
         let Type::Array(array) = self.bare(items.ty) else { return None };
         let is_integer = self.is_signed(length.ty).is_some() && length.bit_size.is_none();
@@ -115,8 +118,23 @@ impl TypeTable {
             element: array.element,
             offset: items.bit_offset / 8,
             length_type: length.ty,
-            length_offset: length.bit_offset / 8,
+            length_offset: start.checked_add(length.bit_offset / 8)?,
         })
+    }
+
+    /// A field of a class or of its chain of first bases, with the offset of the base that has it.
+    fn inherited_field<'a>(&'a self, mut class: &'a Aggregate, name: &str) -> Option<(u64, &'a Field)> {
+        const MAX_DEPTH: usize = 64;
+        let mut start = 0u64;
+        for _ in 0..MAX_DEPTH {
+            if let Some(field) = class.fields.iter().find(|field| field.name == name) {
+                return Some((start, field));
+            }
+            let base = class.bases.first()?;
+            start = start.checked_add(base.offset?)?;
+            class = self.aggregate(base.ty)?;
+        }
+        None
     }
 
     pub fn compressed_references(&self) -> impl Iterator<Item = (TypeId, &CompressedReference)> {

@@ -1,6 +1,7 @@
 //! Gives code and data other positions, as a linker does.
 
 use super::{Address, Function, HeapBase, Location, Operation, Position, Range, Type};
+use crate::target::Register;
 
 impl Location {
     /// Calls `change` with each position that it names, until that returns `false`. Says whether it never did.
@@ -16,6 +17,26 @@ impl Location {
             }),
             Location::ThreadLocal(_) => false,
             _ => true,
+        }
+    }
+
+    /// Calls `change` with each register that it names.
+    pub fn change_registers(&mut self, change: &mut impl FnMut(&mut Register)) {
+        match self {
+            Location::Register(register)
+            | Location::EntryValue(register)
+            | Location::Memory(Address::Register(register, _))
+            | Location::InSpace(_, Address::Register(register, _))
+            | Location::Indirect(Address::Register(register, _), _) => change(register),
+            Location::Pieces(pieces) => pieces.iter_mut().for_each(|piece| piece.location.change_registers(change)),
+            Location::Computed(expression) => {
+                for operation in &mut expression.operations {
+                    if let Operation::Register(register) | Operation::EntryValue(register) = operation {
+                        change(register);
+                    }
+                }
+            }
+            _ => {}
         }
     }
 }

@@ -221,8 +221,8 @@ pub struct Aggregate {
     pub template_parameters: Box<[TemplateParameter]>,
     /// Whether calls pass and return it through a hidden pointer, whatever its size.
     pub is_passed_by_reference: bool,
-    /// The index of the field that holds the length of the last one, which is an array.
-    pub length_field: Option<u32>,
+    /// The field that holds the length of the last one, which is an array. It may be inherited.
+    pub length_field: Option<Text>,
 }
 
 /// A type or, with `value`, a constant of that type.

@@ -32,7 +32,7 @@ pub fn lint(module: &Module, assembled: &Assembled, report: &mut Report) {
         });
     }
     // What cannot be read is the business of the reader of DWARF.
-    let _ = (lint.abbreviations(), lint.locations());
+    let _ = (lint.abbreviations(), lint.unit_base(), lint.locations());
 }
 
 impl Lint<'_> {
@@ -120,7 +120,7 @@ impl Lint<'_> {
         let mut table = EndianSlice::new(self.assembled.section(".debug_abbrev"), LittleEndian);
         loop {
             let code @ 1.. = table.read_uleb128()? else { continue };
-            let tag = DwTag(table.read_uleb128()? as u16);
+            let _tag = table.read_uleb128()?;
             let _has_children = table.read_u8()?;
             let place = format!("abbreviation {code}");
             while let (name @ DwAt(1..), form) =
@@ -133,16 +133,27 @@ impl Lint<'_> {
                         format_args!("{name} has {form}, which is newer than DWARF 2"),
                     );
                 }
-                if (tag, name) == (DW_TAG_compile_unit, DW_AT_low_pc)
-                    && !self.assembled.section(".debug_loc").is_empty()
-                {
-                    self.report.find(Rule::PtxListBase, &place, "the unit has a DW_AT_low_pc, and lists of locations");
-                }
                 if form == DW_FORM_implicit_const {
                     table.read_sleb128()?;
                 }
             }
         }
+    }
+
+    /// nvcc's is zero, which changes no entry of a list.
+    fn unit_base(&mut self) -> gimli::Result<()> {
+        let section = |name| self.assembled.section(name);
+        let Some(unit) = gimli::DebugInfo::new(section(".debug_info"), LittleEndian).units().next()? else {
+            return Ok(());
+        };
+        let abbreviations = unit.abbreviations(&gimli::DebugAbbrev::new(section(".debug_abbrev"), LittleEndian))?;
+        let root = unit.entry(&abbreviations, unit.root_offset())?;
+        if matches!(root.attr_value(DW_AT_low_pc), Some(gimli::AttributeValue::Addr(1..)))
+            && !section(".debug_loc").is_empty()
+        {
+            self.report.find(Rule::PtxListBase, ".debug_info", "the unit has a DW_AT_low_pc, and lists of locations");
+        }
+        Ok(())
     }
 
     fn locations(&mut self) -> Option<()> {

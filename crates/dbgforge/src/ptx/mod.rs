@@ -2,6 +2,8 @@
 
 pub mod cubin;
 mod lint;
+mod long_names;
+mod machine_registers;
 mod module;
 pub mod rows;
 mod sections;
@@ -9,6 +11,8 @@ mod statements;
 mod write;
 
 pub use lint::lint;
+pub use long_names::{Renamed, with_short_names};
+pub use machine_registers::map_registers;
 pub use module::Module;
 pub use write::PtxWriter;
 

@@ -18,9 +18,12 @@ pub struct Body {
     pub name: Text,
     pub start: Position,
     pub instructions: Vec<Statement>,
+    /// Its `.reg` directives.
+    pub registers: Vec<Statement>,
     /// Where its closing brace stands in the text.
     pub end: usize,
-    pub has_lines: bool,
+    /// Where its first `.loc` does.
+    pub first_line: Option<usize>,
 }
 
 pub struct Loc {
@@ -62,7 +65,7 @@ fn place(text: &str) -> Option<Place> {
 }
 
 /// The names that a declaration has outside brackets and before any first value.
-fn declared_names(words: &str) -> impl Iterator<Item = &str> {
+pub fn declared_names(words: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0usize;
     let outside =
         words.split('=').next().unwrap_or_default().split_inclusive(|it| !is_name_character(it)).filter(move |part| {
@@ -72,6 +75,12 @@ fn declared_names(words: &str) -> impl Iterator<Item = &str> {
         });
     let names = outside.map(|part| part.trim_end_matches(|it| !is_name_character(it)));
     names.filter(|name| name.starts_with(|first: char| first != '.' && !first.is_ascii_digit()))
+}
+
+/// Those in a function's heading that lie in memory.
+fn parameter_names(heading: &str) -> impl Iterator<Item = &str> {
+    let declarations = heading.split(['(', ',', ')']).filter(|part| part.trim_start().starts_with(".param"));
+    declarations.filter_map(|declaration| declared_names(declaration).next())
 }
 
 impl<'a> Module<'a> {
@@ -94,6 +103,7 @@ impl<'a> Module<'a> {
                 }
             } else if statement.kind == Kind::Other && (has(".entry") || has(".func")) {
                 let name = declared_names(words).next().ok_or_else(|| module.fault(at, "a function has no name"))?;
+                module.variables.extend(parameter_names(words).map(Text::from));
                 module
                     .read_body(name, &mut statements)
                     .ok_or_else(|| module.fault(at, "the function is not closed"))??;
@@ -123,6 +133,7 @@ impl<'a> Module<'a> {
             .last()
             .map_or(Position(FIRST_POSITION), |last| last.start.plus(last.instructions.len() as u64 + SPACING));
         let mut instructions = Vec::new();
+        let mut registers = Vec::new();
         let mut depth = 0usize;
         let known_locs = self.locs.len();
         self.labels.insert(name.into(), start);
@@ -134,6 +145,7 @@ impl<'a> Module<'a> {
                 Kind::Close if depth <= 1 => break statement.span.start,
                 Kind::Close => depth -= 1,
                 Kind::Label => _ = self.labels.entry(statement.words.into()).or_insert(position),
+                _ if statement.words.starts_with(".reg") => registers.push(statement),
                 _ if statement.words.starts_with('.') => {
                     if let Err(fault) = self.read_directive(&statement, position) {
                         return Some(Err(fault));
@@ -142,7 +154,8 @@ impl<'a> Module<'a> {
                 _ => instructions.extend(Some(statement).filter(|it| !it.words.is_empty())),
             }
         };
-        self.bodies.push(Body { name: name.into(), start, instructions, end, has_lines: self.locs.len() > known_locs });
+        let first_line = self.locs.get(known_locs).map(|loc| loc.offset);
+        self.bodies.push(Body { name: name.into(), start, instructions, registers, end, first_line });
         Some(Ok(()))
     }
 

@@ -216,7 +216,7 @@ impl<'a> UnitWriter<'a> {
         let body = body
             .ok_or_else(|| format!("function {name} is in no function of the PTX, or has more instructions than it"))?;
         self.note_unused_registers(function, body);
-        if body.has_lines || function.lines.is_empty() {
+        if body.first_line.is_some() || function.lines.is_empty() {
             return Ok(());
         }
         if self.module.version < (7, 2) {
@@ -244,9 +244,13 @@ impl<'a> UnitWriter<'a> {
     }
 
     fn label(&mut self, position: Position, variables: &HashMap<Position, &Text>) -> Option<String> {
-        let Some((_, offset)) = self.locate(position) else {
+        let Some((body, mut offset)) = self.locate(position) else {
             return variables.get(&position).map(|name| name.to_string());
         };
+        // ptxas gives the code that builds the frame to the first `.loc`, so a function must start before that.
+        if position == body.start {
+            offset = offset.min(body.first_line.unwrap_or(offset));
+        }
         let label = format!("{}{}", self.prefix, position.0);
         self.insertions.entry(offset).or_default()[0] = format!("{label}:\n\t");
         Some(label)

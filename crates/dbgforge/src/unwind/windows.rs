@@ -103,7 +103,13 @@ fn codes(steps: &[(u32, Step)]) -> Result<(Vec<Code>, u8), String> {
             }
             Step::Save { register, .. } => {
                 let above_base = base.1 + claimed as i64 + saved.next().map_or(0, |saved| saved.offset);
-                saves.push(Code::save(offset.max(base.0), register, above_base)?);
+                let code = Code::save(offset.max(base.0), register, above_base)?;
+                // Windows undoes `UWOP_SET_FPREG` with the frame pointer as it is then, so that is restored after it.
+                if frame.pointer.is_some_and(|(pointer, _)| pointer == register) {
+                    codes.insert(0, code);
+                } else {
+                    saves.push(code);
+                }
             }
             _ => {}
         }

@@ -2,10 +2,6 @@
 
 use crate::support::{Folder, assert_has};
 
-fn said(folder: &Folder, words: &str) -> String {
-    String::from_utf8(folder.command(words).output().unwrap().stderr).unwrap()
-}
-
 #[test]
 fn files_of_other_kinds_are_refused_under_their_names() {
     let folder = Folder::new("other_kinds");
@@ -26,34 +22,6 @@ fn files_of_other_kinds_are_refused_under_their_names() {
         folder.write("input", [start, &[0; 100]].concat());
         assert_has(&folder.fail("dbgforge check input", 2), expected);
     }
-}
-
-#[test]
-fn device_code_in_a_host_s_file() {
-    let folder = Folder::new("device_code");
-    let kernel = "struct dim3 { unsigned x, y, z; };
-        extern \"C\" int hipLaunchKernel(const void *, dim3, dim3, void **, unsigned long, struct Stream *);
-        extern \"C\" int __hipPopCallConfiguration(dim3 *, dim3 *, unsigned long *, struct Stream **);
-        __attribute__((global)) void scale(float *p) { *p *= 2; }
-        int host(void) { return 1; }";
-    folder.write("k.hip", kernel);
-    for (flags, expected) in [
-        ("-g", "warning: k.o: its HIP offload bundle is not read"),
-        ("-Xarch_device -g", "k.o has no debug information for its host code, and its HIP offload bundle is not read"),
-        ("-g --cuda-device-only", "k.o is a HIP offload bundle, which is not read"),
-        ("-g --cuda-device-only --offload-compress", "k.o is a HIP offload bundle, which is not read"),
-        ("-g -fgpu-rdc --offload-new-driver", "warning: k.o: its clang offload binary is not read"),
-    ] {
-        folder.run(&format!("clang-22 -x hip -nogpuinc -nogpulib --offload-arch=gfx942 {flags} -c k.hip -o k.o"));
-        assert_has(&said(&folder, "dbgforge dump k.o"), expected);
-    }
-
-    folder.write("k.fatbin", [0x50, 0xed, 0x55, 0xba]);
-    let launch = "extern \"C\" int cudaConfigureCall(...), cudaSetupArgument(void *, unsigned long, unsigned long), cudaLaunch(void *);";
-    folder.write("k.cu", format!("{launch} __attribute__((global)) void nothing() {{}}"));
-    let embed = "-Xclang -fcuda-include-gpubinary -Xclang k.fatbin";
-    folder.run(&format!("clang-22 --cuda-host-only -nocudainc -nocudalib {embed} -g -c k.cu -o k.o"));
-    assert_has(&said(&folder, "dbgforge dump k.o"), "its CUDA fat binary is not read");
 }
 
 #[test]

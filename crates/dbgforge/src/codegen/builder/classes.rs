@@ -235,11 +235,10 @@ impl Builder {
         });
     }
 
-    /// Says which field holds the length of the last one, which is an array without a length.
+    /// Says which field holds the length of the last one, which is an array without a length. It may be inherited.
     pub fn length_field(&mut self, class: TypeId, field: &str) {
         self.change_class(class, |_, class| {
-            let index = class.fields.iter().position(|known| known.name == field);
-            class.length_field = Some(index.ok_or_else(|| format!("it has no field {field} for a length"))? as u32);
+            class.length_field = Some(field.into());
             Ok(())
         });
     }

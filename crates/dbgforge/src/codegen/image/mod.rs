@@ -79,6 +79,7 @@ impl Model {
         let architecture = self.layout.architecture;
         let code = self.own_code();
         self.require_all_code(&code)?;
+        self.require_steps()?;
         let to = Destination::in_memory(Platform::Windows, &code);
         let checked = self.checked(&to, true)?;
         let placement = Placement::new(self, &address_of)?;
@@ -161,7 +162,9 @@ impl Model {
         let functions = || units.iter().flat_map(|unit| &unit.functions).filter(|_| architecture == Architecture::X86);
         let rules = functions().flat_map(|function| function.frame.iter().cloned()).collect();
         let text = (Position(NewDll::FIRST_RVA.into()), placement.text.clone().into());
-        let source = InMemory { types: moved_types.as_ref().unwrap_or(&self.types), units: &units };
+        let types = moved_types.as_ref().unwrap_or(&self.types);
+        let fewer_statics = Self::without_indirect_statics(types, &units);
+        let source = InMemory { types: fewer_statics.as_ref().unwrap_or(types), units: &units };
         let program = Program {
             code: Code { architecture, sections: vec![text], is_linked: true },
             frames: Frames::listed(rules, functions().flat_map(Function::parts).collect()),

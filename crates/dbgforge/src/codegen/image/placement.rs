@@ -215,7 +215,13 @@ impl<'a> Placement<'a> {
                 NewDll::base(architecture) + u64::from(rva)
             }
             Place::Outside(address) if kind == RelocationKind::address(architecture) => address,
-            Place::Outside(_) if !self.is_call_or_jump(relocation) => return Err(self.out_of_reach(target)),
+            Place::Outside(_) if !self.is_call_or_jump(relocation) => {
+                let (symbol, offset) = self.model.symbol_of(at)?;
+                let advice = format!(
+                    "The relocation at {symbol}+{offset} must be an address, or else the field of a call or jump with the addend -4."
+                );
+                return Err(self.out_of_reach(target).advise(advice));
+            }
             _ if kind == RelocationKind::Relative32 => u64::from(self.rva_to_reach(target)?).wrapping_sub(field.into()),
             _ if architecture == Architecture::X86 => {
                 return Err(self.model.unsupported("has an address of 64 bits for x86"));

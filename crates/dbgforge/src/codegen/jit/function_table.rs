@@ -43,9 +43,10 @@ impl Drop for Table {
 }
 
 impl FunctionTable {
-    /// Registers the functions of a model that have steps. `address_of` gives each symbol's address.
+    /// Registers a model's functions, which must have steps. `address_of` gives each symbol's address.
     pub fn new(model: &Model, address_of: impl Fn(&str) -> Option<u64>) -> Result<Self> {
         model.require_this_host()?;
+        model.require_steps()?;
         let locate = |position| {
             let (symbol, offset) = model.symbol_of(position)?;
             address_of(symbol)
@@ -71,6 +72,10 @@ impl FunctionTable {
             for &(_, start, function, name) in run {
                 if function.parts().find(|&part| is_own(part)).is_some_and(|first| first.start == start) {
                     let is_chained = function.parts().all(is_own);
+                    if !is_chained && checked.needing_chain.contains(&function.entry) {
+                        let cause = format_args!("has parts that Windows cannot unwind apart: function {name}");
+                        return Err(model.unsupported(cause).advise(APART));
+                    }
                     let described = Described { function, is_regular: checked.is_regular(function), is_chained };
                     model.add_windows_entries(&described, name, &code, is_own, &mut entries)?;
                 }
@@ -88,6 +93,8 @@ impl FunctionTable {
         Ok(Self { tables })
     }
 }
+
+const APART: &str = "Put the parts side by side. Or put a nop between a call and a jump to another part, and give each epilogue the form that Windows prescribes.";
 
 /// Another module's function may lie in a wider gap, and the system asks only one table about an address.
 const PADDING: usize = 16;
@@ -129,18 +136,20 @@ impl Placing<'_> {
         if index.bytes.is_empty() {
             return Ok(None);
         }
-        let mut block = Block::new(&self.reach(), codes.bytes.len()).map_err(|error| self.failure(error))?;
+        // The lowest bits of an entry's offset to its codes are flags.
+        let padding = self.code.start % 4;
+        let mut block = Block::new(&self.reach(), padding + codes.bytes.len()).map_err(|error| self.failure(error))?;
         let mut thunks = Vec::new();
         for NewSection { bytes, fixups, .. } in [&mut codes, &mut index] {
             for fixup in fixups {
                 let offset = match fixup.target {
                     Target::Program(position) => self.offset_of(position, &mut thunks)?,
-                    Target::Section(_) => block.address() - self.code.start,
+                    Target::Section(_) => block.address() + padding - self.code.start,
                 };
                 set_u32(bytes, fixup.offset, offset.wrapping_add(fixup.addend as usize) as u32);
             }
         }
-        block.bytes().copy_from_slice(&codes.bytes);
+        block.bytes()[padding..].copy_from_slice(&codes.bytes);
         let entry_size = WindowsTables::sort_entries(&mut index.bytes, self.model.layout.architecture);
         let entries: Vec<u32> = index.bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
         let count = (index.bytes.len() / entry_size) as u32;

@@ -36,6 +36,7 @@ impl Pages {
                 if !taken.is_null() {
                     return Ok(Self(taken.expose_provenance()..start + size));
                 }
+                region.RegionSize = GRANULE;
             }
             start = (start + region.RegionSize.max(1)).next_multiple_of(GRANULE);
         }

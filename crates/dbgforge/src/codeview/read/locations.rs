@@ -11,6 +11,9 @@ use crate::support::fields::Fields;
 use crate::target::{Architecture, Register};
 use crate::{Omission, Rule};
 
+const CV_REG_ST0: u16 = 128;
+const CV_REG_ST7: u16 = 135;
+
 /// What one record says.
 pub struct DefRange {
     /// In x86's virtual frame, [`Address::Frame`] counts from that until it is resolved.
@@ -156,6 +159,10 @@ impl Locator<'_> {
     ) -> Result<(Location, Option<u64>), Omission> {
         let architecture = self.context.layout.architecture;
         let (register, width) = registers::decode(architecture, number).ok_or(Omission::UnknownRegister)?;
+        // LLVM keeps a range open while the x87's stack moves under it.
+        if self.is_from_llvm && (CV_REG_ST0..=CV_REG_ST7).contains(&number) {
+            return Err(Omission::UncertainLocation);
+        }
         let size = self.context.types.table.size(self.variable.ty).unwrap_or(0);
         // A value that is too wide for the whole register breaks a rule of the model.
         if piece.is_none() && width < size && size <= architecture.pointer_size().into() && !self.is_from_msvc {

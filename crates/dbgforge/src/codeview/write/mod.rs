@@ -32,9 +32,7 @@ pub use dynamic::dynamic_types;
 pub use frame_data::{FrameData, caller_popped_bytes, frame_data};
 pub use globals::{put_public, shared_globals};
 pub use module::{Module, ModuleWriter, Scratch, Shared, linker_module, write_module};
-pub use natvis::{
-    tag_member_name, {builtin_natvis, natvis_entries, natvis_file},
-};
+pub use natvis::{builtin_natvis, follows_references, natvis_entries, natvis_file, tag_member_name};
 pub use object::{CodeViewSections, ObjectWriter};
 pub use shadowing::WeakGlobal;
 pub use spelling::{Spelling, readable_type};

@@ -15,8 +15,8 @@ pub use self::debug_map::{MappedObject, debug_map};
 pub use self::linked::{CodeSymbol, Linked};
 pub use self::names::{Named, ObjectNames};
 use self::placement::{Placement, Role};
-use super::DeviceCode;
 use super::binary::{Binary, DebugLink, SectionFilter, SupplementaryLink};
+use super::device_code;
 use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
 use super::pe::unwind_table;
 use crate::error::Fault;
@@ -42,6 +42,16 @@ pub fn is_coff(bytes: &[u8]) -> bool {
 pub fn is_slim_lto(bytes: &[u8]) -> bool {
     let is_mark = |symbol: object::Symbol| symbol.name_bytes().is_ok_and(|name| name.ends_with(b"__gnu_lto_slim"));
     File::parse(bytes).is_ok_and(|file| file.symbols().any(is_mark))
+}
+
+fn device_sections(bytes: &Bytes, file: &File) -> Vec<Bytes> {
+    let own = file.sections().filter(|section| section.name_bytes().is_ok_and(device_code::is_section));
+    own.filter_map(|section| contents(bytes, &section).ok()).collect()
+}
+
+/// The sections that hold GPU code.
+pub fn gpu_sections(bytes: &Bytes) -> Vec<Bytes> {
+    File::parse(bytes).map_or_else(|_| Vec::new(), |file| device_sections(bytes, &file))
 }
 
 /// Where the linker fills in an object's code; sorted.
@@ -109,7 +119,7 @@ pub fn read(bytes: &Bytes, is_used: SectionFilter) -> Result<Binary, Fault> {
     let loaded = file.segments().filter(|segment| segment.name() != Ok(Some("__PAGEZERO")));
     binary.load_address = loaded.map(|segment| segment.address()).min().unwrap_or(0);
     binary.mini_debug_info = file.section_by_name(".gnu_debugdata").and_then(|section| contents(bytes, &section).ok());
-    binary.device_code = file.sections().find_map(|section| DeviceCode::of_section(section.name_bytes().ok()?));
+    binary.device_code = device_sections(bytes, &file);
     load_sections(&mut binary, bytes, &file, placement, is_used).map_err(Fault::damaged)?;
     Ok(binary)
 }

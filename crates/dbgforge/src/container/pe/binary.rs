@@ -6,7 +6,7 @@ use super::{Directory, Image};
 use crate::container::binary::{Binary, SectionFilter};
 use crate::container::coff::{Section, SectionHeader};
 use crate::container::inflate::without_gnu_compression;
-use crate::container::{DeviceCode, ReadOnlyData};
+use crate::container::{ReadOnlyData, device_code};
 use crate::model::{Position, Range, RangeSet};
 use crate::support::bytes::u32_at;
 use crate::support::parallel;
@@ -29,11 +29,16 @@ pub fn unwind_table(table: &[u8], architecture: Architecture) -> Vec<Range> {
 }
 
 impl Image<'_> {
+    /// Those that hold GPU code.
+    pub fn gpu_sections(&self, file: &Bytes) -> Vec<Bytes> {
+        let own = self.coff.sections.iter().filter(|section| device_code::is_section(section.name.as_bytes()));
+        own.map(|section| file.slice_ref(section.data)).collect()
+    }
+
     /// `file` holds the bytes that the image was parsed from.
     pub fn to_binary(&self, file: &Bytes, is_used: SectionFilter) -> Result<Binary, String> {
         let mut binary = Binary::empty(self.layout());
-        binary.device_code =
-            self.coff.sections.iter().find_map(|section| DeviceCode::of_section(section.name.as_bytes()));
+        binary.device_code = self.gpu_sections(file);
         let used =
             Vec::from_iter(self.coff.sections.iter().filter(|section| section.debug_name().is_some_and(is_used)));
         let load = |(_, section): (usize, &&Section)| {

@@ -241,7 +241,8 @@ impl<'a> Evaluator<'a> {
 
     /// What an address means on a GPU, where that is not what it means elsewhere.
     fn on_gpu(&self, top: Term, space: Option<AddressSpace>, size: u64) -> Option<Result<Location>> {
-        const VECTOR_REGISTERS: std::ops::Range<u64> = 1536..3328;
+        /// s32 to s34.
+        const STACK_POINTERS: std::ops::Range<u64> = 64..67;
         const ZERO_REGISTER: Register = Register(255);
         let architecture = self.layout.architecture;
         Some(match (top.origin, space) {
@@ -251,12 +252,14 @@ impl<'a> Evaluator<'a> {
             }
             // When LLVM moves a variable from its slot into a register, it keeps the slot's address space.
             (Origin::Register(register), Some(AddressSpace::Private))
-                if architecture == Architecture::AmdGpu && VECTOR_REGISTERS.contains(&register.0) =>
+                if architecture == Architecture::AmdGpu && !STACK_POINTERS.contains(&register.0) =>
             {
                 (top.offset == 0 && size <= 4).then_some(Location::Register(register)).ok_or(Omission::ComputedLocation)
             }
-            // ptxas gives an offset into the block's memory, with no relocation.
-            (Origin::Zero, Some(space @ AddressSpace::Shared)) if architecture == Architecture::Sass => {
+            // ptxas gives an offset into the block's memory or the kernel's bank of constants, with no relocation.
+            (Origin::Zero, Some(space @ (AddressSpace::Shared | AddressSpace::Parameter)))
+                if architecture == Architecture::Sass =>
+            {
                 Ok(Location::InSpace(space, Address::Register(ZERO_REGISTER, top.offset)))
             }
             (_, Some(space)) => self.address(top).map(|address| Location::InSpace(space, address)),
@@ -312,7 +315,12 @@ impl<'a> Evaluator<'a> {
             && self.layout.architecture == Architecture::AmdGpu
             && cursor.rest().starts_with(&[DW_OP_swap.0, DW_OP_xderef.0])
         {
-            partial.space = self.layout.architecture.space_numbered((literal - DW_OP_lit0.0).into());
+            // HIP's locals lie in private memory, and clang gives them the generic space of their pointers.
+            const GENERIC: u8 = 1;
+            partial.space = match literal - DW_OP_lit0.0 {
+                GENERIC => Some(AddressSpace::Private),
+                number => self.layout.architecture.space_numbered(number.into()),
+            };
             return Ok(cursor.bytes(2).map(|_| partial.space.map(drop).ok_or(Omission::ComputedLocation))?);
         }
         // Only a piece may follow a whole location.

@@ -154,7 +154,8 @@ impl<'a> Modules<'a> {
 
     /// Of a universal binary, the member of the module's build.
     fn open(&self, module: &Module, file: &Path, purpose: Purpose) -> Result<DebugInfo> {
-        let options = OpenOptions { symbols: self.places.clone(), purpose, ..OpenOptions::default() };
+        let options =
+            OpenOptions { symbols: self.places.clone(), purpose, is_for_host: true, ..OpenOptions::default() };
         let is_wanted = |info: &DebugInfo| {
             info.program.layout.architecture == self.dump.architecture
                 && (self.dump.platform == Platform::Windows || info.program.code_id == module.code_id)

@@ -6,6 +6,7 @@ mod debug_map;
 mod download;
 mod dwarf;
 mod find;
+mod gpu;
 mod image;
 mod index;
 mod members;
@@ -26,6 +27,7 @@ pub use self::dwarf::DwarfFiles;
 pub use self::find::{
     beside, check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
 };
+pub use self::gpu::GpuCode;
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_all, open_bytes};
 pub use self::search::{Search, Wanted};
@@ -46,6 +48,11 @@ pub struct OpenOptions {
     pub symbols: Vec<String>,
     /// The member of an archive, or the processor of a universal binary.
     pub member: Option<String>,
+    /// Reads the [code for this GPU](GpuCode::name), and not the host's. By default that is read only if the host's has no
+    /// debug information.
+    pub gpu: Option<String>,
+    /// For a job that has no use for a GPU's code.
+    pub(crate) is_for_host: bool,
     /// Takes the symbols and exports of a file that has no debug information, with a warning. Otherwise that is an error.
     pub accepts_symbols_only: bool,
     pub(crate) purpose: Purpose,
@@ -105,6 +112,8 @@ pub struct DebugInfo {
     pub(super) path: PathBuf,
     pub(super) debug_path: PathBuf,
     pub(super) member: Option<String>,
+    /// Those of a GPU's code that lies inside another file.
+    pub(super) contents: Option<bytes::Bytes>,
     pub(super) format: Format,
     pub(super) load_address: u64,
     pub(super) program: Program<'static>,
@@ -141,9 +150,13 @@ impl DebugInfo {
         open_all(path.as_ref(), options, Identity::Required)
     }
 
-    /// Its name in the archive or universal binary that it is from.
+    /// Its name in the archive, universal binary or fat binary that it is from.
     pub fn member(&self) -> Option<&str> {
         self.member.as_deref()
+    }
+
+    pub(crate) fn is_gpu_member(&self) -> bool {
+        self.contents.is_some()
     }
 
     pub(super) fn open_with(path: &Path, options: &OpenOptions, identity: Identity) -> Result<Self> {

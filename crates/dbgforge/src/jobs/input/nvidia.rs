@@ -8,7 +8,7 @@ use crate::container::Binary;
 use crate::convert::Driver;
 use crate::program::{Collected, Needs, Source};
 use crate::ptx::rows::Table;
-use crate::ptx::{Module, cubin, lint};
+use crate::ptx::{Module, cubin, lint, map_registers};
 use crate::{Error, Report, Result};
 
 fn read_dwarf(path: &Path, binary: &Binary, report: &mut Report) -> Collected {
@@ -41,6 +41,6 @@ pub fn read_cubin(path: &Path, binary: &Binary, report: &mut Report) -> Collecte
         report.lose("the rest of the line table", ".debug_line", error);
     }
     table.apply(&mut model);
-    cubin::map_registers(binary, &mut model, report);
+    map_registers(binary, &mut model, report);
     model
 }

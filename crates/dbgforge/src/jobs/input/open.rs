@@ -8,8 +8,8 @@ use bytes::Bytes;
 use super::dwarf::DwarfFiles;
 use super::members::{Member, members};
 use super::search::Search;
-use super::{DebugInfo, Format, OpenOptions, Purpose, find, nvidia, refusal, symbols_only};
-use crate::container::{Binary, object, wasm};
+use super::{DebugInfo, Format, OpenOptions, Purpose, find, gpu, nvidia, refusal, symbols_only};
+use crate::container::{Binary, device_code, object, wasm};
 use crate::convert::Driver;
 use crate::dwarf::read::Selection;
 use crate::error::Fault;
@@ -51,13 +51,14 @@ pub fn open(path: &Path, options: &OpenOptions, identity: Identity) -> Result<De
     let mut all = open_all(path, options, identity);
     let first = all.next().unwrap_or_else(|| Err(no_member(path)))?;
     let others: Vec<_> = all.take(SHOWN).map(|other| other.ok().and_then(|other| other.member)).collect();
-    if others.is_empty() || options.member.is_some() {
+    if others.is_empty() || (options.member.is_some() && !first.is_gpu_member()) {
         return Ok(first);
     }
     let more = if others.len() == SHOWN { ", and more" } else { "" };
+    let option = if first.is_gpu_member() { "--gpu" } else { "--member" };
     let names: Vec<_> = first.member.into_iter().chain(others.into_iter().flatten()).take(SHOWN).collect();
     let error = Error::new(ErrorKind::Refused, path, format_args!("has several members: {}{more}", names.join(", ")));
-    Err(error.advise("Choose one with --member."))
+    Err(error.advise(format!("Choose one with {option}.")))
 }
 
 fn no_member(path: &Path) -> Error {
@@ -66,11 +67,39 @@ fn no_member(path: &Path) -> Error {
 
 pub fn open_all<'a>(path: &Path, options: &'a OpenOptions, identity: Identity) -> Members<'a> {
     let path = find::in_bundle(path);
-    let only = |result| Box::new(std::iter::once(result)) as Members;
     let bytes = match Search(&options.symbols).check().and_then(|()| files::map(&path)) {
         Ok(bytes) => bytes,
         Err(error) => return only(Err(error)),
     };
+    let on_gpu = || match gpu::list(&path, &bytes, options.member.as_deref()) {
+        Ok(all) => gpu::open_all(&path, all, options, identity),
+        Err(error) => only(Err(error)),
+    };
+    if options.gpu.is_some() || device_code::is_container(&bytes) {
+        return on_gpu();
+    }
+    let mut on_host = open_on_host(path.clone(), bytes.clone(), options, identity).peekable();
+    if !options.is_for_host && lacks_debug_information(on_host.peek()) {
+        let mut on_gpu = on_gpu().peekable();
+        if !lacks_debug_information(on_gpu.peek()) {
+            return Box::new(on_gpu);
+        }
+    }
+    Box::new(on_host)
+}
+
+fn only<'a>(result: Result<DebugInfo>) -> Members<'a> {
+    Box::new(std::iter::once(result))
+}
+
+fn lacks_debug_information(first: Option<&Result<DebugInfo>>) -> bool {
+    first.is_none_or(|first| match first {
+        Ok(info) => info.format == Format::Symbols,
+        Err(error) => error.kind() == ErrorKind::NoDebugInformation,
+    })
+}
+
+fn open_on_host<'a>(path: PathBuf, bytes: Bytes, options: &'a OpenOptions, identity: Identity) -> Members<'a> {
     let mut members = match members(&path, &bytes) {
         None => return only(open_bytes(&path, bytes, options, identity)),
         Some(Err(error)) => return only(Err(error)),
@@ -165,8 +194,13 @@ impl<'a> Opening<'a> {
             program = program.with_binary(binary);
         }
         program.inputs.extend(self.inputs.into_iter().chain([self.path.to_owned(), debug_path.to_owned()]));
-        if let Some(code) = binary.and_then(|binary| binary.device_code) {
-            self.report.warn(format!("its {} is not read. {}", code.name(), code.advice()));
+        let gpu_code = gpu::in_containers(self.path, binary.map_or(&[], |binary| &binary.device_code));
+        let gpu_code = gpu_code.unwrap_or_else(|error| {
+            self.report.warn(error.to_string());
+            Vec::new()
+        });
+        if !gpu_code.is_empty() && !self.options.is_for_host {
+            self.report.warn(format!("it also has code for {}, which --gpu reads", gpu::gpu_names(&gpu_code)));
         }
         // x86 on Windows has no table, and falls back on the frame pointer.
         let has_table = |binary: &&Binary| {
@@ -185,6 +219,7 @@ impl<'a> Opening<'a> {
             path: self.path.to_owned(),
             debug_path: debug_path.to_owned(),
             member: None,
+            contents: None,
             format,
             load_address,
             program,
@@ -242,10 +277,6 @@ impl<'a> Opening<'a> {
     /// `wanted` is the debug file that the program names.
     pub fn without_debug_information(mut self, binary: &Binary, wanted: Option<&PathBuf>) -> Result<DebugInfo> {
         let path = self.path;
-        if let Some(code) = binary.device_code {
-            let cause = format!("has no debug information for its host code, and its {} is not read", code.name());
-            return Err(Error::new(ErrorKind::NoDebugInformation, path, cause).advise(code.advice()));
-        }
         let advice = match wanted {
             Some(place) if self.options.symbols.is_empty() => {
                 format!("{} is missing. Pass --debug-file or --symbols.", place.display())

@@ -3,17 +3,12 @@
 use std::path::Path;
 
 use super::members::is_java_class;
-use crate::container::DeviceCode;
 use crate::{Error, ErrorKind};
 
 const LINK_FIRST: &str =
     "It has no machine code yet. Read the linked program, or compile without link-time optimisation.";
 
 pub fn unknown_format(path: &Path, bytes: &[u8]) -> Error {
-    if let Some(code) = DeviceCode::of_file(bytes) {
-        return Error::new(ErrorKind::Unsupported, path, format_args!("is a {}, which is not read", code.name()))
-            .advise(code.advice());
-    }
     let starts = |magic: &[u8]| bytes.starts_with(magic);
     let (cause, advice) = match bytes {
         [] => return Error::new(ErrorKind::Malformed, path, "is empty"),

@@ -46,7 +46,7 @@ impl Libraries {
     pub fn new(path: &Path, image: &Image, named: &[PathBuf]) -> Result<Self> {
         let architecture = image.architecture;
         let open = |file: &PathBuf| {
-            let info = DebugInfo::open(file, &OpenOptions::default())?;
+            let info = DebugInfo::open(file, &OpenOptions { is_for_host: true, ..OpenOptions::default() })?;
             if !has_same_abi(&info, architecture) {
                 let cause = format_args!("has no DWARF of a Windows program for the processor of {}", path.display());
                 return Err(
@@ -92,7 +92,7 @@ impl Libraries {
         if !types.declarations().any(|(_, name)| is_same(name)) {
             return types;
         }
-        match DebugInfo::open(dll, &OpenOptions::default()) {
+        match DebugInfo::open(dll, &OpenOptions { is_for_host: true, ..OpenOptions::default() }) {
             Ok(info) if has_same_abi(&info, self.architecture) => {
                 types.with_definitions_of(info.program.types(), is_same)
             }

@@ -1,6 +1,7 @@
 //! Instructions as text, for each architecture.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::Path;
 
 use hashbrown::HashMap;
@@ -8,6 +9,7 @@ use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter};
 use rspirv::binary::{Consumer, Disassemble, ParseAction};
 use rspirv::dr::{self, Operand};
 use rspirv::spirv::{GlslStd450Op, Op};
+use tempfile::{NamedTempFile, TempPath};
 use yaxpeax_arch::{Decoder as _, U8Reader};
 
 use crate::jobs::input::DebugInfo;
@@ -39,12 +41,15 @@ impl<'a> Disassembler<'a> {
                 .advise("Give the image or the object, with this as its --debug-file."));
         };
         let run = |tool: Tool, option| {
-            tool.run(tool.command(program).arg(option).arg(operand(path))).map_err(|(cause, advice)| {
-                advice.into_iter().fold(
-                    Error::new(ErrorKind::Io, path, format_args!("cannot be disassembled: {cause}")),
-                    Error::advise,
-                )
-            })
+            let copy = info.contents.as_deref().map(temporary_copy).transpose()?;
+            tool.run(tool.command(program).arg(option).arg(operand(copy.as_deref().unwrap_or(path)))).map_err(
+                |(cause, advice)| {
+                    advice.into_iter().fold(
+                        Error::new(ErrorKind::Io, path, format_args!("cannot be disassembled: {cause}")),
+                        Error::advise,
+                    )
+                },
+            )
         };
         let listing = match info.program.layout.architecture {
             Architecture::Sass => Some(by_sections(info, &run(NVDISASM, "-c")?, sass_section, sass_instruction)),
@@ -115,6 +120,15 @@ impl<'a> Disassembler<'a> {
         };
         decoder.into_iter().map(describe).collect()
     }
+}
+
+/// The tools read only whole files.
+fn temporary_copy(bytes: &[u8]) -> Result<TempPath> {
+    let write = || {
+        let mut file = NamedTempFile::new()?;
+        file.write_all(bytes).map(|()| file.into_temp_path())
+    };
+    write().map_err(|error| Error::writing(&std::env::temp_dir(), error))
 }
 
 fn sass_section(line: &str) -> Option<&str> {

@@ -224,15 +224,11 @@ impl Types {
                 value: self.constant(&parameter.value, ty)?,
             })
         };
-        let index_of = |name: &String| {
-            let index = given.fields.iter().position(|field| field.name == *name);
-            index.map(|index| index as u32).ok_or_else(|| format!("it has no field {name} for a length"))
-        };
         Ok(Type::Aggregate(Box::new(Aggregate {
             element: None,
             template_parameters: given.template_parameters.iter().map(parameter).collect::<Result<_>>()?,
             is_passed_by_reference: given.by_reference,
-            length_field: given.length_field.as_ref().map(index_of).transpose()?,
+            length_field: given.length_field.as_deref().map(Into::into),
             name: name(key, &given.name, given.language),
             kind,
             size: given.size,

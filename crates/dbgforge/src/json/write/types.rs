@@ -137,11 +137,11 @@ fn members(writer: &Writer, aggregate: &Aggregate) -> schema::Aggregate {
         r#type: writer.key(parameter.ty),
         value: parameter.value.as_ref().map(|value| writer.constant(parameter.ty, value)),
     };
-    let length_field = aggregate.length_field.and_then(|index| aggregate.fields.get(index as usize));
+
     schema::Aggregate {
         template_parameters: aggregate.template_parameters.iter().map(parameter).collect(),
         by_reference: aggregate.is_passed_by_reference,
-        length_field: length_field.map(|field| field.name.to_string()),
+        length_field: aggregate.length_field.as_ref().map(|name| name.to_string()),
         name: None,
         language: None,
         size: aggregate.size,

@@ -46,7 +46,7 @@ pub fn of_frames(frames: Frames, has_handler: bool) -> Result<Vec<Arm64Entry>, A
         }
         let fault = (4 * start as u64, "its frame has a size or an offset that no unwind code can say");
         let rest = &frames[start..frames.len().min(start + MAX_INSTRUCTIONS)];
-        let description = describe(rest).ok_or(fault)?;
+        let description = describe(rest, has_handler).ok_or(fault)?;
         entries
             .push(Arm64Entry { offset: fault.0, description: codes::encode(&description, has_handler).ok_or(fault)? });
         start += description.length;
@@ -55,16 +55,17 @@ pub fn of_frames(frames: Frames, has_handler: bool) -> Result<Vec<Arm64Entry>, A
 }
 
 /// The longest entry that starts with the first instruction.
-fn describe(frames: Frames) -> Option<Description> {
+fn describe(frames: Frames, has_handler: bool) -> Option<Description> {
     let first = (*frames.first()?)?;
     let mut earlier = first.operations()?;
     earlier.reverse();
-    let (prologue, body) = prologue(frames, first);
+    // No handler is called in a prologue or epilogue, and what changes no frame may be a call.
+    let (prologue, body) = prologue(frames, first, if has_handler { 0 } else { MAX_NOPS });
     let mut epilogues: Vec<(usize, Vec<Operation>)> = Vec::new();
     let mut kinds = Vec::new();
     let mut length = prologue.len();
     while frames.get(length).is_some_and(|frame| frame.is_some_and(|frame| body.holds_for(&frame))) {
-        let Some(operations) = epilogue(&frames[length..]) else {
+        let Some(operations) = epilogue(&frames[length..]).filter(|all| !has_handler || !all.contains(&NOP)) else {
             length += 1;
             continue;
         };
@@ -91,14 +92,14 @@ fn operation(before: &Frame, after: &Frame) -> Option<Operation> {
 
 /// Its operations, and the frame that they describe. It ends with the frame pointer, behind which the stack pointer
 /// may move.
-fn prologue(frames: Frames, first: Frame) -> (Vec<Operation>, Frame) {
+fn prologue(frames: Frames, first: Frame, max_nops: usize) -> (Vec<Operation>, Frame) {
     let mut operations = Vec::new();
     let mut body = first;
     let mut length = 0;
     for pair in frames.windows(2).take(MAX_OPERATIONS) {
         let [Some(before), Some(after)] = pair else { break };
         let next = match (operation(before, after), after.depth, after.pointer) {
-            _ if body.pointer.is_some() || operations.len() - length > MAX_NOPS => None,
+            _ if body.pointer.is_some() || operations.len() - length > max_nops => None,
             (Some(NOP), Some(depth), Some(pointer)) => {
                 depth.checked_sub(pointer).map(Operation::SetFramePointer).filter(|&it| codes::is_encodable(it))
             }

@@ -49,6 +49,12 @@ pub struct Instruction {
     pub pushed: Option<Register>,
     /// Whether Windows takes it as a part of an x64 epilogue: a `pop`, a `ret` or a tail call.
     pub is_of_epilogue: bool,
+    /// Whether it is the `add` or `lea` that may stand before those.
+    pub starts_epilogue: bool,
+    /// Whether it jumps through a register or memory.
+    pub is_indirect: bool,
+    /// Whether it is a jump whose field is zero, and so may be unfilled.
+    pub may_jump_to_next: bool,
     /// Whether it is x86's call of the next instruction, as far as the bytes show.
     pub calls_next: bool,
 }
@@ -118,6 +124,10 @@ impl Decoding {
             is_of_epilogue: flow == Flow::Return
                 || is_tail_call
                 || (decoded.mnemonic() == Mnemonic::Pop && first.is_some()),
+            starts_epilogue: matches!(decoded.mnemonic(), Mnemonic::Add | Mnemonic::Lea)
+                && first == Some(self.architecture.stack_pointer()),
+            is_indirect: decoded.flow_control() == FlowControl::IndirectBranch,
+            may_jump_to_next: decoded.is_jmp_near() && distance == 0,
             calls_next: word == 4
                 && decoded.is_call_near()
                 && distance == 0
@@ -181,7 +191,9 @@ impl Decoding {
         let target = |distance: i64| at.0.checked_add_signed(4 * distance).filter(|_| distance != 0).map(Position);
         let mut changes = SmallVec::new();
         let mut flow = Flow::Next;
-        match arm64::decode(word) {
+        let decoded = arm64::decode(word);
+        let is_indirect = matches!(decoded, arm64::Instruction::IndirectBranch);
+        match decoded {
             arm64::Instruction::Writes(registers) => {
                 changes.extend(registers.into_iter().flatten().filter_map(base).map(Change::Lose))
             }
@@ -210,6 +222,16 @@ impl Decoding {
             arm64::Instruction::Unknown(_) if word >> 25 == 0b110_1011 => flow = Flow::Stop,
             arm64::Instruction::Unknown(_) => {}
         }
-        Instruction { end: at.plus(4), flow, changes, pushed: None, is_of_epilogue: false, calls_next: false }
+        Instruction {
+            end: at.plus(4),
+            flow,
+            changes,
+            pushed: None,
+            is_of_epilogue: false,
+            starts_epilogue: false,
+            is_indirect,
+            may_jump_to_next: false,
+            calls_next: false,
+        }
     }
 }

@@ -22,6 +22,8 @@ pub struct Checked {
     pub rules: Option<Vec<FrameRule>>,
     /// As in [`Described`](super::Described).
     pub is_regular: bool,
+    /// On x64: whether Windows unwinds its calls rightly only if its entries are chained.
+    pub needs_chain: bool,
 }
 
 struct Site {
@@ -98,6 +100,7 @@ impl Checker<'_> {
         let mut instruction = self.decoding.decode(self.code.bytes(Range::new(at, self.part_of(at)?.end))?, at)?;
         if instruction.flow != Flow::Next && (self.is_relocated)(Range::new(at, instruction.end)) {
             instruction.calls_next = false;
+            instruction.may_jump_to_next = false;
             if let Flow::Branch(target) | Flow::Jump(target) = &mut instruction.flow {
                 *target = None;
             }
@@ -140,22 +143,20 @@ impl Checker<'_> {
             return Err(Fault(self.prologue.end, "the prologue has built another frame than its steps"));
         }
         for part in self.function.parts().skip(1) {
-            let at_entry = self.prologue.at_entry();
-            let is_frameless = self.given_rule(part.start).is_some_and(|rule| self.prologue.holds(rule, &at_entry));
             if !self.sites.contains_key(&part.start) {
-                self.reach(part.start, if is_frameless { at_entry } else { self.prologue.in_body() })?;
+                let is_frameless = self.is_frameless(part.start);
+                self.reach(part.start, if is_frameless { self.prologue.at_entry() } else { self.prologue.in_body() })?;
                 self.settle()?;
             }
         }
-        if is_windows_x64 {
-            self.check_return_addresses()?;
-        }
+        self.check_jumps_between_parts()?;
+        let returns_to_other_part = is_windows_x64 && self.check_return_addresses()?;
         self.gaps.extend(self.function.lines.iter().map(|row| row.0.start).filter(|at| !self.sites.contains_key(at)));
         while let Some(gap) = self.gaps.pop_first().filter(|_| self.budget > 0) {
             self.try_gap(gap);
         }
         let is_regular = !is_windows_x64 || self.sites.iter().all(|(&at, site)| self.is_regular(at, site));
-        Ok(Checked { rules: self.corrected_rules(), is_regular })
+        Ok(Checked { rules: self.corrected_rules(), is_regular, needs_chain: returns_to_other_part || !is_regular })
     }
 
     fn overlaps_site(&self, code: Range) -> bool {
@@ -218,7 +219,7 @@ impl Checker<'_> {
 
     fn visit(&mut self, at: Position) -> Result<(), Fault> {
         let Site { instruction, state } = &self.sites[&at];
-        let (next, flow) = (instruction.end, instruction.flow);
+        let &Instruction { end: next, flow, may_jump_to_next, .. } = instruction;
         let after = self.prologue.after(*state, instruction);
         if flow == Flow::Return && state.stack != self.prologue.at_entry().stack {
             return Err(Fault(at, "it returns, and the stack pointer is not known to be back"));
@@ -233,6 +234,8 @@ impl Checker<'_> {
             self.reach(target, after)?;
         }
         match flow {
+            // With such a frame it cannot lead elsewhere.
+            Flow::Jump(None) if may_jump_to_next && !self.can_leave_part(&after) => return self.reach(next, after),
             Flow::Next | Flow::Branch(_) => return self.reach(next, after),
             Flow::Call | Flow::Trap | Flow::Padding => self.returns.insert(at),
             Flow::Jump(_) | Flow::Return | Flow::Stop => self.gaps.insert(next),
@@ -252,7 +255,11 @@ impl Checker<'_> {
         if self.part_of(at).is_none() || self.overlaps_site(Range::byte(at)) {
             return;
         }
-        for state in [self.prologue.in_body(), self.prologue.at_entry()] {
+        let mut states = [self.prologue.in_body(), self.prologue.at_entry()];
+        if self.is_frameless(at) {
+            states.reverse();
+        }
+        for state in states {
             self.trial = Some(Trial::default());
             let fits = self.reach(at, state).and_then(|()| self.settle()).is_ok();
             let trial = self.trial.take().unwrap_or_default();
@@ -265,29 +272,80 @@ impl Checker<'_> {
         }
     }
 
-    /// Windows looks a caller's frame up at the return address, and not before it.
-    fn check_return_addresses(&self) -> Result<(), Fault> {
+    /// Whether the steps have no frame there.
+    fn is_frameless(&self, at: Position) -> bool {
+        self.given_rule(at).is_some_and(|rule| self.prologue.holds(rule, &self.prologue.at_entry()))
+    }
+
+    /// What another part starts with is the whole frame or none.
+    fn can_leave_part(&self, state: &State) -> bool {
+        state.stack == self.prologue.at_entry().stack || self.prologue.finds_base(&self.prologue.body, state)
+    }
+
+    /// Whether it is a direct jump that is not known to stay in its part.
+    fn leaves_part(&self, at: Position, instruction: &Instruction) -> bool {
+        let (Flow::Branch(target) | Flow::Jump(target)) = instruction.flow else { return false };
+        let stays = target.zip(self.part_of(at)).is_some_and(|(target, part)| part.contains(target));
+        !stays && !instruction.is_indirect
+    }
+
+    fn check_jumps_between_parts(&self) -> Result<(), Fault> {
+        let is_unfit = |(at, site): &(&Position, &Site)| {
+            let Site { instruction, state } = site;
+            self.leaves_part(**at, instruction) && !instruction.may_jump_to_next && !self.can_leave_part(state)
+        };
+        match self.sites.iter().filter(|_| self.function.parts().count() > 1).find(is_unfit) {
+            Some((&at, _)) => Err(Fault(at, "it jumps to another part with another frame than its steps build")),
+            None => Ok(()),
+        }
+    }
+
+    /// Windows looks a caller's frame up at the return address, and not before it, and reads the code there for an
+    /// epilogue. Returns whether it finds a jump to another part at one.
+    fn check_return_addresses(&self) -> Result<bool, Fault> {
+        let mut meets_other_part = false;
         for (&at, site) in self.sites.iter().filter(|(_, site)| site.instruction.flow == Flow::Call) {
             let end = site.instruction.end;
             let is_inside = self.part_of(at).is_some_and(|part| part.contains(end));
-            if !is_inside || self.sites.get(&end).is_some_and(|next| !next.state.joined(site.state).has_base()) {
+            let next = self.sites.get(&end);
+            if !is_inside || next.is_some_and(|next| !next.state.joined(site.state).has_base()) {
+                let cause = "a call's return address lies outside the code of its frame; put an int3 after it";
+                return Err(Fault(at, cause));
+            }
+            let Some(Site { instruction, state }) = next else { continue };
+            let has_frame = state.stack != self.prologue.at_entry().stack;
+            if has_frame && instruction.is_of_epilogue && matches!(instruction.flow, Flow::Jump(_)) {
+                let leaves = self.leaves_part(end, instruction);
+                if instruction.is_indirect || (leaves && self.function.parts().count() == 1) {
+                    return Err(Fault(
+                        at,
+                        "Windows would take the jump after this call for a return; put a nop between",
+                    ));
+                }
+                meets_other_part |= leaves;
+            }
+            let epilogue = if instruction.starts_epilogue { instruction.end } else { end };
+            if self.function.handler.is_some() && self.sites.get(&epilogue).is_some_and(|it| self.is_in_epilogue(it)) {
                 return Err(Fault(
                     at,
-                    "a call's return address lies outside the code of its frame; put an int3 after it",
+                    "Windows calls no handler for a call that an epilogue follows; put a nop between",
                 ));
             }
         }
-        Ok(())
+        Ok(meets_other_part)
     }
 
     fn is_regular(&self, at: Position, site: &Site) -> bool {
-        /// More than there are registers to pop.
-        const LONGEST_EPILOGUE: usize = 18;
         let in_prologue = Range::new(self.function.entry, self.prologue.end).contains(at);
         let expected = if in_prologue { self.given_rule(at) } else { Some(&self.prologue.body) };
-        if expected.is_some_and(|rule| self.prologue.holds(rule, &site.state)) {
-            return true;
-        }
+        let holds = expected.is_some_and(|rule| self.prologue.holds(rule, &site.state));
+        (holds && (in_prologue || self.prologue.finds_late_pushes(&site.state))) || self.is_in_epilogue(site)
+    }
+
+    /// Whether Windows reads pops and then a return from there on.
+    fn is_in_epilogue(&self, site: &Site) -> bool {
+        /// More than there are registers to pop.
+        const LONGEST_EPILOGUE: usize = 18;
         let rest = std::iter::successors(Some(site), |site| self.sites.get(&site.instruction.end));
         let mut epilogue = rest.take(LONGEST_EPILOGUE).take_while(|site| site.instruction.is_of_epilogue);
         epilogue.find(|site| site.instruction.flow != Flow::Next).is_some_and(|last| {

@@ -22,6 +22,8 @@ pub struct Prologue {
     frames: Vec<(Position, Frame)>,
     /// Each with the end of its instruction.
     saves: Vec<(Position, SavedRegister)>,
+    /// The depth at its end, if it pushes after it has set the frame pointer.
+    depth_after_late_pushes: Option<i64>,
     pub pointer: Register,
     pub end: Position,
     pub body: FrameRule,
@@ -64,22 +66,30 @@ impl Prologue {
         });
         let pointer = frame.pointer.map_or(usual_pointer, |(register, _)| register);
         let end = steps.last().map_or(entry, |step| step.0);
-        Ok(Self { architecture, frames, saves, pointer, end, body: frame.rule(Range::default()) })
+        let mut late = steps.iter().skip_while(|step| !matches!(step.1, Step::SetFramePointer { .. }));
+        let depth_after_late_pushes = late.any(|step| matches!(step.1, Step::Push(_))).then_some(frame.depth);
+        Ok(Self {
+            architecture,
+            frames,
+            saves,
+            depth_after_late_pushes,
+            pointer,
+            end,
+            body: frame.rule(Range::default()),
+        })
     }
 
     /// Takes a push at the function's start as a save, whether or not the steps have it there.
     pub fn add_push(&mut self, end: Position, register: Register, depth: i64) -> Result<(), String> {
         let saved = SavedRegister { register, relative_to: None, offset: -depth };
         let is_full = self.saves.len() == u64::BITS as usize;
+        let is_taken = self.saves.iter().any(|save| save.1.offset == saved.offset && save.1.register != register);
+        let name = self.architecture.register_name(register);
         match self.saves.iter_mut().find(|save| save.1.register == register) {
             Some(save) if save.0 < end => {}
             Some(save) if save.1 == saved => save.0 = end,
-            Some(_) => {
-                return Err(format!(
-                    "it pushes {} to another place than the steps say",
-                    self.architecture.register_name(register)
-                ));
-            }
+            Some(_) => return Err(format!("it pushes {name} to another place than the steps say")),
+            None if is_taken => return Err(format!("it pushes {name} where the steps save another register")),
             None if is_full => {}
             None => self.saves.push((end, saved)),
         }
@@ -157,6 +167,11 @@ impl Prologue {
     pub fn holds(&self, rule: &FrameRule, state: &State) -> bool {
         let listed = self.mask(|save| rule.saved.contains(&save.1));
         self.finds_base(rule, state) && listed & !state.stored == 0 && state.live & !listed == 0
+    }
+
+    /// Windows pops those from the stack pointer, wherever that is.
+    pub fn finds_late_pushes(&self, state: &State) -> bool {
+        self.depth_after_late_pushes.is_none_or(|depth| state.stack == Some(depth))
     }
 
     pub fn finds_base(&self, rule: &FrameRule, state: &State) -> bool {

@@ -3,10 +3,10 @@
 use serde_json::{Value, json};
 
 use super::{emit, verify_dwarf};
-use crate::support::Folder;
 use crate::support::build::Compiler;
 use crate::support::debuggers::{expect, gdb, lldb};
 use crate::support::wine::{Target, engine};
+use crate::support::{Folder, assert_has, assert_lacks};
 
 /// That of `managed.s`. `statics` gives the location at an offset from the base.
 fn model(base: Value, statics: impl Fn(u32) -> Value) -> Value {
@@ -17,7 +17,8 @@ fn model(base: Value, statics: impl Fn(u32) -> Value) -> Value {
         "Object": {"kind": "class", "size": 4, "fields": [field("hub", "u32", 0)]},
         "A": class(16, &[field("b", "B&", 4), field("next", "A&", 8), field("count", "i32", 12)]),
         "B": class(12, &[field("c", "int[]&", 4), field("none", "int[]&", 8)]),
-        "int[]": class(8, &[field("length", "i32", 4), field("data", "elements", 8)]),
+        "Array": class(8, &[field("length", "i32", 4)]),
+        "int[]": {"kind": "class", "size": 8, "bases": [{"type": "Array", "offset": 0}], "fields": [field("data", "elements", 8)]},
         "elements": {"kind": "array", "of": "i32", "lengths": [null]},
         "A&": reference("A"), "B&": reference("B"), "int[]&": reference("int[]"),
     });
@@ -90,9 +91,9 @@ fn in_gdb() {
     expect(
         |commands| lldb(&folder, "./app", commands),
         &[
-            ("breakpoint set --name stop_here", &[]),
+            ("breakpoint set --name stop_here --skip-prologue false", &[]),
             ("run", &[]),
-            ("bt", &["stop_here", "walk at Walk.java:14", "main at Walk.java:20"]),
+            ("bt", &["stop_here", "walk.cold at Walk.java:14", "main at Walk.java:20"]),
         ],
     );
 }
@@ -124,6 +125,11 @@ fn in_windbg() {
             ],
         );
     }
+    build(&in_a_global());
+    let class = engine(&folder, Target::Live, "app.exe", &["g", "dx *(app!A*)((char*)&app!heap + 16)"]).remove(1);
+    assert_has(&class, "count : 5 ");
+    assert_lacks(&class, "made");
+    assert_has(&emit(&folder, &in_a_global(), "")["warnings"].to_string(), "Pass --natvis-out");
     // Natvis can name no register, so such a reference shows only its bits.
     assert_eq!(build(&in_a_register())["left_out"]["heap-base"], 3);
     expect(

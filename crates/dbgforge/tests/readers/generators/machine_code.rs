@@ -86,9 +86,12 @@ fn steps_that_the_code_belies_are_refused() {
             &too_small,
             "function f: at 4, the prologue has built another frame than its steps",
         ),
+        ("56 ffd6 90 5e c3", &push, "function f: it pushes rsi where the steps save another register"),
+        ("53 ffd6 48ffe0", &push, "function f: at 1, Windows would take the jump after this call for a return"),
+        ("53 ffd6 5b c3", &push, "function f: at 1, Windows calls no handler for a call that an epilogue follows"),
         ("53 ffd6", &push, "function f: at 1, a call's return address lies outside the code of its frame"),
     ] {
-        let function = json!({"name": "f", "at": "f", "size": code.replace(' ', "").len() / 2, "steps": steps});
+        let function = json!({"name": "f", "at": "f", "size": code.replace(' ', "").len() / 2, "steps": steps, "handler": {"routine": "f"}});
         let unit = json!({"name": "a.toy", "functions": [function]});
         let code = json!([{"at": "f", "bytes": code}]);
         let model = json!({"dbgforge": 2, "architecture": "x64", "platform": "windows", "units": [unit], "code": code});
@@ -158,5 +161,41 @@ fn a_handler_of_another_object_is_named_in_the_tables() {
         );
         assert_has(&folder.run("llvm-readobj-22 --unwind debug.o"), ": __C_specific_handler ");
         assert_has(&folder.run("llvm-nm-22 debug.o"), "U __C_specific_handler");
+    }
+}
+
+/// Functions whose frames Windows' plain entries do not say. Each calls `leaf`, under `main`, which holds 77 in rbx.
+#[test]
+fn the_engine_unwinds_unusual_frames() {
+    let folder = Folder::new("unusual_frames");
+    let push = |at, register| json!({"at": at, "kind": "push", "register": register});
+    let allocate = |at, size| json!({"at": at, "kind": "allocate", "size": size});
+    let pointer = json!({"at": 4, "kind": "set_frame_pointer", "register": "rbp"});
+    let functions = [
+        // The stack is aligned, and an instruction stands between `leave` and `ret`.
+        ("55 4889e5 4883ec20 4883e4e0 ffd1 90 c9 31c0 c3", json!([push(1, "rbp"), pointer, allocate(8, 32)])),
+        // rbx is pushed after the frame pointer is set, and then the stack grows.
+        (
+            "55 4889e5 53 4883ec28 bb40000000 4829dc ffd1 90 488d65f8 5b 5d c3",
+            json!([push(1, "rbp"), pointer, push(5, "rbx"), allocate(9, 40)]),
+        ),
+        // A jump to the next instruction follows two pushes.
+        ("4883ec28 50 50 e900000000 ffd1 4883c438 c3", json!([allocate(4, 40)])),
+    ];
+    let outer = "__attribute__((noinline)) void leaf(void) { __debugbreak(); }\nvoid f(void (*)(void));\n\
+        int main(void) { register long long kept __asm__(\"rbx\") = 77; __asm__(\"\" : \"+r\"(kept)); f(leaf); __asm__(\"\" : \"+r\"(kept)); }";
+    folder.write("main.c", format!("#include <intrin.h>\n{outer}\n"));
+    for (code, steps) in functions {
+        let function = json!({"name": "f", "at": "f", "size": code.replace(' ', "").len() / 2, "steps": steps});
+        let unit = json!({"name": "a.toy", "functions": [function]});
+        let code = json!([{"at": "f", "bytes": code}]);
+        let model = json!({"dbgforge": 2, "architecture": "x64", "platform": "windows", "units": [unit], "code": code});
+        folder.write("model.json", model.to_string());
+        folder.run("dbgforge emit model.json --image -o made.dll");
+        folder.run("x86_64-w64-mingw32-gcc-win32 -O1 -g main.c made.dll -o app.exe");
+        folder.run("dbgforge pdb app.exe --replace-pdb");
+        let stack: &[&str] = &["00 ...app!leaf", "01 ...made!f+", "02 ...app!main+"];
+        let session = [("g", &[][..]), ("kn", stack), (".frame /r 2", &["rbx=000000000000004d"])];
+        expect(|commands| wine::engine(&folder, wine::Target::Live, "app.exe", commands), &session);
     }
 }

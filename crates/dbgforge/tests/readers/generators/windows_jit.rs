@@ -23,7 +23,7 @@ fn a_stack_crosses_each_instruction() {
     let folder = folder("jit_stacks");
     for way in ["table", "far", "image"] {
         let log = wine::run(&folder, "app.exe", &["step", way]).1;
-        assert_eq!(log, "0 1 2 6 9 12 14 33 35 37 39 20 22 24 26 30 31 32 gives 85\n", "{way}");
+        assert_eq!(log, "0 1 2 6 9 12 14 33 35 37 39 40 20 22 24 26 30 31 32 gives 85\n", "{way}");
     }
 }
 

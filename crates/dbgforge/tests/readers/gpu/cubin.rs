@@ -63,8 +63,6 @@ fn lines_and_inlining_of_each_kernel() {
         compare(&folder);
     }
     crate::mutation::reading_survives(&folder.path("k.cubin"), 400);
-    folder.write("k.fatbin", [0x50, 0xed, 0x55, 0xba, 1, 0, 16, 0]);
-    assert_has(&folder.fail("dbgforge dump k.fatbin", 2), "is a CUDA fat binary");
     assert_has(&folder.fail("dbgforge view k.cubin --disassembler none", 2), "pip install nvidia-cuda-nvdisasm");
 }
 

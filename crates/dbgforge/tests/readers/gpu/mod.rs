@@ -1,10 +1,12 @@
 //! PTX, cubins, AMDGPU and SPIR-V.
 
 mod amd;
+mod containers;
 mod cubin;
 mod ptx;
 mod shader;
 mod spirv;
+mod toolchains;
 
 use serde_json::Value;
 
@@ -18,8 +20,14 @@ pub fn assemblers() -> [String; 2] {
 }
 
 pub fn nvdisasm() -> String {
-    tool("cuda-13/nvidia/cu13/bin/nvdisasm").display().to_string()
+    nvidia("nvdisasm")
 }
+
+pub fn nvidia(name: &str) -> String {
+    tool("cuda-13/nvidia/cu13/bin").join(name).display().to_string()
+}
+
+const HIP: &str = "clang-22 -x hip -nogpuinc -nogpulib";
 
 /// glslang or one of SPIRV-Tools.
 pub fn khronos(name: &str) -> String {

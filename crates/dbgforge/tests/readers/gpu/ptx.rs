@@ -107,6 +107,15 @@ fn clangs_own_survives_a_round_trip() {
             let [theirs, ours] = ["clang", "ours"].map(ranges);
             assert!(flags.ends_with("-O0") || theirs.len() > 5);
             assert_eq!(ours, theirs);
+            let [theirs, ours] = ["clang", "ours"].map(|name| {
+                let tree = folder.run(&format!("dbgforge dump {name}.cubin"));
+                let lost = tree.lines().filter(|line| line.ends_with("with no location")).map(str::to_owned);
+                let starts =
+                    tree.lines().filter(|line| line.starts_with("  function")).map(|line| line.contains("+0x0.."));
+                (Vec::from_iter(lost), Vec::from_iter(starts))
+            });
+            assert_eq!(ours, theirs);
+            assert_eq!(ours.1, [true; 2]);
         }
     }
 }

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <windows.h>
 
-enum { HOT = 33, COLD = 11 };
+enum { HOT = 33, COLD = 12 };
 static const uint8_t CODE[HOT + COLD] = {
     0x53,                   /*  0: push rbx */
     0x56,                   /*  1: push rsi */
@@ -28,7 +28,8 @@ static const uint8_t CODE[HOT + COLD] = {
     0xf7, 0xde,             /* 33: neg esi */
     0x89, 0xf1,             /* 35: mov ecx, esi */
     0xff, 0xd3,             /* 37: call rbx */
-    0xe9, 0, 0, 0, 0,       /* 39: jmp work + 20 */
+    0x90,                   /* 39: nop */
+    0xe9, 0, 0, 0, 0,       /* 40: jmp work + 20 */
 };
 static const char HANDLER_DATA[] = "of the handler";
 
@@ -70,7 +71,7 @@ static dbgforge_model *describe(void) {
     dbgforge_add_part(b, "work.cold", (dbgforge_range){0, COLD});
     dbgforge_machine_code(b, CODE, sizeof CODE);
     dbgforge_add_relocation(b, "work", 16, DBGFORGE_RELOCATION_RELATIVE32, "work.cold", -4);
-    dbgforge_add_relocation(b, "work.cold", 7, DBGFORGE_RELOCATION_RELATIVE32, "work", 20 - 4);
+    dbgforge_add_relocation(b, "work.cold", 8, DBGFORGE_RELOCATION_RELATIVE32, "work", 20 - 4);
     dbgforge_step steps[] = {{1, DBGFORGE_STEP_PUSH, rbx}, {2, DBGFORGE_STEP_PUSH, rsi}, {6, DBGFORGE_STEP_ALLOCATE, .bytes = 40}};
     dbgforge_steps(b, steps, 3);
     dbgforge_bytes_at(b, "work.data", 0, (const uint8_t *)HANDLER_DATA, sizeof HANDLER_DATA);
@@ -98,7 +99,7 @@ static void copy_code(size_t distance) {
     memcpy(hot, CODE, HOT);
     memcpy(cold, CODE + HOT, COLD);
     memcpy(hot + 16, &(int){cold - (hot + 20)}, 4);
-    memcpy(cold + 7, &(int){hot + 20 - (cold + COLD)}, 4);
+    memcpy(cold + 8, &(int){hot + 20 - (cold + COLD)}, 4);
 }
 
 static void announce(bool is_image) {
@@ -186,7 +187,7 @@ int main(int count, char **words) {
     setvbuf(stdout, NULL, _IONBF, 0);
     SetEnvironmentVariableA("TMP", "temporary");
     bool is_image = !strcmp(words[2], "image");
-    copy_code(strcmp(words[2], "far") ? HOT + 3 : 1 << 19);
+    copy_code(strcmp(words[2], "far") ? HOT + 3 : (1 << 19) + 1);
     if (!strcmp(words[1], "many")) return many(is_image), 0;
     announce(is_image);
     if (!strcmp(words[1], "step")) {

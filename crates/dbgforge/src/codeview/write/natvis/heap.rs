@@ -33,3 +33,8 @@ pub fn describe(types: &TypeTable, out: &mut String) {
         *out += &entry.finish();
     }
 }
+
+/// Whether some natvis has entries from [`describe`].
+pub fn follows_references(natvis: &str) -> bool {
+    ["<Type Name=\"__ref_", "<Type Name=\"__array_"].iter().any(|start| natvis.contains(start))
+}

@@ -13,6 +13,7 @@ pub use tagged_unions::{TaggedUnions, UnionPart, tag_member_name};
 pub use viewed::{Summary, Viewed};
 pub use views::Shown;
 
+pub use self::heap::follows_references;
 use std::sync::atomic::Ordering;
 
 use indexmap::IndexSet;
