@@ -1,12 +1,13 @@
-//! PTX, cubins, AMDGPU objects and SPIR-V: read, viewed where no other program is needed, and PTX emitted into.
+//! PTX, cubins, AMDGPU objects, their containers and SPIR-V: read, viewed where no other program is needed, and PTX emitted into.
 #![no_main]
 
 use dbgforge::codegen::emit;
-use dbgforge::{DebugInfo, DumpOptions, Format};
+use dbgforge::{DebugInfo, DumpOptions, Format, GpuCode};
 
 libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     dbgforge_fuzz::with_file(data, |path| {
         dbgforge_fuzz::read(path);
+        GpuCode::list(path).iter().flatten().take(4).for_each(|code| drop(code.bytes()));
         let Ok(info) = DebugInfo::open(path, &Default::default()) else { return };
         let mut dump = DumpOptions::default();
         let model = path.with_extension("json");

@@ -11,6 +11,7 @@ const PROGRAMS: &str = "crates/dbgforge/tests/readers/programs";
 fn make_gpu_seeds() -> Result<()> {
     let cuda =
         "clang-22 -x cuda --cuda-device-only -nocudainc -nocudalib --cuda-gpu-arch=sm_80 --cuda-feature=+ptx78 -S";
+    let hip = "clang-22 -x hip -nogpuinc -nogpulib --offload-arch=gfx1100 --cuda-device-only -g -O1 -c";
     let tools = "target/tools";
     let corpus = "fuzz/corpus/gpu";
     [
@@ -20,6 +21,11 @@ fn make_gpu_seeds() -> Result<()> {
         format!(
             "clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx906 -nogpulib -g -O2 -c {PROGRAMS}/kernels.cl -o {corpus}/amd"
         ),
+        format!(
+            "env {tools}/cuda-13/nvidia/cu13/bin/nvcc -arch=sm_80 -G -fatbin {PROGRAMS}/everyday.cu -o {corpus}/fat"
+        ),
+        format!("{hip} {PROGRAMS}/everyday.hip -o {corpus}/bundle"),
+        format!("{hip} --offload-compress {PROGRAMS}/everyday.hip -o {corpus}/compressed"),
         format!("env {tools}/spirv/env/bin/glslang -V -gVS {PROGRAMS}/shaders/lit.frag -o {corpus}/described"),
         format!("env {tools}/spirv/env/bin/glslang -V -g {PROGRAMS}/shaders/lit.frag -o {corpus}/lines"),
         format!("env {tools}/spirv/env/bin/spirv-opt -O {corpus}/described -o {corpus}/optimized"),

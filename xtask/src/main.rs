@@ -71,7 +71,16 @@ fn bench(has_huge: bool, only: Option<&str>) -> Result<()> {
 }
 
 fn test() -> Result<()> {
-    tools::install()?;
+    // Installing mostly waits for downloads.
+    let installing = std::thread::spawn(|| tools::install().map_err(|error| error.to_string()));
+    let checked = check_without_tools();
+    installing.join().map_err(|_| "installing the tools has panicked")??;
+    checked?;
+    run(&mut cargo("test --locked --package dbgforge --test readers"))?;
+    python::test()
+}
+
+fn check_without_tools() -> Result<()> {
     c_api::check_header()?;
     run(&mut cargo("fmt --all --check"))?;
     run(&mut cargo("clippy --locked --workspace --all-targets --test readers -- -D warnings"))?;
@@ -80,7 +89,7 @@ fn test() -> Result<()> {
             "clippy --locked --package dbgforge --no-default-features {features} -- -D warnings"
         )))?;
     }
-    run(&mut cargo("test --locked --package dbgforge"))?;
-    run(&mut cargo("test --locked --package dbgforge --test readers"))?;
-    python::test()
+    run(&mut cargo(&format!("test --locked --package dbgforge --lib {}", shell::UNOPTIMISED)))?;
+    run(&mut cargo("test --locked --package dbgforge --test sample --examples"))?;
+    run(&mut cargo("test --locked --package dbgforge --doc"))
 }

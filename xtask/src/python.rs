@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::shell::{Result, command, root, run};
+use crate::shell::{Result, UNOPTIMISED, command, root, run};
 use crate::tools;
 
 /// A command of the tools' own Python.
@@ -21,7 +21,8 @@ fn install(profile: &str) -> Result<std::path::PathBuf> {
     run(command("env")
         .arg(maturin)
         .args(["build", "--locked", "--strip", "--compatibility=linux", "--profile", profile, "--out"])
-        .arg(&folder))?;
+        .arg(&folder)
+        .arg(UNOPTIMISED))?;
     let wheel = fs::read_dir(folder)?.next().ok_or("maturin made no wheel")??.path().canonicalize()?;
     run(python("-m pip install --quiet --no-index --force-reinstall")?.arg(&wheel))?;
     Ok(wheel)

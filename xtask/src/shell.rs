@@ -5,6 +5,9 @@ use std::process::{Command, Stdio};
 
 pub type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+/// For a build of the library whose tests take less time than optimising it would.
+pub const UNOPTIMISED: &str = "--config=profile.dev.package.dbgforge.opt-level=0";
+
 pub fn root() -> &'static Path {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/.."))
 }

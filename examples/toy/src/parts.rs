@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use cranelift_codegen::binemit::Reloc;
 use cranelift_codegen::{CompiledCode, ir};
-use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, ModuleResult};
+use cranelift_module::{FuncId, Linkage, Module, ModuleError, ModuleReloc};
 use iced_x86::{Decoder, DecoderOptions, FlowControl, Instruction};
 
 use crate::lower::Function;
@@ -18,8 +18,8 @@ pub struct Part {
 }
 
 impl Part {
-    pub fn define(&self, module: &mut dyn Module) -> ModuleResult<()> {
-        module.define_function_bytes(self.id, 16, &self.bytes, &self.relocations)
+    pub fn define(&self, module: &mut dyn Module) -> Result<(), Box<ModuleError>> {
+        Ok(module.define_function_bytes(self.id, 16, &self.bytes, &self.relocations)?)
     }
 }
 
@@ -30,7 +30,7 @@ pub fn split(
     ir: &ir::Function,
     code: &CompiledCode,
     module: &mut dyn Module,
-) -> ModuleResult<Vec<Part>> {
+) -> Result<Vec<Part>, Box<ModuleError>> {
     let size = code.code_buffer().len() as u32;
     let mut relocations: Vec<_> =
         code.buffer.relocs().iter().map(|relocation| ModuleReloc::from_mach_reloc(relocation, ir, id)).collect();

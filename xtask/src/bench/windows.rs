@@ -10,7 +10,10 @@ use crate::tools;
 pub fn time() -> Result<()> {
     let mut build = cargo("bench --quiet --locked --no-default-features --bench windows_jit --no-run -Zbuild-std");
     build.args(["--target=x86_64-pc-windows-gnu", "--message-format=json"]).env("RUSTC_BOOTSTRAP", "1");
-    build.env("__CARGO_TESTS_ONLY_SRC_ROOT", tools::folder().join("rust-src/env/lib/rustlib/src/rust/library"));
+    build.env(
+        "__CARGO_TESTS_ONLY_SRC_ROOT",
+        tools::folder().canonicalize()?.join("rust-src/env/lib/rustlib/src/rust/library"),
+    );
     let messages = String::from_utf8(build.stderr(std::io::stderr()).output()?.stdout)?;
     let program = messages.split('"').find(|word| word.contains("/windows_jit-") && word.ends_with(".exe"));
     let program = Path::new(program.ok_or("the benchmark for Windows does not build")?);

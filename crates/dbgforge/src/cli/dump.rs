@@ -4,10 +4,9 @@ use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use crate::support::text::escape_control_chars;
 use crate::{DebugInfo, DumpOptions};
 
-use crate::cli::input::{Input, for_functions, print_unread};
+use crate::cli::input::{Headed, Input, for_functions, open_one, print_unread};
 use crate::cli::terminal::{complain, output_failure};
 
 const EXAMPLES: &str = "\
@@ -52,7 +51,7 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
     let opening = for_functions(&input.file, input.lenient_options(), &options.functions);
     // A file or a model holds one program.
     let members = match output.is_some() || json {
-        true => Box::new(std::iter::once(DebugInfo::open(&input.file, &opening))),
+        true => Box::new(std::iter::once(open_one(&input.file, &opening, &options.functions))),
         false => DebugInfo::open_members(&input.file, &opening),
     };
     let mut has_any = false;
@@ -63,8 +62,7 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
             Some(path) => info.dump_to_file(&options, path)?,
             None => {
                 let member = if json { None } else { info.member() };
-                let heading = member.map(|name| format!("member {}\n", escape_control_chars(name)));
-                match info.dump(&options, Headed { heading, out: io::stdout() }) {
+                match info.dump(&options, Headed::new(member, io::stdout())) {
                     Ok(report) => report,
                     Err(error) => return Ok(output_failure(&error)),
                 }
@@ -80,25 +78,4 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
         complain(format_args!("note: {}: nothing has such a name; * stands for any text", name.display()));
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// Writes a heading before its first byte.
-struct Headed<W> {
-    heading: Option<String>,
-    out: W,
-}
-
-impl<W: io::Write> io::Write for Headed<W> {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        if !bytes.is_empty()
-            && let Some(heading) = self.heading.take()
-        {
-            self.out.write_all(heading.as_bytes())?;
-        }
-        self.out.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
-    }
 }

@@ -69,7 +69,7 @@ pub fn run(
         Format::Dwarf4 => DebugFormat::Dwarf4,
         Format::Dwarf5 => DebugFormat::Dwarf5,
     });
-    let write = WriteOptions { format, omit_unwind_tables: no_unwind_tables, directives_only };
+    let write = WriteOptions { format, omit_unwind_tables: no_unwind_tables, directives_only, embed_source: false };
     let options = EmitOptions { write, natvis_out };
     let report = match into {
         Some(object) => emit(&model, object, &output, &options)?,

@@ -1,10 +1,15 @@
 //! What the commands that only read have in common.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::{DebugInfo, DumpOptions, GpuCode, Omission, OpenOptions, Report};
+use crate::{DebugInfo, DumpOptions, Error, ErrorKind, GpuCode, Omission, OpenOptions, Report};
 
 use crate::cli::terminal::{complain, grouped, print_warnings};
+use crate::support::text::escape_control_chars;
+
+/// A message names no more.
+const NAMED_MEMBERS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Places {
@@ -69,11 +74,44 @@ pub fn or_lone_gpu(file: &Path, options: OpenOptions, has_it: impl Fn(&DebugInfo
     on_gpu.filter(|on_gpu| !is_found(&options) && is_found(on_gpu)).unwrap_or(options)
 }
 
+fn has_function(info: &DebugInfo, functions: &[String]) -> bool {
+    let filter = DumpOptions { functions: functions.to_vec(), ..DumpOptions::default() };
+    info.dump(&filter, io::sink()).is_ok_and(|report| report.functions() > 0)
+}
+
 /// The same for some names of functions.
 pub fn for_functions(file: &Path, options: OpenOptions, functions: &[String]) -> OpenOptions {
-    let filter = DumpOptions { functions: functions.to_vec(), ..DumpOptions::default() };
-    let has_one = |info: &DebugInfo| info.dump(&filter, std::io::sink()).is_ok_and(|report| report.functions() > 0);
-    if functions.is_empty() { options } else { or_lone_gpu(file, options, has_one) }
+    if functions.is_empty() { options } else { or_lone_gpu(file, options, |info| has_function(info, functions)) }
+}
+
+/// For an output that holds one program. Of several members, the functions may leave one.
+pub fn open_one(file: &Path, options: &OpenOptions, functions: &[String]) -> crate::Result<DebugInfo> {
+    DebugInfo::open(file, options).or_else(|error| {
+        if functions.is_empty() || error.kind() != ErrorKind::Refused {
+            return Err(error);
+        }
+        let members = DebugInfo::open_members(file, options).flatten();
+        let mut found: Vec<_> = members.filter(|info| has_function(info, functions)).take(NAMED_MEMBERS).collect();
+        match &found[..] {
+            [] => Err(error),
+            [_] => Ok(found.remove(0)),
+            _ => Err(Error::new(ErrorKind::Refused, file, "has such functions in several members")
+                .advise(format!("Choose one with {}.", member_choices(&found)))),
+        }
+    })
+}
+
+/// The option that chooses among some members, with the first of their names.
+pub fn member_choices<'a>(members: impl IntoIterator<Item = &'a DebugInfo>) -> String {
+    let members = Vec::from_iter(members.into_iter().take(NAMED_MEMBERS));
+    let option = if members.iter().any(|info| info.is_gpu_member()) { "--gpu" } else { "--member" };
+    let name = |info: &&DebugInfo| {
+        let name = info.member().unwrap_or_default();
+        let is_first_of_several =
+            members.iter().any(|other| other.member().is_some_and(|it| it.starts_with(&format!("{name}#"))));
+        format!("{name}{}", if is_first_of_several { "#1" } else { "" })
+    };
+    format!("{option}: {}", Vec::from_iter(members.iter().map(name)).join(", "))
 }
 
 /// Says on standard error what of a file did not reach the model.
@@ -92,4 +130,31 @@ pub fn omission_lines(report: &Report) -> impl Iterator<Item = String> {
         }
         line
     })
+}
+
+/// Writes the name of a member before its first byte.
+pub struct Headed<W> {
+    heading: Option<String>,
+    out: W,
+}
+
+impl<W> Headed<W> {
+    pub fn new(member: Option<&str>, out: W) -> Self {
+        Self { heading: member.map(|name| format!("member {}\n", escape_control_chars(name))), out }
+    }
+}
+
+impl<W: io::Write> io::Write for Headed<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if !bytes.is_empty()
+            && let Some(heading) = self.heading.take()
+        {
+            self.out.write_all(heading.as_bytes())?;
+        }
+        self.out.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }

@@ -10,7 +10,7 @@ use crate::{DebugInfo, Frame, LookupOptions, OpenOptions, summary};
 use serde_json::json;
 
 use crate::cli::FAILURE;
-use crate::cli::input::{Input, or_lone_gpu};
+use crate::cli::input::{Input, member_choices, or_lone_gpu};
 use crate::cli::terminal::{complain, output_failure, print_failure};
 use crate::support::text::escape_control_chars;
 
@@ -122,7 +122,6 @@ impl<'a> Session<'a> {
     /// The number of a member, and the file's address there.
     fn parse(&self, text: &str) -> Result<(usize, u64), String> {
         let file = self.arguments.input.file.display();
-        let option = if self.members.iter().any(DebugInfo::is_gpu_member) { "--gpu" } else { "--member" };
         let number = hexadecimal(text);
         if number.is_none() || !text.starts_with(|first: char| first.is_ascii_digit()) {
             let mut found =
@@ -130,14 +129,18 @@ impl<'a> Session<'a> {
             match (found.next(), found.next()) {
                 (Some(only), None) => return Ok(only),
                 (Some(_), Some(_)) => {
-                    return Err(format!("several members of {file} have \"{text}\"; choose one with {option}"));
+                    let choices = member_choices(self.members.iter().filter(|info| info.address_of(text).is_some()));
+                    return Err(format!("several members of {file} have \"{text}\"; choose one with {choices}"));
                 }
                 _ => {}
             }
         }
         match (number, self.members) {
             (Some(number), [info]) => Ok((0, number.wrapping_add(self.shift(info)))),
-            (Some(_), _) => Err(format!("each member of {file} has its own addresses; choose one with {option}")),
+            (Some(_), _) => Err(format!(
+                "each member of {file} has its own addresses; choose one with {}",
+                member_choices(self.members)
+            )),
             (None, _) => Err(format!("\"{text}\" is no hexadecimal address, and names no single symbol of {file}")),
         }
     }

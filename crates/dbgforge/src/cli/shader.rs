@@ -1,12 +1,13 @@
 //! `dbgforge shader`.
 
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{fs, io};
 
-use crate::cli::terminal::{complain, print_details, print_failure, print_warnings};
+use crate::cli::terminal::{complain, output_failure, print_details, print_failure, print_warnings};
 use crate::cli::view::{print_sources, wants_color};
-use crate::shader::{self, Failure, IR, OBJECT, OPTIMISED_IR, SPIRV};
+use crate::shader::{self, Compiled, Failure, IR, OBJECT, OPTIMISED_IR, SPIRV};
 use crate::support::staging::{Staged, commit_all};
 use crate::{DebugInfo, Error, Result, ViewOptions};
 
@@ -22,7 +23,7 @@ Examples:
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// A vertex, fragment or compute shader: SPIR-V, GLSL, or HLSL if its name ends in .hlsl
+    /// A vertex, fragment or compute shader: SPIR-V; the GLSL of Vulkan, OpenGL, OpenGL ES or Shadertoy; or HLSL if its name ends in .hlsl
     shader: PathBuf,
     /// Write the object here, and show no view
     #[arg(short, long, value_name = "FILE")]
@@ -43,9 +44,8 @@ pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) 
     let mut inputs = Vec::new();
     let compiled = shader::compile(&shader, folder, &options, &mut inputs);
     let mut outputs = keep_stages.map_or(Ok(Vec::new()), |kept| stage_reached(folder, &kept))?;
-    match compiled {
-        Ok(None) => {}
-        Ok(Some(warning)) => complain(format_args!("warning: {}: {warning}", shader.display())),
+    let Compiled { warning, resources } = match compiled {
+        Ok(compiled) => compiled,
         Err(Failure { message, advice }) => {
             let mut lines = message.lines().map(str::trim_end).filter(|line| !line.is_empty());
             print_failure(lines.next().unwrap_or_default(), advice);
@@ -54,25 +54,34 @@ pub fn run(Arguments { shader, output, html, keep_stages, options }: Arguments) 
             commit_all(outputs, &inputs)?;
             return Ok(ExitCode::from(super::FAILURE));
         }
+    };
+    if let Some(warning) = warning {
+        complain(format_args!("warning: {}: {warning}", shader.display()));
     }
+    let summary = resources.map(|resources| resources.to_string());
     let object = folder.join(OBJECT);
     outputs.extend(output.as_deref().map(|output| Staged::copy_of(output, &object)).transpose()?);
     if output.is_some() && html.is_none() {
         commit_all(outputs, &inputs)?;
-        return Ok(ExitCode::SUCCESS);
+        let printed = summary.map_or(Ok(()), |summary| writeln!(io::stdout(), "{summary}"));
+        return Ok(printed.map_or_else(|error| output_failure(&error), |()| ExitCode::SUCCESS));
     }
     let info = DebugInfo::open(&object, &Default::default())?;
     let report = match html {
         Some(page) => {
-            let (page, report) =
-                info.stage_view(&shader, &ViewOptions { html: true, ..Default::default() }, &page, &mut inputs)?;
+            let (page, report) = info.stage_view(
+                &shader,
+                &ViewOptions { html: true, summary, ..Default::default() },
+                &page,
+                &mut inputs,
+            )?;
             outputs.push(page);
             commit_all(outputs, &inputs)?;
             report
         }
         None => {
             commit_all(outputs, &inputs)?;
-            info.view(&ViewOptions { color: wants_color(), ..Default::default() }, io::stdout().lock())?
+            info.view(&ViewOptions { color: wants_color(), summary, ..Default::default() }, io::stdout().lock())?
         }
     };
     print_warnings(shader.display(), &report);

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 
 use crate::{DebugInfo, Report, ViewOptions};
 
-use crate::cli::input::{Input, for_functions};
+use crate::cli::input::{Headed, Input, for_functions, open_one};
 use crate::cli::terminal::{complain, print_failure, print_warnings};
 
 const EXAMPLES: &str = "\
@@ -51,25 +51,25 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
         source_dirs: source_dir,
         source_from,
         disassembler,
+        summary: None,
     };
     let opening = for_functions(&input.file, input.options(), &options.functions);
     let members = match &html {
         // A page holds one program.
-        Some(_) if options.functions.is_empty() => Box::new(std::iter::once(DebugInfo::open(&input.file, &opening))),
-        _ => DebugInfo::open_members(&input.file, &opening),
+        Some(_) => Box::new(std::iter::once(open_one(&input.file, &opening, &options.functions))),
+        None => DebugInfo::open_members(&input.file, &opening),
     };
     let mut functions = 0;
     for info in members {
         let info = info?;
         let report = match &html {
             Some(page) => info.view_to_file(&options, page)?,
-            None => info.view(&options, io::stdout().lock())?,
+            None => info.view(&options, Headed::new(info.member(), io::stdout().lock()))?,
         };
         print_warnings(info.path().display(), &report);
         functions += report.functions();
         if functions > 0 && html.is_some() {
             print_sources(&report);
-            break;
         }
     }
     if functions == 0 && !options.functions.is_empty() {

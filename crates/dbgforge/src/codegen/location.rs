@@ -11,7 +11,7 @@ use crate::target::{AddressSpace, Register};
 ///
 /// One that makes no sense is reported for the variable that gets it.
 #[derive(Clone, Debug)]
-pub struct Location(pub(super) Result<model::Location, Cow<'static, str>>);
+pub struct Location(pub(crate) Result<model::Location, Cow<'static, str>>);
 
 impl Location {
     /// In a register's low bytes. Name the whole register: the width follows from the variable's type.

@@ -33,6 +33,8 @@ pub struct WriteOptions {
     pub omit_unwind_tables: bool,
     /// For PTX, writes only `.file` and `.loc`, as `ptxas -lineinfo` needs them.
     pub directives_only: bool,
+    /// Puts [the files' text](super::Builder::file_text) into DWARF 5, as LLVM does.
+    pub embed_source: bool,
 }
 
 impl WriteOptions {
@@ -85,8 +87,8 @@ impl Model {
             }
             DebugFormat::Dwarf4 | DebugFormat::Dwarf5 => {
                 let version = if format == DebugFormat::Dwarf4 { 4 } else { 5 };
-                let Ok(sections) =
-                    driver.write(program, DwarfWriter::new(program, version, has_call_frames), &mut report);
+                let writer = DwarfWriter::new(program, version, has_call_frames).embedding_source(options.embed_source);
+                let Ok(sections) = driver.write(program, writer, &mut report);
                 (without_empty(sections), String::new())
             }
         };

@@ -130,6 +130,27 @@ impl Location {
         }
     }
 
+    /// As [`Location::in_frame`], in computations too.
+    #[cfg(feature = "jobs")]
+    pub fn without_frame(&self, base: Option<FrameBase>) -> Location {
+        use super::{Operation, Operator};
+        let mut location = self.in_frame(base);
+        if let Location::Pieces(pieces) = &mut location {
+            pieces.iter_mut().for_each(|piece| piece.location = piece.location.without_frame(base));
+        }
+        if let (Location::Computed(expression), Some(FrameBase::Offset(register, depth))) = (&mut location, base) {
+            let spelled_out = |&operation: &Operation| match operation {
+                Operation::Frame if depth == 0 => vec![Operation::Register(register)],
+                Operation::Frame => {
+                    vec![Operation::Register(register), Operation::Number(depth), Operation::Apply(Operator::Add)]
+                }
+                other => vec![other],
+            };
+            expression.operations = expression.operations.iter().flat_map(spelled_out).collect();
+        }
+        location
+    }
+
     /// Whether a global can have it: a fixed one, or one at an offset from a heap's base.
     pub fn suits_global(&self) -> bool {
         self.is_fixed()

@@ -45,6 +45,8 @@ pub struct Module<'a> {
     pub locs: Vec<Loc>,
     /// Of functions, variables and the labels in code.
     pub labels: HashMap<Text, Position>,
+    /// Those that several blocks have, of which `labels` has the first.
+    pub repeated_labels: hashbrown::HashSet<Text>,
     variables: Vec<Text>,
     /// By name, each debug section's labels and data.
     pub sections: IndexMap<String, Vec<Statement>>,
@@ -144,7 +146,12 @@ impl<'a> Module<'a> {
                 Kind::Open => depth += 1,
                 Kind::Close if depth <= 1 => break statement.span.start,
                 Kind::Close => depth -= 1,
-                Kind::Label => _ = self.labels.entry(statement.words.into()).or_insert(position),
+                Kind::Label => {
+                    let name = Text::from(statement.words);
+                    if *self.labels.entry(name.clone()).or_insert(position) != position {
+                        self.repeated_labels.insert(name);
+                    }
+                }
                 _ if statement.words.starts_with(".reg") => registers.push(statement),
                 _ if statement.words.starts_with('.') => {
                     if let Err(fault) = self.read_directive(&statement, position) {

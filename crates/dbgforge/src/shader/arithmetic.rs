@@ -54,7 +54,9 @@ impl Lowering<'_> {
                 let name = if it.op == Op::Any { "or" } else { "and" };
                 Vec::from_iter(operand(0)?.into_iter().reduce(|a, b| code.binary(name, a, b)))
             }
-            Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended => {
+            Op::IAddCarry | Op::ISubBorrow | Op::UMulExtended | Op::SMulExtended
+                if operand(0)?[0].kind == Kind::Int =>
+            {
                 let pairs = operand(0)?.into_iter().zip(operand(1)?);
                 let (low, high): (Vec<_>, Vec<_>) = pairs.map(|(a, b)| in_two_words(code, it.op, a, b)).unzip();
                 [low, high].concat()
@@ -70,6 +72,9 @@ impl Lowering<'_> {
                 let columns = self.columns(it.at(0))?;
                 let rows = matrix.len() / columns;
                 (0..rows).flat_map(|row| matrix.iter().copied().skip(row).step_by(rows)).collect()
+            }
+            Op::Bitcast if size > 0 && operand(0)?.len() != size => {
+                code.regroup(&operand(0)?, self.types.kinds(it.ty)?[0])
             }
             _ if size == 0 || it.operands.is_empty() => return unsupported(format_args!("Op{:?}", it.op)),
             op => {
@@ -126,10 +131,13 @@ impl Lowering<'_> {
             Op::ConvertSToF => code.convert("sitofp", a, kind),
             Op::ConvertUToF => code.convert("uitofp", a, kind),
             Op::Bitcast => code.cast(a, kind),
-            Op::BitCount => code.call(kind, "ctpop", a),
+            Op::FConvert | Op::SConvert => code.resize(a, kind),
+            Op::UConvert => code.resize_unsigned(a, kind),
+            Op::QuantizeToF16 => code.resize(code.resize(a, Kind::Half), kind),
+            Op::BitCount => code.resize(code.call(a.kind, "ctpop", a), kind),
             Op::BitReverse => code.call(kind, "bitreverse", a),
             Op::BitFieldUExtract | Op::BitFieldSExtract => extract_bits(code, a, b, c, op == Op::BitFieldSExtract),
-            Op::BitFieldInsert => {
+            Op::BitFieldInsert if kind == Kind::Int => {
                 let offset = code.binary("and", c, int(31));
                 let mask = code.binary("shl", extract_bits(code, int(u32::MAX), int(0), d, false), offset);
                 let changed = code.binary("xor", a, code.binary("shl", b, offset));
@@ -178,12 +186,13 @@ pub fn from_quad(code: &Code, value: Scalar, lanes: u32) -> Scalar {
 }
 
 fn difference(code: &Code, value: Scalar, lanes: [u32; 2]) -> Scalar {
-    let [far, near] = lanes.map(|lanes| from_quad(code, value, lanes));
-    code.call(Kind::Float, "amdgcn.wqm", code.sub(far, near))
+    let wide = code.resize(value, Kind::Float);
+    let [far, near] = lanes.map(|lanes| from_quad(code, wide, lanes));
+    code.resize(code.call(Kind::Float, "amdgcn.wqm", code.sub(far, near)), value.kind)
 }
 
 pub fn extract_bits(code: &Code, value: Scalar, offset: Scalar, count: Scalar, is_signed: bool) -> Scalar {
-    let unused = code.sub(int(32), count);
+    let unused = code.sub(int(8 * value.kind.size()), count);
     let top = code.binary("shl", value, code.sub(unused, offset));
     code.select(
         code.compare("eq", count, int(0)),

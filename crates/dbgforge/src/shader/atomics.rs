@@ -15,11 +15,14 @@ impl Lowering<'_> {
         match it.op {
             Op::MemoryBarrier => self.fence(it.at(0), it.at(1), "acq_rel")?,
             Op::ControlBarrier => {
-                if self.constant(it.at(0))? != Scope::Workgroup as u32 {
-                    return unsupported("a barrier that is not the workgroup's");
-                }
+                let name = match (Scope::from_u32(self.constant(it.at(0))?), self.family) {
+                    (Some(Scope::Workgroup), Family::Host) => "workgroup_barrier",
+                    (Some(Scope::Workgroup), _) => "llvm.amdgcn.s.barrier",
+                    (Some(Scope::Subgroup), Family::Host) => "llvm.donothing",
+                    (Some(Scope::Subgroup), _) => "llvm.amdgcn.wave.barrier",
+                    _ => return unsupported("a barrier that is not the workgroup's or the subgroup's"),
+                };
                 self.fence(it.at(1), it.at(2), "release")?;
-                let name = if self.family == Family::Host { "workgroup_barrier" } else { "llvm.amdgcn.s.barrier" };
                 self.code.effect(format!("call void @{name}()"));
                 self.fence(it.at(1), it.at(2), "acquire")?;
             }
@@ -71,7 +74,9 @@ impl Lowering<'_> {
         let code = &self.code;
         let order = format!("{}monotonic", self.sync_scope(it.at(1))?);
         let values = match it.op {
-            Op::AtomicIIncrement | Op::AtomicIDecrement => vec![int(1)],
+            Op::AtomicIIncrement | Op::AtomicIDecrement => {
+                vec![code.resize(int(1), *self.types.kinds(it.ty)?.first().ok_or("an atomic has no type")?)]
+            }
             Op::AtomicCompareExchange => vec![self.scalar(it.at(4))?, self.scalar(it.at(5))?],
             _ => vec![self.scalar(it.at(3))?],
         };
@@ -79,7 +84,10 @@ impl Lowering<'_> {
         let all = list(&values);
         Ok(vec![match (self.address(&pointer), &pointer.home, &values[..]) {
             (Some(address), _, [new, expected]) => {
-                let both = code.other("{i32, i1}", format!("cmpxchg {address}, {expected}, {new} {order} monotonic"));
+                let both = code.other(
+                    &format!("{{{kind}, i1}}"),
+                    format!("cmpxchg {address}, {expected}, {new} {order} monotonic"),
+                );
                 code.scalar(kind, format!("extractvalue {both}, 0"))
             }
             (Some(address), ..) => code.scalar(kind, format!("atomicrmw {name} {address}, {all} {order}")),
@@ -87,6 +95,11 @@ impl Lowering<'_> {
                 let arguments = format!("{all}, {}, {}, i32 0, i32 0", self.buffer(slot), pointer.offset);
                 code.call(kind, &format!("amdgcn.raw.buffer.atomic.{amd_name}"), arguments)
             }
+            (_, Home::BufferTexel(place), _) => code.call(
+                kind,
+                &format!("amdgcn.struct.buffer.atomic.{amd_name}"),
+                format!("{all}, {place}, i32 0, i32 0, i32 0"),
+            ),
             (_, Home::Texel(dimension, place), _) => code.call(
                 kind,
                 &format!("amdgcn.image.atomic.{amd_name}.{dimension}"),

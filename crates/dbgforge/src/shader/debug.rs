@@ -1,36 +1,38 @@
-//! The IR's debug information. Lines and source text come from the library's reader of SPIR-V.
+//! Describes the source's scopes, variables and types. Lines and source text come from the library's reader of SPIR-V.
 
 use std::collections::HashMap;
 
 use crate::DebugInfo;
-use crate::codegen::llvm::{self, Emission, Scope, Variable, Writer};
 use crate::codegen::*;
 use rspirv::spirv::{NonsemanticShaderDebuginfo100Op as DebugOp, Op};
 
 use super::code::Kind;
+use super::dialects::original_names;
 use super::lower::Lowering;
 use super::memory::Home;
-use super::module::{Instruction, Module, Result};
+use super::module::{Instruction, Module};
+use super::sites::{Description, ScopeIndex, Variable};
 use super::sources::{Sources, renumber};
 use super::types::{Shape, Types};
 
 const MAX_SCOPE_DEPTH: usize = 256;
+/// In instructions. Behind a longer one, a variable is needlessly cleared.
+const MAX_INITIALISER: usize = 1024;
 
 /// A function, for one call.
 struct Frame {
-    body: Scope,
-    current: Scope,
+    body: ScopeIndex,
+    current: ScopeIndex,
     /// The `DebugInlinedAt` of the current scope, or 0.
     call: u32,
     /// By the ids of a scope, and of the call that an optimiser has inlined it at.
-    scopes: HashMap<(u32, u32), Scope>,
-    variables: HashMap<(u32, Scope), Variable>,
+    scopes: HashMap<(u32, u32), ScopeIndex>,
+    variables: HashMap<(u32, ScopeIndex), usize>,
     parameters: u16,
 }
 
 pub struct Debug {
-    builder: Builder,
-    writer: Writer,
+    pub description: Description,
     /// As messages name them.
     paths: HashMap<FileId, String>,
     /// By the id of each `DebugSource`.
@@ -47,8 +49,8 @@ pub struct Debug {
 }
 
 impl Debug {
-    pub fn new(info: &DebugInfo, module: &Module, sources: &Sources, options: &super::Options) -> Self {
-        let mut builder = Builder::new(Architecture::AmdGpu, Platform::SystemV, Mode::Full);
+    pub fn new(info: &DebugInfo, module: &Module, sources: &Sources, architecture: Architecture) -> Self {
+        let mut builder = Builder::new(architecture, Platform::SystemV, Mode::Full);
         builder.unit(&sources.main, &sources.directory, concat!("dbgforge ", env!("CARGO_PKG_VERSION")), Language::C);
         let mut paths = HashMap::new();
         // The builder knows which spellings are of one path.
@@ -68,15 +70,15 @@ impl Debug {
         let described = described.filter(|it| module.text(it.at(0)).contains("DebugInfo"));
         let files = described.map(|it| (it.result, file(&module.text(it.at(2))))).collect();
         renumber(&sources.texts, file).into_iter().for_each(|(file, text)| builder.file_text(file, &text));
-        let settings = llvm::Options {
-            uses_records: true,
-            is_optimized: options.optimization > 0,
-            emission: if options.no_debug { Emission::Off } else { Emission::Full },
-            ..Default::default()
+        let description = Description {
+            builder,
+            entry: SubprogramId::default(),
+            sites: Default::default(),
+            scopes: Vec::new(),
+            variables: Vec::new(),
         };
         Self {
-            builder,
-            writer: Writer::new(&settings),
+            description,
             paths,
             files,
             places,
@@ -88,10 +90,6 @@ impl Debug {
             frames: Vec::new(),
             wrapped: None,
         }
-    }
-
-    pub fn finish(&self) -> Result<String> {
-        self.writer.text(&self.builder).map_err(|error| error.to_string())
     }
 
     pub fn file_and_line(&self, instruction: usize) -> Option<(String, u32)> {
@@ -106,11 +104,8 @@ impl Debug {
 
     /// Returns the attachment for the instruction's code.
     pub fn locate(&mut self, instruction: usize) -> String {
-        self.frames
-            .last()
-            .into_iter()
-            .for_each(|frame| self.writer.set_location(frame.current, self.places[instruction]));
-        self.writer.attachment()
+        let scope = self.frames.last().map_or(0, |frame| frame.current);
+        self.description.attachment(scope, self.places[instruction])
     }
 
     fn subprogram(&mut self, module: &Module, types: &Types, function: Instruction, at: SourceLine) -> SubprogramId {
@@ -118,7 +113,7 @@ impl Debug {
         let parameters: Vec<_> =
             parameters.filter_map(|it| self.ty(module, types, types.pointee(it.ty).unwrap_or(it.ty))).collect();
         let result = self.ty(module, types, function.ty).unwrap_or(TypeId::VOID);
-        let signature = self.builder.signature(result, &parameters);
+        let signature = self.description.builder.signature(result, &parameters);
         // glslang appends the parameters' types, and puts `@` before an entry point of HLSL.
         let name = module
             .name((function.result, None))
@@ -126,12 +121,12 @@ impl Debug {
             .split('(')
             .next()
             .filter(|name| !name.is_empty());
-        let name = name.map_or_else(|| format!("function{}", function.result), str::to_owned);
-        let subprogram = self.builder.subprogram(&name, signature, at);
+        let name = name.map_or_else(|| format!("function{}", function.result), original_names);
+        let subprogram = self.description.builder.subprogram(&name, signature, at);
         *self.subprograms.entry(function.result).or_insert(subprogram)
     }
 
-    fn push(&mut self, body: Scope) {
+    fn push(&mut self, body: ScopeIndex) {
         self.frames.push(Frame {
             body,
             current: body,
@@ -163,37 +158,61 @@ impl Debug {
     fn describe(&mut self, module: &Module, types: &Types, id: u32) -> Option<TypeId> {
         let ty = types.get(id).ok().filter(|ty| ty.scalars > 0)?;
         Some(match ty.shape {
-            Shape::Scalar { kind: Kind::Bool, .. } => self.builder.primitive("bool", Encoding::Boolean, 4),
-            Shape::Scalar { kind: Kind::Float, .. } => self.builder.primitive("float", Encoding::Float, 4),
-            Shape::Scalar { is_signed: true, .. } => self.builder.primitive("int", Encoding::Signed, 4),
-            Shape::Scalar { .. } => self.builder.primitive("uint", Encoding::Unsigned, 4),
+            Shape::Scalar { kind, is_signed } => {
+                let encoding = match kind {
+                    Kind::Bool => Encoding::Boolean,
+                    _ if kind.is_float() => Encoding::Float,
+                    _ if is_signed => Encoding::Signed,
+                    _ => Encoding::Unsigned,
+                };
+                self.description.builder.primitive(spelling(kind, is_signed).0, encoding, kind.size())
+            }
             Shape::Vector(element, length) | Shape::Matrix(element, length) | Shape::Array(element, length) => {
+                let scalar = if let Shape::Vector(scalar, _) = types.shape(element).ok()? { *scalar } else { element };
+                let prefix = match *types.shape(scalar).ok()? {
+                    Shape::Scalar { kind, is_signed } => spelling(kind, is_signed).1,
+                    _ => "",
+                };
                 let name = match (&ty.shape, types.shape(element).ok()?) {
                     (Shape::Array(..), _) => None,
-                    (_, Shape::Vector(_, rows)) if *rows == length => Some(format!("mat{rows}")),
-                    (_, Shape::Vector(_, rows)) => Some(format!("mat{length}x{rows}")),
-                    (_, Shape::Scalar { kind, is_signed }) => {
-                        Some(format!("{}vec{length}", ["b", if *is_signed { "i" } else { "u" }, ""][*kind as usize]))
-                    }
+                    (_, Shape::Vector(_, rows)) if *rows == length => Some(format!("{prefix}mat{rows}")),
+                    (_, Shape::Vector(_, rows)) => Some(format!("{prefix}mat{length}x{rows}")),
+                    (_, Shape::Scalar { .. }) => Some(format!("{prefix}vec{length}")),
                     _ => None,
                 };
                 let element = self.ty(module, types, element)?;
-                let array = self.builder.array(element, Some(length.into()));
-                name.map_or(array, |name| self.builder.typedef(&name, array))
+                let array = self.description.builder.array(element, Some(length.into()));
+                name.map_or(array, |name| self.description.builder.typedef(&name, array))
             }
             Shape::Struct(ref members) => {
                 let mut fields = Vec::new();
-                for (&(member, before), index) in members.iter().zip(0..) {
+                for ((&(member, _), &offset), index) in members.iter().zip(&ty.offsets).zip(0..) {
                     let name = Some(module.name((id, Some(index)))).filter(|name| !name.is_empty());
                     let field = name.zip(self.ty(module, types, member));
-                    fields.extend(field.map(|(name, ty)| Member::field(name, ty).at(4 * u64::from(before))));
+                    fields.extend(field.map(|(name, ty)| Member::field(name, ty).at(offset.into())));
                 }
-                let structure = self.builder.declare(module.name((id, None)), AggregateKind::Struct);
-                self.builder.define(structure, &fields, Some(4 * u64::from(ty.scalars)));
+                let structure = self.description.builder.declare(module.name((id, None)), AggregateKind::Struct);
+                self.description.builder.define(structure, &fields, Some(ty.size.into()));
                 structure
             }
             _ => return None,
         })
+    }
+}
+
+/// GLSL's name for a scalar, and what starts those of its vectors and matrices.
+fn spelling(kind: Kind, is_signed: bool) -> (&'static str, &'static str) {
+    match (kind, is_signed) {
+        (Kind::Bool, _) => ("bool", "b"),
+        (Kind::Half, _) => ("float16_t", "f16"),
+        (Kind::Float, _) => ("float", ""),
+        (Kind::Double, _) => ("double", "d"),
+        (Kind::Short, true) => ("int16_t", "i16"),
+        (Kind::Short, false) => ("uint16_t", "u16"),
+        (Kind::Int, true) => ("int", "i"),
+        (Kind::Int, false) => ("uint", "u"),
+        (Kind::Long, true) => ("int64_t", "i64"),
+        (Kind::Long, false) => ("uint64_t", "u64"),
     }
 }
 
@@ -232,29 +251,31 @@ impl<'a> Lowering<'a> {
         Some(entry)
     }
 
-    /// Returns the attachment for the function's heading.
-    pub fn begin_entry(&mut self, function: Instruction) -> String {
+    pub fn begin_entry(&mut self, function: Instruction) {
         let function = self.unwrap_entry(function).unwrap_or(function);
-        let subprogram = self.subprogram(function);
-        let (body, attachment) = self.debug.writer.begin_function(subprogram);
+        self.debug.description.entry = self.subprogram(function);
+        let heading = self.heading_line(function);
+        let body = self.debug.description.add_scope(0, None);
+        self.debug.description.sites.insert((body, heading));
         self.debug.push(body);
-        attachment
     }
 
     /// `call` is the index of the instruction.
     pub fn enter(&mut self, function: Instruction, call: usize) {
         let callee = self.subprogram(function);
+        let is_shadertoy = self.dialect.is_some_and(|dialect| dialect.shadertoy_entry.is_some());
+        let is_main_image = is_shadertoy && self.module.name((function.result, None)).starts_with("mainImage(");
         let debug = &mut self.debug;
         let caller = debug.frame().current;
-        let is_entry = debug.wrapped == Some(function.result);
-        let body = if is_entry { caller } else { debug.writer.inlined(caller, callee, debug.places[call]) };
+        let is_entry = is_main_image || debug.wrapped == Some(function.result);
+        let body =
+            if is_entry { caller } else { debug.description.add_scope(caller, Some((callee, debug.places[call]))) };
         debug.push(body);
     }
 
     /// A variable or parameter that only `OpName` describes.
     pub fn name_variable(&mut self, it: Instruction) {
         let name = self.module.name((it.result, None));
-        let at = self.debug.place_from(it.index);
         let is_global = it.op == Op::Variable && it.at(0) != rspirv::spirv::StorageClass::Function as u32;
         let frame = self.debug.frame();
         frame.parameters = frame.parameters.saturating_add(u16::from(it.op == Op::FunctionParameter));
@@ -262,12 +283,12 @@ impl<'a> Lowering<'a> {
         let number = if it.op == Op::Variable { 0 } else { frame.parameters };
         // glslang calls each copy of an argument `param`.
         if (is_global || !self.debug.is_described) && name != "param" {
-            self.mark((it.result, scope), name, at, number, it.result);
+            self.mark((it.result, scope), name, number, it.result);
         }
     }
 
     /// Says that a variable lies where `value` points, or is that scalar.
-    fn mark(&mut self, key: (u32, Scope), name: &str, at: SourceLine, parameter: u16, value: u32) {
+    fn mark(&mut self, key: (u32, ScopeIndex), name: &str, parameter: u16, value: u32) {
         let (ty, operand, is_address) = match (self.pointer(value), self.scalars(value).as_deref()) {
             (Ok(pointer), _) => match pointer.home {
                 Home::Plain(ref slot) | Home::Output(ref slot, _)
@@ -287,16 +308,12 @@ impl<'a> Lowering<'a> {
         if name.is_empty() {
             return;
         }
-        let variable = debug.frame().variables.get(&key).copied().unwrap_or_else(|| match parameter {
-            0 => debug.writer.local(key.1, name, ty, at),
-            _ => debug.writer.parameter(key.1, name, ty, at, parameter),
+        let variable = debug.frame().variables.get(&key).copied().unwrap_or_else(|| {
+            let size = debug.description.builder.size_of(ty).unwrap_or(0) as u32;
+            debug.description.add_variable(key.1, Variable { name: original_names(name), ty, size, parameter })
         });
         debug.frame().variables.insert(key, variable);
-        self.code.plain(&if is_address {
-            debug.writer.declare(variable, &operand)
-        } else {
-            debug.writer.value(variable, &operand)
-        });
+        self.code.plain(&debug.description.marker(if is_address { "declare" } else { "value" }, variable, &operand));
     }
 
     /// An instruction of NonSemantic.Shader.DebugInfo, by its id.
@@ -314,16 +331,15 @@ impl<'a> Lowering<'a> {
     }
 
     /// `call` is the id of a `DebugInlinedAt`, or 0.
-    fn scope(&mut self, id: u32, call: u32, depth: usize) -> Scope {
+    fn scope(&mut self, id: u32, call: u32, depth: usize) -> ScopeIndex {
         let body = self.debug.frame().body;
         let known = self.debug.frame().scopes.get(&(id, call)).copied();
         let operands = |id| self.described(id).map(|(op, it)| (op, [0, 1, 2, 3, 4].map(|index| it.at(index))));
         let scope = match (operands(id), operands(call)) {
             _ if known.is_some() || depth > MAX_SCOPE_DEPTH => return known.unwrap_or(body),
-            (Some((DebugOp::DebugLexicalBlock, [source, line, _, parent, _])), _) => {
-                let at = self.declared_at(source, line);
+            (Some((DebugOp::DebugLexicalBlock, [_, _, _, parent, _])), _) => {
                 let parent = self.scope(parent, call, depth + 1);
-                self.debug.writer.block(parent, at)
+                self.debug.description.add_scope(parent, None)
             }
             (Some((DebugOp::DebugFunction, [name, _, source, line, _])), Some((_, [call_line, caller, outer, ..]))) => {
                 let caller_source =
@@ -333,10 +349,12 @@ impl<'a> Lowering<'a> {
                 let parent = self.scope(caller, outer, depth + 1);
                 let name = self.module.text(name);
                 let debug = &mut self.debug;
-                let signature = debug.builder.signature(TypeId::VOID, &[]);
-                let callee =
-                    *debug.subprograms.entry(id).or_insert_with(|| debug.builder.subprogram(&name, signature, at));
-                debug.writer.inlined(parent, callee, called_at)
+                let signature = debug.description.builder.signature(TypeId::VOID, &[]);
+                let callee = *debug
+                    .subprograms
+                    .entry(id)
+                    .or_insert_with(|| debug.description.builder.subprogram(&name, signature, at));
+                debug.description.add_scope(parent, Some((callee, called_at)))
             }
             _ => body,
         };
@@ -360,12 +378,18 @@ impl<'a> Lowering<'a> {
                 let Some((DebugOp::DebugLocalVariable, variable)) = self.described(first) else { return };
                 let name = self.module.text(variable.at(0));
                 let parent = variable.at(5);
-                let at = self.declared_at(variable.at(2), variable.at(3));
                 let is_in_body = self.described(parent).is_some_and(|it| it.0 == DebugOp::DebugFunction);
                 let number = if is_in_body { self.constant(variable.at(7)).unwrap_or(0) as u16 } else { 0 };
                 let call = self.debug.frame().call;
                 let scope = self.scope(parent, call, 0);
-                self.mark((first, scope), &name, at, number, second);
+                self.mark((first, scope), &name, number, second);
+                let first_use = self.module.behind(it, Op::Label).take(MAX_INITIALISER).find(|it| it.at(0) == second);
+                if self.module.definition(second).is_ok_and(|it| it.op == Op::Variable)
+                    && first_use.is_none_or(|it| it.op != Op::Store)
+                    && let Ok(pointer) = self.pointer(second)
+                {
+                    self.clear_for_webgl(&pointer);
+                }
             }
             _ => {}
         }

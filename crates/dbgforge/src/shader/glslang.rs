@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::dialects::{Dialect, Words, original_names};
 use super::sources::{directive, line_bias, name_source_strings, without_comments};
 use super::{Failure, Job, SPIRV, Stage, failure, hlsl};
 use crate::DebugInfo;
@@ -51,6 +52,24 @@ impl File {
         };
         self.prepared().lines().enumerate().map(line).collect()
     }
+}
+
+fn stage_of_ending(ending: &str) -> Option<Stage> {
+    match ending {
+        "vert" | "vs" | "vsh" => Some(Stage::Vertex),
+        "frag" | "fs" | "fsh" => Some(Stage::Fragment),
+        "comp" | "cs" => Some(Stage::Compute),
+        _ => None,
+    }
+}
+
+/// glslang goes on to say that it has stopped, and that there is then no entry point.
+fn without_consequences(message: &str) -> String {
+    let signs = ["compilation terminated", "compilation errors.", "Missing entry point", "SPIR-V is not generated"];
+    let has_cause = message.contains("compilation errors.");
+    let is_kept = |line: &&str| !has_cause || !signs.iter().any(|sign| line.contains(sign));
+    let mut lines = message.lines();
+    Vec::from_iter(lines.next().into_iter().chain(lines.filter(is_kept))).join("\n")
 }
 
 fn included(line: &str) -> Option<&str> {
@@ -103,22 +122,19 @@ fn with_includes(main: File, inputs: &mut Vec<PathBuf>) -> Result<Vec<File>, Fai
     Ok(files)
 }
 
+/// What the SPIR-V does not say of its source.
+#[derive(Default)]
+pub struct Origin {
+    /// The files' names and texts, unless it has them.
+    pub texts: Vec<(String, String)>,
+    pub dialect: Option<Dialect>,
+}
+
 impl Job<'_> {
-    /// Returns the files' names and texts if the SPIR-V does not have them.
-    pub fn run_glslang(
-        &self,
-        bytes: &[u8],
-        directory: &Path,
-        inputs: &mut Vec<PathBuf>,
-    ) -> Result<Vec<(String, String)>, Failure> {
+    pub fn run_glslang(&self, bytes: &[u8], directory: &Path, inputs: &mut Vec<PathBuf>) -> Result<Origin, Failure> {
         let options = self.options;
         let name = self.shader.file_name().unwrap_or_default().to_string_lossy();
         let endings: Vec<_> = name.rsplit('.').take(2).map(str::to_lowercase).collect();
-        let named = endings.iter().find_map(|ending| <Stage as clap::ValueEnum>::from_str(ending, false).ok());
-        let stage = options.stage.or(named).ok_or_else(|| Failure {
-            advice: Some("Vertex, fragment and compute shaders are supported. Pass --stage vert, frag or comp."),
-            ..self.fail("it is no SPIR-V, and its name has none of .vert, .frag and .comp")
-        })?;
         if bytes.contains(&0) {
             return Err(self.fail("it is no SPIR-V, and no text in UTF-8"));
         }
@@ -128,8 +144,19 @@ impl Job<'_> {
         let main =
             File { name: name.to_string(), text: text.into(), folders: folders.clone(), includes: HashMap::new() };
         let files = with_includes(main, inputs)?;
-        let texts = self.write_copies(&files)?;
         let is_hlsl = endings[0] == "hlsl";
+        let plain: Vec<_> = files.iter().map(File::plain).collect();
+        let words = Words::of(plain.iter().map(String::as_str));
+        let named = endings.iter().find_map(|ending| stage_of_ending(ending));
+        let stage = options.stage.or(named).or_else(|| words.stage().filter(|_| !is_hlsl)).ok_or_else(|| Failure {
+            advice: Some("Vertex, fragment and compute shaders are supported. Pass --stage vert, frag or comp."),
+            ..self.fail("it is no SPIR-V, and neither its name nor its text shows it to be of a stage that is compiled")
+        })?;
+        let dialect = Dialect::of(&plain[0], &words, stage).filter(|_| !is_hlsl);
+        let texts = match &dialect {
+            Some(dialect) => self.write_translations(&files, dialect)?,
+            None => self.write_copies(&files)?,
+        };
         let declares_fmod = files.iter().any(|file| hlsl::declares_fmod(&file.plain()));
         let compile = |copies: &str, output: &str| {
             self.run(&GLSLANG, &options.glslang, |command| {
@@ -148,7 +175,8 @@ impl Job<'_> {
                     command.arg(options.entry.as_deref().unwrap_or("main"));
                     command.args((!declares_fmod).then_some(hlsl::UNFOLDED_FMOD));
                 } else {
-                    command.arg("-P#extension GL_GOOGLE_include_directive : enable\n");
+                    // With -R it gathers OpenGL's loose uniforms in a block.
+                    command.arg("-R").arg("-P#extension GL_GOOGLE_include_directive : enable\n");
                 }
                 command.args(options.macros.iter().map(|definition| format!("-D{definition}")));
                 command.args(folders.iter().map(|folder| format!("-I{}", folder.components().as_path().display())));
@@ -159,14 +187,14 @@ impl Job<'_> {
         let module =
             compile(COPIES, SPIRV).map_err(|failure| match failure.message.contains("Entry point not found") {
                 true => Failure { advice: Some("Name the entry point with --entry."), ..failure },
-                false => failure,
+                false => Failure { message: without_consequences(&original_names(&failure.message)), ..failure },
             })?;
         // glslang takes more spellings of `#include` than are sought here.
         if let Ok(info) = DebugInfo::open(self.folder.join(SPIRV), &Default::default()) {
             inputs.extend(info.embedded_sources().into_iter().skip(1).filter_map(|(path, _)| local_path(&path)));
         }
         if !is_hlsl {
-            return Ok(texts);
+            return Ok(Origin { texts, dialect });
         }
         let (module, remainders) = hlsl::with_remainders(&module);
         self.write(SPIRV, &module)?;
@@ -178,7 +206,7 @@ impl Job<'_> {
                 return Err(Failure { advice: Some("Write fmod(x, y) there."), ..self.fail(cause) });
             }
         }
-        Ok(texts)
+        Ok(Origin { texts, dialect })
     }
 
     /// Includes are copied only if one must be prepared, since the SPIR-V then lacks their text. That is returned.
@@ -190,6 +218,21 @@ impl Job<'_> {
         fs::create_dir(self.folder.join(COPIES)).map_err(|error| self.fail(error))?;
         self.write(Path::new(COPIES).join(&files[0].name), files[0].prepared().as_bytes())?;
         Ok(Vec::new())
+    }
+
+    /// Returns the texts as the user has them.
+    fn write_translations(&self, files: &[File], dialect: &Dialect) -> Result<Vec<(String, String)>, Failure> {
+        fs::create_dir(self.folder.join(COPIES)).map_err(|error| self.fail(error))?;
+        let copy = |file: &File| String::from_iter(file.copy().lines().map(|line| dialect.line(line) + "\n"));
+        self.write(
+            Path::new(COPIES).join(&files[0].name),
+            dialect.main_file(&copy(&files[0]), &files[0].name).as_bytes(),
+        )?;
+        for (index, file) in files.iter().enumerate().skip(1) {
+            let text = format!("#line 1 \"{}\"\n{}", file.name, copy(file));
+            self.write(Path::new(COPIES).join(format!("{index}.copy")), text.as_bytes())?;
+        }
+        Ok(files.iter().map(|file| (file.name.clone(), file.prepared())).collect())
     }
 
     /// Copies every file into a new folder, with `edit` applied to each line.

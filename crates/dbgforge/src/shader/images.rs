@@ -21,7 +21,7 @@ struct Extras {
 impl Image {
     fn axes(self) -> usize {
         match self.dimension {
-            Dim::Dim1D => 1,
+            Dim::Dim1D | Dim::DimBuffer => 1,
             Dim::Dim3D | Dim::DimCube => 3,
             _ => 2,
         }
@@ -83,8 +83,13 @@ impl Lowering<'_> {
         let slots = self.scalars(it.at(0))?;
         let image = self.image(self.type_of(it.at(0))?)?;
         let descriptor = || self.image_descriptor(slots[0]);
+        let texel = if it.op == ImageWrite { self.type_of(it.at(2))? } else { it.ty };
+        if self.types.kinds(texel)?.iter().any(|kind| matches!(kind, Kind::Short | Kind::Long | Kind::Double)) {
+            return unsupported("a texel of 64 bits, or of 16-bit integers");
+        }
         let values = match it.op {
             Image => return Ok(slots[..1].into()),
+            _ if image.dimension == Dim::DimBuffer => self.texel_buffer_instruction(it, slots[0])?,
             ImageSampleImplicitLod
             | ImageSampleExplicitLod
             | ImageSampleProjImplicitLod
@@ -125,7 +130,30 @@ impl Lowering<'_> {
             }
             op => return unsupported(format_args!("Op{op:?}")),
         };
-        Ok(values.into_iter().zip(self.types.kinds(it.ty)?).map(|(value, kind)| code.cast(value, kind)).collect())
+        if it.op == ImageWrite {
+            return Ok(Vec::new());
+        }
+        Ok(values.into_iter().zip(self.types.kinds(it.ty)?).map(|(value, kind)| code.narrowed(value, kind)).collect())
+    }
+
+    fn texel_buffer_instruction(&self, it: Instruction, slot: Scalar) -> Result<[Scalar; 4]> {
+        let code = &self.code;
+        let descriptor = self.buffer(slot);
+        if it.op == Op::ImageQuerySize {
+            return Ok([code.element(&descriptor, Kind::Int, 2); 4]);
+        }
+        let is_coherent = it.op != Op::ImageFetch && self.is_image_coherent(it.at(0));
+        self.keep_apart(is_coherent);
+        let place = format!("{descriptor}, {}, i32 0, i32 0, {}", self.scalar(it.at(1))?, cache_policy(is_coherent));
+        match it.op {
+            Op::ImageFetch | Op::ImageRead => Ok(code.call_four("amdgcn.struct.buffer.load.format", place)),
+            Op::ImageWrite => {
+                let texel = code.vector(&self.scalars(it.at(2))?);
+                code.effect(format!("call void @llvm.amdgcn.struct.buffer.store.format({texel}, {place})"));
+                Ok([int(0); 4])
+            }
+            op => unsupported(format_args!("Op{op:?} of a texel buffer")),
+        }
     }
 
     /// An image that does not come straight from a variable is taken to be.
@@ -154,6 +182,10 @@ impl Lowering<'_> {
     pub fn texel_pointer(&self, it: Instruction) -> Result<Pointer> {
         let variable = self.pointer(it.at(0))?;
         let image = self.image(variable.ty)?;
+        if image.dimension == Dim::DimBuffer {
+            let place = format!("{}, {}", self.buffer(self.load(&variable)?[0]), self.scalar(it.at(1))?);
+            return self.new_pointer(Home::BufferTexel(place), self.types.pointee(it.ty)?);
+        }
         let extras = Extras { sample: Some(self.scalar(it.at(2))?), ..Extras::default() };
         let place =
             format!("{}, {}", self.texel(image, it.at(1), extras)?, self.image_descriptor(self.load(&variable)?[0]));
@@ -165,7 +197,7 @@ impl Lowering<'_> {
         it: Instruction,
         image: Image,
         mut reference: Option<Scalar>,
-        extras: Extras,
+        mut extras: Extras,
     ) -> Result<[Scalar; 4]> {
         let code = &self.code;
         let given = self.scalars(it.at(1))?;
@@ -181,10 +213,10 @@ impl Lowering<'_> {
         let layer = image.is_array.then(|| code.math("roundeven", &[last]));
         if image.dimension != Dim::DimCube {
             place.extend(layer);
-        } else if extras.gradients.is_empty() {
-            place = self.on_face(&place, layer).into();
         } else {
-            return unsupported("sampling a cube with gradients");
+            let gradients = extras.gradients.as_chunks().0.iter();
+            extras.gradients = gradients.flat_map(|&gradient| self.gradient_on_face(&place, gradient)).collect();
+            place = self.on_face(&place, layer).into();
         }
         let offset = extras
             .offset
@@ -214,11 +246,30 @@ impl Lowering<'_> {
         ))
     }
 
+    /// How far the place on a cube's face moves when the direction does, by the quotient rule.
+    fn gradient_on_face(&self, direction: &[Scalar], [x, y, z]: [Scalar; 3]) -> [Scalar; 2] {
+        let code = &self.code;
+        let [s, t, major, face] = self.cube_parts(direction);
+        // The faces come in the order of the axes, and `major` is twice the direction's longest part.
+        let is_below = |number| code.compare("olt", face, float(number));
+        let [on_x, on_x_or_y] = [2.0, 4.0].map(is_below);
+        let by_axis = |of_x, of_y, of_z| code.select(on_x, of_x, code.select(on_x_or_y, of_y, of_z));
+        let sign = code.math("copysign", &[float(1.0), major]);
+        let along_s = by_axis(code.mul(code.negate(sign), z), x, code.mul(sign, x));
+        let along_t = by_axis(code.negate(y), code.mul(sign, z), code.negate(y));
+        let scale = code.div(float(1.0), code.math("fabs", &[major]));
+        let growth = code.mul(code.mul(by_axis(x, y, z), code.add(sign, sign)), scale);
+        [(s, along_s), (t, along_t)].map(|(place, change)| code.mul(code.sub(change, code.mul(place, growth)), scale))
+    }
+
+    fn cube_parts(&self, direction: &[Scalar]) -> [Scalar; 4] {
+        ["sc", "tc", "ma", "id"].map(|part| self.code.call(Kind::Float, &format!("amdgcn.cube{part}"), list(direction)))
+    }
+
     /// The hardware takes a place from 1 to 2 on a face, and the face's number plus 8 for each layer.
     fn on_face(&self, direction: &[Scalar], layer: Option<Scalar>) -> [Scalar; 3] {
         let code = &self.code;
-        let [s, t, major, face] =
-            ["sc", "tc", "ma", "id"].map(|part| code.call(Kind::Float, &format!("amdgcn.cube{part}"), list(direction)));
+        let [s, t, major, face] = self.cube_parts(direction);
         let scale = code.div(float(1.0), code.math("fabs", &[major]));
         let [s, t] = [s, t].map(|axis| code.add(code.mul(axis, scale), float(1.5)));
         [

@@ -19,6 +19,8 @@ const POSITIONS: u32 = 12;
 const ATTRIBUTES: u32 = 32;
 /// The rasteriser is to put `gl_PointCoord` behind all the user's attributes.
 const POINT_COORDINATE: u32 = 31;
+/// Before it come the primitive's number, layer and viewport.
+const OF_PRIMITIVE: u32 = 30;
 
 /// Where one scalar of an input or output is.
 #[derive(Clone, Copy, Default)]
@@ -32,11 +34,19 @@ struct Port {
     sampling: Option<&'static str>,
 }
 
+/// A scalar of an output that some store reaches.
+#[derive(Clone)]
+struct Written {
+    slot: String,
+    offset: Scalar,
+    kind: Kind,
+}
+
 pub struct Interface {
     pub stage: Stage,
     pub group: [u32; 3],
-    /// By target and component, the slot and offset of each output that is written.
-    exports: BTreeMap<u32, [Option<(String, u32)>; 4]>,
+    /// By target and component.
+    exports: BTreeMap<u32, [Option<Written>; 4]>,
 }
 
 impl Interface {
@@ -46,25 +56,35 @@ impl Interface {
 }
 
 impl Lowering<'_> {
-    pub fn heading(&self, name: &str) -> String {
+    pub fn symbol(&self, name: &str) -> String {
         let name = String::from_iter(name.chars().map(|it| if it.is_ascii_alphanumeric() { it } else { '_' }));
+        if self.family == Family::Host { format!("shader_{name}") } else { name }
+    }
+
+    pub fn heading(&self, name: &str) -> String {
         if self.family == Family::Host {
             return format!(
-                "declare void @workgroup_barrier()\ndefine void @\"shader_{name}\"(ptr %descriptors, ptr %push, ptr %ids)"
+                "declare void @workgroup_barrier()\ndefine void @\"{name}\"(ptr %descriptors, ptr %push, ptr %ids)"
             );
         }
-        let is_rdna3 = self.family == Family::Rdna3;
         let size = self.interface.group.iter().product::<u32>();
         // The hardware decides the order of the arguments in vector registers.
         let (convention, arguments) = match self.interface.stage {
-            Stage::Vertex if is_rdna3 => (
+            Stage::Vertex if self.family == Family::Rdna4 => (
                 "gs",
-                "ptr addrspace(4) inreg %vertices, <4 x i32> inreg %ring, <5 x i32> %primitive, i32 %vertex, <2 x i32> %unused, i32 %instance",
+                "ptr addrspace(4) inreg %vertices, ptr addrspace(4) inreg %draw, <4 x i32> inreg %ring, <3 x i32> %primitive, i32 %vertex, i32 %instance",
             ),
-            Stage::Vertex => ("vs", "ptr addrspace(4) inreg %vertices, i32 %vertex, <2 x i32> %unused, i32 %instance"),
+            Stage::Vertex if self.family == Family::Rdna3 => (
+                "gs",
+                "ptr addrspace(4) inreg %vertices, ptr addrspace(4) inreg %draw, <4 x i32> inreg %ring, <5 x i32> %primitive, i32 %vertex, <2 x i32> %unused, i32 %instance",
+            ),
+            Stage::Vertex => (
+                "vs",
+                "ptr addrspace(4) inreg %vertices, ptr addrspace(4) inreg %draw, i32 %vertex, <2 x i32> %unused, i32 %instance",
+            ),
             Stage::Fragment => (
                 "ps",
-                "i32 inreg %primitive, <2 x float> %sample, <2 x float> %centre, <2 x float> %centroid, <3 x float> %pull, \
+                "ptr addrspace(4) inreg %draw, i32 inreg %primitive, <2 x float> %sample, <2 x float> %centre, <2 x float> %centroid, <3 x float> %pull, \
                  <2 x float> %linear_sample, <2 x float> %linear_centre, <2 x float> %linear_centroid, float %stipple, \
                  float %position0, float %position1, float %position2, float %position3, i32 %front, i32 %ancillary, i32 %coverage",
             ),
@@ -85,7 +105,11 @@ impl Lowering<'_> {
         let ty = self.types.pointee(self.type_of(variable)?)?;
         let mut ports = Vec::new();
         self.add_ports((variable, None), ty, &mut Port::default(), &mut ports)?;
-        Ok(ports.into_iter().zip(self.types.kinds(ty)?).collect())
+        let kinds = self.types.kinds(ty)?;
+        if kinds.iter().any(|kind| kind.size() == 8) {
+            return unsupported("an input or output of 64 bits");
+        }
+        Ok(ports.into_iter().zip(kinds).collect())
     }
 
     /// `next` gives what the subject inherits, and gets the location behind it.
@@ -132,8 +156,8 @@ impl Lowering<'_> {
         let read = |&(port, kind): &(Port, Kind)| {
             let value = match (port.built_in, self.interface.stage) {
                 (Some(built_in), _) => self.built_in(built_in, port.component)?,
-                _ if port.location >= POINT_COORDINATE || port.component > 3 => {
-                    return unsupported("a location past 30");
+                _ if port.location >= OF_PRIMITIVE || port.component > 3 => {
+                    return unsupported("a location past 29");
                 }
                 (_, Stage::Vertex) => {
                     let buffer = self.load_fixed("<4 x i32>", "vertices", int(16 * port.location));
@@ -143,7 +167,7 @@ impl Lowering<'_> {
                 (_, Stage::Fragment) => self.interpolate(port),
                 (_, Stage::Compute) => return Err("a compute shader has an input that is no built-in".into()),
             };
-            Ok(self.code.cast(value, kind))
+            Ok(self.code.narrowed(value, kind))
         };
         ports.iter().map(read).collect()
     }
@@ -157,10 +181,10 @@ impl Lowering<'_> {
             if port.is_linear { "linear_" } else { "" },
             port.sampling.unwrap_or("centre")
         );
-        // It needs whole quads, which cost nothing at the start. LLVM 22 crashes if a variable's marker follows it.
+        // It needs whole quads, which cost nothing at the start.
         let corners = || code.at_start(0, || call("lds.param.load", attribute.clone()));
         let weight = |index| code.element(&weights, Kind::Float, index);
-        match (self.family == Family::Rdna3, port.is_flat) {
+        match (self.family.has_attribute_ring(), port.is_flat) {
             (false, true) => call("interp.mov", format!("i32 2, {attribute}")),
             (false, false) => {
                 let half = call("interp.p1", format!("{}, {attribute}", weight(0)));
@@ -185,13 +209,46 @@ impl Lowering<'_> {
         let argument = |kind: Kind, name: &str| code.scalar(kind, format!("bitcast {kind} %{name} to {kind}"));
         let id = |name: &str, row: u32, index: u32| match self.family {
             Family::Host => code.element(&self.load_fixed("<3 x i32>", "ids", int(12 * row)), Kind::Int, index),
-            Family::Rdna3 if name == "local" => {
+            Family::Rdna4 if name == "group" => {
+                code.call(Kind::Int, &format!("amdgcn.workgroup.id.{}", ["x", "y", "z"][index as usize]), "")
+            }
+            Family::Rdna3 | Family::Rdna4 if name == "local" => {
                 extract_bits(code, code.element("<3 x i32> %local", Kind::Int, 0), int(10 * index), int(10), false)
             }
             _ => code.element(&format!("<3 x i32> %{name}"), Kind::Int, index),
         };
         let local = |index: u32| if group[index as usize] == 1 { int(0) } else { id("local", 2, index) };
+        let of_draw = |index: u32| code.element(&self.load_fixed("<4 x i32>", "draw", int(0)), Kind::Int, index);
+        let of_primitive =
+            |component| self.interpolate(Port { location: OF_PRIMITIVE, component, is_flat: true, ..Port::default() });
         Ok(match (self.interface.stage, built_in, index) {
+            (_, BuiltIn::DeviceIndex, _) => int(0),
+            (Stage::Vertex, BuiltIn::BaseVertex, _) => of_draw(0),
+            (Stage::Vertex, BuiltIn::BaseInstance, _) => of_draw(1),
+            (Stage::Vertex, BuiltIn::DrawIndex, _) => of_draw(2),
+            (Stage::Vertex | Stage::Fragment, BuiltIn::ViewIndex, _) => of_draw(3),
+            (Stage::Fragment, BuiltIn::PrimitiveId, _) => of_primitive(0),
+            (Stage::Fragment, BuiltIn::Layer, _) => of_primitive(1),
+            (Stage::Fragment, BuiltIn::ViewportIndex, _) => of_primitive(2),
+            (Stage::Fragment, BuiltIn::HelperInvocation, _) => {
+                code.compare("eq", code.cast(code.call(Kind::Bool, "amdgcn.live.mask", ""), Kind::Int), int(0))
+            }
+            (Stage::Fragment, BuiltIn::SamplePosition, 0..2) => {
+                let position = argument(Kind::Float, &format!("position{index}"));
+                code.sub(position, code.math("floor", &[position]))
+            }
+            // The hardware has a bit for each direction in which a fragment is two pixels wide.
+            (Stage::Fragment, BuiltIn::ShadingRateKHR, _) if self.family >= Family::Rdna2 => {
+                let is_wide = |offset| extract_bits(code, argument(Kind::Int, "ancillary"), int(offset), int(1), false);
+                code.add(code.binary("shl", is_wide(2), int(2)), is_wide(4))
+            }
+            (Stage::Fragment, BuiltIn::ShadingRateKHR, _) => int(0),
+            (Stage::Fragment, BuiltIn::BaryCoordKHR | BuiltIn::BaryCoordNoPerspKHR, 0..3) => {
+                let weights = if built_in == BuiltIn::BaryCoordKHR { "centre" } else { "linear_centre" };
+                let [second, third] =
+                    [0, 1].map(|index| code.element(&format!("<2 x float> %{weights}"), Kind::Float, index));
+                [code.sub(code.sub(float(1.0), second), third), second, third][index as usize]
+            }
             (Stage::Vertex, BuiltIn::VertexIndex, _) => argument(Kind::Int, "vertex"),
             (Stage::Vertex, BuiltIn::InstanceIndex, _) => argument(Kind::Int, "instance"),
             (Stage::Fragment, BuiltIn::FragCoord, 0..3) => argument(Kind::Float, &format!("position{index}")),
@@ -213,22 +270,26 @@ impl Lowering<'_> {
             (Stage::Compute, BuiltIn::LocalInvocationIndex, _) => {
                 code.dot([0, 1, 2].map(local), [1, group[0], group[0] * group[1]].map(int))
             }
-            _ => return unsupported(format_args!("the built-in {built_in:?}")),
+            _ => return self.subgroup_built_in(built_in, index),
         })
     }
 
     /// Only what some store reaches is exported.
     pub fn note_output(&mut self, variable: u32, slot: &str, scalars: Range<u32>) -> Result<()> {
         let ports = self.ports(variable)?;
+        let offsets = self.offsets(self.types.pointee(self.type_of(variable)?)?)?;
         for index in scalars {
-            let Port { built_in, location, component, .. } =
-                ports.get(index as usize).ok_or("an index lies outside an output")?.0;
+            let &(Port { built_in, location, component, .. }, kind) =
+                ports.get(index as usize).ok_or("an index lies outside an output")?;
             let (target, component) = match (self.interface.stage, built_in, component) {
-                (Stage::Vertex, None, 0..4) if location < POINT_COORDINATE => (ATTRIBUTES + location, component),
+                (Stage::Vertex, None, 0..4) if location < OF_PRIMITIVE => (ATTRIBUTES + location, component),
                 (Stage::Vertex, Some(BuiltIn::Position), 0..4) => (POSITIONS, component),
                 (Stage::Vertex, Some(BuiltIn::PointSize), 0) => (POSITIONS + 1, 0),
+                (Stage::Vertex, Some(BuiltIn::Layer), 0) => (POSITIONS + 1, 2),
+                (Stage::Vertex, Some(BuiltIn::ViewportIndex), 0) => (POSITIONS + 1, 3),
                 (Stage::Vertex, Some(BuiltIn::ClipDistance), 0..4) => (POSITIONS + 2, component),
                 (Stage::Vertex, Some(BuiltIn::CullDistance), 0..4) => (POSITIONS + 3, component),
+                (Stage::Fragment, None, _) if kind == Kind::Short => return unsupported("a colour of 16-bit integers"),
                 (Stage::Fragment, None, 0..4) if location < DEPTH => (location, component),
                 (Stage::Fragment, Some(BuiltIn::FragDepth), 0) => (DEPTH, 0),
                 (Stage::Fragment, Some(BuiltIn::SampleMask), 0) => (DEPTH, 2),
@@ -237,38 +298,47 @@ impl Lowering<'_> {
                 }
                 _ => return unsupported(format_args!("an output at location {location}")),
             };
-            self.interface.exports.entry(target).or_default()[component as usize] = Some((slot.into(), 4 * index));
+            let written = Written { slot: slot.into(), offset: offsets[index as usize], kind };
+            self.interface.exports.entry(target).or_default()[component as usize] = Some(written);
         }
         Ok(())
     }
 
     pub fn export(&mut self) -> Result<()> {
         let stage = self.interface.stage;
-        let is_rdna3 = self.family == Family::Rdna3;
+        let has_ring = self.family.has_attribute_ring();
         let code = &self.code;
         let exports = &mut self.interface.exports;
         // The hardware waits for one that says it is the last.
         match stage {
             Stage::Vertex => _ = exports.entry(POSITIONS).or_default(),
             Stage::Fragment if exports.is_empty() => {
-                _ = exports.insert(if is_rdna3 { 0 } else { NOTHING }, Default::default())
+                _ = exports.insert(if has_ring { 0 } else { NOTHING }, Default::default())
             }
             _ => {}
         }
         let last = exports.range(..ATTRIBUTES).next_back().map(|it| *it.0);
         for ((&target, parts), index) in exports.iter().zip(0..) {
-            let values = parts.each_ref().map(|part| match part {
-                Some((slot, offset)) => {
-                    code.scalar(Kind::Float, format!("load float, {}", code.address(slot, int(*offset))))
+            let mut values = parts.each_ref().map(|part| match part {
+                Some(Written { slot, offset, kind }) => {
+                    let kind = if *kind == Kind::Bool { Kind::Int } else { *kind };
+                    code.widened(code.scalar(kind, format!("load {kind}, {}", code.address(slot, *offset))))
                 }
                 None => float(0.0),
             });
-            if is_rdna3 && target >= ATTRIBUTES {
+            let mut mask: u32 = parts.iter().zip(0..).map(|(part, bit)| u32::from(part.is_some()) << bit).sum();
+            // The viewport's index goes into the upper half of the layer's word.
+            if target == POSITIONS + 1 && parts[3].is_some() {
+                let [layer, viewport] = [values[2], values[3]].map(|value| code.cast(value, Kind::Int));
+                let both = code.binary("or", layer, code.binary("shl", viewport, int(16)));
+                [values[2], values[3]] = [code.cast(both, Kind::Float), float(0.0)];
+                mask = mask & 0b0011 | 0b0100;
+            }
+            if has_ring && target >= ATTRIBUTES {
                 let place = format!("<4 x i32> %ring, i32 %vertex, i32 {}, i32 0, i32 0", 16 * (target - ATTRIBUTES));
                 code.effect(format!("call void @llvm.amdgcn.struct.buffer.store({}, {place})", code.vector(&values)));
                 continue;
             }
-            let mask: u32 = parts.iter().zip(0..).map(|(part, bit)| u32::from(part.is_some()) << bit).sum();
             let is_last = Some(target) == last;
             let is_position = (POSITIONS..ATTRIBUTES).contains(&target);
             // Positions are numbered without gaps.

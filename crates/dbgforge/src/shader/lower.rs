@@ -1,16 +1,18 @@
 //! Turns the entry point into one function of LLVM IR: declarations, control flow and calls, which are all inlined.
 //!
-//! Variables, phis and results live in slots of the frame, which `opt` turns into registers with their debug values.
+//! Variables, phis and results live in slots of the frame, which `opt` turns into values.
 
 use std::collections::HashMap;
 
-use rspirv::spirv::{Decoration, ExecutionMode, ExecutionModel, Op};
+use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel, Op};
 
-use super::code::{Code, Kind, Scalar, constant, int};
+use super::code::{Code, Kind, Scalar, constant, float, int};
 use super::debug::Debug;
+use super::dialects::Dialect;
 use super::interface::Interface;
 use super::memory::Pointer;
 use super::module::{Instruction, Module, Result, unsupported};
+use super::sites::{self, Description};
 use super::types::Types;
 use super::{Family, Options, Stage};
 
@@ -37,6 +39,7 @@ struct Call {
 pub struct Lowering<'a> {
     pub module: &'a Module<'a>,
     pub options: &'a Options,
+    pub dialect: Option<&'a Dialect>,
     pub family: Family,
     pub types: Types,
     pub code: Code,
@@ -51,16 +54,25 @@ pub struct Lowering<'a> {
     current: usize,
 }
 
+pub struct Lowered {
+    pub ir: String,
+    /// That of its one function.
+    pub symbol: String,
+    pub description: Description,
+}
+
 /// An error has the instruction's file and line, if they are known.
 pub fn lower(
     module: &Module,
     options: &Options,
+    dialect: Option<&Dialect>,
     debug: Debug,
-) -> std::result::Result<String, (Option<(String, u32)>, String)> {
+) -> std::result::Result<Lowered, (Option<(String, u32)>, String)> {
     let (entry, stage) = choose_entry(module, options).map_err(|cause| (None, cause))?;
     let mut lowering = Lowering {
         module,
         options,
+        dialect,
         family: options.gpu.family,
         types: Types::default(),
         code: Code::default(),
@@ -72,10 +84,11 @@ pub fn lower(
         steps: 0,
         current: 0,
     };
-    let heading =
-        lowering.entry_point(entry).map_err(|cause| (lowering.debug.file_and_line(lowering.current), cause))?;
-    let metadata = lowering.debug.finish().map_err(|cause| (None, cause))?;
-    Ok(format!("{}\n{heading} {{\n{}}}\n\n{metadata}", lowering.globals, lowering.code.finish()))
+    let symbol = lowering.symbol(&entry.text(2));
+    lowering.entry_point(entry).map_err(|cause| (lowering.debug.file_and_line(lowering.current), cause))?;
+    let heading = lowering.heading(&symbol);
+    let ir = sites::module(&lowering.globals, &heading, &lowering.code.finish());
+    Ok(Lowered { ir, symbol, description: lowering.debug.description })
 }
 
 fn choose_entry<'a>(module: &Module<'a>, options: &Options) -> Result<(Instruction<'a>, Stage)> {
@@ -139,8 +152,7 @@ impl<'a> Lowering<'a> {
         Ok(self.module.definition(id)?.ty)
     }
 
-    /// Returns the function's heading.
-    fn entry_point(&mut self, entry: Instruction) -> Result<String> {
+    fn entry_point(&mut self, entry: Instruction) -> Result<()> {
         let module = self.module;
         let function =
             module.definition(entry.at(1)).map_err(|_| "its entry point has no code, as if it were cut short")?;
@@ -165,12 +177,12 @@ impl<'a> Lowering<'a> {
             return Err(format!("no specialisation constant has the id {id}"));
         }
         self.read_modes(function.result)?;
-        let attachment = self.begin_entry(function);
+        self.begin_entry(function);
         self.declare_globals(variables)?;
         self.call(function, &[])?;
         self.export()?;
         self.code.effect("ret void");
-        Ok(self.heading(&entry.text(2)) + &attachment)
+        Ok(())
     }
 
     fn read_modes(&mut self, function: u32) -> Result<()> {
@@ -190,9 +202,7 @@ impl<'a> Lowering<'a> {
                 mode => return unsupported(format_args!("the execution mode {mode:?}")),
             }
         }
-        let is_size = |id| {
-            module.decoration((id, None), Decoration::BuiltIn) == Some(rspirv::spirv::BuiltIn::WorkgroupSize as u32)
-        };
+        let is_size = |id| module.decoration((id, None), Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32);
         if let Some(it) = module.instructions.iter().find(|it| is_size(it.result)) {
             self.interface.group = [self.constant(it.at(0))?, self.constant(it.at(1))?, self.constant(it.at(2))?];
         }
@@ -207,15 +217,26 @@ impl<'a> Lowering<'a> {
         let id = self.module.decoration((it.result, None), Decoration::SpecId);
         if let Some((id, text)) = self.options.constants.iter().rfind(|given| Some(given.0) == id) {
             let bits = match kinds[..] {
-                [Kind::Bool] => text.parse::<bool>().ok().map(u32::from),
-                [Kind::Float] => text.parse().ok().map(f32::to_bits),
-                [Kind::Int] => text.parse().ok().or(text.parse().ok().map(i32::cast_unsigned)),
+                [Kind::Bool] => text.parse::<bool>().ok().map(u64::from),
+                [Kind::Float] => text.parse().ok().map(|real: f32| real.to_bits().into()),
+                [Kind::Double] => text.parse().ok().map(f64::to_bits),
+                [Kind::Half] => {
+                    let real = text.parse().map_err(|_| format!("constant {id} cannot be {text}"))?;
+                    return Ok(vec![self.code.resize(float(real), Kind::Half)]);
+                }
+                [kind] => {
+                    let half = 1 << (8 * kind.size() - 1);
+                    text.parse::<i128>()
+                        .ok()
+                        .filter(|whole| (-half..2 * half).contains(whole))
+                        .map(|whole| whole as u64)
+                }
                 _ => None,
             };
             return Ok(vec![constant(kinds[0], bits.ok_or_else(|| format!("constant {id} cannot be {text}"))?)]);
         }
         let bits = match it.op {
-            Op::Constant | Op::SpecConstant => it.at(0),
+            Op::Constant | Op::SpecConstant => u64::from(it.at(1)) << 32 | u64::from(it.at(0)),
             Op::ConstantTrue | Op::SpecConstantTrue => 1,
             Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull | Op::Undef => 0,
             Op::SpecConstantOp => {
@@ -287,6 +308,7 @@ impl<'a> Lowering<'a> {
             Op::BranchConditional => {
                 self.code.effect(format!("br {}, {}, {}", self.scalar(it.at(0))?, label(it.at(1)), label(it.at(2))));
             }
+            Op::Switch if self.scalar(it.at(0))?.kind == Kind::Long => return unsupported("a switch on 64 bits"),
             Op::Switch => {
                 // LLVM gives no line to the comparisons that it makes of a switch, and makes one of plain comparisons.
                 for &[value, to] in it.rest(2).as_chunks().0 {
@@ -351,6 +373,8 @@ impl<'a> Lowering<'a> {
             _ => Value::Scalars(match self.access(it)? {
                 Some(scalars) => scalars,
                 None if format!("{:?}", it.op).starts_with("Image") => self.image_instruction(it)?,
+                None if format!("{:?}", it.op).starts_with("GroupNonUniform") => self.subgroup_instruction(it)?,
+                None if it.op == Op::IsHelperInvocationEXT => vec![self.built_in(BuiltIn::HelperInvocation, 0)?],
                 None => self.compute(it)?,
             }),
         };

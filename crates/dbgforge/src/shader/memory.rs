@@ -9,7 +9,7 @@ use super::Family;
 use super::code::{Kind, Scalar, int, list};
 use super::lower::{Lowering, Value};
 use super::module::{Instruction, Result, Subject, unsupported};
-use super::types::Shape;
+use super::types::{Shape, Type};
 
 /// A slot of the descriptor table has room for an image, then a sampler, then a buffer.
 const SLOT: u32 = 64;
@@ -41,6 +41,8 @@ pub enum Home {
     },
     /// An image's dimension as intrinsics name it, and the coordinates and descriptor.
     Texel(&'static str, String),
+    /// The descriptor of a texel buffer, and an index.
+    BufferTexel(String),
 }
 
 #[derive(Clone)]
@@ -48,7 +50,7 @@ pub struct Pointer {
     pub home: Home,
     pub ty: u32,
     pub offset: Scalar,
-    /// In a block's matrix, the bytes from column to column and from row to row.
+    /// In a block's matrix, the bytes from column to column and from row to row. Zero stands for a scalar's size.
     strides: [u32; 2],
     /// The variable's scalars that it may lead to.
     reach: Range<u32>,
@@ -65,7 +67,7 @@ impl Pointer {
 impl Lowering<'_> {
     pub fn new_pointer(&self, home: Home, ty: u32) -> Result<Pointer> {
         let reach = 0..self.types.get(ty)?.scalars;
-        Ok(Pointer { home, ty, offset: int(0), strides: [4, 4], reach, is_coherent: false })
+        Ok(Pointer { home, ty, offset: int(0), strides: [0, 0], reach, is_coherent: false })
     }
 
     /// The host has only one.
@@ -73,12 +75,12 @@ impl Lowering<'_> {
         if self.family == Family::Host { 0 } else { space as u32 }
     }
 
-    fn frame_slot(&self, scalars: u32) -> String {
-        self.code.slot(scalars, self.address_space(Space::Frame))
+    pub fn frame_slot(&self, size: u32) -> String {
+        self.code.slot(size, self.address_space(Space::Frame))
     }
 
     pub fn new_slot(&self, ty: u32) -> Result<Pointer> {
-        self.new_pointer(Home::Plain(self.frame_slot(self.types.get(ty)?.scalars)), ty)
+        self.new_pointer(Home::Plain(self.frame_slot(self.types.get(ty)?.size)), ty)
     }
 
     pub fn private_variable(&mut self, it: Instruction) -> Result<Pointer> {
@@ -88,8 +90,20 @@ impl Lowering<'_> {
         }
         if it.at(1) != 0 {
             self.store(&pointer, &self.scalars(it.at(1))?)?;
+        } else if it.at(0) == StorageClass::Private as u32 || self.module.name((it.result, None)) == "param" {
+            self.clear_for_webgl(&pointer);
         }
         Ok(pointer)
+    }
+
+    /// WebGL sets to zero whatever has no value yet, and Shadertoy's shaders count on that.
+    pub fn clear_for_webgl(&mut self, pointer: &Pointer) {
+        if self.dialect.is_some_and(|dialect| dialect.is_es)
+            && let Ok(kinds) = self.types.kinds(pointer.ty)
+        {
+            // An image cannot be stored, and needs no value.
+            drop(self.store(pointer, &Vec::from_iter(kinds.into_iter().map(|kind| super::code::constant(kind, 0)))));
+        }
     }
 
     /// Bindings take their slots in the order of sets and numbers.
@@ -131,7 +145,7 @@ impl Lowering<'_> {
             StorageClass::PushConstant => self.new_pointer(Home::PushConstants, ty),
             StorageClass::Workgroup if it.at(1) == 0 && !self.module.has((ty, None), Decoration::Block) => {
                 let space = self.address_space(Space::Shared);
-                let size = self.types.get(ty)?.scalars;
+                let size = self.types.get(ty)?.size.div_ceil(4);
                 let name = format!("@shared{}", it.result);
                 let _ = writeln!(
                     self.globals,
@@ -174,9 +188,10 @@ impl Lowering<'_> {
     pub fn step(&self, from: &Pointer, index: Scalar) -> Result<Pointer> {
         let module = self.module;
         let code = &self.code;
+        let index = code.resize(index, Kind::Int);
         let shape = self.types.shape(from.ty)?;
         let (ty, before) = self.types.part(from.ty, index.bits().unwrap_or(0))?;
-        let size = self.types.get(ty)?.scalars;
+        let &Type { scalars, size, .. } = self.types.get(ty)?;
         let mut to = Pointer { ty, ..from.clone() };
         let decorated =
             |subject, which| module.decoration(subject, which).ok_or_else(|| format!("a block lacks {which:?}"));
@@ -185,27 +200,35 @@ impl Lowering<'_> {
             (Home::Descriptors(_), _) => code.mul(index, int(self.slots(ty)?.wrapping_mul(SLOT))),
             (Home::Buffer { .. } | Home::PushConstants, Shape::Struct(_)) => {
                 let member = (from.ty, index.bits());
-                let stride = module.decoration(member, Decoration::MatrixStride).unwrap_or(4);
-                to.strides = if module.has(member, Decoration::RowMajor) { [4, stride] } else { [stride, 4] };
+                let stride = module.decoration(member, Decoration::MatrixStride).unwrap_or(0);
+                to.strides = if module.has(member, Decoration::RowMajor) { [0, stride] } else { [stride, 0] };
                 to.is_coherent |= self.is_coherent(member);
                 int(decorated(member, Decoration::Offset)?)
             }
             (Home::Buffer { .. } | Home::PushConstants, _) => {
                 let stride = match shape {
-                    Shape::Matrix(..) => from.strides[0],
-                    Shape::Vector(..) => from.strides[1],
+                    Shape::Matrix(..) if from.strides[0] != 0 => from.strides[0],
+                    Shape::Vector(..) if from.strides[1] != 0 => from.strides[1],
+                    Shape::Matrix(..) | Shape::Vector(..) => size / scalars.max(1),
                     _ => decorated((from.ty, None), Decoration::ArrayStride)?,
                 };
                 code.mul(index, int(stride))
             }
-            (_, Shape::Struct(_)) => int(4 * before),
-            _ => code.mul(index, int(4 * size)),
+            (_, Shape::Struct(_)) => int(self.types.get(from.ty)?.offsets[index.bits().unwrap_or(0) as usize]),
+            _ => code.mul(index, int(size)),
         };
         to.offset = code.add(from.offset, distance);
-        if let Some(start) = to.offset.bits() {
-            to.reach = start / 4..start / 4 + size;
+        if from.offset.bits().and(index.bits()).is_some() {
+            let start = from.reach.start.saturating_add(before);
+            to.reach = start..start.saturating_add(scalars);
         }
         self.enter_buffer(to)
+    }
+
+    /// That of each scalar of a type, outside a block.
+    pub fn offsets(&self, ty: u32) -> Result<Vec<Scalar>> {
+        let leaves = self.leaves(&self.new_pointer(Home::Plain(String::new()), ty)?)?;
+        Ok(leaves.iter().map(|leaf| leaf.offset).collect())
     }
 
     fn leaves(&self, pointer: &Pointer) -> Result<Vec<Pointer>> {
@@ -244,9 +267,16 @@ impl Lowering<'_> {
                 return Ok(inputs);
             }
             // Inputs have no addresses, so those that an index may choose are copied.
-            let copy = self.frame_slot(pointer.reach.end);
-            for (input, index) in inputs.into_iter().zip(pointer.reach.clone()) {
-                code.effect(format!("store {}, {}", code.cast(input, Kind::Int), code.address(&copy, int(4 * index))));
+            let whole = self.types.pointee(self.type_of(variable)?)?;
+            let copy = self.frame_slot(self.types.get(whole)?.size);
+            for (input, offset) in
+                inputs.into_iter().zip(self.offsets(whole)?.into_iter().skip(pointer.reach.start as usize))
+            {
+                code.effect(format!(
+                    "store {}, {}",
+                    code.cast(input, input.kind.integer()),
+                    code.address(&copy, offset)
+                ));
             }
             return self.load(&Pointer { home: Home::Plain(copy), ..pointer.clone() });
         }
@@ -255,8 +285,10 @@ impl Lowering<'_> {
             let word = if kind == Kind::Bool { Kind::Int } else { kind };
             let offset = leaf.offset;
             let value = match (self.address(&leaf), &leaf.home) {
-                (Some(address), _) => code.scalar(word, format!("load {}{word}, {address}, align 4", volatile(&leaf))),
-                (_, &Home::Buffer { slot, is_uniform: true }) => {
+                (Some(address), _) => {
+                    code.scalar(word, format!("load {}{word}, {address}, align {}", volatile(&leaf), word.alignment()))
+                }
+                (_, &Home::Buffer { slot, is_uniform: true }) if word.size() == 4 => {
                     code.call(word, "amdgcn.s.buffer.load", format!("{}, {offset}, i32 0", self.buffer(slot)))
                 }
                 (_, &Home::Buffer { slot, .. }) => code.call(
@@ -280,7 +312,9 @@ impl Lowering<'_> {
         for (leaf, &value) in self.leaves(pointer)?.into_iter().zip(values) {
             let value = if value.kind == Kind::Bool { self.code.cast(value, Kind::Int) } else { value };
             self.code.effect(match (self.address(&leaf), &leaf.home) {
-                (Some(address), _) => format!("store {}{value}, {address}, align 4", volatile(&leaf)),
+                (Some(address), _) => {
+                    format!("store {}{value}, {address}, align {}", volatile(&leaf), value.kind.alignment())
+                }
                 (_, &Home::Buffer { slot, is_uniform: false }) => {
                     let place =
                         format!("{}, {}, i32 0, {}", self.buffer(slot), leaf.offset, cache_policy(leaf.is_coherent));

@@ -2,19 +2,26 @@
 
 mod arithmetic;
 mod atomics;
+mod bindings;
 mod code;
+mod compose;
 mod debug;
+mod dialects;
 mod glslang;
 mod hlsl;
 mod images;
 mod interface;
+mod ir;
 mod llvm;
 mod lower;
-mod markers;
 mod memory;
 mod module;
+mod resources;
+mod sites;
 mod sources;
 mod standard;
+mod subgroups;
+mod tracking;
 mod types;
 
 use std::fmt::Display;
@@ -25,8 +32,10 @@ use std::process::Command;
 use crate::DebugInfo;
 use rspirv::spirv::MAGIC_NUMBER;
 
+use self::glslang::Origin;
 use self::sources::Sources;
 use crate::support::tools::Tool;
+use crate::target::Architecture;
 
 /// The files that a compilation leaves in its folder.
 pub const SPIRV: &str = "shader.spv";
@@ -34,12 +43,37 @@ pub const IR: &str = "shader.ll";
 pub const OPTIMISED_IR: &str = "optimised.ll";
 pub const OBJECT: &str = "shader.o";
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Family {
+    Host,
     Gcn5,
+    Rdna1,
     Rdna2,
     Rdna3,
-    Host,
+    Rdna4,
+}
+
+impl Family {
+    fn wave_size(self) -> u32 {
+        match self {
+            Family::Host => 1,
+            Family::Gcn5 => 64,
+            _ => 32,
+        }
+    }
+
+    /// Whether a vertex's attributes go through memory.
+    fn has_attribute_ring(self) -> bool {
+        self >= Family::Rdna3
+    }
+
+    fn architecture(self) -> Architecture {
+        match self {
+            Family::Host if cfg!(target_arch = "aarch64") => Architecture::Arm64,
+            Family::Host => Architecture::X64,
+            _ => Architecture::AmdGpu,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -68,13 +102,11 @@ fn parse_gpu(name: &str) -> Result<Gpu, &'static str> {
     let family = match name.strip_prefix("gfx").unwrap_or_default() {
         _ if name == "host" => Family::Host,
         "900" | "902" | "904" | "906" | "909" | "90c" => Family::Gcn5,
+        "1010" | "1011" | "1012" | "1013" => Family::Rdna1,
         "1030" | "1031" | "1032" | "1033" | "1034" | "1035" | "1036" => Family::Rdna2,
-        "1100" | "1101" | "1102" | "1103" => Family::Rdna3,
-        _ => {
-            return Err(
-                "choose one of GCN 5, such as gfx906; of RDNA 2, gfx1030 to gfx1036; or of RDNA 3, gfx1100 to gfx1103",
-            );
-        }
+        "1100" | "1101" | "1102" | "1103" | "1150" | "1151" => Family::Rdna3,
+        "1200" | "1201" => Family::Rdna4,
+        _ => return Err("choose one of GCN 5 or of RDNA 1 to 4, such as gfx906, gfx1010, gfx1030, gfx1100 or gfx1201"),
     };
     Ok(Gpu { name: name.into(), family })
 }
@@ -85,10 +117,10 @@ fn parse_constant(text: &str) -> Result<(u32, String), &'static str> {
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// A GPU of GCN 5, RDNA 2 or RDNA 3, such as gfx906, gfx1030 or gfx1100; or host, for this processor
+    /// A GPU of GCN 5 or of RDNA 1 to 4, such as gfx906, gfx1010, gfx1030, gfx1100 or gfx1201; or host, for this processor
     #[arg(long, value_name = "NAME", default_value = "gfx1100", value_parser = parse_gpu)]
     gpu: Gpu,
-    /// The stage [default: from the name, as in a.frag or a.frag.hlsl, or from the SPIR-V]
+    /// The stage [default: from the name, as in a.frag, a.fs or a.frag.hlsl, or else from the content]
     #[arg(long)]
     stage: Option<Stage>,
     /// The entry point [default: main, or SPIR-V's only one]
@@ -129,32 +161,37 @@ pub fn failure(place: impl Display, cause: impl Display) -> Failure {
     Failure { message: format!("{place}: {cause}"), advice: None }
 }
 
+pub struct Compiled {
+    pub warning: Option<String>,
+    /// `None` on the host.
+    pub resources: Option<resources::Resources>,
+}
+
 struct Job<'a> {
     shader: &'a Path,
     folder: &'a Path,
     options: &'a Options,
 }
 
-/// Leaves each stage that it reaches in `folder`, and each file that it reads in `inputs`. Returns a warning, if there is one.
+/// Leaves each stage that it reaches in `folder`, and each file that it reads in `inputs`.
 pub fn compile(
     shader: &Path,
     folder: &Path,
     options: &Options,
     inputs: &mut Vec<PathBuf>,
-) -> Result<Option<String>, Failure> {
+) -> Result<Compiled, Failure> {
     inputs.push(shader.to_owned());
     let job = Job { shader, folder, options };
     let bytes = fs::read(shader).map_err(|error| job.fail(error))?;
     let directory = std::path::absolute(shader).map_err(|error| job.fail(error))?.with_file_name("");
-    let ir = if bytes.starts_with(&MAGIC_NUMBER.to_le_bytes()) {
+    let lowered = if bytes.starts_with(&MAGIC_NUMBER.to_le_bytes()) {
         job.write(SPIRV, &bytes)?;
-        job.lower(shader, None, Vec::new())?
+        job.lower(shader, None, Origin::default())?
     } else {
-        let texts = job.run_glslang(&bytes, &directory, inputs)?;
-        job.lower(&folder.join(SPIRV), Some(&directory), texts)?
+        let origin = job.run_glslang(&bytes, &directory, inputs)?;
+        job.lower(&folder.join(SPIRV), Some(&directory), origin)?
     };
-    job.write(IR, ir.as_bytes())?;
-    job.run_llvm()
+    job.run_llvm(lowered)
 }
 
 impl Job<'_> {
@@ -176,8 +213,13 @@ impl Job<'_> {
         tool.run(&mut command).map(drop).map_err(|(cause, advice)| Failure { advice, ..self.fail(cause) })
     }
 
-    /// `directory` is that of the source, if it is known. `texts`, if there are any, replace those in the SPIR-V.
-    fn lower(&self, spirv: &Path, directory: Option<&Path>, texts: Vec<(String, String)>) -> Result<String, Failure> {
+    /// `directory` is that of the source, if it is known.
+    fn lower(
+        &self,
+        spirv: &Path,
+        directory: Option<&Path>,
+        Origin { texts, dialect }: Origin,
+    ) -> Result<lower::Lowered, Failure> {
         let bytes = fs::read(spirv).map_err(|error| self.fail(format_args!("{}: {error}", spirv.display())))?;
         let words: Vec<_> = bytes.as_chunks().0.iter().copied().map(u32::from_le_bytes).collect();
         let module = module::Module::parse(&words).map_err(|cause| self.fail(cause))?;
@@ -190,8 +232,8 @@ impl Job<'_> {
             directory: directory.map_or(String::new(), |it| it.components().as_path().to_string_lossy().into_owned()),
             texts,
         };
-        let debug = debug::Debug::new(&info, &module, &sources, self.options);
-        lower::lower(&module, self.options, debug).map_err(|(place, cause)| match place {
+        let debug = debug::Debug::new(&info, &module, &sources, self.options.gpu.family.architecture());
+        lower::lower(&module, self.options, dialect.as_ref(), debug).map_err(|(place, cause)| match place {
             Some((file, line)) if directory.is_some() && file == sources.main => {
                 failure(format_args!("{}:{line}", self.shader.display()), cause)
             }

@@ -19,7 +19,7 @@ pub fn directive<'a>(line: &'a str, name: &str) -> Option<&'a str> {
 }
 
 /// The number and the rest of a `#line` directive.
-fn line_directive(line: &str) -> Option<(usize, &str)> {
+pub fn line_directive(line: &str) -> Option<(usize, &str)> {
     let words = directive(line, "line")?;
     let (number, rest) = leading_number(words)?;
     let rest = rest.trim_start();
@@ -28,7 +28,7 @@ fn line_directive(line: &str) -> Option<(usize, &str)> {
     (is_plain || rest.is_empty() || leading_number(rest).is_some()).then_some((number, rest))
 }
 
-fn leading_number(text: &str) -> Option<(usize, &str)> {
+pub fn leading_number(text: &str) -> Option<(usize, &str)> {
     let (digits, rest) = text.split_at(text.find(|it: char| !it.is_ascii_digit()).unwrap_or(text.len()));
     Some((digits.parse().ok()?, rest))
 }

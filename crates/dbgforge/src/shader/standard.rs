@@ -28,8 +28,10 @@ impl Lowering<'_> {
             _ => {
                 let operands = [vec![first?], self.operands(it.rest(3))?].concat();
                 let each = |index| component(&self.code, function, components(&operands, index));
-                of_vectors(&self.code, function, &operands)
-                    .map_or_else(|| (0..self.types.kinds(it.ty)?.len()).map(each).collect(), Ok)
+                let kinds = self.types.kinds(it.ty)?;
+                let results = of_vectors(&self.code, function, &operands)
+                    .map_or_else(|| (0..kinds.len()).map(each).collect(), Ok)?;
+                Ok(results.into_iter().zip(kinds).map(|(result, kind)| self.code.resize(result, kind)).collect())
             }
         }
     }
@@ -37,14 +39,16 @@ impl Lowering<'_> {
 
 /// Fractions, and whole parts or exponents.
 fn split(code: &Code, values: &[Scalar], is_modf: bool) -> (Vec<Scalar>, Vec<Scalar>) {
-    let parts = |&value| {
+    let parts = |&value: &Scalar| {
         if is_modf {
             let whole = code.math("trunc", &[value]);
             return (code.sub(value, whole), whole);
         }
-        let both = code.other("{float, i32}", format!("call {{float, i32}} @llvm.frexp({value})"));
+        let kind = value.kind;
+        let pair = format!("{{{kind}, i32}}");
+        let both = code.other(&pair, format!("call {pair} @llvm.frexp({value})"));
         (
-            code.scalar(Kind::Float, format!("extractvalue {both}, 0")),
+            code.scalar(kind, format!("extractvalue {both}, 0")),
             code.scalar(Kind::Int, format!("extractvalue {both}, 1")),
         )
     };
@@ -93,6 +97,8 @@ fn of_vectors(code: &Code, function: Function, operands: &[Vec<Scalar>]) -> Opti
             let scale = code.div(float(1.0), determinant(code, a));
             (0..a.len()).map(|index| code.mul(cofactor(code, a, index % size, index / size), scale)).collect()
         }
+        PackDouble2x32 if a.len() == 2 => code.regroup(a, Kind::Double),
+        UnpackDouble2x32 => code.regroup(a, Kind::Int),
         PackSnorm4x8 | PackUnorm4x8 | PackSnorm2x16 | PackUnorm2x16 | PackHalf2x16 => {
             let (bits, is_signed, scale) = packing(function);
             let field = |(&value, index): (&Scalar, u32)| {
@@ -158,8 +164,9 @@ fn clamp(code: &Code, value: Scalar, low: Scalar, high: Scalar) -> Scalar {
 }
 
 fn inverse_root(code: &Code, value: Scalar) -> Scalar {
-    let root = code.scalar(Kind::Float, format!("call afn contract float @llvm.sqrt({value})"));
-    code.scalar(Kind::Float, format!("fdiv afn contract {}, {}", float(1.0), root.bare()))
+    let kind = value.kind;
+    let root = code.scalar(kind, format!("call afn contract {kind} @llvm.sqrt({value})"));
+    code.scalar(kind, format!("fdiv afn contract {}, {}", code.resize(float(1.0), kind), root.bare()))
 }
 
 /// By the polynomial 4.4.49 of Abramowitz and Stegun, which holds from 0 to 1.
@@ -180,11 +187,12 @@ fn component(code: &Code, function: Function, [a, b, c, _]: [Scalar; 4]) -> Resu
     let zero = float(0.0);
     let one = float(1.0);
     let of = |name, value| code.math(name, &[value]);
-    let integer = |name, a, b| code.call(Kind::Int, name, list(&[a, b]));
+    let integer = |name, first, second| code.call(a.kind, name, list(&code.matched(first, second)));
+    let top = int(8 * a.kind.size() - 1);
     let exp = |x| of("exp2", code.mul(x, float(LOG2_E)));
     let log = |x| code.mul(of("log2", x), float(LN_2));
     let other_side = || of("sqrt", code.mul(code.sub(one, a), code.add(one, a)));
-    let highest = |bits| code.sub(int(31), code.call(Kind::Int, "ctlz", format!("{bits}, i1 false")));
+    let highest = |bits| code.sub(top, code.call(a.kind, "ctlz", format!("{bits}, i1 false")));
     Ok(match function {
         Round | RoundEven => of("roundeven", a),
         Trunc => of("trunc", a),
@@ -192,7 +200,7 @@ fn component(code: &Code, function: Function, [a, b, c, _]: [Scalar; 4]) -> Resu
         Ceil => of("ceil", a),
         Fract => code.sub(a, of("floor", a)),
         FAbs => of("fabs", a),
-        SAbs => code.call(Kind::Int, "abs", format!("{a}, i1 false")),
+        SAbs => code.call(a.kind, "abs", format!("{a}, i1 false")),
         FSign => code.select(code.compare("one", a, zero), code.math("copysign", &[one, a]), a),
         SSign => integer("smin", integer("smax", a, int(u32::MAX)), int(1)),
         Radians => code.mul(a, float(PI / 180.0)),
@@ -233,13 +241,13 @@ fn component(code: &Code, function: Function, [a, b, c, _]: [Scalar; 4]) -> Resu
             code.mul(code.mul(t, t), code.sub(float(3.0), code.add(t, t)))
         }
         // glslang makes these two of HLSL, though SPIR-V has them for other types only.
-        Fma if a.kind == Kind::Int => code.add(code.mul(a, b), c),
-        Ldexp if b.kind == Kind::Float => code.mul(a, of("exp2", b)),
+        Fma if !a.kind.is_float() => code.add(code.mul(a, b), c),
+        Ldexp if b.kind.is_float() => code.mul(a, of("exp2", b)),
         Fma => code.math("fma", &[a, b, c]),
-        Ldexp => code.math("ldexp", &[a, b]),
+        Ldexp => code.math("ldexp", &[a, code.resize(b, Kind::Int)]),
         FindILsb => highest(code.binary("and", a, code.negate(a))),
         FindUMsb => highest(a),
-        FindSMsb => highest(code.binary("xor", a, code.binary("ashr", a, int(31)))),
+        FindSMsb => highest(code.binary("xor", a, code.binary("ashr", a, top))),
         _ => return unsupported(format_args!("{function:?}")),
     })
 }

@@ -42,6 +42,11 @@ pub enum Shape {
 pub struct Type {
     pub shape: Shape,
     pub scalars: u32,
+    /// In bytes, outside a block.
+    pub size: u32,
+    alignment: u32,
+    /// Those of a structure's members there.
+    pub offsets: Vec<u32>,
     depth: u32,
 }
 
@@ -62,8 +67,14 @@ impl Types {
         Ok(match it.op {
             Op::TypeVoid => Shape::Void,
             Op::TypeBool => Shape::Scalar { kind: Kind::Bool, is_signed: false },
-            Op::TypeInt if first == 32 => Shape::Scalar { kind: Kind::Int, is_signed: second != 0 },
-            Op::TypeFloat if first == 32 => Shape::Scalar { kind: Kind::Float, is_signed: true },
+            Op::TypeInt if matches!(first, 16 | 32 | 64) => Shape::Scalar {
+                kind: [Kind::Short, Kind::Int, Kind::Long][first as usize / 32],
+                is_signed: second != 0,
+            },
+            Op::TypeFloat if it.operands.len() > 1 => return unsupported("a float that is not IEEE's"),
+            Op::TypeFloat if matches!(first, 16 | 32 | 64) => {
+                Shape::Scalar { kind: [Kind::Half, Kind::Float, Kind::Double][first as usize / 32], is_signed: true }
+            }
             Op::TypeInt | Op::TypeFloat => return unsupported(format_args!("Op{:?} of {first} bits", it.op)),
             Op::TypeVector if (2..=4).contains(&second) => Shape::Vector(first, second),
             Op::TypeMatrix if (2..=4).contains(&second) => Shape::Matrix(first, second),
@@ -83,10 +94,15 @@ impl Types {
             }
             Op::TypePointer => Shape::Pointer(second),
             Op::TypeImage => match Dim::from_u32(second) {
-                Some(dimension @ (Dim::Dim1D | Dim::Dim2D | Dim::Dim3D | Dim::DimCube | Dim::DimSubpassData)) => {
-                    Shape::Image(Image { dimension, is_array: it.at(3) != 0, is_multisampled: it.at(4) != 0 })
-                }
-                _ => return unsupported("an image that is a buffer, a rectangle or a tile"),
+                Some(
+                    dimension @ (Dim::Dim1D
+                    | Dim::Dim2D
+                    | Dim::Dim3D
+                    | Dim::DimCube
+                    | Dim::DimSubpassData
+                    | Dim::DimBuffer),
+                ) => Shape::Image(Image { dimension, is_array: it.at(3) != 0, is_multisampled: it.at(4) != 0 }),
+                _ => return unsupported("an image that is a rectangle or a tile"),
             },
             Op::TypeSampler => Shape::Sampler,
             Op::TypeSampledImage => Shape::SampledImage(first),
@@ -105,16 +121,31 @@ impl Types {
         };
         let is_leaf = matches!(shape, Shape::Scalar { .. } | Shape::Image(_) | Shape::Sampler);
         let mut scalars = u64::from(is_leaf);
+        let kind = if let Shape::Scalar { kind, .. } = shape { kind } else { Kind::Int };
+        let mut size = scalars * u64::from(kind.size());
+        let mut alignment = if is_leaf { kind.size() } else { 1 };
+        let mut offsets = Vec::new();
         let mut depth = 0;
         for (part, count) in parts {
             let part = self.get(part)?;
             scalars += u64::from(part.scalars) * u64::from(count);
+            size = size.next_multiple_of(part.alignment.into());
+            offsets.push(size as u32);
+            size += u64::from(part.size) * u64::from(count);
+            alignment = alignment.max(part.alignment);
             depth = depth.max(part.depth + 1);
         }
         if scalars > MAX_SCALARS || depth > MAX_DEPTH {
             return unsupported(format_args!("a type of more than {MAX_SCALARS} scalars or {MAX_DEPTH} levels"));
         }
-        Ok(Type { shape, scalars: scalars as u32, depth })
+        Ok(Type {
+            shape,
+            scalars: scalars as u32,
+            size: (size as u32).next_multiple_of(alignment),
+            alignment,
+            offsets,
+            depth,
+        })
     }
 
     pub fn get(&self, id: u32) -> Result<&Type> {

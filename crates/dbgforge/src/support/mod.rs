@@ -5,6 +5,8 @@ pub mod bytes;
 pub mod fields;
 pub mod files;
 pub mod fingerprint;
+#[cfg(feature = "view")]
+pub mod loops;
 pub mod parallel;
 #[cfg(feature = "jobs")]
 mod pipeline;

@@ -21,6 +21,7 @@ mod mutation;
 mod nothing_lost;
 mod objects;
 mod optimized;
+mod page;
 mod reading;
 mod rules;
 mod safe_defaults;

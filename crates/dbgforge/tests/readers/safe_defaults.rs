@@ -71,7 +71,7 @@ fn a_page_embeds_only_expected_sources_and_only_what_it_shows() {
     let view = |options: &str| {
         let said =
             notes(folder.command(&format!("dbgforge view a.o {options}")).current_dir(folder.path("project/build")));
-        (said, String::from_utf8(folder.read("project/build/a.html")).unwrap())
+        (said, crate::page::data(&folder.read("project/build/a.html")))
     };
 
     let (said, page) = view("--html a.html");

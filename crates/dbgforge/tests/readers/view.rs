@@ -1,11 +1,10 @@
-//! `dbgforge view` for processors, and its page in Chromium.
+//! `dbgforge view` in the terminal, for processors.
 
 use crate::gpu::viewed;
-use crate::support::build::Compiler::Gcc;
-use crate::support::{Folder, assert_has, assert_lacks, succeed};
+use crate::support::{Folder, assert_has, assert_lacks};
 
 const SOURCE: &str = "\
-static inline __attribute__((always_inline)) int square(int n) { return n * n; } /* </script><img src=x id=planted><!-- \x1b[2J */
+static inline __attribute__((always_inline)) int square(int n) { return n * n; } /* \x1b[2J */
 int start(int given, int other)
 {
     int result = square(given) | 17;
@@ -55,66 +54,40 @@ fn source_that_has_moved_or_changed() {
     assert_has(&folder.run(&moved), "a.c:4 (the file has changed)");
 }
 
-/// Opens a page with `script` behind it, and returns the text that this gives to `say`.
-fn browse(folder: &Folder, script: &str) -> String {
-    let page = String::from_utf8(folder.read("a.html")).unwrap();
-    let helpers = "const all = (selector) => [...document.querySelectorAll(selector)], said = [];
-        const say = (label, selector) => said.push(label + ': ' + all(selector).map((it) => it.textContent).join(' | '));
-        const press = (key) => document.activeElement.dispatchEvent(new KeyboardEvent('keydown', { key, bubbles: true }));";
+#[test]
+fn a_long_line_is_cut() {
+    let folder = Folder::new("view_long_line");
     folder.write(
-        "driven.html",
-        format!("{page}<script>{helpers}{script}; document.body.textContent = said.join('\\n')</script>"),
+        "a.c",
+        String::from_iter((0..300).map(|number| format!("int f{number}(int n) {{ return n * {number}; }} "))),
     );
-    let mut chromium = folder.command(
-        "timeout 120 chromium --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking",
-    );
-    chromium.args("--disable-component-update --disable-sync --user-data-dir=profile --dump-dom".split(' '));
-    // It does not start as root otherwise.
-    chromium.args((folder.run("id -u").trim() == "0").then_some("--no-sandbox"));
-    succeed(chromium.arg(format!("file://{}", folder.path("driven.html").display())))
-        .rsplit("<body>")
-        .next()
-        .unwrap()
-        .to_owned()
+    folder.run("clang-22 -g -O1 -c a.c");
+    let text = folder.run("dbgforge view a.o");
+    assert_has(&text, "a.c:1 int f0(int n) {...…");
+    assert!(text.lines().all(|line| line.len() < 200));
 }
 
 #[test]
-fn selection_in_both_directions() {
-    let folder = Folder::new("view_page");
-    build(&folder, "x86_64", "-gdwarf-5");
-    folder.run("dbgforge view app.exe --html a.html");
-    let said = browse(
-        &folder,
-        "
-        all('#source .row').find((row) => row.textContent.includes('n * n')).click();
-        say('code', '#code .chosen .text'); say('stack', '#stack > div'); say('variables', '#variables b');
-        say('markup', '#source .chosen .text'); said.push('planted: ' + all('#planted').length);
-        all('#code .row').find((row) => row.textContent.includes('xor')).click();
-        say('source', '#source .chosen .number');
-        press('ArrowLeft'); press('ArrowUp'); say('by keys', '#source .chosen .number');
-        press('t'); said.push('theme: ' + getComputedStyle(document.body).backgroundColor)",
-    );
-    for expected in [
-        "code: imul",
-        "stack: squarea.c:1 | starta.c:4",
-        "variables: n |",
-        "markup: ...&lt;/script&gt;&lt;img",
-        "planted: 0",
-        "source: 5",
-        "by keys: 4",
-        "theme: rgb(21, 24, 30)",
-    ] {
-        assert_has(&said, expected);
+fn branches_and_calls_name_their_targets() {
+    let folder = Folder::new("view_targets");
+    let source = "__attribute__((noinline)) void step(volatile int *n) { ++*n; }
+        int start(int limit) { int n = 0; while (n < limit) step(&n); return n; }";
+    folder.write("a.c", source);
+    for (target, call) in [("x86_64", "call "), ("aarch64", "bl ")] {
+        folder.run(&format!(
+            "clang-22 --target={target}-w64-mingw32 -O1 -g -nostdlib -fuse-ld=lld -Wl,-e,start a.c -o app.exe"
+        ));
+        let listing = folder.run("llvm-objdump-22 -d app.exe");
+        let view = viewed(&folder.run("dbgforge view app.exe"));
+        assert_has(&view.iter().find(|it| it.2.starts_with(call)).unwrap().2, &format!("{:#x} <step>", view[0].1));
+        let branches = Vec::from_iter(listing.lines().filter(|line| line.contains("<start+")));
+        assert!(branches.len() >= 2);
+        for branch in branches {
+            let ours = view.iter().find(|it| branch.starts_with(&format!("{:x}:", it.1))).unwrap();
+            assert_has(branch, &format!("{} <start+", ours.2.rsplit(' ').next().unwrap()));
+        }
+        // The call waits for its relocation.
+        folder.run(&format!("clang-22 --target={target}-w64-mingw32 -O1 -g -c a.c"));
+        assert_lacks(&folder.run("dbgforge view a.o"), "<st");
     }
-}
-
-#[test]
-fn a_large_library() {
-    let folder = Folder::new("view_large");
-    folder.run(&format!("dbgforge view {} --html a.html", Gcc.runtime("libstdc++-6.dll").display()));
-    let said = browse(&folder, "
-        said.push('opened in ' + Math.round(performance.now()) + ' ms, with ' + all('.row').length + ' rows');
-        press('/'); byId('search').value = 'cxa_throw'; byId('search').oninput(); press('Enter'); say('found', '#name')");
-    println!("{said}");
-    assert_has(&said, "found: ...__cxa_throw");
 }

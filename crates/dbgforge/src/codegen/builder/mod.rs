@@ -170,7 +170,8 @@ impl Builder {
         })
     }
 
-    /// Has a file's text embedded, so that tools need not find it. Only [LLVM metadata](super::llvm) and JSON hold it.
+    /// Has a file's text embedded, so that tools need not find it. [LLVM metadata](super::llvm) and JSON hold
+    /// it, and DWARF 5 [if asked](super::WriteOptions::embed_source).
     pub fn file_text(&mut self, file: FileId, text: &str) {
         if self.mode != Mode::Off && self.known_line(SourceLine { file, line: 1, column: 0 }).is_some() {
             self.unit.files[file.index()].text = Some(text.into());

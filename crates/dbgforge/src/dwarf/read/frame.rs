@@ -38,6 +38,8 @@ impl Frame {
         match function.value(Attr::FrameBase) {
             Some(Value::Block(expression)) => add(Range::ALL, expression),
             Some(list) => lists::locations(function, list, layout, add)?,
+            // A kernel that calls nothing has no stack pointer, and its frame starts where private memory does.
+            None if layout.architecture == Architecture::AmdGpu => bases.push((Range::ALL, Address::Frame(0))),
             None => {}
         }
         make_disjoint(&mut bases);

@@ -77,21 +77,27 @@ fn put_header(form: Form, Unit { name, directory, files, .. }: &Unit, numbers: F
     }
 
     let has_md5 = !files.is_empty() && files.iter().all(|file| file.md5.is_some());
-    let own = numbers.own.map_or((name, None), |own| (&files[own].path, files[own].md5));
-    let others = files.iter().enumerate().filter(|&(index, _)| Some(index) != numbers.own);
-    let columns =
-        [(DW_LNCT_path, DW_FORM_string), (DW_LNCT_directory_index, DW_FORM_udata), (DW_LNCT_MD5, DW_FORM_data16)];
-    let put_columns = |out: &mut Vec<u8>, count: usize| {
-        columns[..count].iter().fold(out.u8(count as u8), |out, (kind, form)| out.u8(kind.0 as u8).u8(form.0 as u8));
+    let has_text = form.embeds_source && files.iter().any(|file| file.text.is_some());
+    let lone = File::new(name.clone(), None);
+    let own = numbers.own.map_or(&lone, |own| &files[own]);
+    let others = files.iter().enumerate().filter(|&(index, _)| Some(index) != numbers.own).map(|(_, file)| file);
+    let mut columns = vec![(DW_LNCT_path, DW_FORM_string), (DW_LNCT_directory_index, DW_FORM_udata)];
+    columns.extend(has_md5.then_some((DW_LNCT_MD5, DW_FORM_data16)));
+    columns.extend(has_text.then_some((DW_LNCT_LLVM_source, DW_FORM_string)));
+    let put_columns = |out: &mut Vec<u8>, columns: &[(DwLnct, DwForm)]| {
+        columns.iter().fold(out.u8(columns.len() as u8), |out, (kind, form)| out.uleb(kind.0.into()).u8(form.0 as u8));
     };
-    put_columns(out, 1);
+    put_columns(out, &columns[..1]);
     out.u8(1).c_string(directory);
-    put_columns(out, 2 + usize::from(has_md5));
+    put_columns(out, &columns);
     out.uleb(files.len().max(1) as u64);
-    for (path, md5) in [own].into_iter().chain(others.map(|(_, file)| (&file.path, file.md5))) {
-        out.c_string(name_of(path)).u8(0);
+    for file in [own].into_iter().chain(others) {
+        out.c_string(name_of(&file.path)).u8(0);
         if has_md5 {
-            out.extend(md5.iter().flatten());
+            out.extend(file.md5.iter().flatten());
+        }
+        if has_text {
+            out.c_string(file.text.as_deref().filter(|text| !text.contains('\0')).unwrap_or_default());
         }
     }
     patch_length(out, start);

@@ -54,6 +54,8 @@ enum Part {
 
 #[derive(Clone, Copy)]
 struct Form {
+    /// Whether DWARF 5 holds the text of the files.
+    embeds_source: bool,
     version: u16,
     architecture: Architecture,
     platform: Platform,
@@ -148,6 +150,11 @@ impl<'p> DwarfWriter<'p> {
         Self { writer: UnitWriter::new(program, version, has_call_frames, None), held: None }
     }
 
+    pub fn embedding_source(mut self, embeds_source: bool) -> Self {
+        self.writer.form.embeds_source = embeds_source;
+        self
+    }
+
     /// `file_numbers` are those of the PTX's directives, and `symbol_of` gives the start of each position's symbol.
     pub fn for_ptx(program: &'p Program, file_numbers: Vec<u64>, symbol_of: ComdatOf<'p>) -> Self {
         let mut this = Self::new(program, 2, &|_| true);
@@ -191,7 +198,7 @@ impl<'a> UnitWriter<'a> {
     ) -> Self {
         let layout = &program.layout;
         let types = program.types();
-        let form = Form { version, architecture: layout.architecture, platform: layout.platform };
+        let form = Form { version, embeds_source: false, architecture: layout.architecture, platform: layout.platform };
         let has_types = placed.is_none();
         Self {
             form,

@@ -40,25 +40,6 @@ fn dereferenced(location: &Location) -> Cow<'_, Location> {
     }
 }
 
-/// As [`Location::in_frame`], in computations too.
-fn without_frame(location: &Location, base: Option<FrameBase>) -> Location {
-    let mut location = location.in_frame(base);
-    if let Location::Pieces(pieces) = &mut location {
-        pieces.iter_mut().for_each(|piece| piece.location = without_frame(&piece.location, base));
-    }
-    if let (Location::Computed(expression), Some(FrameBase::Offset(register, depth))) = (&mut location, base) {
-        let spelled_out = |&operation: &Operation| match operation {
-            Operation::Frame if depth == 0 => vec![Operation::Register(register)],
-            Operation::Frame => {
-                vec![Operation::Register(register), Operation::Number(depth), Operation::Apply(Operator::Add)]
-            }
-            other => vec![other],
-        };
-        expression.operations = expression.operations.iter().flat_map(spelled_out).collect();
-    }
-    location
-}
-
 fn pieces(location: &Location) -> impl Iterator<Item = (std::ops::Range<u64>, &Location)> {
     let listed = if let Location::Pieces(pieces) = location { &pieces[..] } else { &[] };
     let listed = listed
@@ -80,8 +61,8 @@ impl<'a> Places<'a> {
             std::cmp::Ordering::Equal => (Cow::Borrowed(before), Cow::Borrowed(after)),
             std::cmp::Ordering::Greater => (dereferenced(before), Cow::Borrowed(after)),
         };
-        let before = without_frame(&before, base);
-        let after = without_frame(&after, base);
+        let before = before.without_frame(base);
+        let after = after.without_frame(base);
         pieces(&after).all(|(theirs, place)| {
             let ours = pieces(&before).find(|(ours, _)| ours.contains(&theirs.start));
             ours.is_none_or(|(ours, location)| self.is_part(location, theirs.start - ours.start, place))

@@ -155,6 +155,11 @@ impl DebugInfo {
         self.member.as_deref()
     }
 
+    #[cfg(feature = "shader")]
+    pub(crate) fn program(&self) -> &Program<'static> {
+        &self.program
+    }
+
     pub(crate) fn is_gpu_member(&self) -> bool {
         self.contents.is_some()
     }

@@ -9,8 +9,10 @@ const REPOSITORY_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
 /// All are real paths.
 pub struct Embeddable {
-    /// Those that the user has named, and the compilers' `INCLUDE`.
+    /// Those that the user has named.
     named: Vec<PathBuf>,
+    /// The compilers' `INCLUDE`.
+    includes: Vec<PathBuf>,
     /// The current folder, the input's, their repositories, and those that paths are moved to.
     projects: Vec<PathBuf>,
     /// The folders above the programs on the path, such as `/usr`.
@@ -50,7 +52,8 @@ impl Embeddable {
         projects.extend(projects.clone().iter().filter_map(|folder| repository_of(folder)));
         projects.extend(real_paths(mapped));
         Self {
-            named: [real_paths(named), listed_in("INCLUDE")].concat(),
+            named: real_paths(named),
+            includes: listed_in("INCLUDE"),
             projects,
             prefixes: listed_in("PATH").iter().filter_map(|folder| Some(folder.parent()?.to_owned())).collect(),
             home: real_paths(env::home_dir()).pop(),
@@ -61,10 +64,12 @@ impl Embeddable {
     pub fn allows(&self, file: &Path) -> bool {
         self.named.iter().any(|folder| file.starts_with(folder))
             || self.projects.iter().any(|folder| self.is_in_project(file, folder))
-            || self
-                .prefixes
-                .iter()
-                .any(|prefix| !self.holds_home(prefix) && file.strip_prefix(prefix).is_ok_and(is_header))
+            || self.is_of_toolchain(file)
+    }
+
+    pub fn is_of_toolchain(&self, file: &Path) -> bool {
+        let is_below = |prefix: &PathBuf| !self.holds_home(prefix) && file.strip_prefix(prefix).is_ok_and(is_header);
+        self.includes.iter().any(|folder| file.starts_with(folder)) || self.prefixes.iter().any(is_below)
     }
 
     /// Such a folder is neither a project nor a toolchain.

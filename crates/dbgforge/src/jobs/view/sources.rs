@@ -29,7 +29,9 @@ pub struct SourceFile {
     pub differs: bool,
     /// Whether it lies where a page may not embed from.
     pub is_withheld: bool,
-    /// The lines that have instructions.
+    /// Whether it is the user's, and not the toolchain's or the runtime's. Only a page asks.
+    pub is_own: bool,
+    /// The lines that have instructions or inlined calls.
     pub used: BTreeSet<u32>,
 }
 
@@ -99,6 +101,7 @@ impl<'a> Sources<'a> {
         let mut source = SourceFile { path: shown.to_string(), ..SourceFile::default() };
         if let Some(text) = embedded {
             source.lines = lines_of(text);
+            source.is_own = !self.embeddable.as_ref().is_some_and(|it| it.is_of_toolchain(Path::new(shown.as_str())));
             return source;
         }
         let moved = self.path_map.moved(shown);
@@ -107,6 +110,7 @@ impl<'a> Sources<'a> {
             return source;
         };
         source.is_withheld = self.embeddable.as_ref().is_some_and(|embeddable| !embeddable.allows(&found));
+        source.is_own = !source.is_withheld && !self.embeddable.as_ref().is_some_and(|it| it.is_of_toolchain(&found));
         if !source.is_withheld
             && let Some(bytes) = files::map(&found).ok().filter(|bytes| bytes.len() <= MAX_SIZE)
         {

@@ -182,9 +182,9 @@ fn the_engine_unwinds_unusual_frames() {
         // A jump to the next instruction follows two pushes.
         ("4883ec28 50 50 e900000000 ffd1 4883c438 c3", json!([allocate(4, 40)])),
     ];
-    let outer = "__attribute__((noinline)) void leaf(void) { __debugbreak(); }\nvoid f(void (*)(void));\n\
-        int main(void) { register long long kept __asm__(\"rbx\") = 77; __asm__(\"\" : \"+r\"(kept)); f(leaf); __asm__(\"\" : \"+r\"(kept)); }";
-    folder.write("main.c", format!("#include <intrin.h>\n{outer}\n"));
+    let outer = "__attribute__((noinline)) void leaf(void) { __asm__(\"int3\"); }\nvoid f(void (*)(void));\n\
+        int main(void) { register long long kept __asm__(\"rbx\") = 77; __asm__ volatile(\"\" : \"+r\"(kept)); f(leaf); __asm__ volatile(\"\" : \"+r\"(kept)); }";
+    folder.write("main.c", outer);
     for (code, steps) in functions {
         let function = json!({"name": "f", "at": "f", "size": code.replace(' ', "").len() / 2, "steps": steps});
         let unit = json!({"name": "a.toy", "functions": [function]});

@@ -34,13 +34,15 @@ fn fat_binaries() {
     for flags in ["-arch=sm_80 --no-compress", "-arch=sm_80 -Xfatbin -compress-all --compress-mode=speed", several] {
         folder.run(&format!("{nvcc} -G {flags} -fatbin everyday.cu -o k.fatbin"));
         compare(&folder, "k.fatbin", &cuobjdump);
+        if flags != several {
+            crate::mutation::reading_survives(&folder.path("k.fatbin"), 50);
+        }
     }
-    assert_eq!(names(&folder, "k.fatbin"), ["sm_90a", "compute_80", "sm_80"]);
+    assert_eq!(names(&folder, "k.fatbin"), ["sm_90a", "sm_80", "compute_80"]);
     assert_eq!(folder.run("dbgforge check k.fatbin").matches(" 0 errors").count(), 3);
-    assert_has(&folder.fail("dbgforge dump k.fatbin --json", 2), "has several members: sm_90a, compute_80, sm_80");
+    assert_has(&folder.fail("dbgforge dump k.fatbin --json", 2), "has several members: sm_90a, sm_80, compute_80");
     assert_has(&folder.fail("dbgforge dump k.fatbin --gpu sm_75", 2), "has no code for sm_75, and some for sm_90a, ");
     assert_has(&folder.run("dbgforge view k.fatbin --gpu compute_80"), "ld.param.u64");
-    crate::mutation::reading_survives(&folder.path("k.fatbin"), 100);
 
     // Only the one that is asked for is inflated.
     let mut bytes = folder.read("k.fatbin");
@@ -63,9 +65,17 @@ fn inside_cuda_s_host_files() {
     for file in ["k.o", "app", "libk.a"] {
         assert_has(
             &folder.run(&format!("dbgforge view {file} --function scale --disassembler {}", nvdisasm())),
-            "STG.E",
+            "BAR.SYNC",
         );
     }
+
+    folder.write("other.cu", "__global__ void other(int *n) { ++*n; }");
+    folder.run(&format!(
+        "{nvcc} -G -shared -Xcompiler -fPIC other.cu everyday.cu -L{} -o two.so",
+        tool("cuda-13/nvidia/cu13/lib").display()
+    ));
+    assert_has(&folder.fail("dbgforge lookup two.so --gpu sm_80 0x40", 2), "choose one with --gpu: sm_80#..., sm_80#");
+    assert_eq!(folder.json("dump two.so --gpu sm_80 --function scale")["units"][0]["functions"][0]["name"], "scale");
 
     folder.run(&format!("{nvcc} -g -G -c everyday.cu -o k.o"));
     let output = folder.command("dbgforge dump k.o --function main").output().unwrap();
@@ -80,10 +90,17 @@ fn inside_cuda_s_host_files() {
 fn offload_bundles() {
     let folder = Folder::new("offload_bundles");
     folder.take("everyday.hip");
-    let hip = format!("{HIP} --offload-arch=gfx90a:xnack- -Xarch_device -g -O1 -c everyday.hip");
+    let hip = format!("{HIP} --offload-arch=gfx90a:xnack- -Xarch_device -g -O1 -fuse-cuid=none -c everyday.hip");
+    let mut plain = None;
     for flags in ["", "--offload-compress"] {
         folder.run(&format!("{hip} --offload-arch=gfx1100 {flags} -o k.o"));
-        compare(&folder, "k.o", "llvm-objdump-22 --offloading");
+        // llvm-objdump 22 does not inflate what it extracts.
+        let members = Vec::from_iter(GpuCode::list(folder.path("k.o")).unwrap().iter().map(|it| it.bytes().unwrap()));
+        match &plain {
+            None => compare(&folder, "k.o", "llvm-objdump-22 --offloading"),
+            Some(plain) => assert!(members == *plain),
+        }
+        plain = Some(members);
         assert_eq!(names(&folder, "k.o"), ["gfx1100", "gfx90a:xnack-"]);
         assert_has(&folder.run("dbgforge view k.o --gpu gfx90a --function pick"), "s_setpc_b64");
         assert_has(

@@ -3,10 +3,13 @@
 mod amd;
 mod containers;
 mod cubin;
+mod dialects;
+mod moments;
 mod ptx;
 mod shader;
 mod spirv;
 mod toolchains;
+mod wave;
 
 use serde_json::Value;
 

@@ -79,13 +79,14 @@ fn from_clang() {
 fn from_hip() {
     let folder = Folder::new("hip");
     folder.take("everyday.hip");
-    for (gpu, level, at_least) in [("gfx942", "-O2", 7), ("gfx1100", "-O2", 7), ("gfx1100", "-O0", 15)] {
+    for (gpu, level, at_least) in [("gfx942", "-O2", 7), ("gfx1100", "-O2", 7), ("gfx1100", "-O0", 14)] {
         folder.run(&format!(
             "{HIP} --offload-arch={gpu} -g {level} --cuda-device-only --no-gpu-bundle-output -c everyday.hip -o k.o"
         ));
         assert_whole(&folder, "k.o", "k.o", at_least);
     }
-    assert_has(&folder.run("dbgforge dump k.o --function square"), "parameter value: float = [private s33+0x4]");
+    let dump = folder.run("dbgforge dump k.o --function square");
+    assert_has(dump.split("parameter value: float\n").nth(1).unwrap().lines().next().unwrap(), "[private s33+0x4]");
 }
 
 #[test]

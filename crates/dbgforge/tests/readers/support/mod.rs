@@ -1,4 +1,5 @@
 pub mod build;
+pub mod chromium;
 pub mod debuggers;
 pub mod script;
 pub mod wine;
