@@ -5,9 +5,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// A module may import those in earlier rows.
-const LAYERS: [&[&str]; 11] = [
-    &["error", "finding", "target"],
+const LAYERS: [&[&str]; 12] = [
+    &["error", "finding"],
     &["support"],
+    &["target"],
     &["model"],
     &["difference", "library"],
     &["report"],
