@@ -178,14 +178,14 @@ fn has_one_moment(line: &str) -> bool {
     !ir::is_phi(line) && !["br ", "]", "switch "].iter().any(|start| line.trim_start().starts_with(start))
 }
 
-/// By site, the fewest loops that are around an instruction of it. Rotating a loop may hoist a condition out of it.
+/// By site, the most loops that are around an instruction of it. Rotating a loop may hoist a condition out of it.
 pub fn loop_depths(untouched: &Ir) -> HashMap<usize, usize> {
     let loops = untouched.loops();
     let mut depths = HashMap::new();
     for (number, block) in untouched.blocks.iter().enumerate() {
         for (_, site) in block.lines.iter().filter_map(|line| untouched.location(line)) {
-            let depth = depths.entry(site).or_insert(usize::MAX);
-            *depth = loops.around(number).count().min(*depth);
+            let depth = depths.entry(site).or_insert(0);
+            *depth = loops.around(number).count().max(*depth);
         }
     }
     depths
