@@ -40,7 +40,12 @@ const IN_PTX: &[(Rule, &str, &str, &str)] = &[
     (Rule::PtxVersion, "a label in a debug section needs PTX 7.0", "7.8", "6.5"),
     (Rule::PtxUnitLength, "is a difference", ".b32 10", ".b32 last-first"),
     (Rule::PtxForm, "DW_FORM_line_strp", "3,8,", "3,31,"),
-    (Rule::PtxListBase, "DW_AT_low_pc", "3,8,", "17,1,"),
+    (
+        Rule::PtxListBase,
+        "DW_AT_low_pc",
+        "3,8,0,0,0 }\n.section .debug_info { .b32 10\nfirst: .b8 2,0\n.b32 .debug_abbrev\n.b8 8,1,97,0",
+        "17,1,0,0,0 }\n.section .debug_info { .b32 16\nfirst: .b8 2,0\n.b32 .debug_abbrev\n.b8 8,1\n.b64 end",
+    ),
     (Rule::PtxListBase, "selects a base", ".b64 start\n", ".b64 -1, start, start\n"),
     (Rule::PtxInlinedAt, "no `.loc 1 3 5`", ".loc 1 3 5", ".loc 1 3 6"),
     (Rule::PtxFileName, "not ASCII", "a.cu", "ä.cu"),
