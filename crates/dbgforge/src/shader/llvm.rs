@@ -155,8 +155,13 @@ impl Job<'_> {
         let ir = yaml.split_inclusive('\n').skip(1).take_while(|line| !line.starts_with("..."));
         self.write(HALFWAY, String::from_iter(ir).as_bytes())?;
         let rest = ["-start-after=sink", "-filetype=obj", HALFWAY, "-o", INDEXED];
-        // LLVM does not test those options together, so it may crash with them.
-        llc(&[&FOR_SCALAR_REGISTERS[..], &rest].concat())
-            .or_else(|failure| if failure.message.contains(QUADS_PASS) { Err(failure) } else { llc(&rest) })
+        // LLVM may crash with those options, mostly at a marker for one register of several.
+        let mut outcome = llc(&[&FOR_SCALAR_REGISTERS[..], &rest].concat());
+        for options in [&[&FOR_SCALAR_REGISTERS[..], &["-enable-subreg-liveness=false"]].concat(), &Vec::new()] {
+            if outcome.as_ref().is_err_and(|failure| !failure.message.contains(QUADS_PASS)) {
+                outcome = llc(&[options, &rest[..]].concat());
+            }
+        }
+        outcome
     }
 }
