@@ -42,7 +42,7 @@ const AT_EVERY_LEVEL: [&str; 4] = [
     "-opt-disable=si-post-ra-bundler,si-insert-hard-clauses,gcn-create-vopd",
 ];
 /// These passes, too, move or merge instructions, or add some without a line.
-const BELOW_LEVEL_2: [&str; 7] = [
+const BELOW_LEVEL_2: [&str; 8] = [
     "-disable-lsr",
     "-enable-tail-merge=0",
     "-disable-block-placement",
@@ -50,6 +50,8 @@ const BELOW_LEVEL_2: [&str; 7] = [
     "-disable-machine-licm",
     "-amdgpu-enable-delay-alu=0",
     "-amdgpu-atomic-optimizer-strategy=None",
+    // With it and `FOR_SCALAR_REGISTERS`, llc crashes in some runs at a marker for one register of several.
+    "-enable-subreg-liveness=false",
 ];
 
 /// The first pass loses every value in a scalar register. Without it a value stays where it was computed, until that is
@@ -155,13 +157,11 @@ impl Job<'_> {
         let ir = yaml.split_inclusive('\n').skip(1).take_while(|line| !line.starts_with("..."));
         self.write(HALFWAY, String::from_iter(ir).as_bytes())?;
         let rest = ["-start-after=sink", "-filetype=obj", HALFWAY, "-o", INDEXED];
-        // LLVM may crash with those options, mostly at a marker for one register of several.
-        let mut outcome = llc(&[&FOR_SCALAR_REGISTERS[..], &rest].concat());
-        for options in [&[&FOR_SCALAR_REGISTERS[..], &["-enable-subreg-liveness=false"]].concat(), &Vec::new()] {
-            if outcome.as_ref().is_err_and(|failure| !failure.message.contains(QUADS_PASS)) {
-                outcome = llc(&[options, &rest[..]].concat());
-            }
+        if level == 2 {
+            return llc(&rest);
         }
-        outcome
+        // LLVM does not test those options together, so it may crash with them.
+        llc(&[&FOR_SCALAR_REGISTERS[..], &rest].concat())
+            .or_else(|failure| if failure.message.contains(QUADS_PASS) { Err(failure) } else { llc(&rest) })
     }
 }
