@@ -64,7 +64,7 @@ pub fn put_type(out: &mut Vec<u8>, kind: u16, fields: impl FnOnce(&mut Vec<u8>) 
 
 #[inline]
 fn patch_length(out: &mut [u8], start: usize) -> usize {
-    debug_assert!(out.len() - start <= MAX_LENGTH);
+    assert!(out.len() - start <= MAX_LENGTH);
     let length = (out.len() - start - 2) as u16;
     set_u16(out, start, length);
     start
@@ -268,7 +268,8 @@ impl<'a> TagRecord<'a> {
 
 /// The number in the unique name of a structure that only our PDB has, by which a reader knows it.
 pub fn number_of_addition(name: &[u8]) -> u64 {
-    Fingerprint::of(name).table_hash()
+    // In an object, every named type has the plain hash of its name.
+    Fingerprint::of(name).with_bytes(b"addition").table_hash()
 }
 
 /// Each whole record, with its offset.
