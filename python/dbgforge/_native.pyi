@@ -34,8 +34,7 @@ def run_command(arguments: Sequence[str]) -> int: ...
 def write_pdb(image: _Path, **given: object) -> _Report:
     """Takes output, pdb_name, image_out, strip, debug_out, keep_image, debug_file, publics_only, natvis, path_map,
     source_link, store, page_size, dot_replacement, verify, strict, replace_pdb, discard_unread, ignored_attributes,
-    types_from
-    and threads."""
+    types_from, embed_sources, source_dirs and threads."""
 
 def write_dwarf(
     image: _Path,

@@ -4,7 +4,7 @@ use std::env::consts::{DLL_PREFIX, DLL_SUFFIX};
 use std::fs;
 use std::path::Path;
 
-use crate::shell::{Result, UNOPTIMISED, cargo, root, run};
+use crate::shell::{Result, cargo, root, run};
 
 const HEADER: &str = "crates/dbgforge-c/include/dbgforge.h";
 
@@ -26,11 +26,7 @@ pub fn check_header() -> Result<()> {
 }
 
 pub fn install(prefix: &Path, is_debug: bool) -> Result<()> {
-    run(cargo("build --locked --package dbgforge-c --target-dir target").arg(if is_debug {
-        UNOPTIMISED
-    } else {
-        "--release"
-    }))?;
+    run(cargo("build --locked --package dbgforge-c --target-dir target").args((!is_debug).then_some("--release")))?;
     let built = root().join(if is_debug { "target/debug" } else { "target/release" });
     let include = prefix.join("include");
     let lib = prefix.join("lib");

@@ -3,13 +3,13 @@
 use std::fs;
 use std::process::Command;
 
-use crate::shell::{Result, UNOPTIMISED, command, root, run};
+use crate::shell::{Result, command, root, run};
 use crate::tools;
 
 /// A command of the tools' own Python.
 fn python(words: &str) -> Result<Command> {
-    let mut python = Command::new(tools::folder().canonicalize()?.join("python/bin/python"));
-    python.args(words.split(' ')).current_dir(root());
+    let mut python = command("env");
+    python.arg(tools::folder().canonicalize()?.join("python/bin/python")).args(words.split(' '));
     Ok(python)
 }
 
@@ -21,8 +21,7 @@ fn install(profile: &str) -> Result<std::path::PathBuf> {
     run(command("env")
         .arg(maturin)
         .args(["build", "--locked", "--strip", "--compatibility=linux", "--profile", profile, "--out"])
-        .arg(&folder)
-        .arg(UNOPTIMISED))?;
+        .arg(&folder))?;
     let wheel = fs::read_dir(folder)?.next().ok_or("maturin made no wheel")??.path().canonicalize()?;
     run(python("-m pip install --quiet --no-index --force-reinstall")?.arg(&wheel))?;
     Ok(wheel)

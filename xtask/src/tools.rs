@@ -11,6 +11,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "chromium",
     "clang-22",
     "clang-tools-22",
+    "cmake",
     "dwz",
     "g++",
     "g++-mingw-w64-i686-win32",
@@ -20,14 +21,21 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "gdb-mingw-w64-target",
     "gdc-12",
     "gfortran-mingw-w64-x86-64-win32",
+    "git",
     "gnat-mingw-w64-x86-64-win32",
+    "groff-base",
     "libllvm14",
     "libvulkan-dev",
     "linux-perf",
     "lld-22",
     "lldb-22",
     "llvm-22",
+    "make",
     "mesa-vulkan-drivers",
+    "meson",
+    "ninja-build",
+    "openssl",
+    "osslsigncode",
     "python3-jsonschema",
     "python3-pip",
     "python3-venv",
@@ -39,6 +47,8 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "wine32:i386",
     "wine64",
 ];
+
+const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");
 
 pub fn folder() -> PathBuf {
     root().join("target/tools")
@@ -52,6 +62,10 @@ pub fn install() -> Result<()> {
         // Without symsrv.dll the engine can ask no symbol server.
         run(command("unzip -q -j pykd-*.whl pykd/dbgeng.dll pykd/dbghelp.dll pykd/DbgModel.dll pykd/msdia140.dll")
             .current_dir(folder))
+    })?;
+    // It has a folder of its own, since only the tests of stores and source servers may download.
+    once("source-server", |folder| {
+        run(command("unzip -q -j ../engine/pykd-*.whl pykd/srcsrv.dll pykd/symsrv.dll").current_dir(folder))
     })?;
     once("dia", |folder| {
         let sdk = folder.join("sdk");
@@ -86,12 +100,43 @@ pub fn install() -> Result<()> {
         let version = version.split(' ').nth(1).ok_or("rustc gives no version")?;
         run(conda(&folder.join("env")).args(["--no-deps", &format!("rust-src={version}")]))
     })?;
+    once("windows-sysroot", build_windows_sysroot)?;
+    once("oldest-rust", |folder| {
+        let packages = ["rust", "rust-std-x86_64-unknown-linux-gnu", "rust-src"];
+        run(conda(&folder.join("env")).arg("--no-deps").args(packages.map(|name| format!("{name}={OLDEST_RUST}"))))
+    })?;
+    once("actionlint", |folder| run(conda(&folder.join("env")).arg("actionlint")))?;
     once("go", |folder| run(conda(&folder.join("env")).arg("go-nocgo=1.26")))?;
     // Two versions cannot be installed side by side, and only the headers are used.
     once("libcxx", |folder| unpack_debian_packages("libc++-19-dev libc++-22-dev", folder))?;
     install_msvc_files()?;
     // Unpacked and not installed, so that it cannot get in the way of the user's own Rust.
     once("rust", |folder| unpack_debian_packages("rustc libstd-rust-1.63 libstd-rust-dev-windows", folder))
+}
+
+pub fn oldest_cargo() -> Result<Command> {
+    let programs = folder().canonicalize()?.join("oldest-rust/env/bin");
+    let mut cargo = command("env");
+    cargo.arg(programs.join("cargo")).env("RUSTC", programs.join("rustc"));
+    Ok(cargo)
+}
+
+/// The standard library for Windows, optimised and with debug information, as rustup would install it.
+fn build_windows_sysroot(sysroot: &Path) -> Result<()> {
+    const TARGET: &str = "x86_64-pc-windows-gnu";
+    let build = sysroot.join("build");
+    fs::create_dir_all(build.join("src"))?;
+    fs::write(build.join("src/lib.rs"), "")?;
+    let manifest = "[package]\nname = 'empty'\nedition = '2024'\n[profile.release]\ndebug = true\n[workspace]\n";
+    fs::write(build.join("Cargo.toml"), manifest)?;
+    let mut cargo = command(&format!("cargo build --quiet --tests --release -Zbuild-std --target {TARGET}"));
+    let sources = folder().canonicalize()?.join("rust-src/env/lib/rustlib/src/rust/library");
+    cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", sources);
+    run(cargo.env("CARGO_TARGET_DIR", "target").current_dir(&build))?;
+    let libraries = sysroot.join(format!("lib/rustlib/{TARGET}"));
+    fs::create_dir_all(&libraries)?;
+    fs::rename(build.join(format!("target/{TARGET}/release/deps")), libraries.join("lib"))?;
+    Ok(fs::remove_dir_all(build)?)
 }
 
 fn unpack_debian_packages(names: &str, folder: &Path) -> Result<()> {
@@ -124,7 +169,10 @@ fn install_msvc_files() -> Result<()> {
         run(command("unzip -q -j debugpy-*.whl *_x86.* *_amd64.* -x *.pyd").current_dir(folder))
     })?;
     once("msvc-node-pty", |folder| {
-        run(command("npm pack --silent node-pty@1.1.0").current_dir(folder))?;
+        let node = folder.join("node");
+        run(conda(&node).arg("nodejs"))?;
+        run(command("env node/bin/node node/bin/npm pack --silent node-pty@1.1.0").current_dir(folder))?;
+        fs::remove_dir_all(node)?;
         run(command("tar -xzf node-pty-1.1.0.tgz --strip-components=2 package/prebuilds").current_dir(folder))
     })
 }

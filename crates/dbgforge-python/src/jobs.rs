@@ -39,7 +39,7 @@ pub fn write_pdb<'py>(py: Python<'py>, image: PathBuf, given: Option<&Bound<'py,
         }
         set!(output pdb_name image_out strip debug_out keep_image debug_file publics_only natvis
             path_map source_link store page_size dot_replacement verify strict replace_pdb discard_unread
-            ignored_attributes types_from threads);
+            ignored_attributes types_from threads embed_sources source_dirs);
     }
     let outcome = py.detach(|| dbgforge::write_pdb(&image, &options)).map_err(raised)?;
     from_json(py, &json!(summary::Pdb::new(&image, &outcome)))

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::inputs::{self, folder};
 use super::{COPIES, Rounds, measure};
-use crate::shell::{Result, cargo, run};
+use crate::shell::Result;
 use crate::tools;
 
 const PEER: &str = "../tools/dump_syms/bin/dump_syms --inlines";
@@ -19,7 +19,6 @@ script for frame in lldb.thread: print(frame.GetVariables(True, True, False, Tru
 
 pub fn time() -> Result<()> {
     tools::install_dump_syms()?;
-    run(&mut cargo("build --release --locked"))?;
     fs::create_dir_all(folder())?;
     fs::write(folder().join("lldb-script"), LLDB_SCRIPT)?;
     let programs = [inputs::crashed(COPIES)?, inputs::crashed(10 * COPIES)?];

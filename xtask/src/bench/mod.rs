@@ -3,6 +3,7 @@
 pub mod crashes;
 mod floor;
 mod inputs;
+pub mod tree;
 pub mod windows;
 
 use std::fs::{self, File};
@@ -84,7 +85,6 @@ fn median(mut values: Vec<f64>) -> f64 {
 
 /// With `has_huge`, also an input of over 2 GB.
 pub fn conversions(has_huge: bool) -> Result<()> {
-    run(&mut cargo("build --release --locked"))?;
     fs::create_dir_all(folder())?;
     let mut all = inputs::real()?;
     for factor in [1, 10].into_iter().chain(has_huge.then_some(70)) {
@@ -102,7 +102,6 @@ pub fn conversions(has_huge: bool) -> Result<()> {
 
 /// From a PDB of Microsoft's compiler, and from a large one of ours.
 pub fn to_dwarf() -> Result<()> {
-    run(&mut cargo("build --release --locked"))?;
     fs::create_dir_all(folder())?;
     for file in ["python313.dll", "python313.pdb"] {
         fs::copy(tools::folder().join("msvc-python/python").join(file), folder().join(file))?;
@@ -121,8 +120,8 @@ pub fn to_dwarf() -> Result<()> {
     Ok(())
 }
 
-/// It needs the release build that [`conversions`] makes.
 pub fn other_jobs() -> Result<()> {
+    fs::create_dir_all(folder())?;
     println!(
         "\n| Input | dbgforge | llvm-symbolizer | Ratio | Memory | llvm-symbolizer's |\n|---|---|---|---|---|---|"
     );

@@ -1,26 +1,30 @@
 //! `dbgforge breakpad`.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cli::FAILURE;
-use crate::cli::input::Choice;
-use crate::cli::summary::Style;
+use crate::cli::input::{Choice, expand_patterns};
+use crate::cli::summary::{Style, some_of};
 use crate::cli::terminal::{Bar, counted, print_error, print_failure, print_warnings, say, say_json};
-use crate::{BreakpadOptions, summary, write_breakpad};
+use crate::jobs::input::in_bundle;
+use crate::jobs::tree::Tree;
+use crate::support::files::folder_of;
+use crate::{BreakpadOptions, BreakpadOutcome, Error, ErrorKind, Result, summary, write_breakpad};
 
 const EXAMPLES: &str = "\
 Examples:
   dbgforge breakpad app.exe                        write app.sym
-  dbgforge breakpad app.exe *.dll --store symbols  as minidump-stackwalk seeks them";
+  dbgforge breakpad dist --store symbols           for a whole tree, as minidump-stackwalk seeks them";
 
 /// Write symbol files for Breakpad, Crashpad and Sentry
 #[derive(clap::Args)]
 #[command(after_help = EXAMPLES)]
 pub struct Arguments {
-    /// Programs, libraries or their debug files
+    /// Programs, libraries or their debug files, or folders that hold programs
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Write the symbol file here [default: beside the input]
@@ -41,43 +45,100 @@ pub struct Arguments {
     style: Style,
 }
 
+/// A `.dSYM` bundle is one debug file.
+fn is_tree(input: &Path) -> bool {
+    input.is_dir() && in_bundle(input) == input
+}
+
+#[derive(Default)]
+struct Tally {
+    summaries: Vec<Value>,
+    has_failed: bool,
+}
+
+impl Tally {
+    fn fail(&mut self, file: &Path, error: &Error) {
+        print_error(error);
+        self.summaries.push(json!({ "input": file.to_string_lossy(), "error": error.to_string() }));
+        self.has_failed = true;
+    }
+
+    fn add(&mut self, file: &Path, outcome: &BreakpadOutcome, is_listed: bool) {
+        let report = outcome.report();
+        print_warnings(file.display(), report);
+        self.summaries.push(json!(summary::Breakpad::new(file, outcome)));
+        if is_listed {
+            let counts = [
+                (report.functions(), "function"),
+                (report.inline_sites(), "inline site"),
+                (report.publics(), "public"),
+            ];
+            let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
+            say(format_args!("{}: {counts}", outcome.file().display()));
+        }
+    }
+}
+
+fn write(file: &Path, options: &BreakpadOptions, style: &Style) -> Result<Vec<BreakpadOutcome>> {
+    let (_bar, progress) = if style.quiet { None } else { Bar::start(file.display()) }.unzip();
+    write_breakpad(file, &BreakpadOptions { progress, ..options.clone() })
+}
+
+fn write_tree(folder: &Path, options: &BreakpadOptions, style: &Style, tally: &mut Tally) {
+    let tree = Tree::below(folder);
+    tree.errors.iter().for_each(|error| tally.fail(error.path(), error));
+    if tree.images.is_empty() && tree.other_programs.is_empty() {
+        return tally.fail(folder, &Error::new(ErrorKind::NoDebugInformation, folder, "holds no program or library"));
+    }
+    // A PDB may lie in another folder of the tree than its image.
+    let mut options = options.clone();
+    let pdb_folders = BTreeSet::from_iter(tree.pdbs.iter().map(|pdb| folder_of(pdb).to_string_lossy().into_owned()));
+    options.open.symbols.splice(0..0, pdb_folders);
+    let mut written = 0;
+    let mut passed_over = Vec::new();
+    for file in tree.images.iter().chain(&tree.other_programs) {
+        match write(file, &options, style) {
+            Ok(outcomes) => {
+                written += outcomes.len() as u64;
+                outcomes.iter().for_each(|outcome| tally.add(file, outcome, style.verbose && !style.json));
+            }
+            Err(error) if matches!(error.kind(), ErrorKind::NoDebugInformation | ErrorKind::Unsupported) => {
+                tally.summaries.push(json!({ "input": file.to_string_lossy(), "skipped": error.to_string() }));
+                passed_over.push(file.display());
+            }
+            Err(error) => tally.fail(file, &error),
+        }
+    }
+    if !style.json && !style.quiet {
+        say(format_args!("{}: {}", folder.display(), counted(written, "symbol file")));
+        if !passed_over.is_empty() {
+            say(format_args!("  passed over, with no symbols that dbgforge reads: {}", some_of(&passed_over)));
+        }
+    }
+}
+
 pub fn run(arguments: Arguments) -> ExitCode {
     let Arguments { files, output, store, debug_file, choice, path_map, style } = arguments;
-    if files.len() > 1 && (output.is_some() || debug_file.is_some()) {
+    let files = expand_patterns(files);
+    let has_several = files.len() > 1 || files.iter().any(|input| is_tree(input));
+    if has_several && (output.is_some() || debug_file.is_some()) {
         print_failure("-o and --debug-file take one input", Some("For several, use --store and --symbols."));
         return ExitCode::from(FAILURE);
     }
-    let mut options = BreakpadOptions { output, store, open: choice.options(debug_file), path_map, progress: None };
-    let mut status = ExitCode::SUCCESS;
-    let mut summaries = Vec::new();
-    for file in &files {
-        let (bar, progress) = if style.quiet { None } else { Bar::start(file.display()) }.unzip();
-        options.progress = progress;
-        let result = write_breakpad(file, &options);
-        drop(bar);
-        let outcomes = result.unwrap_or_else(|error| {
-            print_error(&error);
-            summaries.push(json!({ "input": file.to_string_lossy(), "error": error.to_string() }));
-            status = ExitCode::from(FAILURE);
-            Vec::new()
-        });
-        for outcome in &outcomes {
-            let report = outcome.report();
-            print_warnings(file.display(), report);
-            summaries.push(json!(summary::Breakpad::new(file, outcome)));
-            if !style.json && !style.quiet {
-                let counts = [
-                    (report.functions(), "function"),
-                    (report.inline_sites(), "inline site"),
-                    (report.publics(), "public"),
-                ];
-                let counts = counts.map(|(count, noun)| counted(count, noun)).join(", ");
-                say(format_args!("{}: {counts}", outcome.file().display()));
-            }
+    let options = BreakpadOptions { output, store, open: choice.options(debug_file), path_map, progress: None };
+    let mut tally = Tally::default();
+    for input in &files {
+        if is_tree(input) {
+            write_tree(input, &options, &style, &mut tally);
+            continue;
+        }
+        match write(input, &options, &style) {
+            Ok(outcomes) => outcomes.iter().for_each(|outcome| tally.add(input, outcome, !style.json && !style.quiet)),
+            Err(error) => tally.fail(input, &error),
         }
     }
     if style.json {
-        say_json(&json!({ "files": summaries }));
+        say_json(&json!({ "files": tally.summaries }));
     }
-    status
+    if tally.has_failed { ExitCode::from(FAILURE) } else { ExitCode::SUCCESS }
 }

@@ -67,7 +67,7 @@ pub fn run(arguments: Arguments) -> crate::Result<ExitCode> {
         say_json(&json!(crate::summary::Dwarf::new(&image, &outcome)));
     } else if !style.quiet {
         let files = outcome.debug_file().into_iter().chain(outcome.image()).map(|file| file.to_string_lossy());
-        summary::print(Vec::from_iter(files).join(" and "), outcome.report(), []);
+        summary::print(Vec::from_iter(files).join(" and "), outcome.report(), [], &style);
         outcome.load_advice().into_iter().for_each(|advice| say(format_args!("  {advice}")));
     }
     Ok(ExitCode::SUCCESS)

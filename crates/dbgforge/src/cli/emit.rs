@@ -76,12 +76,12 @@ pub fn run(
         None => emit_image(&model, &output)?,
     };
     crate::cli::terminal::print_warnings(model.display(), &report);
-    match style {
+    match &style {
         Style { json: true, .. } => {
             let emitted = Emitted { output: &output.to_string_lossy(), counts: Counts::new(&report) };
             crate::cli::terminal::say_json(&serde_json::json!(emitted))
         }
-        Style { quiet: false, .. } => summary::print(output.display(), &report, []),
+        Style { quiet: false, .. } => summary::print(output.display(), &report, [], &style),
         _ => {}
     }
     Ok(ExitCode::SUCCESS)

@@ -158,3 +158,21 @@ impl<W: io::Write> io::Write for Headed<W> {
         self.out.flush()
     }
 }
+
+/// Windows' shells leave `*.dll` to the program. A pattern that matches nothing stays, so that the job names it.
+#[cfg(windows)]
+pub fn expand_patterns(inputs: Vec<PathBuf>) -> Vec<PathBuf> {
+    let options = glob::MatchOptions { case_sensitive: false, ..Default::default() };
+    let expand = |input: PathBuf| {
+        let pattern = input.to_str().filter(|text| text.contains('*')).map(|text| text.replace('[', "[[]"));
+        let found = pattern.and_then(|pattern| glob::glob_with(&pattern, options).ok());
+        let found = Vec::from_iter(found.into_iter().flatten().flatten());
+        if found.is_empty() { vec![input] } else { found }
+    };
+    inputs.into_iter().flat_map(expand).collect()
+}
+
+#[cfg(not(windows))]
+pub fn expand_patterns(inputs: Vec<PathBuf>) -> Vec<PathBuf> {
+    inputs
+}

@@ -21,7 +21,7 @@ mod view;
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -65,6 +65,13 @@ enum Command {
     Completions {
         shell: clap_complete::Shell,
     },
+    /// Write a man page for each of these commands
+    #[command(after_help = "Example:\n  dbgforge man ~/.local/share/man/man1")]
+    Man {
+        /// The folder for the pages
+        #[arg(value_name = "DIR")]
+        folder: PathBuf,
+    },
 }
 
 /// `arguments` start with the name of the program.
@@ -99,6 +106,7 @@ fn run_command(arguments: &[OsString]) -> ExitCode {
         Command::Emit(arguments) => emit::run(arguments),
         Command::Object(arguments) => object::run(arguments),
         Command::Completions { shell } => Ok(print_completions(shell)),
+        Command::Man { folder } => write_man_pages(&folder),
     };
     result.unwrap_or_else(|error| {
         terminal::print_error(&error);
@@ -110,6 +118,13 @@ fn print_completions(shell: clap_complete::Shell) -> ExitCode {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut Arguments::command(), "dbgforge", &mut script);
     std::io::stdout().write_all(&script).map_or_else(|error| terminal::output_failure(&error), |()| ExitCode::SUCCESS)
+}
+
+fn write_man_pages(folder: &Path) -> crate::Result<ExitCode> {
+    std::fs::create_dir_all(folder)
+        .and_then(|()| clap_mangen::generate_to(Arguments::command(), folder))
+        .map_err(|error| crate::Error::writing(folder, error))?;
+    Ok(ExitCode::SUCCESS)
 }
 
 /// For `main`, which chooses the allocator.

@@ -50,12 +50,12 @@ fn subject(note: &UnwindNote) -> String {
     note.member.iter().map(|member| format!("{member}: ")).chain([note.function.clone()]).collect()
 }
 
-fn print(output: &str, outcome: &ObjectOutcome, shows_all: bool) {
+fn print(output: &str, outcome: &ObjectOutcome, shows_all: bool, style: &Style) {
     if outcome.changed_objects() == 0 {
         return say(format_args!("{output}: there was nothing to add"));
     }
     if outcome.report().units() > 0 {
-        summary::print(output, outcome.report(), []);
+        summary::print(output, outcome.report(), [], style);
     }
     let [named, unwound] =
         [outcome.named_functions(), outcome.unwound_functions()].map(|count| counted(count, "function"));
@@ -87,7 +87,7 @@ pub fn run(Arguments { input, output, keep_dwarf, natvis_out, all, style }: Argu
     }
     match style {
         Style { json: true, .. } => say_json(&json!(crate::summary::Object::new(&output, &outcome))),
-        Style { quiet: false, .. } => print(&output.to_string_lossy(), &outcome, all),
+        Style { quiet: false, .. } => print(&output.to_string_lossy(), &outcome, all || style.verbose, &style),
         _ => {}
     }
     Ok(ExitCode::SUCCESS)

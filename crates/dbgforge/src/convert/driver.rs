@@ -28,6 +28,10 @@ impl Progress {
     pub fn new(listener: impl Fn(f64) + Send + Sync + 'static) -> Self {
         Self(Arc::new(listener))
     }
+
+    pub(crate) fn report(&self, share: f64) {
+        self.0(share);
+    }
 }
 
 impl fmt::Debug for Progress {
@@ -64,8 +68,8 @@ impl Pass<'_> {
     pub fn advance(&self, steps: u64) {
         let before = self.done.fetch_add(steps, Ordering::Relaxed);
         let [from, to] = [before, before + steps].map(|done| done as f64 / self.size.max(1) as f64);
-        if let Some(Progress(listener)) = &self.driver.progress {
-            listener(between(&self.driver.stretch, between(&self.stretch, to)));
+        if let Some(progress) = &self.driver.progress {
+            progress.report(between(&self.driver.stretch, between(&self.stretch, to)));
         }
         self.driver.paging.pass_over(from..to);
     }

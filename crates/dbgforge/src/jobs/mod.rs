@@ -8,15 +8,19 @@ pub mod crash;
 pub mod diff;
 pub mod dump;
 pub mod dwarf;
+mod embeddable;
 pub mod input;
 pub mod inspect;
 pub mod lookup;
 pub mod object;
 mod path_map;
 pub mod pdb;
+mod source_text;
 pub mod summary;
 #[cfg(test)]
 mod tests;
+#[cfg(feature = "cli")]
+pub mod tree;
 mod verify;
 #[cfg(feature = "view")]
 pub mod view;

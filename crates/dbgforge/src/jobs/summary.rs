@@ -58,6 +58,8 @@ pub struct Pdb<'a> {
     advice: Option<&'a str>,
     publics: u64,
     location_bytes: LocationBytes,
+    embedded_sources: Vec<&'a str>,
+    withheld_sources: Vec<&'a str>,
     #[serde(flatten)]
     counts: Counts<'a>,
 }
@@ -84,6 +86,8 @@ impl<'a> Pdb<'a> {
                 read: report.location_bytes_read(),
                 written: report.location_bytes_written(),
             },
+            embedded_sources: report.embedded_sources().collect(),
+            withheld_sources: report.withheld_sources().collect(),
             counts: Counts::new(report),
         }
     }

@@ -31,8 +31,8 @@ pub struct Contents<'a> {
     /// Sorted by position.
     pub frame_data: &'a [FrameData],
     /// Names and contents.
-    pub natvis: &'a [(String, Vec<u8>)],
-    pub source_link: Option<&'a [u8]>,
+    pub embedded: &'a [(String, Vec<u8>)],
+    pub named_streams: &'a [(&'a str, String)],
 }
 
 pub struct Assembler<W: Write> {
@@ -133,9 +133,9 @@ impl<W: Write + Seek> Assembler<W> {
         };
         self.msf.set(dbi::STREAM, &dbi.to_parts().each_ref().map(Vec::as_slice))?;
 
-        let mut named = sources::embed(&mut self.msf, &mut self.names, contents.natvis)?;
-        if let Some(source_link) = contents.source_link {
-            named.push(("sourcelink".to_owned(), self.msf.add(&[source_link])?));
+        let mut named = sources::embed(&mut self.msf, &mut self.names, contents.embedded)?;
+        for (name, text) in contents.named_streams {
+            named.push((name.to_string(), self.msf.add(&[text.as_bytes()])?));
         }
         named.push(("/LinkInfo".to_owned(), self.msf.add(&[])?));
         named.push(("/names".to_owned(), self.msf.add(&[&names::stream(&self.names)])?));

@@ -1,11 +1,33 @@
-//! Files embedded in the PDB, which is how debuggers get its natvis.
+//! Files embedded in the PDB: natvis and sources.
 
 use std::io::{self, Seek, Write};
 
 use super::hash::{put_table, record_hash};
 use super::msf::Msf;
+use crate::Report;
 use crate::codeview::strings::Strings;
+use crate::model::File;
 use crate::support::bytes::Put;
+
+/// Before the name of an embedded file, in lower case, it gives the name of its stream.
+pub const EMBEDDED_PREFIX: &str = "/src/files/";
+
+/// Knows more of the source files than the program does.
+pub trait Sources: Sync {
+    /// Each module asks for each of its files.
+    fn checksum(&self, file: &File) -> Option<[u8; 16]>;
+
+    /// For the files that were asked for.
+    fn streams(&self, report: &mut Report) -> SourceStreams;
+}
+
+#[derive(Default)]
+pub struct SourceStreams {
+    /// Paths and contents.
+    pub embedded: Vec<(String, Vec<u8>)>,
+    pub source_link: Option<String>,
+    pub source_server: Option<String>,
+}
 
 /// Writes each `(name, contents)` and their directory, and returns the named streams.
 pub fn embed<W: Write + Seek>(
@@ -37,7 +59,7 @@ pub fn embed<W: Write + Seek>(
             .u32(key);
         entry.resize(ENTRY_SIZE as usize, 0);
         entries.push((key & 0xffff, key, entry));
-        streams.push((format!("/src/files/{lower_case}"), msf.add(&[contents])?));
+        streams.push((format!("{EMBEDDED_PREFIX}{lower_case}"), msf.add(&[contents])?));
     }
     let mut header = Vec::new();
     let mut table = Vec::new();

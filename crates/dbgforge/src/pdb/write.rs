@@ -4,9 +4,10 @@ use std::io::{self, Seek, Write};
 
 use super::assembler::{Assembler, Contents};
 use super::msf::{Overflow, PAGE_SIZES};
+use super::sources::{SourceStreams, Sources};
 use crate::codeview::write::{
-    Context, FrameData, Module, ModuleWriter, Scratch, Spelling, TypeIndexes, builtin_natvis, dynamic_types,
-    frame_data, report_absent, shared_globals, write_module, write_types,
+    ChecksumOf, Context, FrameData, Module, ModuleWriter, Scratch, Spelling, TypeIndexes, builtin_natvis,
+    dynamic_types, frame_data, report_absent, shared_globals, write_module, write_types,
 };
 use crate::container::coff::{SectionHeader, machine_of};
 use crate::convert::{Encoder, Writer};
@@ -29,7 +30,7 @@ pub struct PdbSettings<'a> {
     pub publics: &'a [Symbol],
     /// Names and contents.
     pub natvis: &'a [(String, Vec<u8>)],
-    pub source_link: Option<&'a str>,
+    pub sources: Option<&'a dyn Sources>,
     /// Where the debugger will find a source file.
     pub path_of: &'a (dyn Fn(&str) -> Text + Sync),
     /// Takes the place of each dot in a name.
@@ -47,6 +48,7 @@ pub struct PdbWriter<'a, W: Write> {
 pub struct ModuleEncoder<'a> {
     program: &'a Program<'a>,
     settings: PdbSettings<'a>,
+    checksum_of: Box<ChecksumOf<'a>>,
     spelling: Spelling,
     indexes: TypeIndexes,
     global_names: GlobalNames,
@@ -73,6 +75,7 @@ impl ModuleEncoder<'_> {
             spelling: &self.spelling,
             global_names: &self.global_names,
             path_of: self.settings.path_of,
+            checksum_of: &*self.checksum_of,
             keeps_registers: self.keeps_registers,
             positions: None,
         }
@@ -116,6 +119,7 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
         Ok(ModuleEncoder {
             program,
             settings,
+            checksum_of: Box::new(move |file| settings.sources.map_or(file.md5, |sources| sources.checksum(file))),
             spelling,
             indexes,
             global_names,
@@ -144,7 +148,10 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
         self.add(last_module, report)?;
         self.assembler.add_globals(&globals);
 
-        let PdbSettings { publics, source_link, .. } = self.settings;
+        let PdbSettings { publics, sources, .. } = self.settings;
+        let SourceStreams { embedded, source_link, source_server } =
+            sources.map(|sources| sources.streams(report)).unwrap_or_default();
+        let texts = [("sourcelink", source_link), ("srcsrv", source_server)];
         let contents = Contents {
             identity: program.debug_id.ok_or_else(|| io::Error::other("the program has no id"))?,
             machine: machine_of(program.layout.architecture),
@@ -154,8 +161,8 @@ impl<'a, W: Write + Seek + Send> Writer<'a> for PdbWriter<'a, W> {
             virtual_tables: &encoder.virtual_tables,
             spelling: context.spelling,
             frame_data: &frame_data,
-            natvis: &[&natvis, self.settings.natvis].concat(),
-            source_link: source_link.map(str::as_bytes),
+            embedded: &Vec::from_iter(natvis.into_iter().chain(self.settings.natvis.to_vec()).chain(embedded)),
+            named_streams: &Vec::from_iter(texts.into_iter().filter_map(|(name, text)| Some((name, text?)))),
         };
         self.assembler.finish(&contents, report)
     }

@@ -87,7 +87,7 @@ impl Report {
         self.warnings.iter().map(String::as_str)
     }
 
-    /// The files on the disk of which a page of `view` holds lines.
+    /// The source files that a PDB holds, or of which a page of `view` holds lines.
     pub fn embedded_sources(&self) -> impl Iterator<Item = &str> {
         self.embedded_sources.iter().map(String::as_str)
     }

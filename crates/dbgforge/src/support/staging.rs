@@ -164,7 +164,13 @@ impl Staged {
             Some(name) => Ok(name),
             None => TemporaryName::new(folder_of(&self.target), link).map(|((), name)| name),
         };
-        name.and_then(|name| name.rename(&self.target)).map_err(|error| Error::writing(&self.path, error))
+        let Err(error) = name.and_then(|name| name.rename(&self.target)) else { return Ok(()) };
+        let error = Error::writing(&self.path, error);
+        if cfg!(windows) && self.target.exists() {
+            return Err(error
+                .advise("Windows cannot replace a file that is in use. Close the program or debugger that has it."));
+        }
+        Err(error)
     }
 }
 

@@ -6,35 +6,29 @@ use crate::agreement::symbolize;
 use crate::support::build::Compiler::{Clang, Gcc, Gcc32};
 use crate::support::build::WINE_IMAGES;
 use crate::support::wine::{Target, dia, engine};
-use crate::support::{Folder, assert_has, hex, succeed, tool};
+use crate::support::{Folder, assert_has, assert_lacks, hex, succeed, tool};
 
 /// All are verified. llvm-pdbutil reads every sixteenth, or all with `DBGFORGE_ALL_IMAGES=1`.
 #[test]
 fn wine_s_images_convert() {
     let folder = Folder::new("wine-images");
-    let mut images: Vec<_> = std::fs::read_dir(WINE_IMAGES).unwrap().map(|file| file.unwrap().path()).collect();
-    images.sort();
-    let step = if std::env::var_os("DBGFORGE_ALL_IMAGES").is_some() { 1 } else { 16 };
-    let has_dwarf = |image: &&_| {
-        folder
-            .command("llvm-objdump-22 -h")
-            .arg(image)
-            .output()
-            .is_ok_and(|listing| String::from_utf8_lossy(&listing.stdout).contains(".debug_info"))
-    };
-    let sample: Vec<_> = images.iter().filter(has_dwarf).collect();
-    for (number, image) in sample.iter().enumerate() {
-        let report = folder.convert(&format!("{} --strict --strip --image-out out.dll", image.display()));
-        assert_eq!(report["warnings"], serde_json::json!([]), "{}", image.display());
-        if number % step != 0 {
-            continue;
-        }
-        let dump = folder.run("llvm-pdbutil-22 dump --all out.pdb");
-        let references = dump.lines().filter(|line| line.contains("PROCREF [size")).count() as u64;
-        assert!(references >= report["functions"].as_u64().unwrap(), "{}", image.display());
+    folder.run(&format!("cp -r {WINE_IMAGES} tree"));
+    let reports = folder.json("pdb tree --verify --strict --strip");
+    let with_status = |status| reports["images"].as_array().unwrap().iter().filter(move |it| it["status"] == status);
+    assert_eq!(with_status("failed").next(), None);
+    for report in with_status("skipped") {
+        assert_lacks(&folder.run(&format!("llvm-objdump-22 -h {}", report["image"].as_str().unwrap())), ".debug_info");
     }
-    println!("{} images", sample.len());
-    assert!(sample.len() >= 600);
+    let step = if std::env::var_os("DBGFORGE_ALL_IMAGES").is_some() { 1 } else { 16 };
+    for (number, report) in with_status("converted").enumerate() {
+        assert_eq!(report["warnings"], serde_json::json!([]), "{report}");
+        if number % step == 0 {
+            let dump = folder.run(&format!("llvm-pdbutil-22 dump --all {}", report["pdb"].as_str().unwrap()));
+            let references = dump.lines().filter(|line| line.contains("PROCREF [size")).count() as u64;
+            assert!(references >= report["functions"].as_u64().unwrap(), "{report}");
+        }
+    }
+    assert!(with_status("converted").count() >= 600);
 }
 
 #[test]
@@ -108,7 +102,7 @@ fn both_dias() -> [std::path::PathBuf; 2] {
 
 #[test]
 fn dia_finds_functions_lines_and_locals() {
-    for (compiler, checksum_kind) in [(Gcc, 0), (Clang, 1)] {
+    for compiler in [Gcc, Clang] {
         let folder = Folder::new("dia-locals");
         folder.take("values.c");
         compiler.build(&folder, "values.c -gdwarf-5");
@@ -122,7 +116,7 @@ fn dia_finds_functions_lines_and_locals() {
         folder.convert("--strip app.exe");
         for dll in both_dias() {
             let reply = &dia(&folder, &dll, "app.exe", &[start])[0];
-            let place = format!("line {}:{line}, checksum kind {checksum_kind}", folder.path("values.c").display());
+            let place = format!("line {}:{line}, checksum kind 1", folder.path("values.c").display());
             for expected in [
                 "function primitives",
                 "variable small, 2 bytes",

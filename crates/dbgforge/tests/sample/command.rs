@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::{Folder, directory_entry, sample, section};
 
 /// The exit status, and what was printed on standard output and on standard error.
-fn run(folder: &Folder, arguments: &str) -> (i32, String, String) {
+pub fn run(folder: &Folder, arguments: &str) -> (i32, String, String) {
     let output = Command::new(env!("CARGO_BIN_EXE_dbgforge"))
         .args(arguments.split(' '))
         .current_dir(folder.0.path())
@@ -29,7 +29,7 @@ fn holds(file: &[u8], text: &str) -> bool {
 }
 
 #[track_caller]
-fn assert_refused(folder: &Folder, arguments: &str, complaint: &str) {
+pub fn assert_refused(folder: &Folder, arguments: &str, complaint: &str) {
     let before = folder.files();
     let (status, _, errors) = run(folder, arguments);
     assert!(status == 2 && errors.contains(complaint), "{arguments}: {status} {errors}");
@@ -173,7 +173,7 @@ fn bad_input_changes_nothing() {
         ("pdb cut.exe", "cut.exe is cut short: section"),
         ("pdb bare.exe", "bare.exe has no DWARF"),
         ("pdb absent.exe", "absent.exe cannot be read"),
-        ("pdb .", "not a regular file"),
+        ("pdb . -o app.pdb", "--output takes one image, and a folder was given"),
         ("pdb app.exe --strip -o nowhere/app.pdb", "nowhere/app.pdb cannot be written"),
         ("pdb app.exe --image-out nowhere/app.exe -o app.pdb", "nowhere/app.exe cannot be written"),
         ("pdb app.exe -o app.exe", "cannot also be its PDB"),
@@ -248,4 +248,21 @@ fn phases_add_up_in_wall_and_processor_time() {
     for column in [0, 1] {
         assert!((rows.iter().map(|row| row[column]).sum::<f64>() - total[column]).abs() < 0.6, "{times}");
     }
+}
+
+#[test]
+fn the_report_is_short_unless_it_is_verbose() {
+    let folder = Folder::with(&sample());
+    assert_eq!(run(&folder, "pdb app.exe").1.lines().count(), 1);
+    assert!(run(&folder, "pdb app.exe --verbose").1.contains("  left out locations that compute the value: 2\n"));
+}
+
+#[test]
+fn a_folder_gets_one_summary() {
+    let folder = Folder::with(&sample());
+    folder.write("app.dll", &[&sample()[..], b"another build"].concat());
+    folder.write("notes.txt", b"MZ");
+    assert_eq!(run(&folder, "pdb . --strip --debug-out .").1, ".: 2 converted\n");
+    assert_eq!(names(&folder), "app.dll app.dll.debug app.dll.pdb app.exe app.exe.debug app.exe.pdb notes.txt");
+    assert_refused(&Folder(tempfile::tempdir().unwrap()), "pdb .", "holds no Windows image");
 }

@@ -9,6 +9,7 @@ mod inspect;
 mod interruptions;
 #[path = "../support/mutation.rs"]
 mod mutation;
+mod on_windows;
 mod reading;
 mod vocabulary;
 

@@ -183,7 +183,7 @@ fn an_image_leads_to_its_pdb() {
     other[0x500] ^= 1;
     folder.write("other.exe", &other);
     run(&folder, "pdb other.exe --strip -o GRÖßE.PDB", 0);
-    assert!(run(&folder, "dump app.exe", 2).contains("GRÖßE.PDB is from another build than app.exe"));
+    assert!(run(&folder, "dump app.exe", 2).to_lowercase().contains("größe.pdb is from another build than app.exe"));
     assert!(run(&folder, "check app.exe", 1).contains("error[image-identity]"));
 }
 

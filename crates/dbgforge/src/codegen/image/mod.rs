@@ -175,7 +175,7 @@ impl Model {
             sections,
             publics: symbols,
             natvis: &[],
-            source_link: None,
+            sources: None,
             path_of: &|path| path.into(),
             dot_replacement: None,
             page_size: None,

@@ -41,13 +41,16 @@ pub use types::{TypeIndexes, report_absent, write_types};
 use std::sync::{Mutex, PoisonError};
 
 use crate::container::ReadOnlyData;
-use crate::model::{GlobalNames, Layout, Position, Text, TypeTable};
+use crate::model::{File, GlobalNames, Layout, Position, Text, TypeTable};
 use crate::program::Needs;
 use crate::support::bytes::Put;
 use crate::unwind::Code;
 
 /// CodeView has no use for anything that a reader may leave out.
 pub const NEEDS: Needs = Needs::BASIC;
+
+/// Gives the MD5 of a source file.
+pub type ChecksumOf<'a> = dyn Fn(&File) -> Option<[u8; 16]> + Sync + 'a;
 
 /// What all modules of a program are written against.
 pub struct Context<'a> {
@@ -61,6 +64,7 @@ pub struct Context<'a> {
     pub global_names: &'a GlobalNames,
     /// Where the debugger will find a source file.
     pub path_of: &'a (dyn Fn(&str) -> Text + Sync),
+    pub checksum_of: &'a ChecksumOf<'a>,
     /// Whether each call leaves the registers alone that the platform's convention says it does.
     pub keeps_registers: bool,
     /// For an object: the position behind each address so far. An address is its index, until it becomes a relocation.

@@ -301,9 +301,10 @@ impl<'a> ModuleWriter<'a> {
     fn entry_of(&mut self, file: &File) -> u32 {
         *self.entry_offsets.entry((self.context.path_of)(&file.path)).or_insert_with_key(|path| {
             let offset = self.entries_size;
-            self.entries.push((self.out.shared.len() as u32, file.md5));
+            let md5 = (self.context.checksum_of)(file);
+            self.entries.push((self.out.shared.len() as u32, md5));
             self.out.shared.push(Shared::Path(path.clone()));
-            self.entries_size += if file.md5.is_some() { 24 } else { 8 };
+            self.entries_size += if md5.is_some() { 24 } else { 8 };
             offset
         })
     }

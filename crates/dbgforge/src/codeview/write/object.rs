@@ -61,6 +61,7 @@ impl ObjectEncoder<'_> {
             spelling: &self.spelling,
             global_names: &self.no_global_names,
             path_of: &|path| path.into(),
+            checksum_of: &|file| file.md5,
             keeps_registers: self.program.source.keeps_registers(),
             positions: Some(&self.positions),
         }

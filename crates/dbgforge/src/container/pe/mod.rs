@@ -147,7 +147,23 @@ impl<'a> Image<'a> {
 
     /// Its time stamp and size, as symbol servers spell them.
     pub fn code_id(&self) -> String {
-        format!("{:08X}{:x}", u32_at(self.file, self.header_offset + 4).unwrap_or(0), self.size_in_memory())
+        format!("{:08X}{:x}", self.time_stamp(), self.size_in_memory())
+    }
+
+    pub fn time_stamp(&self) -> u32 {
+        u32_at(self.file, self.header_offset + 4).unwrap_or(0)
+    }
+
+    /// Whether the file claims to be an image, sound or not.
+    pub fn has_signature(file: &[u8]) -> bool {
+        let signature = || array_at(file, u32_at(file, 60)? as usize);
+        file.starts_with(b"MZ") && signature() == Some(*b"PE\0\0")
+    }
+
+    /// `objcopy --only-keep-debug` keeps the headers of the code, and drops its bytes.
+    pub fn lacks_its_code(&self) -> bool {
+        let mut code = self.program_sections().filter(|section| section.header.flags & SectionHeader::EXECUTE != 0);
+        self.has_dwarf() && code.next().is_some_and(|section| section.data.is_empty())
     }
 
     /// Most linkers leave it 0.

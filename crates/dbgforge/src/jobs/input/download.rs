@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use ureq::tls::TlsConfig;
 
 use super::search::shown;
 use crate::support::files::folder_of;
@@ -28,10 +29,23 @@ fn cache() -> Option<PathBuf> {
     chosen.or_else(|| Some(dirs::cache_dir()?.join("dbgforge")))
 }
 
+#[cfg(any(windows, target_vendor = "apple"))]
+fn tls() -> TlsConfig {
+    use ureq::tls::{RootCerts, TlsProvider};
+    TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build()
+}
+
+#[cfg(not(any(windows, target_vendor = "apple")))]
+#[allow(deprecated, reason = "ring only lacks post-quantum key exchange")]
+fn tls() -> TlsConfig {
+    TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into()).build()
+}
+
 /// Says whether the server has the file.
 fn download(url: &str, mut to: &File, limits: &Limits) -> io::Result<bool> {
     let settings = ureq::Agent::config_builder()
         .user_agent(concat!("dbgforge/", env!("CARGO_PKG_VERSION")))
+        .tls_config(tls())
         .timeout_connect(Some(limits.answer))
         .timeout_recv_response(Some(limits.answer))
         .timeout_global(Some(limits.whole));

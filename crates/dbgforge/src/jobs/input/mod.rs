@@ -24,6 +24,8 @@ use std::sync::{Arc, OnceLock};
 use hashbrown::HashMap;
 
 pub use self::dwarf::DwarfFiles;
+#[cfg(feature = "cli")]
+pub use self::find::in_bundle;
 pub use self::find::{
     beside, check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
 };

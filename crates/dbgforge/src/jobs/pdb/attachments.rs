@@ -4,14 +4,16 @@ use std::path::Path;
 
 use xml::reader::{ParserConfig, XmlEvent};
 
+use super::source_link::SourceLink;
 use super::{PdbOptions, bare_name};
+use crate::jobs::embeddable::Embeddable;
 use crate::support::files::refuse_utf16;
 use crate::{Error, ErrorKind, Result};
 
 pub struct Attachments {
     /// Names, no two of which differ only in case, and contents.
     pub natvis: Vec<(String, Vec<u8>)>,
-    pub source_link: Option<String>,
+    pub source_link: Option<SourceLink>,
 }
 
 impl Attachments {
@@ -24,6 +26,7 @@ impl Attachments {
             // Debuggers go by the extension, and two folders may each have a file of one name.
             Ok((format!("{}-{}", number + 1, bare_name(&path.with_extension("natvis"))), text.into_bytes()))
         };
+        Embeddable::check_named(&options.source_dirs)?;
         Ok(Self {
             natvis: options.natvis.iter().enumerate().map(read_natvis).collect::<Result<_>>()?,
             source_link: options.source_link.as_deref().map(read_source_link).transpose()?,
@@ -53,14 +56,9 @@ fn read_text(path: &Path) -> Result<String> {
     Ok(text.trim_start_matches('\u{feff}').to_owned())
 }
 
-fn read_source_link(path: &Path) -> Result<String> {
-    let invalid = |cause: &dyn std::fmt::Display| {
+fn read_source_link(path: &Path) -> Result<SourceLink> {
+    SourceLink::parse(&read_text(path)?).map_err(|cause| {
         Error::new(ErrorKind::Malformed, path, format_args!("is not a Source Link file: {cause}"))
             .advise(r#"It should look like {"documents": {"C:\\src\\*": "https://example.com/raw/COMMIT/*"}}."#)
-    };
-    let json: serde_json::Value = serde_json::from_str(&read_text(path)?).map_err(|error| invalid(&error))?;
-    match json["documents"].as_object() {
-        Some(documents) if documents.values().all(serde_json::Value::is_string) => Ok(json.to_string()),
-        _ => Err(invalid(&"it needs \"documents\", an object of paths and URLs")),
-    }
+    })
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::existing::matching_publics;
 use super::libraries::Libraries;
+use super::sources::{SourceFiles, link_time};
 use super::symbols::{missing_debug_flag, publics};
 use super::{Attachments, DebugSource, Job, PdbOptions, verify};
 use crate::Report;
@@ -16,7 +17,7 @@ use crate::dwarf::read::{Options, Sections, attribute_named};
 use crate::jobs::input::{DwarfFiles, parse_image, pdb_places};
 use crate::jobs::path_map::PathMap;
 use crate::model::Symbol;
-use crate::pdb::{PdbSettings, PdbWriter};
+use crate::pdb::{PdbSettings, PdbWriter, Sources};
 use crate::program::Program;
 use crate::support::files::Mapping;
 use crate::support::staging::Staged;
@@ -86,7 +87,10 @@ impl Conversion<'_> {
         if options.publics_only && publics.is_empty() {
             return Err(Error::new(ErrorKind::NoDebugInformation, path, "has neither symbols nor exports"));
         }
-        let contents = PdbContents { sections: self.sections, publics: &publics, attachments: self.attachments };
+        let linked = link_time(self.job.path, image);
+        let sources = SourceFiles::new(self.job.path, linked, self.attachments.source_link.as_ref(), options);
+        let natvis = &self.attachments.natvis;
+        let contents = PdbContents { sections: self.sections, publics: &publics, natvis, sources: Some(&sources) };
         let pdb =
             stage_pdb(&program, pdb_path, contents, options, &driver.for_stretch(READING_SHARE..1.0), &mut report)?;
 
@@ -104,7 +108,7 @@ impl Conversion<'_> {
             report.warn(warning);
         }
         report.drop_repeated_warnings();
-        let inputs = [std::mem::take(&mut program.inputs), libraries.imported.clone()].concat();
+        let inputs = [std::mem::take(&mut program.inputs), libraries.imported.clone(), sources.inputs()].concat();
         let mut faults = Vec::new();
         if options.verify {
             drop(program);
@@ -136,14 +140,15 @@ fn dwarf_options(options: &PdbOptions, path: &Path) -> Result<Options> {
 pub struct PdbContents<'a> {
     pub sections: &'a [SectionHeader],
     pub publics: &'a [Symbol],
-    pub attachments: &'a Attachments,
+    pub natvis: &'a [(String, Vec<u8>)],
+    pub sources: Option<&'a dyn Sources>,
 }
 
 /// The PDB of any program.
 pub fn stage_pdb(
     program: &Program,
     path: &Path,
-    PdbContents { sections, publics, attachments }: PdbContents,
+    PdbContents { sections, publics, natvis, sources }: PdbContents,
     options: &PdbOptions,
     driver: &Driver,
     report: &mut Report,
@@ -152,8 +157,8 @@ pub fn stage_pdb(
     let settings = PdbSettings {
         sections,
         publics,
-        natvis: &attachments.natvis,
-        source_link: attachments.source_link.as_deref(),
+        natvis,
+        sources,
         path_of: &|path| path_map.moved(path),
         dot_replacement: options.dot_replacement,
         page_size: options.page_size,

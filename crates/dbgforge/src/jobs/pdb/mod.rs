@@ -1,6 +1,8 @@
 //! `dbgforge pdb`: a PDB from an image's DWARF, and the record in the image that names it.
 
 mod attachments;
+#[cfg(feature = "cli")]
+pub mod batch;
 mod convert;
 mod debug_source;
 mod existing;
@@ -9,6 +11,8 @@ mod options;
 mod outputs;
 #[cfg(test)]
 mod round_trip;
+mod source_link;
+mod sources;
 mod store;
 mod symbols;
 mod verify;
@@ -36,14 +40,18 @@ use crate::{Error, ErrorKind, Report, Result};
 /// Every output is complete before the first takes its name, and the image comes last: a failure
 /// leaves no stripped image without its PDB. If the image is replaced meanwhile, the job starts anew.
 pub fn write_pdb(image: impl AsRef<Path>, options: &PdbOptions) -> Result<PdbOutcome> {
-    const ATTEMPTS: usize = 3;
     let path = image.as_ref();
     let pool = options.threads.map(|threads| pool_of(threads, path)).transpose()?;
+    write_pdb_on(pool.as_ref(), path, options)
+}
+
+fn write_pdb_on(pool: Option<&rayon::ThreadPool>, path: &Path, options: &PdbOptions) -> Result<PdbOutcome> {
+    const ATTEMPTS: usize = 3;
     for _ in 0..ATTEMPTS {
         let version = FileVersion::of(path);
         let driver = Driver::timed(options.progress.clone());
         // Windows cannot replace a file that is mapped, so the inputs are closed before the commit.
-        let Finished { outputs, inputs, mut outcome } = match &pool {
+        let Finished { outputs, inputs, mut outcome } = match pool {
             None => stage(path, options, &driver),
             Some(pool) => pool.install(|| stage(path, options, &driver)),
         }?;
@@ -143,8 +151,9 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
         faults.extend(verify::pairing(image_source, image_path, pdb_source)?);
         super::verify::conclude(path, "a PDB", faults)?;
     }
-    if was_current && !(options.path_map.is_empty() && options.natvis.is_empty() && options.source_link.is_none()) {
-        report.warn("its DWARF is gone, so no path map, natvis or Source Link was applied to its PDB".to_owned());
+    let has_attachments = !options.natvis.is_empty() || options.source_link.is_some() || options.embed_sources;
+    if was_current && (has_attachments || !options.path_map.is_empty()) {
+        report.warn("its DWARF is gone, so no path map, natvis, source or Source Link was added to its PDB".to_owned());
     }
     if let Some(file) = options.debug_out.as_ref().filter(|file| was_current && !file.exists()) {
         report.warn(format!("its DWARF is gone, so {} was not written", file.display()));

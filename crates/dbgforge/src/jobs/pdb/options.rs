@@ -34,8 +34,12 @@ pub struct PdbOptions {
     pub natvis: Vec<PathBuf>,
     /// Folders of source files, each with the folder that the PDB names in its place.
     pub path_map: Vec<(String, String)>,
-    /// A Source Link file to embed.
+    /// A Source Link file to embed. The PDB also gets a source-server stream with the same URLs.
     pub source_link: Option<PathBuf>,
+    /// Embeds the source files that lie in the project or among the toolchain's headers.
+    pub embed_sources: bool,
+    /// More folders that `embed_sources` may take files from.
+    pub source_dirs: Vec<PathBuf>,
     /// A symbol store that also gets the PDB and the image.
     pub store: Option<PathBuf>,
     /// The PDB's page size: 4096, 8192, 16384 or 32768. By default it is the smallest that holds the PDB.

@@ -29,6 +29,9 @@ impl Store<'_> {
         report: &mut Report,
     ) -> Result<Option<Staged>> {
         let place = self.place(name, key)?;
+        if has_contents(&place) && files::map(&place)? == files::map(source)? {
+            return Ok(None);
+        }
         if !always_replaces
             && has_contents(&place)
             && let Some(loss) = loss_by_replacing(&place, source)?

@@ -1,7 +1,6 @@
 //! `dbgforge view`: source lines with the instructions that they became.
 
 mod disassemble;
-mod embeddable;
 mod html;
 mod listing;
 mod sources;

@@ -7,16 +7,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use super::ViewOptions;
-use super::embeddable::Embeddable;
+use crate::jobs::embeddable::Embeddable;
 use crate::jobs::input::DebugInfo;
 use crate::jobs::path_map::PathMap;
+use crate::jobs::source_text::{self, has_checksum};
 use crate::model::{File, Text, path};
-use crate::support::files;
 use crate::support::text::with_line_feeds;
-use crate::{Error, Report, Result};
-
-/// No one reads a larger source file.
-const MAX_SIZE: usize = 64 << 20;
+use crate::{Report, Result};
 
 #[derive(Default)]
 pub struct SourceFile {
@@ -50,19 +47,10 @@ fn lines_of(text: &str) -> Vec<String> {
     with_line_feeds(text.trim_start_matches('\u{feff}')).lines().map(str::to_owned).collect()
 }
 
-/// A checkout may have other line ends than the build had, and an editor may have added a byte-order mark.
-fn has_checksum(bytes: &[u8], md5: [u8; 16]) -> bool {
-    use bstr::ByteSlice;
-    let plain = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).replace("\r\n", "\n");
-    [bytes, &plain, &plain.replace("\n", "\r\n")].into_iter().any(|form| md5::compute(form).0 == md5)
-}
-
 impl<'a> Sources<'a> {
     pub fn new(input: &Path, options: &'a ViewOptions) -> Result<Self> {
         let other = options.source_from.as_ref().map(|path| DebugInfo::open(path, &Default::default())).transpose()?;
-        for folder in &options.source_dirs {
-            folder.read_dir().map_err(|error| Error::reading(folder, error))?;
-        }
+        Embeddable::check_named(&options.source_dirs)?;
         let mapped = options.path_map.iter().map(|(_, to)| Path::new(to));
         Ok(Self {
             path_map: PathMap::new(&options.path_map),
@@ -104,15 +92,11 @@ impl<'a> Sources<'a> {
             source.is_own = !self.embeddable.as_ref().is_some_and(|it| it.is_of_toolchain(Path::new(shown.as_str())));
             return source;
         }
-        let moved = self.path_map.moved(shown);
-        let place = if moved == shown { files::local_path(&moved) } else { Some(moved.as_str().into()) };
-        let Some(found) = place.and_then(|place| place.canonicalize().ok()).filter(|it| it.is_file()) else {
-            return source;
-        };
+        let Some(found) = source_text::find(shown, &self.path_map) else { return source };
         source.is_withheld = self.embeddable.as_ref().is_some_and(|embeddable| !embeddable.allows(&found));
         source.is_own = !source.is_withheld && !self.embeddable.as_ref().is_some_and(|it| it.is_of_toolchain(&found));
         if !source.is_withheld
-            && let Some(bytes) = files::map(&found).ok().filter(|bytes| bytes.len() <= MAX_SIZE)
+            && let Some(bytes) = source_text::read(&found)
         {
             source.differs = file.md5.is_some_and(|md5| !has_checksum(&bytes, md5));
             source.lines = lines_of(&String::from_utf8_lossy(&bytes));

@@ -6,9 +6,10 @@ mod survey;
 pub(super) mod tables;
 
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use bytes::Bytes;
+use hashbrown::HashMap;
 
 use self::dbi::Dbi;
 use self::msf::Streams;
@@ -93,6 +94,7 @@ pub struct Reader {
     pub(super) publics: SymbolTable,
     pub(super) context: Context,
     survey: OnceLock<Survey>,
+    embedded_sources: OnceLock<HashMap<Text, Arc<str>>>,
 }
 
 impl Reader {
@@ -164,7 +166,18 @@ impl Reader {
         let frame_data = frame_rules(dbi::frame_records(&frame_data), 0, &names.strings, &code, report);
         let context =
             Context { layout, symbols: symbols.into(), types, ids, code, unwind_tables, frame_data, framed_functions };
-        Ok(Self { streams, info, names, dbi, records, globals, publics, context, survey: OnceLock::new() })
+        Ok(Self {
+            streams,
+            info,
+            names,
+            dbi,
+            records,
+            globals,
+            publics,
+            context,
+            survey: OnceLock::new(),
+            embedded_sources: OnceLock::new(),
+        })
     }
 
     pub fn into_program(self) -> Program<'static> {
@@ -183,6 +196,22 @@ impl Reader {
         let symbols = stream.get(..module.symbols_size)?.strip_prefix(&SIGNATURE.to_le_bytes())?;
         let subsections = stream.get(module.symbols_size + module.old_lines_size..)?.get(..module.subsections_size)?;
         Some((stream.slice_ref(symbols), stream.slice_ref(subsections)))
+    }
+
+    /// By their paths in lower case.
+    fn embedded_sources(&self) -> HashMap<Text, Arc<str>> {
+        let mut streams = hashbrown::HashSet::new();
+        let mut sources = HashMap::new();
+        for named in &self.info.named {
+            if let Some(path) = named.name.strip_prefix(super::sources::EMBEDDED_PREFIX.as_bytes())
+                && !path.ends_with(b".natvis")
+                && streams.insert(named.stream)
+                && let Some(text) = self.streams.get(named.stream)
+            {
+                sources.insert(Text::from_utf8_lossy(path), String::from_utf8_lossy(&text).into());
+            }
+        }
+        sources
     }
 
     /// Statics are in their modules. The rest of the data and the constants belong to none.
@@ -284,7 +313,15 @@ impl Source for Reader {
             reads_locals: needs.variables,
             is_folded,
         };
-        let unit = read_module(&module, &self.context, report);
+        let mut unit = read_module(&module, &self.context, report);
+        // Other tools may compress the sources that they embed.
+        let read_sources = || if is_own(&self.streams, &self.dbi) { self.embedded_sources() } else { HashMap::new() };
+        let sources = self.embedded_sources.get_or_init(read_sources);
+        if !sources.is_empty() {
+            for file in unit.iter_mut().flat_map(|unit| &mut unit.files) {
+                file.text = sources.get(&file.path.to_ascii_lowercase()).cloned();
+            }
+        }
         self.streams.release();
         unit.map(Cow::Owned)
     }

@@ -4,7 +4,7 @@
  *   engine.exe -z IMAGE   SCRIPT    open an image without running it
  *
  * SCRIPT has a command on each line. Symbols are sought in the current folder. dbgeng.dll and the
- * DLLs that it needs lie beside this program; symsrv.dll does not, so no server is ever asked.
+ * DLLs that it needs lie beside this program; no server is asked unless a command names it.
  */
 #define COBJMACROS
 #define INITGUID

@@ -9,8 +9,8 @@ use crate::support::{Folder, succeed};
 
 fn compile(system: &str) -> Folder {
     let folder = Folder::new(&format!("llvm_{system}"));
-    let root = cargo("build --locked --example llvm --target-dir target");
-    folder.write("a.ll", succeed(std::process::Command::new(root.join("target/debug/examples/llvm")).arg(system)));
+    let root = cargo("build --locked --profile readers --example llvm --target-dir target");
+    folder.write("a.ll", succeed(std::process::Command::new(root.join("target/readers/examples/llvm")).arg(system)));
     folder.run("llc-22 -O0 -filetype=obj -relocation-model=pic a.ll -o a.o");
     folder
 }

@@ -10,9 +10,8 @@ use crate::support::{Folder, assert_has};
 
 /// A folder with the compiler and its program.
 fn folder(name: &str) -> Folder {
-    static ROOT: LazyLock<std::path::PathBuf> = LazyLock::new(|| {
-        cargo("build --locked --package toy --target-dir target --config=profile.dev.package.dbgforge.opt-level=0")
-    });
+    static ROOT: LazyLock<std::path::PathBuf> =
+        LazyLock::new(|| cargo("build --locked --package toy --target-dir target"));
     let folder = Folder::new(name);
     std::os::unix::fs::symlink(ROOT.join("target/debug/toy"), folder.path("toy")).unwrap();
     for name in ["sums.toy", "spin.toy", "orders.toy"] {

@@ -1,18 +1,15 @@
 //! Code in the memory of a Windows program, which uses the C library.
 
-use std::sync::LazyLock;
-
 use crate::support::build::for_windows;
 use crate::support::debuggers::expect;
 use crate::support::wine::{self, Target, engine};
 use crate::support::{Folder, assert_has, sources};
 
 fn folder(name: &str) -> Folder {
-    static BUILT: LazyLock<std::path::PathBuf> = LazyLock::new(|| for_windows("--package dbgforge-c"));
     let folder = Folder::new(name);
     folder.take("jit_windows.c");
     folder.write("dbgforge.h", std::fs::read(sources().join("../../../dbgforge-c/include/dbgforge.h")).unwrap());
-    std::fs::copy(BUILT.join("dbgforge_c.dll"), folder.path("dbgforge_c.dll")).unwrap();
+    std::fs::copy(for_windows("dbgforge_c.dll"), folder.path("dbgforge_c.dll")).unwrap();
     folder.run("x86_64-w64-mingw32-gcc-win32 -g -Wall -Werror -I. jit_windows.c dbgforge_c.dll -o app.exe");
     std::fs::create_dir(folder.path("temporary")).unwrap();
     folder

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 
 use super::{Folder, sources, succeed, tool};
 
@@ -14,6 +15,7 @@ pub enum Compiler {
     Clang32,
 }
 
+const WINDOWS: &str = "x86_64-pc-windows-gnu";
 pub const WINE_IMAGES: &str = "/usr/lib/x86_64-linux-gnu/wine/x86_64-windows";
 
 impl Compiler {
@@ -87,11 +89,24 @@ impl Compiler {
     }
 }
 
+pub fn root() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap()
+}
+
+/// Cargo has set some variables for this program. They would make another Cargo build ring anew, and all that uses it.
+pub fn without_cargo_s_variables(mut command: Command) -> Command {
+    for (name, _) in std::env::vars_os() {
+        if ["CARGO_MANIFEST_", "CARGO_PKG_"].iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
+            command.env_remove(name);
+        }
+    }
+    command
+}
+
 /// Runs Cargo in the workspace, and returns its root.
 pub fn cargo(words: &str) -> PathBuf {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").canonicalize().unwrap();
-    succeed(Command::new(env!("CARGO")).args(words.split(' ')).current_dir(&root));
-    root
+    succeed(without_cargo_s_variables(Command::new(env!("CARGO"))).args(words.split(' ')).current_dir(root()));
+    root()
 }
 
 pub fn rustc(folder: &Folder, arguments: &str) {
@@ -107,7 +122,7 @@ pub fn rustc(folder: &Folder, arguments: &str) {
 }
 
 /// Builds `app.exe` from `source` with the installed Rust. `dependencies` are lines for its manifest, and `flags` go
-/// to rustc. The standard library is built once, optimised and with debug information.
+/// to rustc. The standard library is optimised, and has debug information.
 pub fn current_rustc(folder: &Folder, source: &str, dependencies: &str, flags: &str) {
     let name = source.trim_end_matches(".rs");
     let manifest = format!(
@@ -115,34 +130,33 @@ pub fn current_rustc(folder: &Folder, source: &str, dependencies: &str, flags: &
          [profile.release]\ndebug = true\n[workspace]\n[dependencies]\n{dependencies}"
     );
     folder.write("Cargo.toml", manifest);
-    let mut cargo = cargo_for_windows("rustc");
+    let mut cargo = cargo_for_windows("rustc --quiet --release --target-dir target");
     succeed(cargo.current_dir(&folder.0).args(["--", "-A", "warnings"]).args(flags.split_whitespace()));
-    std::fs::copy(built_for_windows().join(format!("{name}.exe")), folder.path("app.exe")).unwrap();
+    std::fs::copy(folder.path(&format!("target/{WINDOWS}/release/{name}.exe")), folder.path("app.exe")).unwrap();
 }
 
-/// Builds some of the workspace with the same standard library, and returns the folder that has the results.
-pub fn for_windows(selection: &str) -> PathBuf {
-    let mut cargo = cargo_for_windows("build");
-    cargo.current_dir(env!("CARGO_MANIFEST_DIR")).arg("--locked").args(selection.split(' '));
-    let usual = ["lto=false", "codegen-units=16", "debug=true"];
-    let quick = ["package.dbgforge.opt-level=1", "package.dbgforge.debug=false"];
-    for setting in usual.into_iter().chain(quick) {
-        cargo.arg("--config").arg(format!("profile.release.{setting}"));
-    }
-    succeed(&mut cargo);
-    built_for_windows()
+/// A file of dbgforge's own build for Windows: `dbgforge.exe`, `dbgforge_c.dll` or the tests' `sample`.
+pub fn for_windows(name: &str) -> PathBuf {
+    static BUILT: LazyLock<Vec<PathBuf>> = LazyLock::new(|| {
+        let selection = "--package dbgforge --package dbgforge-c --lib --bin dbgforge --test sample";
+        let mut cargo = cargo_for_windows(&format!("build --locked --message-format=json {selection}"));
+        let messages = succeed(cargo.current_dir(root()));
+        let files_of = |line| serde_json::from_str::<serde_json::Value>(line).unwrap()["filenames"].take();
+        let lists = messages.lines().filter_map(|line| serde_json::from_value::<Vec<PathBuf>>(files_of(line)).ok());
+        lists.flatten().filter(|file| file.extension().is_some_and(|it| it == "exe" || it == "dll")).collect()
+    });
+    BUILT.iter().find(|file| file.file_name().unwrap().to_string_lossy().starts_with(name)).unwrap().clone()
 }
 
-fn cargo_for_windows(command: &str) -> Command {
-    let mut cargo = Command::new(env!("CARGO"));
-    cargo.env("RUSTC_BOOTSTRAP", "1").env("CARGO_TARGET_DIR", built_for_windows().ancestors().nth(2).unwrap());
-    cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", tool("rust-src/env/lib/rustlib/src/rust/library"));
-    cargo.arg(command).args("--quiet --release -Zbuild-std --target x86_64-pc-windows-gnu".split(' '));
+/// The variable with which Cargo finds the standard library for Windows.
+pub fn windows_sysroot() -> (&'static str, String) {
+    ("CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUSTFLAGS", format!("--sysroot={}", tool("windows-sysroot").display()))
+}
+
+fn cargo_for_windows(words: &str) -> Command {
+    let mut cargo = without_cargo_s_variables(Command::new(env!("CARGO")));
+    cargo.args(words.split(' ')).args(["--target", WINDOWS]).envs([windows_sysroot()]);
     cargo
-}
-
-fn built_for_windows() -> PathBuf {
-    Path::new(env!("CARGO_TARGET_TMPDIR")).join("rust-for-windows/x86_64-pc-windows-gnu/release")
 }
 
 pub fn rust_std_dll() -> PathBuf {

@@ -1,5 +1,6 @@
 //! Runs Windows programs: the ones under test, WinDbg's engine and DIA.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
@@ -11,24 +12,26 @@ fn home() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("wine")
 }
 
+/// The variables with which `wine` uses the tests' own Windows.
+pub fn variables() -> [(&'static str, OsString); 4] {
+    [
+        ("WINEPREFIX", home().join("prefix").into()),
+        ("WINEDEBUG", "-all".into()),
+        ("WINEDLLOVERRIDES", "mscoree=;mshtml=;dbgeng,dbghelp=n,b".into()),
+        ("LC_ALL", "C.UTF-8".into()),
+    ]
+}
+
 fn in_wine(program: &str) -> Command {
     let mut command = Command::new("timeout");
-    command
-        .args(["300", program])
-        .env("WINEPREFIX", home().join("prefix"))
-        .env("WINEDEBUG", "-all")
-        .env("LC_ALL", "C.UTF-8");
+    command.args(["600", program]).envs(variables());
     // Wine's services keep whatever they inherit open, so nothing may be a pipe.
-    command
-        .env("WINEDLLOVERRIDES", "mscoree=;mshtml=;dbgeng,dbghelp=n,b")
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     command
 }
 
 /// Starts Wine and builds the drivers, once.
-fn prepare() {
+pub fn prepare() {
     static DONE: OnceLock<()> = OnceLock::new();
     DONE.get_or_init(|| {
         fs::create_dir_all(home().join("prefix")).unwrap();
@@ -41,8 +44,10 @@ fn prepare() {
         let drivers = [
             ("engine.c", "-o engine.exe"),
             ("names.c", "-ldbghelp -o names.exe"),
+            ("source_server.c", "-ldbghelp -o source_server.exe"),
             ("stacks.c", "-municode -luuid -o stacks.exe"),
             ("dia.c", "-municode -luuid -o dia.exe"),
+            ("injected.c", "-municode -luuid -loleaut32 -o injected.exe"),
             ("bcryptprimitives.c", "-shared -ladvapi32 -o prefix/drive_c/windows/system32/bcryptprimitives.dll"),
         ];
         for (source, arguments) in drivers {
@@ -54,17 +59,34 @@ fn prepare() {
 
 /// Runs a Windows program in `folder`; returns its exit status and what it printed.
 pub fn run(folder: &Folder, program: impl AsRef<Path>, arguments: &[&str]) -> (i32, String) {
+    run_with(folder, program, arguments, &[])
+}
+
+/// The same with more variables.
+pub fn run_with(
+    folder: &Folder,
+    program: impl AsRef<Path>,
+    arguments: &[&str],
+    variables: &[(&str, &str)],
+) -> (i32, String) {
     prepare();
     let log = File::create(folder.path("wine.log")).unwrap();
     let mut wine = in_wine("wine");
     let status = wine
         .arg(program.as_ref())
         .args(arguments)
+        .envs(variables.iter().copied())
         .current_dir(&folder.0)
         .stderr(log.try_clone().unwrap())
         .stdout(log)
         .status();
-    (status.unwrap().code().unwrap_or(-1), String::from_utf8_lossy(&folder.read("wine.log")).replace('\r', ""))
+    (status.unwrap().code().unwrap_or(-1), without_wine_s_words(&String::from_utf8_lossy(&folder.read("wine.log"))))
+}
+
+/// A thread of Wine's may complain when the process ends under it.
+fn without_wine_s_words(log: &str) -> String {
+    let own_part = |line| str::split_once(line, "wine client error:").map_or(line, |(before, _)| before);
+    String::from_iter(log.split_inclusive('\n').map(own_part)).replace('\r', "")
 }
 
 /// The drivers print `>>> QUESTION` before each reply.
@@ -91,9 +113,34 @@ pub enum Target {
 
 /// The engine's reply to each command.
 pub fn engine(folder: &Folder, target: Target, image: &str, commands: &[impl AsRef<str>]) -> Vec<String> {
+    engine_in(&home(), folder, target, image, commands)
+}
+
+/// The folder of an engine that also has symsrv.dll and srcsrv.dll, and so reads the stores and servers that a test names.
+pub fn engine_for_stores() -> PathBuf {
+    static DONE: OnceLock<()> = OnceLock::new();
+    let folder = home().join("stores");
+    DONE.get_or_init(|| {
+        prepare();
+        fs::create_dir_all(&folder).unwrap();
+        for name in ["engine.exe", "source_server.exe", "dbgeng.dll", "dbghelp.dll", "DbgModel.dll"] {
+            fs::copy(home().join(name), folder.join(name)).unwrap();
+        }
+        for name in ["srcsrv.dll", "symsrv.dll"] {
+            fs::copy(tool("source-server").join(name), folder.join(name)).unwrap();
+        }
+    });
+    folder
+}
+
+pub fn engine_with_stores(folder: &Folder, file: &str, commands: &[&str]) -> Vec<String> {
+    engine_in(&engine_for_stores(), folder, Target::AtRest, file, commands)
+}
+
+fn engine_in(home: &Path, folder: &Folder, target: Target, image: &str, commands: &[impl AsRef<str>]) -> Vec<String> {
     folder.write("script.txt", commands.iter().map(|command| format!("{}\n", command.as_ref())).collect::<String>());
     let mode = if matches!(target, Target::Live) { "-r" } else { "-z" };
-    replies(&run(folder, home().join("engine.exe"), &[mode, image, "script.txt"]).1, commands.len())
+    replies(&run(folder, home.join("engine.exe"), &[mode, image, "script.txt"]).1, commands.len())
 }
 
 /// For each address, dbghelp's tag, offset, size and name.
@@ -133,4 +180,10 @@ pub fn gdb_server(folder: &Folder, program: &str, is_32_bit: bool) -> (Child, St
         assert!(server.try_wait().unwrap().is_none(), "gdbserver ended: {log}");
         std::thread::sleep(std::time::Duration::from_millis(20));
     }
+}
+
+/// The name and the text of each file that the current DIA finds inside the image's PDB.
+pub fn dia_embedded_files(folder: &Folder, image: &str) -> String {
+    let dll = format!("Z:{}", tool("dia/msdia140.dll").display());
+    run(folder, home().join("injected.exe"), &[&dll, image]).1
 }

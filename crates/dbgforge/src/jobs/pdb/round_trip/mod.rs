@@ -6,7 +6,7 @@ use std::fs;
 use std::path::Path;
 
 use super::convert::{PdbContents, stage_pdb};
-use super::{Attachments, verify};
+use super::verify;
 use crate::container::pe::PdbIdentity;
 use crate::convert::Driver;
 use crate::support::staging::commit_all;
@@ -56,8 +56,7 @@ fn json_loses_nothing() {
 
 fn write_pdb(model: &DebugInfo, path: &Path, options: &PdbOptions) -> Report {
     let program = &model.program;
-    let contents =
-        PdbContents { sections: &[], publics: &program.symbols, attachments: &Attachments::read(options).unwrap() };
+    let contents = PdbContents { sections: &[], publics: &program.symbols, natvis: &[], sources: None };
     let mut report = Report::default();
     let staged = stage_pdb(program, path, contents, options, &Driver::default(), &mut report).unwrap();
     commit_all(vec![staged], &program.inputs).unwrap();

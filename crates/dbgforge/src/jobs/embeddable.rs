@@ -1,9 +1,10 @@
-//! Where a page may take source text from. Debug information can name any file, and a page gets shared.
+//! Where a page or a PDB may take source text from. Debug information can name any file, and those get shared.
 
 use std::env;
 use std::path::{Component, Path, PathBuf};
 
 use crate::support::files::folder_of;
+use crate::{Error, Result};
 
 const REPOSITORY_MARKS: [&str; 4] = [".git", ".hg", ".jj", ".svn"];
 
@@ -46,6 +47,11 @@ fn is_header(below_prefix: &Path) -> bool {
 }
 
 impl Embeddable {
+    /// A misspelt folder must not look like one that lacks the files.
+    pub fn check_named(named: &[PathBuf]) -> Result<()> {
+        named.iter().try_for_each(|folder| folder.read_dir().map(drop).map_err(|error| Error::reading(folder, error)))
+    }
+
     /// `mapped` are the folders to which the input's paths are moved.
     pub fn new<'a>(input: &'a Path, mapped: impl Iterator<Item = &'a Path>, named: &[PathBuf]) -> Self {
         let mut projects = real_paths([Path::new("."), folder_of(input)]);

@@ -1,0 +1,4 @@
+// The guides' program in Go.
+package main
+
+func main() { println("hello") }
