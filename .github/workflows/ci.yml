@@ -9,7 +9,10 @@ permissions:
 jobs:
   everything:
     runs-on: ubuntu-latest
-    container: rust:1.95-bookworm
+    container:
+      image: rust:1.95-bookworm
+      # The tests run perf and debuggers.
+      options: --privileged --init
     strategy:
       matrix:
         task: [test, packages]

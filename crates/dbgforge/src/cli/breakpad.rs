@@ -10,9 +10,10 @@ use crate::cli::FAILURE;
 use crate::cli::input::{Choice, expand_patterns};
 use crate::cli::summary::{Style, some_of};
 use crate::cli::terminal::{Bar, counted, print_error, print_failure, print_warnings, say, say_json};
+use crate::container::pe::Image;
 use crate::jobs::input::in_bundle;
 use crate::jobs::tree::Tree;
-use crate::support::files::folder_of;
+use crate::support::files;
 use crate::{BreakpadOptions, BreakpadOutcome, Error, ErrorKind, Result, summary, write_breakpad};
 
 const EXAMPLES: &str = "\
@@ -84,22 +85,31 @@ fn write(file: &Path, options: &BreakpadOptions, style: &Style) -> Result<Vec<Br
     write_breakpad(file, &BreakpadOptions { progress, ..options.clone() })
 }
 
+/// The PDB of an image may lie in another folder of the tree.
+fn options_in_tree(file: &Path, tree: &Tree, options: &BreakpadOptions) -> BreakpadOptions {
+    let pdb = || {
+        let bytes = files::map(file).ok()?;
+        let image = Image::parse(&bytes).ok().filter(|image| !image.has_dwarf())?;
+        tree.pdb_of(file, &image.pdb_record()?)
+    };
+    let mut options = options.clone();
+    options.open.debug_file = pdb();
+    options.keeps_extension = tree.shares_its_stem(file);
+    options
+}
+
 fn write_tree(folder: &Path, options: &BreakpadOptions, style: &Style, tally: &mut Tally) {
     let tree = Tree::below(folder);
     tree.errors.iter().for_each(|error| tally.fail(error.path(), error));
     if tree.images.is_empty() && tree.other_programs.is_empty() {
         return tally.fail(folder, &Error::new(ErrorKind::NoDebugInformation, folder, "holds no program or library"));
     }
-    // A PDB may lie in another folder of the tree than its image.
-    let mut options = options.clone();
-    let pdb_folders = BTreeSet::from_iter(tree.pdbs.iter().map(|pdb| folder_of(pdb).to_string_lossy().into_owned()));
-    options.open.symbols.splice(0..0, pdb_folders);
-    let mut written = 0;
+    let mut written = BTreeSet::new();
     let mut passed_over = Vec::new();
     for file in tree.images.iter().chain(&tree.other_programs) {
-        match write(file, &options, style) {
+        match write(file, &options_in_tree(file, &tree, options), style) {
             Ok(outcomes) => {
-                written += outcomes.len() as u64;
+                written.extend(outcomes.iter().map(|outcome| outcome.file().to_owned()));
                 outcomes.iter().for_each(|outcome| tally.add(file, outcome, style.verbose && !style.json));
             }
             Err(error) if matches!(error.kind(), ErrorKind::NoDebugInformation | ErrorKind::Unsupported) => {
@@ -110,7 +120,7 @@ fn write_tree(folder: &Path, options: &BreakpadOptions, style: &Style, tally: &m
         }
     }
     if !style.json && !style.quiet {
-        say(format_args!("{}: {}", folder.display(), counted(written, "symbol file")));
+        say(format_args!("{}: {}", folder.display(), counted(written.len() as u64, "symbol file")));
         if !passed_over.is_empty() {
             say(format_args!("  passed over, with no symbols that dbgforge reads: {}", some_of(&passed_over)));
         }
@@ -125,7 +135,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
         print_failure("-o and --debug-file take one input", Some("For several, use --store and --symbols."));
         return ExitCode::from(FAILURE);
     }
-    let options = BreakpadOptions { output, store, open: choice.options(debug_file), path_map, progress: None };
+    let options = BreakpadOptions { output, store, open: choice.options(debug_file), path_map, ..Default::default() };
     let mut tally = Tally::default();
     for input in &files {
         if is_tree(input) {

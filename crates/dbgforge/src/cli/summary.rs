@@ -29,11 +29,11 @@ pub fn print(file: impl Display, report: &Report, more: impl IntoIterator<Item =
     ];
     let counts: Vec<_> = counts.into_iter().chain(more).map(|(count, noun)| counted(count, noun)).collect();
     say(format_args!("{file}: {}", counts.join(", ")));
-    print_omissions(report, style);
+    shown_omissions(report, style).iter().for_each(|(_, line)| say(format_args!("  {line}")));
 }
 
 /// By default only those that the user can do something about, or that are not routine.
-pub fn print_omissions(report: &Report, style: &Style) {
+pub fn shown_omissions(report: &Report, style: &Style) -> Vec<(Omission, String)> {
     use Omission::*;
     let is_notable = |reason| {
         matches!(
@@ -49,11 +49,8 @@ pub fn print_omissions(report: &Report, style: &Style) {
                 | AddressSpace
         )
     };
-    for ((reason, _), line) in report.omissions().zip(omission_lines(report)) {
-        if style.verbose || is_notable(reason) {
-            say(format_args!("  {line}"));
-        }
-    }
+    let lines = report.omissions().map(|(reason, _)| reason).zip(omission_lines(report));
+    lines.filter(|&(reason, _)| style.verbose || is_notable(reason)).collect()
 }
 
 /// The first few, and the number of the rest.

@@ -30,6 +30,8 @@ pub struct BreakpadOptions {
     pub path_map: Vec<(String, String)>,
     /// Hears how far the job is.
     pub progress: Option<Progress>,
+    /// An image that names no PDB is taken to get `app.exe.pdb`, as in a folder that also has `app.dll`.
+    pub(crate) keeps_extension: bool,
 }
 
 /// What [`write_breakpad`] did for one program.
@@ -87,7 +89,7 @@ fn write_one(path: &Path, info: DebugInfo, options: &BreakpadOptions) -> Result<
     }
     let mut report = info.report().clone();
     let module = match program.layout.platform {
-        Platform::Windows => windows_module(&info, &mut report)?,
+        Platform::Windows => windows_module(&info, options, &mut report)?,
         _ => unix_module(path, &info)?,
     };
     if program.layout.code_ranges().next().is_some_and(|code| !program.code.holds(code.start)) {
@@ -139,7 +141,7 @@ fn plain(name: &str) -> Option<String> {
     (!matches!(name, "" | "." | "..") && !name.contains(':')).then(|| name.to_owned())
 }
 
-fn windows_module(info: &DebugInfo, report: &mut Report) -> Result<Module> {
+fn windows_module(info: &DebugInfo, options: &BreakpadOptions, report: &mut Report) -> Result<Module> {
     let program = &info.program;
     let mapping = Mapping::open(info.path())?;
     let bytes = mapping.bytes();
@@ -157,8 +159,10 @@ fn windows_module(info: &DebugInfo, report: &mut Report) -> Result<Module> {
     } else {
         program.inputs.iter().find(is_image).map(|input| bare_name(input))
     };
+    let real = files::through_link(info.path());
+    let pdb = if options.keeps_extension { real.with_added_extension("pdb") } else { real.with_extension("pdb") };
     Ok(Module {
-        name: recorded.unwrap_or_else(|| bare_name(&files::through_link(info.path()).with_extension("pdb"))),
+        name: recorded.unwrap_or_else(|| bare_name(&pdb)),
         id: identity.key(),
         code_id: program.code_id.as_ref().zip(image_name).map(|(id, name)| format!("{} {name}", id.to_uppercase())),
         origin: Position(0),

@@ -18,5 +18,5 @@ mod write;
 pub use msf::PAGE_SIZES;
 #[cfg(feature = "jobs")]
 pub use read::{Reader, is_pdb, is_written_by_dbgforge, read_ages, read_attachments, read_identity, read_type_server};
-pub use sources::{SourceStreams, Sources};
+pub use sources::{SourceStreams, Sources, embedded_key};
 pub use write::{PdbSettings, PdbWriter};

@@ -9,8 +9,13 @@ use crate::codeview::strings::Strings;
 use crate::model::File;
 use crate::support::bytes::Put;
 
-/// Before the name of an embedded file, in lower case, it gives the name of its stream.
+/// Before the key of an embedded file, it gives the name of its stream.
 pub const EMBEDDED_PREFIX: &str = "/src/files/";
+
+/// Readers look an embedded file up under this form of its name.
+pub fn embedded_key(name: &str) -> String {
+    name.to_ascii_lowercase().replace('/', "\\")
+}
 
 /// Knows more of the source files than the program does.
 pub trait Sources: Sync {
@@ -44,8 +49,7 @@ pub fn embed<W: Write + Seek>(
     let mut streams = Vec::new();
     let mut entries = Vec::new();
     for (name, contents) in files {
-        // Readers look the stream up under the name in lower case.
-        let lower_case = name.to_ascii_lowercase();
+        let lower_case = embedded_key(name);
         let name = names.intern(name);
         let key = names.intern(&lower_case);
         let mut entry = Vec::new();

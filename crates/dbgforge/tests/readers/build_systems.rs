@@ -42,11 +42,10 @@ fn cmake_may_keep_the_dwarf_and_pass_options_on() {
     let (_root, folder) = copy_of_examples("cmake-options");
     let lists = String::from_utf8(folder.read("CMakeLists.txt")).unwrap();
     let call = "pdbs(KEEP_DWARF OPTIONS --store \"${CMAKE_BINARY_DIR}/a store\" TARGETS";
-    folder.write("CMakeLists.txt", lists.replace("pdbs(TARGETS", call));
-    shell(
-        &folder,
-        &format!("{CONFIGURE} -DCMAKE_BUILD_TYPE=Debug && cmake --build build && cmake --install build --prefix dist"),
-    );
+    // An old project's policies expand no generator expression in install code.
+    folder.write("CMakeLists.txt", lists.replace("pdbs(TARGETS", call).replace("VERSION 3.21", "VERSION 3.10"));
+    let install = "cmake --install build --config Debug --prefix dist";
+    shell(&folder, &format!("{CONFIGURE} -G 'Ninja Multi-Config' && cmake --build build --config Debug && {install}"));
     assert!(folder.path("build/a store/app.pdb").is_dir() && !folder.path("dist/bin/app.exe.debug").exists());
     assert_debuggable(&Folder(folder.path("dist/bin")));
 }

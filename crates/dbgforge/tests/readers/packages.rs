@@ -25,7 +25,7 @@ fn each_command_has_a_man_page_with_its_options() {
         assert_has(&page, &format!("dbgforge-{command} - "));
         if command == "pdb" {
             assert_has(&page, "--embed-sources");
-            assert_has(&page, "dbgforge pdb dist --strip --store symbols");
+            assert_has(&page, "dbgforge pdb dist --store symbols");
         }
     }
 }

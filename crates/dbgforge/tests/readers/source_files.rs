@@ -50,6 +50,21 @@ fn a_file_gets_its_checksum_if_it_is_older_than_the_link() {
 }
 
 #[test]
+fn an_edit_in_the_second_of_the_link_gets_no_checksum_in_any_run() {
+    let (_outer, folder) = project("same-second", &[("edited", "edited.h")]);
+    succeed(Gcc.link(&folder, false).arg("app.c").env("SOURCE_DATE_EPOCH", "1000"));
+    for (file, time) in [("app.c", "1000.2"), ("app.exe", "1000.5"), ("edited.h", "1000.8")] {
+        folder.run(&format!("touch -d @{time} {file}"));
+    }
+    for _ in 0..2 {
+        folder.convert("app.exe");
+        let files = folder.run("llvm-pdbutil-22 dump --files app.pdb");
+        assert_has(&files, "(MD5: ...) .../app.c");
+        assert_has(&files, "(None: ) .../edited.h");
+    }
+}
+
+#[test]
 fn only_the_project_s_unchanged_files_are_embedded() {
     let files = [("odd", ODD_NAME), ("hidden", ".hidden/key.h"), ("outside", "../outside.h"), ("edited", "edited.h")];
     for compiler in [Gcc, Clang] {
@@ -98,4 +113,37 @@ fn srcsrv_gives_each_file_source_link_s_url() {
         "unlinked has no URL",
     ];
     assert_eq!(Vec::from_iter(log.lines()), expected);
+}
+
+#[test]
+fn neither_a_second_run_nor_a_relative_path_embeds_another_text() {
+    let (_outer, folder) = project("unstamped", &[("edited", "edited.h")]);
+    Gcc.build(&folder, "app.c -Wl,--no-insert-timestamp");
+    folder.run("touch -d 2020-01-01 app.c");
+    folder.run("touch -d 2020-01-02 app.exe");
+    folder.run("touch -d 2020-01-03 edited.h");
+    for _ in 0..2 {
+        let report = folder.convert("app.exe --embed-sources");
+        assert_has(&report["embedded_sources"].to_string(), "app.c");
+        assert_lacks(&report["embedded_sources"].to_string(), "edited.h");
+        assert_lacks(&folder.run("llvm-pdbutil-22 dump --files app.pdb"), "MD5");
+    }
+
+    Gcc.build(&folder, &format!("app.c -ffile-prefix-map={}=.", folder.0.display()));
+    let report = folder.convert("app.exe --embed-sources");
+    assert_has(&report["warnings"].to_string(), "app.c is not embedded: its path is relative");
+    folder.convert(&format!("app.exe --embed-sources --path-map .={}", folder.0.display()));
+    assert_has(&dia_embedded_files(&folder, "app.exe"), "the text of main");
+}
+
+#[test]
+fn a_source_link_file_must_map_each_file_to_its_own_url() {
+    let (_outer, folder) = project("source-link", &[]);
+    Gcc.build(&folder, "app.c");
+    for pair in [r#""/*": "https://a.example/fixed""#, r#""/*/app.c": "https://a.example/*""#] {
+        folder.write("link.json", format!("{{\"documents\": {{{pair}}}}}"));
+        assert_has(&folder.fail("dbgforge pdb app.exe --source-link link.json", 2), "may have a * only at its end");
+    }
+    folder.write("link.json", r#"{"documents": {"/nowhere/*": "https://a.example/*"}}"#);
+    assert_has(&folder.convert("app.exe --source-link link.json")["warnings"].to_string(), "no source file matches");
 }

@@ -9,7 +9,7 @@ use crate::{Folder, sample};
 fn strip(folder: &Folder, limits: &str) -> Command {
     let mut shell = Command::new("sh");
     shell.arg("-c").arg(format!("{limits} exec \"$0\" pdb app.exe --strip")).arg(env!("CARGO_BIN_EXE_dbgforge"));
-    shell.current_dir(folder.path("")).stdout(Stdio::null());
+    shell.current_dir(folder.path("")).stdout(Stdio::null()).stderr(Stdio::null());
     shell
 }
 
@@ -31,7 +31,8 @@ fn a_full_disk_changes_nothing() {
     // In blocks of 512 bytes: too few for anything, for the end of the PDB, and for the image alone.
     for (blocks, file) in [(1, "app.pdb"), (100, "app.pdb"), (4000, "app.exe")] {
         let folder = Folder::with(&image);
-        let output = strip(&folder, &format!("trap '' XFSZ; ulimit -f {blocks};")).output().unwrap();
+        let output =
+            strip(&folder, &format!("trap '' XFSZ; ulimit -f {blocks};")).stderr(Stdio::piped()).output().unwrap();
         let complaint = String::from_utf8_lossy(&output.stderr);
         assert!(
             output.status.code() == Some(2) && complaint.contains(&format!("{file} cannot be written")),

@@ -17,7 +17,7 @@ const EXAMPLES: &str = "\
 Examples:
   dbgforge pdb app.exe                              write app.pdb, and name it in app.exe
   dbgforge pdb --strip bin/*.dll                    also remove the DWARF
-  dbgforge pdb dist --strip --store symbols         convert a whole tree, and fill a symbol store
+  dbgforge pdb dist --store symbols                 convert a whole tree, and fill a symbol store
   dbgforge pdb app.exe --verify                     also read the PDB back and compare
   dbgforge pdb app.exe --image-out dist/app.exe     leave app.exe alone
   dbgforge pdb app.exe --path-map /build=C:\\src     for a program built on another machine";

@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Arguments;
@@ -19,8 +20,8 @@ impl Skip {
     /// For scripts, and for people.
     fn names(self) -> (&'static str, &'static str) {
         match self {
-            Self::NoDwarf => ("no-dwarf", "no DWARF"),
-            Self::Signed => ("signed", "signed (convert before signing)"),
+            Self::NoDwarf => ("no-dwarf", "no DWARF, and no PDB"),
+            Self::Signed => ("signed", "signed, and an edit would break the signature"),
             Self::OwnPdb => ("own-pdb", "already has a PDB"),
             Self::OtherProcessor => ("other-processor", "not for x86, x64 or ARM64"),
             Self::OutsideLink => ("outside-link", "a link that leads out of the folder"),
@@ -33,10 +34,10 @@ pub fn print(outcomes: &[(PathBuf, Outcome)], tree: Option<&String>, arguments: 
     let style = &arguments.style;
     let is_for_people = !style.json && !style.quiet;
     let lists_each = is_for_people && (tree.is_none() || style.verbose);
+    print_all_warnings(outcomes);
     for (image, outcome) in outcomes {
         match outcome {
             Outcome::Converted(outcome) => {
-                print_warnings(image.display(), outcome.report());
                 if arguments.time {
                     print_times(image, outcome);
                 }
@@ -44,8 +45,7 @@ pub fn print(outcomes: &[(PathBuf, Outcome)], tree: Option<&String>, arguments: 
                     print_converted(image, outcome, arguments);
                 }
             }
-            Outcome::Skipped { reason, report, .. } => {
-                print_warnings(image.display(), report);
+            Outcome::Skipped { reason, .. } => {
                 if lists_each {
                     say(format_args!("{}: passed over: {}", image.display(), reason.names().1));
                 }
@@ -61,6 +61,25 @@ pub fn print(outcomes: &[(PathBuf, Outcome)], tree: Option<&String>, arguments: 
     } else if let Some(tree) = tree.filter(|_| is_for_people) {
         print_tree(tree, outcomes, arguments);
     }
+}
+
+fn report_of(outcome: &Outcome) -> Option<&Report> {
+    match outcome {
+        Outcome::Converted(outcome) => Some(outcome.report()),
+        Outcome::Skipped { report, .. } => Some(report),
+        Outcome::Failed(_) => None,
+    }
+}
+
+/// Images that have the same warnings share their lines.
+fn print_all_warnings(outcomes: &[(PathBuf, Outcome)]) {
+    let mut groups: IndexMap<Vec<&str>, (&Report, Vec<_>)> = IndexMap::new();
+    for (image, outcome) in outcomes {
+        if let Some(report) = report_of(outcome) {
+            groups.entry(report.warnings().collect()).or_insert((report, Vec::new())).1.push(image.display());
+        }
+    }
+    groups.values().for_each(|(report, images)| print_warnings(some_of(images), report));
 }
 
 fn print_converted(image: &Path, outcome: &PdbOutcome, arguments: &Arguments) {
@@ -120,7 +139,12 @@ fn print_tree(tree: &str, outcomes: &[(PathBuf, Outcome)], arguments: &Arguments
     if !unnamed_pdbs.is_empty() {
         say(format_args!("  does not name its PDB (--verbose says how to load it): {}", some_of(&unnamed_pdbs)));
     }
-    summary::print_omissions(&total, &arguments.style);
+    for (reason, line) in summary::shown_omissions(&total, &arguments.style) {
+        let has_it =
+            |outcome| report_of(outcome).is_some_and(|report| report.omissions().any(|(own, _)| own == reason));
+        let images = outcomes.iter().filter(|(_, outcome)| has_it(outcome)).map(|(image, _)| image.display());
+        say(format_args!("  {line}, in {}", some_of(&Vec::from_iter(images))));
+    }
     if total.units() > 0 {
         print_sources(&total, arguments);
     }

@@ -10,7 +10,7 @@ use super::open::{Identity, Opening, about};
 use super::search::Wanted;
 use super::{DebugInfo, Format, Purpose};
 use crate::container::Binary;
-use crate::container::pe::Image;
+use crate::container::pe::{Image, PdbRecord};
 use crate::dwarf::read::Sections;
 use crate::model::path::file_name;
 use crate::support::files::{self, Mapping};
@@ -103,10 +103,19 @@ impl Opening<'_> {
     /// The file of the image's `.gnu_debuglink`, among `usual` or in the user's places.
     fn linked_file(&self, image: &Image, usual: &[PathBuf]) -> Option<Result<PathBuf>> {
         let link = image.debug_link()?;
-        self.search().find(usual, &Wanted::Dwarf { name: Some(file_name(&link.name)), build_id: None }, |file| {
+        let name = file_name(&link.name);
+        let check = |file: &Path| {
             find::check_same_build((self.path, image), (file, &parse_image(file, &files::map(file)?)?))?;
             Ok(file.to_owned())
-        })
+        };
+        let by_name = self.search().find(usual, &Wanted::Dwarf { name: Some(name), build_id: None }, check);
+        if matches!(by_name, Some(Ok(_))) {
+            return by_name;
+        }
+        // `pdb --store` keeps it under the key of the PDB.
+        let in_store =
+            |record: PdbRecord| self.search().find(&[], &Wanted::Keyed { name, key: record.identity.key() }, check);
+        image.pdb_record().and_then(in_store).or(by_name)
     }
 
     /// An image beside the PDB that names it tells whether it is current, and supplies the code.

@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::existing::matching_publics;
+use super::existing::{is_own_match, matching_publics};
 use super::libraries::Libraries;
-use super::sources::{SourceFiles, link_time};
+use super::sources::{LinkTime, SourceFiles};
 use super::symbols::{missing_debug_flag, publics};
 use super::{Attachments, DebugSource, Job, PdbOptions, verify};
 use crate::Report;
@@ -87,8 +87,10 @@ impl Conversion<'_> {
         if options.publics_only && publics.is_empty() {
             return Err(Error::new(ErrorKind::NoDebugInformation, path, "has neither symbols nor exports"));
         }
-        let linked = link_time(self.job.path, image);
-        let sources = SourceFiles::new(self.job.path, linked, self.attachments.source_link.as_ref(), options);
+        let linked = LinkTime::of(self.job.path, image);
+        let earlier_pdb = Some(pdb_path).filter(|pdb| is_own_match(pdb, self.job.record.identity));
+        let sources =
+            SourceFiles::new(self.job.path, linked, earlier_pdb, self.attachments.source_link.as_ref(), options);
         let natvis = &self.attachments.natvis;
         let contents = PdbContents { sections: self.sections, publics: &publics, natvis, sources: Some(&sources) };
         let pdb =

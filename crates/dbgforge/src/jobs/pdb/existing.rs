@@ -42,6 +42,11 @@ fn is_foreign_match(path: &Path, identity: PdbIdentity) -> bool {
     read_identity(&bytes).is_some_and(|found| found.guid == identity.guid) && !is_written_by_dbgforge(&bytes)
 }
 
+/// Whether dbgforge wrote it for that build.
+pub fn is_own_match(path: &Path, identity: PdbIdentity) -> bool {
+    files::map(path).is_ok_and(|bytes| read_identity(&bytes) == Some(identity) && is_written_by_dbgforge(&bytes))
+}
+
 /// The publics of a PDB of this build. lld gives an image no symbols if it writes a PDB, which alone has them then.
 pub fn matching_publics(pdb: &Path, identity: PdbIdentity) -> Option<Arc<[Symbol]>> {
     let mapping = files::Mapping::open(pdb).ok()?;
@@ -86,7 +91,9 @@ pub fn loss_by_replacing(old: &Path, new: &Path) -> Result<Option<String>> {
     };
     let comparison = earlier.diff(&later);
     let mut counts = Vec::new();
-    for &item in Item::ALL {
+    // One from `--publics-only` has a procedure for each symbol, which reaches over the padding to the next.
+    let has_only_symbols = is_written_by_dbgforge(&old_bytes) && earlier.files().is_empty();
+    for &item in Item::ALL.iter().filter(|_| !has_only_symbols) {
         let lost = comparison.differences().iter().filter(|found| found.is_lost() && found.item() == item);
         counts.push((lost.count(), item.name().replace('-', " ")));
     }
@@ -97,11 +104,15 @@ pub fn loss_by_replacing(old: &Path, new: &Path) -> Result<Option<String>> {
     let lost_publics = names.filter(|name| !publics.contains(name) && !is_helper(name));
     counts.push((lost_publics.count(), "public".to_owned()));
 
-    let kept: HashSet<_> = read_attachments(&new_bytes).into_iter().flatten().map(|(_, contents)| contents).collect();
-    // Each release brings natvis of its own.
-    let is_lost = |(name, contents): &(Text, Bytes)| {
-        !contents.is_empty() && !kept.contains(contents) && !name.starts_with("/src/files/dbgforge-")
+    let attached = read_attachments(&new_bytes).unwrap_or_default();
+    let kept: HashSet<_> = attached.iter().map(|(_, contents)| contents).collect();
+    // Each release of dbgforge brings natvis of its own, and each of the user's has new URLs for the same sources.
+    let is_renewed = |name: &Text| {
+        let has_urls = matches!(name.as_str(), "sourcelink" | "srcsrv") && is_written_by_dbgforge(&old_bytes);
+        name.starts_with("/src/files/dbgforge-") || (has_urls && attached.iter().any(|(new, _)| new == name))
     };
+    let is_lost =
+        |(name, contents): &(Text, Bytes)| !contents.is_empty() && !kept.contains(contents) && !is_renewed(name);
     counts
         .push((read_attachments(&old_bytes).into_iter().flatten().filter(is_lost).count(), "embedded file".to_owned()));
 

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use hashbrown::HashSet;
 
 use crate::container::pe::Image;
-use crate::jobs::input::{DebugInfo, Format, OpenOptions, beside, parse_image};
+use crate::jobs::input::{DebugInfo, Format, OpenOptions, beside, linked_file_places, parse_image};
+use crate::model::path::file_name;
 use crate::model::{QualifiedName, Symbol, Type, TypeTable, demangle};
 use crate::support::files;
 use crate::target::{Architecture, Platform};
@@ -92,7 +93,11 @@ impl Libraries {
         if !types.declarations().any(|(_, name)| is_same(name)) {
             return types;
         }
-        match DebugInfo::open(dll, &OpenOptions { is_for_host: true, ..OpenOptions::default() }) {
+        // A stripped DLL would lead to its PDB first.
+        let link = image.debug_link().filter(|_| !image.has_dwarf());
+        let debug_file =
+            link.and_then(|link| linked_file_places(dll, file_name(&link.name)).find(|file| file.is_file()));
+        match DebugInfo::open(dll, &OpenOptions { is_for_host: true, debug_file, ..OpenOptions::default() }) {
             Ok(info) if has_same_abi(&info, self.architecture) => {
                 types.with_definitions_of(info.program.types(), is_same)
             }

@@ -153,7 +153,10 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
     }
     let has_attachments = !options.natvis.is_empty() || options.source_link.is_some() || options.embed_sources;
     if was_current && (has_attachments || !options.path_map.is_empty()) {
-        report.warn("its DWARF is gone, so no path map, natvis, source or Source Link was added to its PDB".to_owned());
+        report.warn(
+            "its DWARF is gone, so its PDB stays as it is: no path map, natvis, source or Source Link is added"
+                .to_owned(),
+        );
     }
     if let Some(file) = options.debug_out.as_ref().filter(|file| was_current && !file.exists()) {
         report.warn(format!("its DWARF is gone, so {} was not written", file.display()));
@@ -179,6 +182,9 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
             options.replace_pdb,
             &mut report,
         )?);
+        if let Some((file, staged)) = options.debug_out.as_deref().zip(debug_out.as_ref()) {
+            stored.extend(store.add_debug_file(&bare_name(file), &key, staged.temporary_path())?);
+        }
         stored.extend(store.add_image(image_path, image_source, &mut report)?);
     }
     let load_advice = options.keep_image.then(|| load_advice(path, &image, &pdb_path)).flatten();
@@ -267,6 +273,11 @@ impl<'a> Job<'a> {
         let staged = Staged::new(path)?.succeeding(self.path);
         staged
             .write(|out| self.mapping.write_with(file.pieces(), out).and_then(|()| out.set_permissions(permissions)))?;
+        if real_path(path) == real_path(self.path)
+            && let Some(time) = sources::time_after_edit(self.path, self.image)
+        {
+            staged.write(|out| out.set_modified(time))?;
+        }
         Ok(staged)
     }
 

@@ -14,10 +14,14 @@ pub struct SourceLink(Value);
 impl SourceLink {
     pub fn parse(text: &str) -> Result<Self, String> {
         let json: Value = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        match json["documents"].as_object() {
-            Some(documents) if documents.values().all(Value::is_string) => Ok(Self(json)),
-            _ => Err("it needs \"documents\", an object of paths and URLs".to_owned()),
+        let documents = json["documents"].as_object().filter(|documents| documents.values().all(Value::is_string));
+        for (path, url) in documents.ok_or("it needs \"documents\", an object of paths and URLs")? {
+            let stars = [path, url.as_str().unwrap_or_default()].map(|text| text.matches('*').count());
+            if stars != [usize::from(path.ends_with('*')); 2] {
+                return Err(format!("{path} may have a * only at its end, and its URL must have just as many"));
+            }
         }
+        Ok(Self(json))
     }
 
     pub fn to_json(&self) -> String {
@@ -25,7 +29,7 @@ impl SourceLink {
     }
 
     /// Letter case does not count, and the longest pattern wins.
-    fn url_of(&self, path: &str) -> Option<String> {
+    pub fn url_of(&self, path: &str) -> Option<String> {
         let matching = |(pattern, url): (&String, &Value)| {
             let url = url.as_str()?;
             let Some(prefix) = pattern.strip_suffix('*') else {
@@ -47,7 +51,8 @@ impl SourceLink {
         let mut files = String::new();
         for path in paths.iter().filter(|path| is_field(path)) {
             let Some(url) = self.url_of(path) else { continue };
-            if is_field(&url) && (url.starts_with("http://") || url.starts_with("https://")) {
+            let scheme = url.split_once("://").unwrap_or_default().0.to_ascii_lowercase();
+            if is_field(&url) && matches!(scheme.as_str(), "http" | "https") {
                 // Between two percent signs stands the name of a variable.
                 let _ = write!(files, "{path}*{}\r\n", url.replace('%', "%%"));
             }

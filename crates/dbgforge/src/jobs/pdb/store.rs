@@ -43,6 +43,12 @@ impl Store<'_> {
         copy(source, &place).map(Some)
     }
 
+    /// The file of `--debug-out` is replaced by the next build, so only the store keeps that of each release.
+    pub fn add_debug_file(&self, name: &str, key: &str, source: &Path) -> Result<Option<Staged>> {
+        let place = self.place(name, key)?;
+        if has_contents(&place) { Ok(None) } else { copy(source, &place).map(Some) }
+    }
+
     /// Debuggers fetch the image too, when they open a minidump. Two builds may have one key.
     pub fn add_image(&self, path: &Path, source: &Path, report: &mut Report) -> Result<Option<Staged>> {
         let bytes = files::map(source)?;
@@ -53,7 +59,7 @@ impl Store<'_> {
         }
         if files::map(&place)? != bytes {
             report.warn(format!(
-                "{} stays, and this image is not stored: they differ, and have the same time stamp and size",
+                "{} stays, and this image is not stored: they differ, and have the same time stamp and size; link with a time stamp to tell them apart",
                 place.display()
             ));
         }

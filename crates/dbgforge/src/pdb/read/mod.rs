@@ -198,7 +198,7 @@ impl Reader {
         Some((stream.slice_ref(symbols), stream.slice_ref(subsections)))
     }
 
-    /// By their paths in lower case.
+    /// By their keys.
     fn embedded_sources(&self) -> HashMap<Text, Arc<str>> {
         let mut streams = hashbrown::HashSet::new();
         let mut sources = HashMap::new();
@@ -319,7 +319,7 @@ impl Source for Reader {
         let sources = self.embedded_sources.get_or_init(read_sources);
         if !sources.is_empty() {
             for file in unit.iter_mut().flat_map(|unit| &mut unit.files) {
-                file.text = sources.get(&file.path.to_ascii_lowercase()).cloned();
+                file.text = sources.get(super::embedded_key(&file.path).as_str()).cloned();
             }
         }
         self.streams.release();

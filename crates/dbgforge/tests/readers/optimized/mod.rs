@@ -165,7 +165,7 @@ fn every_value_is_right_without_optimisation() {
 #[test]
 fn no_wrong_value_at_o1_and_os() {
     for (compiler, level) in [(Gcc, "-O1"), (Gcc, "-Os"), (Clang, "-O1"), (Clang, "-Os")] {
-        let (right, asked) = converted(compiler, level, seeds());
+        let (right, asked) = converted(compiler, level, crate::mutation::seeds(5));
         assert!(right * 5 > asked, "only {right} of {asked} values are shown");
     }
 }

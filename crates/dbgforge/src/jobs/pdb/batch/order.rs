@@ -4,24 +4,31 @@ use std::cmp::Reverse;
 
 use hashbrown::HashMap;
 
-use super::plan::{Action, Task};
+use super::plan::{Action, Task, key_of};
 use crate::jobs::tree::lower_case_name;
 use crate::support::files::{folder_of, real_path};
 
 /// For each task, those that must end before it starts.
 ///
-/// A job takes classes from the DLLs beside its image, so those are edited after it. Images of one name may meet in the store.
+/// A job takes classes from the DLLs beside its image, so those are edited after it. Images of one name may meet in the store,
+/// and copies of one build in their PDB.
 fn predecessors(tasks: &[Task]) -> Vec<Vec<usize>> {
     let folders: Vec<_> = tasks.iter().map(|task| real_path(folder_of(&task.image))).collect();
     let names: Vec<_> = tasks.iter().map(|task| lower_case_name(&task.image)).collect();
     let by_path: HashMap<_, _> = folders.iter().zip(&names).zip(0..).collect();
     let mut last_of_name = HashMap::new();
+    let mut last_of_pdb = HashMap::new();
+    let libraries = Vec::from_iter((0..tasks.len()).filter(|&index| tasks[index].is_library));
     let mut predecessors = vec![Vec::new(); tasks.len()];
     for (index, task) in tasks.iter().enumerate() {
         if task.options.store.is_some() {
             predecessors[index].extend(last_of_name.insert(&names[index], index));
         }
         if matches!(task.action, Action::Convert) {
+            predecessors[index].extend(last_of_pdb.insert(key_of(&task.pdb_path()), index));
+            if !task.is_library {
+                libraries.iter().for_each(|&library| predecessors[library].push(index));
+            }
             let imported = task.imports.iter().filter_map(|name| by_path.get(&(&folders[index], name)));
             imported.filter(|&&dll: &&usize| dll != index).for_each(|&dll| predecessors[dll].push(index));
         }

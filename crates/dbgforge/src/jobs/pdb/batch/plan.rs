@@ -7,10 +7,9 @@ use hashbrown::{HashMap, HashSet};
 use super::Skip;
 use crate::container::coff::require_known_abi;
 use crate::container::pe::{Image, PdbRecord};
-use crate::jobs::input::{identity_difference, pdb_places};
-use crate::jobs::tree::{Tree, lower_case_name};
-use crate::model::path::file_name;
-use crate::pdb::{is_written_by_dbgforge, read_ages};
+use crate::jobs::input::pdb_places;
+use crate::jobs::tree::{Tree, is_pdb_of, lower_case_name};
+use crate::pdb::is_written_by_dbgforge;
 use crate::support::files::{self, bare_name, folder_of, real_path};
 use crate::{Error, ErrorKind, PdbOptions};
 
@@ -24,6 +23,8 @@ pub struct Task {
     pub image: PathBuf,
     /// Whether the user named it, and not its folder.
     pub is_named: bool,
+    /// Whether the others take classes from it.
+    pub is_library: bool,
     pub action: Action,
     pub options: PdbOptions,
     /// To be made for its debug file.
@@ -63,36 +64,63 @@ pub fn plan(inputs: &[PathBuf], options: &PdbOptions) -> (Vec<Task>, Vec<Error>)
         if tree.images.is_empty() && tree.outside_links.is_empty() && tree.errors.is_empty() {
             errors.push(Error::new(ErrorKind::NoDebugInformation, input, "holds no Windows image (EXE or DLL)"));
         }
-        let neighbours = Neighbours::of(&tree);
         for image in &tree.images {
             let mut task = task_for(image, image.strip_prefix(input).unwrap_or(image));
-            task.examine_found(&neighbours);
+            task.examine_found(&tree);
             tasks.push(task);
         }
         let skipped = |link: &PathBuf| Task { action: Action::Skip(Skip::OutsideLink), ..Task::new(link, options) };
         tasks.extend(tree.outside_links.iter().map(skipped));
-        drop(neighbours);
         errors.extend(tree.errors);
     }
     let mut seen = HashSet::new();
     tasks.retain(|task| !matches!(task.action, Action::Convert) || seen.insert(real_path(&task.image)));
-    refuse_rivals(
-        &mut tasks,
-        |task| Some(task.options.pdb_path(&task.image)),
-        "Convert each on its own, and name its PDB with -o.",
-    );
-    refuse_rivals(&mut tasks, |task| task.options.debug_out.clone(), "Give each its own folder with --debug-out.");
+    spare_other_pdbs(&mut tasks);
+    let pdbs = writers_by_output(&tasks, |task| Some(task.pdb_path()));
+    // Copies of one build may share a PDB.
+    let are_copies = |group: &[Writer]| {
+        let identity_of = |&(index, _): &Writer| tasks[index].record.as_ref().map(|record| record.identity);
+        group.iter().all(|writer| identity_of(writer).is_some() && identity_of(writer) == identity_of(&group[0]))
+    };
+    let rivals = Vec::from_iter(pdbs.into_iter().filter(|group| !are_copies(group)));
+    refuse_rivals(&mut tasks, rivals, "Convert each on its own, and name its PDB with -o.");
+    let debug_files = writers_by_output(&tasks, |task| task.options.debug_out.clone());
+    refuse_rivals(&mut tasks, debug_files, "Give each its own folder with --debug-out.");
     (tasks, errors)
 }
 
 /// A path in a form that is equal where Windows would see one file.
-fn key_of(path: &Path) -> (PathBuf, String) {
+pub fn key_of(path: &Path) -> (PathBuf, String) {
     (real_path(folder_of(path)), lower_case_name(path))
 }
 
-/// Refuses both of two images that would write one file.
-fn refuse_rivals(tasks: &mut [Task], output_of: impl Fn(&Task) -> Option<PathBuf>, advice: &'static str) {
-    let mut writers: HashMap<_, Vec<(usize, PathBuf)>> = HashMap::new();
+/// `zlib.exe` must not replace the `zlib.pdb` of `zlib1.dll`, nor in a folder a vendor's PDB whose image is elsewhere.
+fn spare_other_pdbs(tasks: &mut [Task]) {
+    let owners: HashMap<_, _> =
+        tasks.iter().filter_map(|task| Some((key_of(task.pdb.as_ref()?), task.image.clone()))).collect();
+    for task in tasks.iter_mut().filter(|task| matches!(task.action, Action::Convert)) {
+        let owner_of = |task: &Task| {
+            let pdb = task.pdb_path();
+            let is_own = task.record.as_ref().is_some_and(|record| is_pdb_of(record, &pdb));
+            owners.get(&key_of(&pdb)).filter(|_| !is_own)
+        };
+        let is_foreign = task.pdb.is_none() && task.pdb_path().exists() && !is_ours(&task.pdb_path());
+        if !task.is_named && (is_foreign || owner_of(task).is_some()) {
+            task.options.output = Some(task.image.with_added_extension("pdb"));
+        }
+        if let Some(owner) = owner_of(task) {
+            let cause = format!("would replace {}, the PDB of {}", task.pdb_path().display(), owner.display());
+            task.action = Action::Refuse { cause, advice: "Convert it on its own, and name its PDB with -o." };
+        }
+    }
+}
+
+/// The index of a task, and a file that it writes.
+type Writer = (usize, PathBuf);
+
+/// The groups of tasks that would write one file.
+fn writers_by_output(tasks: &[Task], output_of: impl Fn(&Task) -> Option<PathBuf>) -> Vec<Vec<Writer>> {
+    let mut writers: HashMap<_, Vec<Writer>> = HashMap::new();
     for (index, task) in tasks.iter().enumerate() {
         if matches!(task.action, Action::Convert)
             && task.image.is_file()
@@ -101,7 +129,11 @@ fn refuse_rivals(tasks: &mut [Task], output_of: impl Fn(&Task) -> Option<PathBuf
             writers.entry(key_of(&output)).or_default().push((index, output));
         }
     }
-    for rivals in writers.values().filter(|writers| writers.len() > 1) {
+    writers.into_values().filter(|group| group.len() > 1).collect()
+}
+
+fn refuse_rivals(tasks: &mut [Task], groups: Vec<Vec<Writer>>, advice: &'static str) {
+    for rivals in groups {
         for (place, (index, output)) in rivals.iter().enumerate() {
             let rival = &tasks[rivals[usize::from(place == 0)].0].image;
             let cause = format!("and {} would both write {}", rival.display(), output.display());
@@ -110,43 +142,24 @@ fn refuse_rivals(tasks: &mut [Task], output_of: impl Fn(&Task) -> Option<PathBuf
     }
 }
 
-/// What else lies in a tree.
-struct Neighbours<'a> {
-    /// By their names in lower case.
-    pdbs: HashMap<String, Vec<&'a Path>>,
-    /// How many images would give their PDB a path.
-    claims: HashMap<(PathBuf, String), usize>,
-}
-
-impl<'a> Neighbours<'a> {
-    fn of(tree: &'a Tree) -> Self {
-        let mut neighbours = Self { pdbs: HashMap::new(), claims: HashMap::new() };
-        for pdb in &tree.pdbs {
-            neighbours.pdbs.entry(lower_case_name(pdb)).or_default().push(pdb);
-        }
-        for image in &tree.images {
-            *neighbours.claims.entry(key_of(&image.with_extension("pdb"))).or_default() += 1;
-        }
-        neighbours
-    }
-}
-
-fn is_pdb_of(record: &PdbRecord, pdb: &Path) -> bool {
-    let found = files::map(pdb).ok().and_then(|bytes| read_ages(&bytes));
-    found.is_some_and(|found| identity_difference(record.identity, found).is_none())
-}
-
 fn is_ours(pdb: &Path) -> bool {
     files::map(pdb).is_ok_and(|bytes| is_written_by_dbgforge(&bytes))
 }
 
 impl Task {
     fn new(image: &Path, options: &PdbOptions) -> Self {
+        let mut options = options.clone();
+        // The libraries of `types_from` come last, when another of them may have been stripped.
+        let is_library = options.types_from.iter().any(|library| real_path(library) == real_path(image));
+        if is_library {
+            options.types_from.clear();
+        }
         Self {
             image: image.to_owned(),
             is_named: false,
             action: Action::Convert,
-            options: options.clone(),
+            options,
+            is_library,
             debug_folder: None,
             size: image.metadata().map_or(0, |file| file.len()),
             imports: Vec::new(),
@@ -155,13 +168,14 @@ impl Task {
         }
     }
 
-    /// `more_pdbs` gives other files of a name.
-    fn read<'a>(&mut self, image: &Image, more_pdbs: impl FnOnce(&str) -> &'a [&'a Path]) {
+    pub fn pdb_path(&self) -> PathBuf {
+        self.options.pdb_path(&self.image)
+    }
+
+    fn read(&mut self, image: &Image, find_pdb: impl FnOnce(&Path, &PdbRecord) -> Option<PathBuf>) {
         self.imports = image.imported_dlls().iter().map(|name| name.to_lowercase()).collect();
         self.record = image.pdb_record();
-        let Some(record) = &self.record else { return };
-        let more = more_pdbs(&file_name(&record.name).to_lowercase()).iter().map(|pdb| pdb.to_path_buf());
-        self.pdb = pdb_places(&self.image, &record.name).into_iter().chain(more).find(|pdb| is_pdb_of(record, pdb));
+        self.pdb = self.record.as_ref().and_then(|record| find_pdb(&self.image, record));
     }
 
     /// The job itself says why it cannot convert such an image. Only a vendor's, which is just to be stored, is skipped.
@@ -169,7 +183,7 @@ impl Task {
         self.is_named = true;
         let Ok(bytes) = files::map(&self.image) else { return };
         let Ok(image) = Image::parse(&bytes) else { return };
-        self.read(&image, |_| &[]);
+        self.read(&image, |path, record| pdb_places(path, &record.name).into_iter().find(|pdb| is_pdb_of(record, pdb)));
         let PdbOptions { output, pdb_name, image_out, debug_file, store, .. } = &self.options;
         let names_files = output.is_some() || pdb_name.is_some() || image_out.is_some() || debug_file.is_some();
         let is_vendors = !image.has_dwarf() && self.pdb.as_deref().is_some_and(|pdb| !is_ours(pdb));
@@ -178,7 +192,7 @@ impl Task {
         }
     }
 
-    fn examine_found(&mut self, neighbours: &Neighbours) {
+    fn examine_found(&mut self, tree: &Tree) {
         let Ok(bytes) = files::map(&self.image) else { return };
         let image = match Image::parse(&bytes).and_then(|image| require_known_abi(image.architecture).map(|()| image)) {
             Ok(image) => image,
@@ -189,23 +203,26 @@ impl Task {
                 return;
             }
         };
-        self.read(&image, |name| neighbours.pdbs.get(name).map_or(&[], Vec::as_slice));
+        self.read(&image, |path, record| tree.pdb_of(path, record));
         let pdb_beside = self.pdb.clone().filter(|pdb| folder_of(pdb) == folder_of(&self.image));
+        let has_foreign_pdb = self.pdb.as_deref().is_some_and(|pdb| !is_ours(pdb));
+        let has_pdb_elsewhere = self.pdb.is_some() && pdb_beside.is_none();
         let may_have_dwarf = image.has_dwarf() || image.debug_link().is_some();
-        if !image.has_dwarf() && self.pdb.is_some() && !pdb_beside.as_deref().is_some_and(is_ours) {
+        // With DWARF and another tool's PDB beside the image, the job finds out which knows more.
+        let keeps_its_pdb =
+            if image.has_dwarf() { has_foreign_pdb && has_pdb_elsewhere } else { has_foreign_pdb || has_pdb_elsewhere };
+        if keeps_its_pdb {
             self.action = Action::Skip(Skip::OwnPdb);
-        } else if image.is_signed() && !self.options.keep_image {
-            self.action = Action::Skip(Skip::Signed);
         } else if !may_have_dwarf && self.pdb.is_none() && !self.options.publics_only {
             self.action = Action::Skip(Skip::NoDwarf);
-        } else if image.has_dwarf() && pdb_beside.is_none() && self.pdb.as_deref().is_some_and(|pdb| !is_ours(pdb)) {
-            self.action = Action::Skip(Skip::OwnPdb);
+        } else if image.is_signed() && !self.options.keep_image {
+            self.action = Action::Skip(Skip::Signed);
         } else if let Some(pdb) = pdb_beside {
             // An earlier run or the linker has chosen the name.
             let recorded = self.record.as_ref().map(|record| record.name.clone());
             self.options.pdb_name = recorded.filter(|name| !name.is_empty() && !self.options.keep_image);
             self.options.output = Some(pdb);
-        } else if neighbours.claims[&key_of(&self.image.with_extension("pdb"))] > 1 {
+        } else if tree.shares_its_stem(&self.image) {
             self.options.output = Some(self.image.with_added_extension("pdb"));
         }
     }
