@@ -21,10 +21,10 @@ pub fn run_all() -> Result<()> {
     side_by_side(
         || run(&mut cargo(&format!("{TEST} --test sample --test readers --no-fail-fast"))),
         || {
+            quietly(command("env").arg(std::env::current_exe()?).arg("python"))?;
             // These take less time to run than to optimise.
             quietly(&mut cargo(&format!("{TEST} --lib --config=profile.readers.package.dbgforge.opt-level=0")))?;
             quietly(&mut cargo(&format!("{TEST} --doc")))?;
-            quietly(command("env").arg(std::env::current_exe()?).arg("python"))?;
             quietly(&mut check_for_macos()?)
         },
     )?;
@@ -36,7 +36,10 @@ fn lint() -> Result<()> {
     let all = "--workspace --all-targets --test readers --features xtask/bench";
     let without_command = "--package dbgforge --no-default-features";
     for selection in [all, without_command, &format!("{without_command} --features jobs")] {
-        quietly(&mut cargo(&format!("clippy --locked {selection} -- -D warnings")))?;
+        // Clippy links nothing, so libFuzzer need not be built.
+        quietly(
+            cargo(&format!("clippy --locked {selection} -- -D warnings")).env("CUSTOM_LIBFUZZER_PATH", "./libunused.a"),
+        )?;
     }
     Ok(())
 }
