@@ -359,7 +359,7 @@ impl<'a> ModuleReader<'a> {
             match first_line {
                 Some((file, line)) => callee.declared_at = self.tables.source_line(file, line, 0, &mut self.faults),
                 None => {
-                    let cause = format_args!("the module gives no first line for the inlined {}", callee.name.full());
+                    let cause = format!("the module gives no first line for the inlined {}", callee.name.full());
                     self.faults.at_symbol(Rule::InlineeLine, cause);
                 }
             }

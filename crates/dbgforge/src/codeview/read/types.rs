@@ -104,7 +104,7 @@ impl Types {
         }
         for (id, ty) in self.table.iter() {
             if matches!(ty, Type::Aggregate(class) if class.bases.iter().any(|base| base.offset.is_none())) {
-                let place = format_args!("type {}", self.table.notation(id));
+                let place = format!("type {}", self.table.notation(id));
                 report.find(Rule::VirtualBase, place, "it has a virtual base, and the program has GCC's ABI");
             }
         }

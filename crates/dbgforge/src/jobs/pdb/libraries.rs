@@ -49,7 +49,7 @@ impl Libraries {
         let open = |file: &PathBuf| {
             let info = DebugInfo::open(file, &OpenOptions { is_for_host: true, ..OpenOptions::default() })?;
             if !has_same_abi(&info, architecture) {
-                let cause = format_args!("has no DWARF of a Windows program for the processor of {}", path.display());
+                let cause = format!("has no DWARF of a Windows program for the processor of {}", path.display());
                 return Err(
                     Error::new(ErrorKind::Mismatch, file, cause).advise("Its classes could have another layout.")
                 );

@@ -52,7 +52,7 @@ pub fn info(pdb: &Reader, report: &mut Report) {
     for named in &info.named {
         let home = (name_hash(&named.name) as usize & 0xffff).checked_rem(info.bucket_count).unwrap_or(0);
         if !is_reached(&filled, info.bucket_count, home, named.bucket) {
-            let place = format_args!("stream {}", String::from_utf8_lossy(&named.name));
+            let place = format!("stream {}", String::from_utf8_lossy(&named.name));
             report.find(
                 Rule::NamedStreamHash,
                 place,

@@ -73,7 +73,7 @@ pub fn procedure_references(pdb: &Reader, report: &mut Report) {
     let mut unmet: Vec<_> = unmet.into_iter().collect();
     unmet.sort_unstable_by_key(|(target, _)| *target);
     for ((module, offset), record) in unmet {
-        let place = format_args!("globals, {}", String::from_utf8_lossy(record.symbol_name()));
+        let place = format!("globals, {}", String::from_utf8_lossy(record.symbol_name()));
         report.find(Rule::ProcedureReference, place, format_args!("module {module} has no procedure at {offset:#x}"));
     }
 }
