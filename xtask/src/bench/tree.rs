@@ -31,7 +31,7 @@ fn convert_copy(script: &str) -> Result<(f64, usize)> {
 }
 
 pub fn time() -> Result<()> {
-    const ROUNDS: usize = 5;
+    const ROUNDS: usize = 3;
     fs::create_dir_all(folder())?;
     let mut rounds = Vec::new();
     let mut images = 0;
