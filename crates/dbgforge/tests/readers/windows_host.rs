@@ -8,7 +8,10 @@ use crate::support::{Folder, assert_has, wine};
 #[test]
 fn the_sample_tests_pass() {
     let folder = Folder::new("windows-sample");
-    let (status, log) = wine::run_with(&folder, for_windows("sample"), &[], &[("DBGFORGE_SEEDS", "300")]);
+    // Now and then Wine fails to start one of the many child processes, with ERROR_INTERNAL_ERROR.
+    let is_wine_s_fault = |log: &str| log.contains("Os { code: 1359,");
+    let run = || wine::run_with(&folder, for_windows("sample"), &[], &[("DBGFORGE_SEEDS", "300")]);
+    let (status, log) = (0..2).map(|_| run()).find(|(_, log)| !is_wine_s_fault(log)).unwrap_or_else(run);
     assert_eq!(status, 0, "{log}");
     assert_has(&log, "test on_windows::a_locked_image_is_named_and_stays ... ok");
 }
