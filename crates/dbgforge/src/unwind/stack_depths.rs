@@ -40,7 +40,7 @@ fn removed_by(code: &Code, start: Position) -> Option<i64> {
     let mut is_padding = false;
     for _ in 0..MAX_CALLEE_STEPS {
         let instruction = instructions.next()?;
-        is_padding = may_precede_padding(&instruction, is_padding);
+        is_padding = may_precede_padding(&instruction, is_padding) && !returns_to_breakpoint(code, &instruction);
         match instruction.flow_control() {
             _ if instruction.mnemonic() == Mnemonic::Int3 && !is_padding => {}
             FlowControl::Return if instruction.op_count() == 1 => return Some(instruction.immediate16().into()),
@@ -67,6 +67,15 @@ fn surely_returns(code: &Code, start: Position) -> bool {
             || (it.mnemonic() == Mnemonic::Int3 && breakpoints == 1)
     };
     code.instructions_from(start).take(MAX_CALLEE_STEPS).find(|it| !goes_on(it)).is_some_and(|end| is_return(&end))
+}
+
+/// Whether it is a call that returns, so that the `int3` behind it is no padding.
+fn returns_to_breakpoint(code: &Code, instruction: &Instruction) -> bool {
+    const INT3: u8 = 0xcc;
+    code.is_linked
+        && instruction.is_call_near()
+        && code.bytes(Range::byte(Position(instruction.next_ip()))) == Some(&[INT3])
+        && surely_returns(code, Position(instruction.near_branch_target()))
 }
 
 /// How much deeper the stack is after an instruction.
@@ -119,9 +128,8 @@ fn solve(code: &Code, instructions: &[Instruction]) -> Option<Vec<Option<i64>>> 
     for (index, instruction) in instructions.iter().enumerate().take(instructions.len().checked_sub(1)?) {
         // A jump leads to no padding, nor does a call that returns.
         let is_reached = targets[index] && !has_switch;
-        let returns = || instruction.is_call_near() && surely_returns(code, Position(instruction.near_branch_target()));
-        let precedes_breakpoint = instructions[index + 1].mnemonic() == Mnemonic::Int3 && code.is_linked && returns();
-        is_padding = may_precede_padding(instruction, is_padding && !is_reached) && !precedes_breakpoint;
+        is_padding =
+            may_precede_padding(instruction, is_padding && !is_reached) && !returns_to_breakpoint(code, instruction);
         let goes_on = match instruction.flow_control() {
             _ if instruction.mnemonic() == Mnemonic::Int3 => !is_padding && !targets[index + 1],
             FlowControl::Next | FlowControl::ConditionalBranch => true,

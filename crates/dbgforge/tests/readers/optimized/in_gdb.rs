@@ -1,6 +1,7 @@
 //! The same programs with CodeView alone: gdb, on the DWARF that is made from the PDB, against the engine.
 
-use super::{Score, Stop, number, prepare, score, seeds};
+use super::{Score, Stop, number, prepare, score};
+use crate::mutation::seeds;
 use crate::support::Folder;
 use crate::support::build::Compiler::{self, Clang, Clang32};
 use crate::support::debuggers::gdb_for_windows;
@@ -39,9 +40,10 @@ fn score_in_gdb(folder: &Folder, stops: &[Stop], compiler: Compiler, load: &str)
 #[test]
 fn gdb_shows_what_the_engine_shows() {
     for (compiler, level) in [(Clang, "-O0"), (Clang32, "-O0"), (Clang, "-O2"), (Clang32, "-O2")] {
+        let seeds = seeds(if level == "-O0" { 2 } else { 6 });
         let mut lacking = 0;
         let mut totals = [0; 4];
-        for seed in seeds() {
+        for seed in seeds.clone() {
             let flags = format!("{level} -gcodeview -Wl,--pdb=app.pdb,-S");
             let (folder, stops) = prepare("in-gdb", seed, compiler, &flags);
             folder.run("dbgforge dwarf app.exe --verify");
@@ -62,8 +64,9 @@ fn gdb_shows_what_the_engine_shows() {
             totals.iter_mut().zip(counts).for_each(|(total, count)| *total += count);
         }
         println!("{compiler:?} {level}: right and wrong in the engine, then in gdb: {totals:?}; it lacks {lacking}");
-        // On x86 the PDB may have only half of a 64-bit integer, and the code may not show the stack's depth.
-        let may_lack = if (compiler, level) == (Clang32, "-O2") { seeds().count() } else { 0 };
-        assert!(totals[2] > 100 * seeds().count() && lacking <= may_lack);
+        // On x86 the PDB may have only half of a 64-bit integer, for which the engine takes the other to be zero.
+        let count = seeds.count();
+        let may_lack = if (compiler, level) == (Clang32, "-O2") { count * 3 / 4 } else { 0 };
+        assert!(totals[2] > 100 * count && lacking <= may_lack);
     }
 }
