@@ -18,8 +18,10 @@ pub fn run_all() -> Result<()> {
         || quietly(&mut cargo(&format!("{TEST} --test sample --test readers --no-run"))),
         || tools::install().and_then(|()| lint()),
     )?;
+    // Many tests wait for Wine or a debugger, and leave their core idle meanwhile.
+    let threads = std::thread::available_parallelism()?.get() + 1;
     side_by_side(
-        || run(&mut cargo(&format!("{TEST} --test sample --test readers --no-fail-fast"))),
+        || run(&mut cargo(&format!("{TEST} --test sample --test readers --no-fail-fast -- --test-threads={threads}"))),
         || {
             quietly(command("env").arg(std::env::current_exe()?).arg("python"))?;
             // These take less time to run than to optimise.
@@ -34,8 +36,8 @@ pub fn run_all() -> Result<()> {
 
 fn lint() -> Result<()> {
     let all = "--workspace --all-targets --test readers --features xtask/bench";
-    let without_command = "--package dbgforge --no-default-features";
-    for selection in [all, without_command, &format!("{without_command} --features jobs")] {
+    let fewest_features = "--package dbgforge --no-default-features";
+    for selection in [all, fewest_features, &format!("{fewest_features} --features basic-cli")] {
         // Clippy links nothing, so libFuzzer need not be built.
         quietly(
             cargo(&format!("clippy --locked {selection} -- -D warnings")).env("CUSTOM_LIBFUZZER_PATH", "./libunused.a"),

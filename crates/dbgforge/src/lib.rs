@@ -33,7 +33,7 @@ mod abi;
 #[cfg(feature = "jobs")]
 mod breakpad;
 // The program and the Python package call it. It is no part of the interface.
-#[cfg(feature = "cli")]
+#[cfg(feature = "basic-cli")]
 #[doc(hidden)]
 pub mod cli;
 pub mod codegen;

@@ -2,6 +2,7 @@
 
 mod breakpad;
 mod check;
+#[cfg(feature = "crash")]
 mod crash;
 mod cv2pdb;
 mod diff;
@@ -17,6 +18,7 @@ mod shader;
 mod signals;
 mod summary;
 mod terminal;
+#[cfg(feature = "view")]
 mod view;
 
 use std::ffi::OsString;
@@ -50,11 +52,13 @@ enum Command {
     Cv2pdb,
     Dwarf(dwarf::Arguments),
     Breakpad(breakpad::Arguments),
+    #[cfg(feature = "crash")]
     Crash(crash::Arguments),
     Dump(dump::Arguments),
     Lookup(lookup::Arguments),
     Check(check::Arguments),
     Diff(diff::Arguments),
+    #[cfg(feature = "view")]
     View(view::Arguments),
     #[cfg(feature = "shader")]
     Shader(Box<shader::Arguments>),
@@ -95,11 +99,13 @@ fn run_command(arguments: &[OsString]) -> ExitCode {
         Command::Cv2pdb => Ok(cv2pdb::run(&[])),
         Command::Dwarf(arguments) => dwarf::run(arguments),
         Command::Breakpad(arguments) => Ok(breakpad::run(arguments)),
+        #[cfg(feature = "crash")]
         Command::Crash(arguments) => crash::run(arguments),
         Command::Dump(arguments) => dump::run(arguments),
         Command::Lookup(arguments) => lookup::run(arguments),
         Command::Check(arguments) => Ok(check::run(arguments)),
         Command::Diff(arguments) => diff::run(arguments),
+        #[cfg(feature = "view")]
         Command::View(arguments) => view::run(arguments),
         #[cfg(feature = "shader")]
         Command::Shader(arguments) => shader::run(*arguments),

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 pub use self::driver::{Driver, Pass, Progress};
-#[cfg(feature = "cli")]
+#[cfg(feature = "basic-cli")]
 pub use self::paging::RELEASE_FREE_MEMORY;
 pub use self::phases::Phase;
 use crate::Report;

@@ -19,7 +19,7 @@ mod source_text;
 pub mod summary;
 #[cfg(test)]
 mod tests;
-#[cfg(feature = "cli")]
+#[cfg(feature = "basic-cli")]
 pub mod tree;
 mod verify;
 #[cfg(feature = "view")]

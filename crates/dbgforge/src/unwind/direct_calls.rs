@@ -11,7 +11,7 @@ use crate::target::Architecture;
 const MAX_FOLLOWED: usize = 1000;
 
 /// Where an ARM64 `B` or `BL` at a position leads.
-fn arm64_target(position: Position, word: u32) -> Position {
+pub(super) fn arm64_target(position: Position, word: u32) -> Position {
     Position(position.0.wrapping_add_signed(i64::from((word << 6) as i32 >> 4)))
 }
 

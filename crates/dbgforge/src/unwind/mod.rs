@@ -15,6 +15,8 @@ mod frames;
 mod home_slots;
 mod pdata;
 mod recover;
+#[cfg(feature = "view")]
+mod returning;
 mod settled;
 mod stack_depths;
 mod steps;
@@ -31,6 +33,8 @@ pub use entry_values::EntryValues;
 pub use frames::Frames;
 pub use home_slots::filled_home_slots;
 pub use recover::{FunctionStart, Landmarks, Shortfall, recover, recover_arm64};
+#[cfg(feature = "view")]
+pub use returning::Returning;
 pub use settled::settled_depth;
 pub use stack_depths::StackDepths;
 pub use steps::{prologue, set_steps};

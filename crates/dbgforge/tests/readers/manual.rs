@@ -109,10 +109,7 @@ fn follow(page: &str) {
                 let session = exchanges(block, "0:000> ");
                 let commands = Vec::from_iter(session.iter().map(|(command, _)| command.as_str()));
                 let here = std::mem::ManuallyDrop::new(Folder(folder.clone()));
-                let replies = match file.ends_with(".dmp") {
-                    true => wine::engine_with_stores(&here, file, &commands),
-                    false => engine(&here, Target::Live, file, &commands),
-                };
+                let replies = engine(&here, Target::Live, file, &commands);
                 session
                     .iter()
                     .zip(replies)

@@ -332,6 +332,28 @@ fn a_cubin() {
 }
 
 #[test]
+fn a_call_that_never_returns_closes_no_loop() {
+    let folder = Folder::new("page_no_return");
+    folder.take("no_return.cpp");
+    for compiler in [
+        "x86_64-w64-mingw32-g++-win32",
+        "x86_64-w64-mingw32-g++-win32 -c",
+        "i686-w64-mingw32-g++-win32",
+        "g++",
+        "g++ -c",
+        "clang++-22 --target=aarch64-w64-mingw32 -c",
+    ] {
+        folder.run(&format!("{compiler} -g -O2 no_return.cpp -o built.exe"));
+        for (function, has_loop) in [("cleans_up", false), ("checks", false), ("repeats", true)] {
+            folder.run(&format!("dbgforge view built.exe --function {function} --html a.html"));
+            let page = data(&folder.read("a.html"));
+            assert_has(&page, "\"headers\":[");
+            assert_eq!(!page.contains("\"headers\":[]"), has_loop, "{function} from {compiler}");
+        }
+    }
+}
+
+#[test]
 fn a_shader() {
     let folder = Folder::new("page_shader");
     folder.take("shaders/hills.frag");

@@ -95,6 +95,19 @@ fn only_the_project_s_unchanged_files_are_embedded() {
 }
 
 #[test]
+fn a_header_that_only_one_compiler_gives_a_checksum_is_embedded() {
+    let (_outer, folder) = project("two-compilers", &[]);
+    folder.write("both.h", format!("static {}", define("shared")));
+    for name in ["a", "b"] {
+        folder.write(&format!("{name}.c"), format!("#include \"both.h\"\nint {name}(void) {{ return shared(); }}\n"));
+    }
+    folder.run("clang-22 --target=x86_64-w64-mingw32 -gdwarf-5 -c a.c");
+    Gcc.build(&folder, "app.c a.o b.c");
+    assert_lacks(&folder.convert("app.exe --embed-sources")["warnings"].to_string(), "same name");
+    assert_has(&dia_embedded_files(&folder, "app.exe"), "the text of shared");
+}
+
+#[test]
 fn srcsrv_gives_each_file_source_link_s_url() {
     let files = [("odd", "sub/a b%OS%#.h"), ("other", "lib/other.h"), ("unlinked", "../outside.h")];
     let (_outer, folder) = project("source-server", &files);

@@ -1,6 +1,10 @@
 //! Where an image's debug information may be, and whether a file is of the same build.
 
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+use hashbrown::HashMap;
 
 use crate::container::pe::{Image, PdbIdentity};
 use crate::container::{Binary, SupplementaryLink};
@@ -16,18 +20,27 @@ pub fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
     Image::parse(bytes).map_err(|fault| fault.in_file(path))
 }
 
-/// The file of this name in an image's folder. Windows, where the name was recorded, ignores letter case.
+/// The files in an image's folder. It is listed once, and only if a name is not there as it is spelt.
+#[derive(Debug, Default)]
+pub struct Neighbours(OnceLock<HashMap<String, OsString>>);
+
+impl Neighbours {
+    /// The file of this name. Windows, where the name was recorded, ignores letter case.
+    pub fn find(&self, image: &Path, name: &str) -> PathBuf {
+        let list = || {
+            let entries = folder_of(image).read_dir().into_iter().flatten().flatten();
+            let mut names = Vec::from_iter(entries.map(|entry| entry.file_name()));
+            names.sort_unstable();
+            names.into_iter().rev().map(|name| (name.to_string_lossy().to_lowercase(), name)).collect()
+        };
+        let exact = image.with_file_name(name);
+        let in_other_case = || Some(image.with_file_name(self.0.get_or_init(list).get(&name.to_lowercase())?));
+        if exact.exists() { exact } else { in_other_case().unwrap_or(exact) }
+    }
+}
+
 pub fn beside(image: &Path, name: &str) -> PathBuf {
-    let exact = image.with_file_name(name);
-    let lower_case = name.to_lowercase();
-    let in_other_case = || {
-        let names = folder_of(image).read_dir().ok()?.flatten().map(|entry| entry.file_name());
-        names
-            .filter(|other| other.to_string_lossy().to_lowercase() == lower_case)
-            .min()
-            .map(|name| image.with_file_name(name))
-    };
-    if exact.exists() { exact } else { in_other_case().unwrap_or(exact) }
+    Neighbours::default().find(image, name)
 }
 
 /// The path of an image as it was given and, if that is a symbolic link, the file's own.

@@ -31,7 +31,7 @@ impl GpuCode {
     }
 
     /// The one GPU that a file has code for.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "basic-cli")]
     pub(crate) fn lone_in(path: &Path, options: &OpenOptions) -> Option<String> {
         lone_gpu(&list(path, &files::map(path).ok()?, options.member.as_deref()).ok()?).map(str::to_owned)
     }

@@ -24,10 +24,10 @@ use std::sync::{Arc, OnceLock};
 use hashbrown::HashMap;
 
 pub use self::dwarf::DwarfFiles;
-#[cfg(feature = "cli")]
+#[cfg(feature = "basic-cli")]
 pub use self::find::in_bundle;
 pub use self::find::{
-    beside, check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
+    Neighbours, check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
 };
 pub use self::gpu::GpuCode;
 pub use self::index::{IndexedUnit, UnitIndex};
@@ -116,6 +116,9 @@ pub struct DebugInfo {
     pub(super) member: Option<String>,
     /// Those of a GPU's code that lies inside another file.
     pub(super) contents: Option<bytes::Bytes>,
+    /// Those of an ELF, Mach-O or COFF file.
+    #[cfg_attr(not(feature = "view"), expect(dead_code))]
+    pub(super) object: Option<bytes::Bytes>,
     pub(super) format: Format,
     pub(super) load_address: u64,
     pub(super) program: Program<'static>,

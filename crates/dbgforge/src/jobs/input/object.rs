@@ -40,6 +40,10 @@ fn load_debug_file(path: &Path, binary: &Binary, file: &Path) -> Result<Binary> 
 
 impl Opening<'_> {
     pub fn object(self, bytes: &Bytes) -> Result<DebugInfo> {
+        Ok(DebugInfo { object: Some(bytes.clone()), ..self.debug_information_of(bytes)? })
+    }
+
+    fn debug_information_of(self, bytes: &Bytes) -> Result<DebugInfo> {
         let path = self.path;
         let mut binary = read(path, bytes)?;
         if binary.layout.architecture == Architecture::Sass {

@@ -220,6 +220,7 @@ impl<'a> Opening<'a> {
             debug_path: debug_path.to_owned(),
             member: None,
             contents: None,
+            object: None,
             format,
             load_address,
             program,

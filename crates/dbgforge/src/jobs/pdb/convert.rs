@@ -70,7 +70,7 @@ impl Conversion<'_> {
         let path = self.source.path().unwrap_or(self.job.path);
         let binary = self.load()?;
         let exports = image.exports(&binary.layout);
-        let libraries = Arc::new(Libraries::new(self.job.path, image, &options.types_from)?);
+        let libraries = Arc::new(Libraries::new(self.job.path, image, options)?);
         let read = |driver: &Driver, report: &mut Report| {
             let mut files = DwarfFiles::of_image(binary.clone(), path)?;
             files.options = dwarf_options(options, path)?;

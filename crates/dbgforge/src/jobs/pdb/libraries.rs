@@ -2,22 +2,24 @@
 
 use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use hashbrown::HashSet;
 
 use crate::container::pe::Image;
-use crate::jobs::input::{DebugInfo, Format, OpenOptions, beside, linked_file_places, parse_image};
+use crate::jobs::input::{DebugInfo, Format, Neighbours, OpenOptions, linked_file_places, parse_image};
 use crate::model::path::file_name;
 use crate::model::{QualifiedName, Symbol, Type, TypeTable, demangle};
 use crate::support::files;
 use crate::target::{Architecture, Platform};
-use crate::{Error, ErrorKind, Omission, Report, Result};
+use crate::{Error, ErrorKind, Omission, PdbOptions, Report, Result};
 
 pub struct Libraries {
     architecture: Architecture,
     named: Vec<DebugInfo>,
     /// Those of the imported DLLs that lie beside the image. They are read only if a class is missing.
     pub imported: Vec<PathBuf>,
+    neighbours: Arc<Neighbours>,
 }
 
 fn is_standard(name: &QualifiedName) -> bool {
@@ -44,7 +46,7 @@ fn exported_classes(exports: &[Symbol]) -> HashSet<String> {
 }
 
 impl Libraries {
-    pub fn new(path: &Path, image: &Image, named: &[PathBuf]) -> Result<Self> {
+    pub fn new(path: &Path, image: &Image, options: &PdbOptions) -> Result<Self> {
         let architecture = image.architecture;
         let open = |file: &PathBuf| {
             let info = DebugInfo::open(file, &OpenOptions { is_for_host: true, ..OpenOptions::default() })?;
@@ -59,7 +61,8 @@ impl Libraries {
         let is_bare = |name: &String| !name.contains(['/', '\\', ':']);
         let imported =
             image.imported_dlls().into_iter().filter(is_bare).map(|name| path.with_file_name(name)).collect();
-        Ok(Self { architecture, named: named.iter().map(open).collect::<Result<_>>()?, imported })
+        let named = options.types_from.iter().map(open).collect::<Result<_>>()?;
+        Ok(Self { architecture, named, imported, neighbours: options.neighbours.clone().unwrap_or_default() })
     }
 
     /// Also counts the classes that stay without a definition.
@@ -69,7 +72,7 @@ impl Libraries {
         }
         for dll in &self.imported {
             if types.declarations().next().is_some() {
-                types = self.with_those_of_dll(types, &beside(dll, &files::bare_name(dll)));
+                types = self.with_those_of_dll(types, &self.neighbours.find(dll, &files::bare_name(dll)));
             }
         }
         report.omit_many(Omission::DeclaredClass, count_missing(&types));

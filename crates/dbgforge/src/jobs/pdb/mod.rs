@@ -1,7 +1,7 @@
 //! `dbgforge pdb`: a PDB from an image's DWARF, and the record in the image that names it.
 
 mod attachments;
-#[cfg(feature = "cli")]
+#[cfg(feature = "basic-cli")]
 pub mod batch;
 mod convert;
 mod debug_source;

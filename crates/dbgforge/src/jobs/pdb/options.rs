@@ -62,6 +62,8 @@ pub struct PdbOptions {
     pub threads: Option<NonZeroUsize>,
     /// Hears how far the job is.
     pub progress: Option<Progress>,
+    /// Shared by the images of one folder, so that not each of them lists it.
+    pub(crate) neighbours: Option<std::sync::Arc<crate::jobs::input::Neighbours>>,
 }
 
 impl PdbOptions {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, SystemTime};
 
-use hashbrown::HashSet;
+use hashbrown::{HashMap, HashSet};
 
 use super::PdbOptions;
 use super::source_link::SourceLink;
@@ -199,12 +199,16 @@ impl Sources for SourceFiles<'_> {
         let mut embedded = Vec::new();
         let mut paths = Vec::new();
         // Readers ignore the letter case of a path, so a text would be shown for each file that has its key.
-        let mut keys = HashSet::new();
-        let mut shared_keys = HashSet::new();
+        let mut texts = HashMap::new();
+        let mut disputed_keys = HashSet::new();
         for ((recorded, _), file) in self.seen().iter_mut() {
             let path = self.path_map.moved(recorded);
-            if !keys.insert(embedded_key(&path)) {
-                shared_keys.insert(embedded_key(&path));
+            let text = if let Content::Embedded(text) = &file.content { Some(md5::compute(text)) } else { None };
+            match texts.insert(embedded_key(&path), text) {
+                // Units from two compilers may record one file with and without a checksum.
+                Some(earlier) if earlier == text && text.is_some() => file.content = Content::Absent,
+                Some(_) => drop(disputed_keys.insert(embedded_key(&path))),
+                None => {}
             }
             match std::mem::replace(&mut file.content, Content::Absent) {
                 Content::Absent => {}
@@ -217,7 +221,7 @@ impl Sources for SourceFiles<'_> {
             }
             paths.push(path);
         }
-        let is_ambiguous = |path: &str| shared_keys.contains(&embedded_key(path));
+        let is_ambiguous = |path: &str| disputed_keys.contains(&embedded_key(path));
         for (path, _) in embedded.extract_if(.., |(path, _)| is_ambiguous(path)) {
             report.warn(format!("{path} is not embedded: another source file has the same name in the PDB"));
         }

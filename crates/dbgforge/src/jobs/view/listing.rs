@@ -129,6 +129,9 @@ impl Viewer<'_> {
             instructions.extend(self.disassembler.instructions(part));
             instructions.last_mut().into_iter().for_each(|last: &mut Instruction| last.falls_through = false);
         }
+        if let Some(returning) = &mut self.returning {
+            instructions.iter_mut().for_each(|it| it.falls_through &= !returning.ends_at(it.position));
+        }
         let positions: Vec<_> = instructions.iter().map(|instruction| instruction.position).collect();
         let variables = |scope: &Scope| {
             let shown = if self.options.html { &scope.variables[..] } else { &[] };

@@ -13,8 +13,10 @@ use self::disassemble::Disassembler;
 use self::sources::Sources;
 use super::dump::filter::Filter;
 use super::input::DebugInfo;
-use crate::program::Needs;
+use crate::container::object;
+use crate::program::{Needs, Program};
 use crate::support::staging::{Staged, commit_all};
+use crate::unwind::Returning;
 use crate::{DumpOptions, Error, Report, Result};
 
 /// What to show, and where its source is.
@@ -46,6 +48,8 @@ struct Viewer<'a> {
     input: &'a Path,
     options: &'a ViewOptions,
     disassembler: Disassembler<'a>,
+    /// For the loops of a page, on a processor whose code dbgforge decodes.
+    returning: Option<Returning<'a>>,
     sources: Sources<'a>,
     report: Report,
 }
@@ -79,7 +83,15 @@ impl DebugInfo {
         let disassembler = Disassembler::new(self, options.disassembler.as_deref())?;
         let report = self.report.clone();
         let sources = Sources::new(input, options)?;
-        Ok(Viewer { info: self, input, options, disassembler, sources, report })
+        let is_decoded = self.program.layout.architecture.has_known_abi();
+        let returning = (options.html && is_decoded).then(|| self.returning());
+        Ok(Viewer { info: self, input, options, disassembler, returning, sources, report })
+    }
+
+    fn returning(&self) -> Returning<'_> {
+        let Program { code, symbols, layout, .. } = &self.program;
+        let references = self.object.as_ref().map(|bytes| object::references(bytes, layout.architecture));
+        Returning::new(code, symbols, references.unwrap_or_default(), self.origin())
     }
 
     /// Writes each function's instructions with their source. The report counts the functions, and warns of

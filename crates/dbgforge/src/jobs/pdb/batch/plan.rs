@@ -1,13 +1,14 @@
 //! Decides what happens to each image, and where its outputs go.
 
 use std::path::{Path, PathBuf, is_separator};
+use std::sync::Arc;
 
 use hashbrown::{HashMap, HashSet};
 
 use super::Skip;
 use crate::container::coff::require_known_abi;
 use crate::container::pe::{Image, PdbRecord};
-use crate::jobs::input::pdb_places;
+use crate::jobs::input::{Neighbours, pdb_places};
 use crate::jobs::tree::{Tree, is_pdb_of, lower_case_name};
 use crate::pdb::is_written_by_dbgforge;
 use crate::support::files::{self, bare_name, folder_of, real_path};
@@ -73,8 +74,16 @@ pub fn plan(inputs: &[PathBuf], options: &PdbOptions) -> (Vec<Task>, Vec<Error>)
         tasks.extend(tree.outside_links.iter().map(skipped));
         errors.extend(tree.errors);
     }
-    let mut seen = HashSet::new();
-    tasks.retain(|task| !matches!(task.action, Action::Convert) || seen.insert(real_path(&task.image)));
+    let mut converted = HashSet::new();
+    tasks.retain(|task| !matches!(task.action, Action::Convert) || converted.insert(real_path(&task.image)));
+    let mut folders = HashMap::<_, Arc<Neighbours>>::new();
+    for task in &mut tasks {
+        task.options.neighbours = Some(folders.entry(folder_of(&task.image).to_owned()).or_default().clone());
+        // The libraries of `types_from` come last, when another that this run converts may have been stripped.
+        if task.is_library {
+            task.options.types_from.retain(|library| !converted.contains(&real_path(library)));
+        }
+    }
     spare_other_pdbs(&mut tasks);
     let pdbs = writers_by_output(&tasks, |task| Some(task.pdb_path()));
     // Copies of one build may share a PDB.
@@ -148,18 +157,12 @@ fn is_ours(pdb: &Path) -> bool {
 
 impl Task {
     fn new(image: &Path, options: &PdbOptions) -> Self {
-        let mut options = options.clone();
-        // The libraries of `types_from` come last, when another of them may have been stripped.
-        let is_library = options.types_from.iter().any(|library| real_path(library) == real_path(image));
-        if is_library {
-            options.types_from.clear();
-        }
         Self {
             image: image.to_owned(),
             is_named: false,
             action: Action::Convert,
-            options,
-            is_library,
+            options: options.clone(),
+            is_library: options.types_from.iter().any(|library| real_path(library) == real_path(image)),
             debug_folder: None,
             size: image.metadata().map_or(0, |file| file.len()),
             imports: Vec::new(),
