@@ -14,19 +14,14 @@ pub fn run_all() -> Result<()> {
     let start = Instant::now();
     c_api::check_header()?;
     run(&mut cargo("fmt --all --check"))?;
-    side_by_side(
-        || quietly(&mut cargo(&format!("{TEST} --test sample --test readers --no-run"))),
-        || tools::install().and_then(|()| lint()),
-    )?;
+    side_by_side(check_with_rust_alone, tools::install)?;
     // Many tests wait for Wine or a debugger, and leave their core idle meanwhile.
     let threads = std::thread::available_parallelism()?.get() + 1;
     side_by_side(
         || run(&mut cargo(&format!("{TEST} --test sample --test readers --no-fail-fast -- --test-threads={threads}"))),
         || {
+            quietly(&mut clippy("--workspace --all-targets --test readers --features xtask/bench"))?;
             quietly(command("env").arg(std::env::current_exe()?).arg("python"))?;
-            // These take less time to run than to optimise.
-            quietly(&mut cargo(&format!("{TEST} --lib --config=profile.readers.package.dbgforge.opt-level=0")))?;
-            quietly(&mut cargo(&format!("{TEST} --doc")))?;
             quietly(&mut check_for_macos()?)
         },
     )?;
@@ -34,16 +29,23 @@ pub fn run_all() -> Result<()> {
     Ok(())
 }
 
-fn lint() -> Result<()> {
-    let all = "--workspace --all-targets --test readers --features xtask/bench";
-    let fewest_features = "--package dbgforge --no-default-features";
-    for selection in [all, fewest_features, &format!("{fewest_features} --features basic-cli")] {
-        // Clippy links nothing, so libFuzzer need not be built.
-        quietly(
-            cargo(&format!("clippy --locked {selection} -- -D warnings")).env("CUSTOM_LIBFUZZER_PATH", "./libunused.a"),
-        )?;
+/// What can be done while the tools are installed.
+fn check_with_rust_alone() -> Result<()> {
+    quietly(&mut cargo(&format!("{TEST} --test sample --test readers --no-run")))?;
+    // These take less time to run than to optimise.
+    quietly(&mut cargo(&format!("{TEST} --lib --config=profile.readers.package.dbgforge.opt-level=0")))?;
+    quietly(&mut cargo(&format!("{TEST} --doc")))?;
+    for features in ["", "jobs", "basic-cli"] {
+        quietly(&mut clippy(&format!("--package dbgforge --no-default-features --features={features}")))?;
     }
     Ok(())
+}
+
+fn clippy(selection: &str) -> Command {
+    let mut clippy = cargo(&format!("clippy --locked {selection} -- -D warnings"));
+    // Clippy links nothing, so libFuzzer need not be built.
+    clippy.env("CUSTOM_LIBFUZZER_PATH", "./libunused.a");
+    clippy
 }
 
 /// It uses the oldest Rust that the project supports, and so checks that too.

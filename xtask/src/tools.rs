@@ -46,6 +46,7 @@ const DEBIAN_PACKAGES: &[&str] = &[
     "wine",
     "wine32:i386",
     "wine64",
+    "xz-utils",
 ];
 
 const OLDEST_RUST: &str = env!("CARGO_PKG_RUST_VERSION");

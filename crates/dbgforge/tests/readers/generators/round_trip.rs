@@ -79,7 +79,9 @@ fn in_gdb(name: &str, source: &str, stops: usize, questions: &[&str], sign: &str
     let transcript = |object: &str| {
         folder.run(&format!("g++ -no-pie {object} stop.o -o app"));
         let same = |reply: &String| {
-            reply.split_inclusive('\n').filter(|line| !DIFFERENT.iter().any(|it| line.contains(it))).collect()
+            // Without libc's debug information, a step out of `main` ends the process, and gdb gives its id.
+            let lines = reply.split_inclusive('\n').filter(|line| !line.starts_with("[Inferior 1 (process"));
+            lines.filter(|line| !DIFFERENT.iter().any(|it| line.contains(it))).collect()
         };
         gdb(&folder, "./app", &commands).iter().map(same).collect::<Vec<String>>()
     };
