@@ -9,6 +9,8 @@ use crate::model::{Position, Range, RangeSet, join_equal_neighbours};
 const ENTRY_DEPTH: i64 = 4;
 /// How far a callee is read in search of its return.
 const MAX_CALLEE_STEPS: usize = 512;
+/// The same for what that callee calls.
+const MAX_INNER_STEPS: usize = 8;
 
 pub struct StackDepths {
     /// Sorted and disjoint. A call through a pointer may remove any of its arguments, so code between two has none.
@@ -40,7 +42,8 @@ fn removed_by(code: &Code, start: Position) -> Option<i64> {
     let mut is_padding = false;
     for _ in 0..MAX_CALLEE_STEPS {
         let instruction = instructions.next()?;
-        is_padding = may_precede_padding(&instruction, is_padding) && !returns_to_breakpoint(code, &instruction);
+        is_padding = may_precede_padding(&instruction, is_padding)
+            && !returns_to_breakpoint(code, &instruction, MAX_INNER_STEPS);
         match instruction.flow_control() {
             _ if instruction.mnemonic() == Mnemonic::Int3 && !is_padding => {}
             FlowControl::Return if instruction.op_count() == 1 => return Some(instruction.immediate16().into()),
@@ -58,7 +61,7 @@ fn removed_by(code: &Code, start: Position) -> Option<i64> {
 }
 
 /// Whether the function at `start` reaches a return before any call or jump. Else it may be one that never returns.
-fn surely_returns(code: &Code, start: Position) -> bool {
+fn surely_returns(code: &Code, start: Position, steps: usize) -> bool {
     let mut breakpoints = 0;
     let mut goes_on = |it: &Instruction| {
         // Several are padding, and another function follows.
@@ -66,16 +69,16 @@ fn surely_returns(code: &Code, start: Position) -> bool {
         matches!(it.flow_control(), FlowControl::Next | FlowControl::ConditionalBranch)
             || (it.mnemonic() == Mnemonic::Int3 && breakpoints == 1)
     };
-    code.instructions_from(start).take(MAX_CALLEE_STEPS).find(|it| !goes_on(it)).is_some_and(|end| is_return(&end))
+    code.instructions_from(start).take(steps).find(|it| !goes_on(it)).is_some_and(|end| is_return(&end))
 }
 
 /// Whether it is a call that returns, so that the `int3` behind it is no padding.
-fn returns_to_breakpoint(code: &Code, instruction: &Instruction) -> bool {
+fn returns_to_breakpoint(code: &Code, instruction: &Instruction, steps: usize) -> bool {
     const INT3: u8 = 0xcc;
     code.is_linked
         && instruction.is_call_near()
         && code.bytes(Range::byte(Position(instruction.next_ip()))) == Some(&[INT3])
-        && surely_returns(code, Position(instruction.near_branch_target()))
+        && surely_returns(code, Position(instruction.near_branch_target()), steps)
 }
 
 /// How much deeper the stack is after an instruction.
@@ -128,13 +131,15 @@ fn solve(code: &Code, instructions: &[Instruction]) -> Option<Vec<Option<i64>>> 
     for (index, instruction) in instructions.iter().enumerate().take(instructions.len().checked_sub(1)?) {
         // A jump leads to no padding, nor does a call that returns.
         let is_reached = targets[index] && !has_switch;
-        is_padding =
-            may_precede_padding(instruction, is_padding && !is_reached) && !returns_to_breakpoint(code, instruction);
+        is_padding = may_precede_padding(instruction, is_padding && !is_reached)
+            && !returns_to_breakpoint(code, instruction, MAX_CALLEE_STEPS);
         let goes_on = match instruction.flow_control() {
             _ if instruction.mnemonic() == Mnemonic::Int3 => !is_padding && !targets[index + 1],
             FlowControl::Next | FlowControl::ConditionalBranch => true,
             // What follows a call that never returns is reached by a jump, which in a switch is not seen.
-            FlowControl::Call if has_switch => surely_returns(code, Position(instruction.near_branch_target())),
+            FlowControl::Call if has_switch => {
+                surely_returns(code, Position(instruction.near_branch_target()), MAX_CALLEE_STEPS)
+            }
             FlowControl::Call | FlowControl::IndirectCall => !targets[index + 1],
             _ => false,
         };

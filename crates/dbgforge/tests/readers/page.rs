@@ -342,13 +342,15 @@ fn a_call_that_never_returns_closes_no_loop() {
         "g++",
         "g++ -c",
         "clang++-22 --target=aarch64-w64-mingw32 -c",
+        "clang++-22 --target=aarch64-linux-gnu -fPIC -shared -nostdlib -fuse-ld=lld",
+        "clang++-22 --target=arm64-apple-macos11 -nostdlib -fuse-ld=lld -Wl,-undefined,dynamic_lookup",
     ] {
         folder.run(&format!("{compiler} -g -O2 no_return.cpp -o built.exe"));
-        for (function, has_loop) in [("cleans_up", false), ("checks", false), ("repeats", true)] {
+        for (function, loops) in [("cleans_up", 0), ("checks", 0), ("repeats", 3)] {
             folder.run(&format!("dbgforge view built.exe --function {function} --html a.html"));
             let page = data(&folder.read("a.html"));
-            assert_has(&page, "\"headers\":[");
-            assert_eq!(!page.contains("\"headers\":[]"), has_loop, "{function} from {compiler}");
+            let headers = page.split_once("\"headers\":[").unwrap().1.split_once(']').unwrap().0;
+            assert_eq!(headers.split_terminator(',').count(), loops, "{function} from {compiler}");
         }
     }
 }

@@ -5,6 +5,8 @@ mod debug_map;
 mod linked;
 mod names;
 mod placement;
+#[cfg(feature = "view")]
+mod references;
 mod relocate;
 
 use bytes::Bytes;
@@ -15,6 +17,8 @@ pub use self::debug_map::{MappedObject, debug_map};
 pub use self::linked::{CodeSymbol, Linked};
 pub use self::names::{Named, ObjectNames};
 use self::placement::{Placement, Role};
+#[cfg(feature = "view")]
+pub use self::references::{Reference, references};
 use super::binary::{Binary, DebugLink, SectionFilter, SupplementaryLink};
 use super::device_code;
 use super::inflate::{Compression, MAX_SIZE, inflate, without_gnu_compression};
@@ -65,34 +69,6 @@ pub fn relocated_code(bytes: &[u8], architecture: Architecture) -> Vec<Position>
     }
     positions.sort_unstable();
     positions
-}
-
-/// The places in an object's code, and in a program's offset table, that will refer to a symbol. Each has that
-/// symbol's name; sorted.
-#[cfg(feature = "view")]
-pub fn references(bytes: &[u8], architecture: Architecture) -> Vec<Symbol> {
-    use object::{ObjectSymbolTable, Relocation, RelocationTarget};
-    let Ok(file) = File::parse(bytes) else { return Vec::new() };
-    let Ok(placement) = Placement::new(&file, architecture) else { return Vec::new() };
-    let reference = |table: &Option<object::SymbolTable>, position: Position, relocation: Relocation| {
-        let RelocationTarget::Symbol(index) = relocation.target() else { return None };
-        let symbol = table.as_ref()?.symbol_by_index(index).ok()?;
-        Some(Symbol { position, linkage_name: Text::from_utf8_lossy(symbol.name_bytes().ok()?), is_code: true })
-    };
-    let mut references = Vec::new();
-    if placement.layout.is_linked {
-        let table = file.dynamic_symbol_table();
-        let relocations = file.dynamic_relocations().into_iter().flatten();
-        references.extend(relocations.filter_map(|(address, it)| reference(&table, Position(address), it)));
-    } else {
-        let table = file.symbol_table();
-        for section in file.sections().filter(|section| section.kind() == object::SectionKind::Text) {
-            let start = Position(placement.start(section.index()));
-            references.extend(section.relocations().filter_map(|(at, it)| reference(&table, start.plus(at), it)));
-        }
-    }
-    references.sort_unstable();
-    references
 }
 
 /// The name by which programs ask for an ELF library.

@@ -1,13 +1,13 @@
-// Only `repeats` has a loop. In the others, code that jumps back follows a call that never returns.
+// Only `repeats` has loops. In the others, code that jumps back follows a call that never returns.
 extern "C" {
-void abort();
-void exit(int);
+[[noreturn]] void abort();
+[[noreturn]] void exit(int);
 int rand();
 }
 
 volatile int sink;
 __attribute__((noinline)) void work(int n) { if (n == 99) throw n; sink = n; }
-__attribute__((noinline, noreturn)) static void die(int n) { sink = n; abort(); }
+__attribute__((noinline, noreturn)) void die(int n) { sink = n; abort(); }
 
 struct Guard {
   int n;
@@ -33,8 +33,16 @@ void checks(int a, int b) {
   sink = a;
 }
 
+__attribute__((noinline)) void catches() {
+  try { throw 1; } catch (...) { sink = 0; }
+}
+
+extern "C" __attribute__((noinline)) void terminate() { sink = 0; }
+
 void repeats() {
   while (sink) work(rand());
+  while (sink) catches();
+  while (sink) terminate();
 }
 
 int main() {}
