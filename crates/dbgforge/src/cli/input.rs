@@ -13,7 +13,7 @@ const NAMED_MEMBERS: usize = 8;
 
 #[derive(clap::Args)]
 pub struct Places {
-    /// Seek the debug file in this folder, symbol store or build-id tree, or ask the server at this URL; may be repeated
+    /// Search for the debug file in this folder, symbol store or build-id tree, or ask the server at this URL; may be repeated
     #[arg(long, value_name = "PLACE")]
     pub symbols: Vec<String>,
 }

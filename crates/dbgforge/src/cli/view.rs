@@ -27,7 +27,7 @@ pub struct Arguments {
     /// Write one self-contained page here
     #[arg(long, value_name = "OUT")]
     html: Option<PathBuf>,
-    /// Seek the sources of the folder FROM in TO. It may be repeated
+    /// Search for the sources of the folder FROM in TO. It may be repeated
     #[arg(long, value_name = "FROM=TO", value_parser = crate::cli::pdb::parse_mapping)]
     path_map: Vec<(String, String)>,
     /// Let the page embed source files from this folder too. It may be repeated

@@ -126,7 +126,7 @@ pub struct Options {
     /// The entry point [default: main, or SPIR-V's only one]
     #[arg(long, value_name = "NAME")]
     entry: Option<String>,
-    /// Seek includes here too. It may be repeated
+    /// Search for includes here too. It may be repeated
     #[arg(short = 'I', value_name = "DIR")]
     includes: Vec<PathBuf>,
     /// Define a macro. It may be repeated

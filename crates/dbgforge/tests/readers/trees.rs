@@ -170,7 +170,6 @@ fn a_dll_is_stripped_after_its_importers_have_taken_its_classes() {
     folder.run("cp -r dist twice");
     folder.run("cp -r dist apart");
     folder.run("cp dist/z.exe .");
-    folder.run("cp dist/a.dll outside.dll");
     folder.run("dbgforge pdb z.exe");
     assert_lacks(&engine(&folder, Target::AtRest, "z.exe", &["dt z!Shape"])[0], "corners");
     folder.run("dbgforge pdb dist --strip");
@@ -179,8 +178,8 @@ fn a_dll_is_stripped_after_its_importers_have_taken_its_classes() {
     folder.run("mkdir apart/sub");
     folder.run("mv apart/z.exe apart/sub");
     folder.run("dbgforge pdb apart --strip --types-from apart/a.dll -j 1");
-    // An image that others take classes from still takes its own from a library outside the tree.
-    folder.run("dbgforge pdb z.exe apart/a.dll --types-from z.exe --types-from outside.dll");
+    // An image that others take classes from still takes its own from a library outside the run, through its debug link.
+    folder.run("dbgforge pdb z.exe apart/a.dll --types-from z.exe --types-from twice/a.dll");
     assert!(folder.read("serial/z.pdb") == folder.read("dist/z.pdb"));
     for pdb in ["twice/z.pdb", "apart/sub/z.pdb", "z.pdb"] {
         assert_has(&folder.run(&format!("llvm-pdbutil-22 dump --types {pdb}")), "name = `corners`");

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, PoisonError};
 
 use hashbrown::HashMap;
 
@@ -20,22 +20,53 @@ pub fn parse_image<'a>(path: &Path, bytes: &'a [u8]) -> Result<Image<'a>> {
     Image::parse(bytes).map_err(|fault| fault.in_file(path))
 }
 
-/// The files in an image's folder. It is listed once, and only if a name is not there as it is spelt.
+/// The files beside images. A folder is listed once, and only if a name is not there as it is spelt.
 #[derive(Debug, Default)]
-pub struct Neighbours(OnceLock<HashMap<String, OsString>>);
+pub struct Neighbours(Mutex<HashMap<PathBuf, HashMap<String, OsString>>>);
+
+/// By their names in lower case. Of two with one such name, the first in order counts.
+fn files_in(folder: &Path) -> HashMap<String, OsString> {
+    let mut files = HashMap::<String, OsString>::new();
+    for name in folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.file_name()) {
+        let known = files.entry(name.to_string_lossy().to_lowercase()).or_insert_with(|| name.clone());
+        if name < *known {
+            *known = name;
+        }
+    }
+    files
+}
 
 impl Neighbours {
-    /// The file of this name. Windows, where the name was recorded, ignores letter case.
+    /// The file of this name in an image's folder. Windows, where the name was recorded, ignores letter case.
     pub fn find(&self, image: &Path, name: &str) -> PathBuf {
-        let list = || {
-            let entries = folder_of(image).read_dir().into_iter().flatten().flatten();
-            let mut names = Vec::from_iter(entries.map(|entry| entry.file_name()));
-            names.sort_unstable();
-            names.into_iter().rev().map(|name| (name.to_string_lossy().to_lowercase(), name)).collect()
-        };
         let exact = image.with_file_name(name);
-        let in_other_case = || Some(image.with_file_name(self.0.get_or_init(list).get(&name.to_lowercase())?));
-        if exact.exists() { exact } else { in_other_case().unwrap_or(exact) }
+        if exact.exists() {
+            return exact;
+        }
+        let mut folders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let files = folders.entry(folder_of(image).to_owned()).or_insert_with_key(|folder| files_in(folder));
+        files.get(&name.to_lowercase()).map_or(exact, |name| image.with_file_name(name))
+    }
+
+    /// Where the PDB that an image records may be, best first.
+    pub fn pdb_places(&self, image: &Path, recorded: &str) -> Vec<PathBuf> {
+        own_paths(image).flat_map(|image| self.pdb_places_from(&image, recorded)).collect()
+    }
+
+    fn pdb_places_from(&self, image: &Path, recorded: &str) -> Vec<PathBuf> {
+        if file_name(recorded).is_empty() {
+            return vec![image.with_extension("pdb")];
+        }
+        let in_folder = |path: PathBuf| match is_absolute(recorded) {
+            true => path,
+            false => image.with_file_name(recorded.replace('\\', "/")),
+        };
+        [self.find(image, file_name(recorded))].into_iter().chain(local_path(recorded).map(in_folder)).collect()
+    }
+
+    /// Where near an image the file of its `.gnu_debuglink` may be.
+    pub fn linked_file_places(&self, image: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
+        own_paths(image).flat_map(move |image| [self.find(&image, name), image.with_file_name(".debug").join(name)])
     }
 }
 
@@ -48,37 +79,16 @@ fn own_paths(image: &Path) -> impl Iterator<Item = PathBuf> {
     [image.to_owned()].into_iter().chain(image.is_symlink().then(|| real_path(image)))
 }
 
-/// Where the PDB that an image records may be, best first.
-pub fn pdb_places(image: &Path, recorded: &str) -> Vec<PathBuf> {
-    own_paths(image).flat_map(|image| pdb_places_from(&image, recorded)).collect()
-}
-
-fn pdb_places_from(image: &Path, recorded: &str) -> Vec<PathBuf> {
-    if file_name(recorded).is_empty() {
-        return vec![image.with_extension("pdb")];
-    }
-    let in_folder = |path: PathBuf| match is_absolute(recorded) {
-        true => path,
-        false => image.with_file_name(recorded.replace('\\', "/")),
-    };
-    [beside(image, file_name(recorded))].into_iter().chain(local_path(recorded).map(in_folder)).collect()
-}
-
 /// The images beside a PDB that have its name.
 pub fn image_places(pdb: &Path) -> impl Iterator<Item = PathBuf> {
     Image::EXTENSIONS.iter().map(move |extension| pdb.with_extension(extension)).filter(|image| image.is_file())
-}
-
-/// Where near an image the file of its `.gnu_debuglink` may be.
-pub fn linked_file_places(image: &Path, name: &str) -> impl Iterator<Item = PathBuf> {
-    own_paths(image).flat_map(move |image| [beside(&image, name), image.with_file_name(".debug").join(name)])
 }
 
 /// Where the DWARF that was split from an image may be, best first.
 pub fn debug_file_places(image: &Path, binary: &Binary) -> Vec<PathBuf> {
     let mut places = Vec::new();
     if let Some(name) = binary.link.as_ref().map(|link| file_name(&link.name)) {
-        places.extend(linked_file_places(image, name));
+        places.extend(Neighbours::default().linked_file_places(image, name));
         let real = real_path(image);
         let in_system = Path::new(SYSTEM_DEBUG_FILES).join(real.strip_prefix("/").unwrap_or(&real));
         places.push(in_system.with_file_name(name));

@@ -38,7 +38,9 @@ impl Opening<'_> {
         let path = self.path;
         let image = parse_image(self.path, bytes)?;
         let mut binary = to_binary(path, &image, bytes)?;
-        let pdbs = image.pdb_record().map_or_else(Vec::new, |record| find::pdb_places(path, &record.name));
+        let pdbs = image
+            .pdb_record()
+            .map_or_else(Vec::new, |record| find::Neighbours::default().pdb_places(path, &record.name));
         let is_ours = |file: &&PathBuf| {
             let identity = files::map(file).ok().and_then(|bytes| pdb::read_identity(&bytes));
             identity.map(|identity| identity.guid) == image.pdb_record().map(|record| record.identity.guid)

@@ -26,9 +26,7 @@ use hashbrown::HashMap;
 pub use self::dwarf::DwarfFiles;
 #[cfg(feature = "basic-cli")]
 pub use self::find::in_bundle;
-pub use self::find::{
-    Neighbours, check_same_build, identity_difference, image_places, linked_file_places, parse_image, pdb_places,
-};
+pub use self::find::{Neighbours, check_same_build, identity_difference, image_places, parse_image};
 pub use self::gpu::GpuCode;
 pub use self::index::{IndexedUnit, UnitIndex};
 pub use self::open::{Identity, open_all, open_bytes};

@@ -121,7 +121,7 @@ impl Opening<'_> {
             _ => Err(Error::new(ErrorKind::Mismatch, file, "is from another build")),
         };
         let wanted = Wanted::Keyed { name: file_name(name), key: PdbIdentity { guid, age: 1 }.key() };
-        match search.find(&find::pdb_places(self.file, name), &wanted, load) {
+        match search.find(&find::Neighbours::default().pdb_places(self.file, name), &wanted, load) {
             Some(Ok((file, server))) => {
                 self.inputs.push(file);
                 Some(server)

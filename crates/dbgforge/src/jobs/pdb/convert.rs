@@ -14,7 +14,7 @@ use crate::container::coff::SectionHeader;
 use crate::container::pe::Image;
 use crate::convert::Driver;
 use crate::dwarf::read::{Options, Sections, attribute_named};
-use crate::jobs::input::{DwarfFiles, parse_image, pdb_places};
+use crate::jobs::input::{DwarfFiles, parse_image};
 use crate::jobs::path_map::PathMap;
 use crate::model::Symbol;
 use crate::pdb::{PdbSettings, PdbWriter, Sources};
@@ -56,7 +56,8 @@ impl Conversion<'_> {
             binary.join(load(path, &parse_image(path, mapping.as_ref())?, mapping)?);
         }
         if binary.symbols.is_empty() {
-            let recorded = image.pdb_record().map(|record| pdb_places(self.job.path, &record.name));
+            let recorded =
+                image.pdb_record().map(|record| self.job.options.neighbours().pdb_places(self.job.path, &record.name));
             let mut places = recorded.into_iter().flatten().chain([options.pdb_path(self.job.path)]);
             binary.symbols =
                 places.find_map(|pdb| matching_publics(&pdb, self.job.record.identity)).unwrap_or_default();

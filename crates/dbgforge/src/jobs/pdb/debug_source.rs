@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::PdbOptions;
 use crate::container::pe::Image;
-use crate::jobs::input::{check_same_build, linked_file_places, parse_image};
+use crate::jobs::input::{check_same_build, parse_image};
 use crate::model::path::file_name;
 use crate::pdb::read_identity;
 use crate::support::files::{self, Mapping, folder_of, real_path};
@@ -42,7 +42,8 @@ impl DebugSource {
             return Ok(if options.publics_only { Self::SymbolsOnly } else { Self::Own });
         }
         let link = image.debug_link().map(|link| link.name);
-        let mut linked = link.iter().flat_map(|name| linked_file_places(path, file_name(name)));
+        let neighbours = options.neighbours();
+        let mut linked = link.iter().flat_map(|name| neighbours.linked_file_places(path, file_name(name)));
         if !options.publics_only
             && let Some(file) = linked.find(|file| file.is_file() && real_path(file) != real_path(path))
         {

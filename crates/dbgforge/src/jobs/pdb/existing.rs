@@ -7,7 +7,7 @@ use bytes::Bytes;
 use hashbrown::HashSet;
 
 use crate::container::pe::{Image, PdbIdentity};
-use crate::jobs::input::{DebugInfo, OpenOptions, image_places, pdb_places};
+use crate::jobs::input::{DebugInfo, Neighbours, OpenOptions, image_places};
 use crate::model::{Symbol, Text};
 use crate::pdb::{is_pdb, is_written_by_dbgforge, read_attachments, read_identity};
 use crate::support::files::{self, real_path};
@@ -70,9 +70,16 @@ pub fn check_nothing_is_lost(pdb: &Path, new: &Path, image: &Path, identity: Pdb
 }
 
 /// A warning if the image named another tool's PDB that knows more than `new`, which it will name instead.
-pub fn displaced_pdb(path: &Path, image: &Image, pdb: &Path, new: &Path) -> Result<Option<String>> {
+pub fn displaced_pdb(
+    path: &Path,
+    image: &Image,
+    pdb: &Path,
+    new: &Path,
+    neighbours: &Neighbours,
+) -> Result<Option<String>> {
     let Some(record) = image.pdb_record() else { return Ok(None) };
-    let named = pdb_places(path, &record.name).into_iter().find(|place| is_foreign_match(place, record.identity));
+    let named =
+        neighbours.pdb_places(path, &record.name).into_iter().find(|place| is_foreign_match(place, record.identity));
     let Some(named) = named.filter(|named| real_path(named) != real_path(pdb)) else { return Ok(None) };
     let warning = |loss| format!("it named {}, and the new PDB lacks {loss} of that one", named.display());
     Ok(loss_by_replacing(&named, new)?.map(warning))

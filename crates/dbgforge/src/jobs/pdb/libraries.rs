@@ -7,7 +7,7 @@ use std::sync::Arc;
 use hashbrown::HashSet;
 
 use crate::container::pe::Image;
-use crate::jobs::input::{DebugInfo, Format, Neighbours, OpenOptions, linked_file_places, parse_image};
+use crate::jobs::input::{DebugInfo, Format, Neighbours, OpenOptions, parse_image};
 use crate::model::path::file_name;
 use crate::model::{QualifiedName, Symbol, Type, TypeTable, demangle};
 use crate::support::files;
@@ -45,11 +45,21 @@ fn exported_classes(exports: &[Symbol]) -> HashSet<String> {
     exports.iter().filter_map(class_of).collect()
 }
 
+/// A stripped DLL would lead to its PDB before its debug file.
+fn open_dwarf(library: &Path, neighbours: &Neighbours) -> Result<DebugInfo> {
+    let bytes = files::map(library)?;
+    let link = Image::parse(&bytes).ok().filter(|image| !image.has_dwarf()).and_then(|image| image.debug_link());
+    let debug_file =
+        link.and_then(|link| neighbours.linked_file_places(library, file_name(&link.name)).find(|file| file.is_file()));
+    DebugInfo::open(library, &OpenOptions { is_for_host: true, debug_file, ..OpenOptions::default() })
+}
+
 impl Libraries {
     pub fn new(path: &Path, image: &Image, options: &PdbOptions) -> Result<Self> {
         let architecture = image.architecture;
+        let neighbours = options.neighbours();
         let open = |file: &PathBuf| {
-            let info = DebugInfo::open(file, &OpenOptions { is_for_host: true, ..OpenOptions::default() })?;
+            let info = open_dwarf(file, &neighbours)?;
             if !has_same_abi(&info, architecture) {
                 let cause = format!("has no DWARF of a Windows program for the processor of {}", path.display());
                 return Err(
@@ -62,7 +72,7 @@ impl Libraries {
         let imported =
             image.imported_dlls().into_iter().filter(is_bare).map(|name| path.with_file_name(name)).collect();
         let named = options.types_from.iter().map(open).collect::<Result<_>>()?;
-        Ok(Self { architecture, named, imported, neighbours: options.neighbours.clone().unwrap_or_default() })
+        Ok(Self { architecture, named, imported, neighbours })
     }
 
     /// Also counts the classes that stay without a definition.
@@ -96,11 +106,7 @@ impl Libraries {
         if !types.declarations().any(|(_, name)| is_same(name)) {
             return types;
         }
-        // A stripped DLL would lead to its PDB first.
-        let link = image.debug_link().filter(|_| !image.has_dwarf());
-        let debug_file =
-            link.and_then(|link| linked_file_places(dll, file_name(&link.name)).find(|file| file.is_file()));
-        match DebugInfo::open(dll, &OpenOptions { is_for_host: true, debug_file, ..OpenOptions::default() }) {
+        match open_dwarf(dll, &self.neighbours) {
             Ok(info) if has_same_abi(&info, self.architecture) => {
                 types.with_definitions_of(info.program.types(), is_same)
             }

@@ -139,7 +139,7 @@ fn stage(path: &Path, options: &PdbOptions, driver: &Driver) -> Result<Finished>
     if !was_current && !options.replace_pdb {
         existing::check_nothing_is_lost(&pdb_path, pdb_source, path, job.record.identity)?;
         if new_image.is_some()
-            && let Some(warning) = existing::displaced_pdb(path, &image, &pdb_path, pdb_source)?
+            && let Some(warning) = existing::displaced_pdb(path, &image, &pdb_path, pdb_source, &options.neighbours())?
         {
             report.warn(warning);
         }

@@ -2,10 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crate::Report;
 use crate::convert::{Phase, Progress};
+use crate::jobs::input::Neighbours;
 use crate::support::files::through_link;
 
 /// How to make a PDB. The default writes `app.pdb` beside `app.exe` and names it in the image.
@@ -62,11 +64,15 @@ pub struct PdbOptions {
     pub threads: Option<NonZeroUsize>,
     /// Hears how far the job is.
     pub progress: Option<Progress>,
-    /// Shared by the images of one folder, so that not each of them lists it.
-    pub(crate) neighbours: Option<std::sync::Arc<crate::jobs::input::Neighbours>>,
+    /// Shared by the images of one run, so that not each of them lists their folder.
+    pub(crate) neighbours: Option<Arc<Neighbours>>,
 }
 
 impl PdbOptions {
+    pub(super) fn neighbours(&self) -> Arc<Neighbours> {
+        self.neighbours.clone().unwrap_or_default()
+    }
+
     /// Where these options put the PDB of `image`.
     pub fn pdb_path(&self, image: impl AsRef<Path>) -> PathBuf {
         self.output.clone().unwrap_or_else(|| self.image_path(image.as_ref()).with_extension("pdb"))

@@ -8,7 +8,7 @@ use hashbrown::{HashMap, HashSet};
 use super::Skip;
 use crate::container::coff::require_known_abi;
 use crate::container::pe::{Image, PdbRecord};
-use crate::jobs::input::{Neighbours, pdb_places};
+use crate::jobs::input::Neighbours;
 use crate::jobs::tree::{Tree, is_pdb_of, lower_case_name};
 use crate::pdb::is_written_by_dbgforge;
 use crate::support::files::{self, bare_name, folder_of, real_path};
@@ -40,6 +40,7 @@ pub struct Task {
 
 /// Also returns what could not be read of the folders.
 pub fn plan(inputs: &[PathBuf], options: &PdbOptions) -> (Vec<Task>, Vec<Error>) {
+    let options = &PdbOptions { neighbours: Some(Arc::new(Neighbours::default())), ..options.clone() };
     let is_one_image = matches!(inputs, [only] if !only.is_dir());
     let is_folder = |path: &&Path| !is_one_image || path.is_dir() || path.to_string_lossy().ends_with(is_separator);
     let debug_folder = options.debug_out.as_deref().filter(is_folder);
@@ -76,13 +77,9 @@ pub fn plan(inputs: &[PathBuf], options: &PdbOptions) -> (Vec<Task>, Vec<Error>)
     }
     let mut converted = HashSet::new();
     tasks.retain(|task| !matches!(task.action, Action::Convert) || converted.insert(real_path(&task.image)));
-    let mut folders = HashMap::<_, Arc<Neighbours>>::new();
-    for task in &mut tasks {
-        task.options.neighbours = Some(folders.entry(folder_of(&task.image).to_owned()).or_default().clone());
-        // The libraries of `types_from` come last, when another that this run converts may have been stripped.
-        if task.is_library {
-            task.options.types_from.retain(|library| !converted.contains(&real_path(library)));
-        }
+    // The libraries of `types_from` come last, when another that this run converts may have been stripped.
+    for task in tasks.iter_mut().filter(|task| task.is_library) {
+        task.options.types_from.retain(|library| !converted.contains(&real_path(library)));
     }
     spare_other_pdbs(&mut tasks);
     let pdbs = writers_by_output(&tasks, |task| Some(task.pdb_path()));
@@ -186,7 +183,10 @@ impl Task {
         self.is_named = true;
         let Ok(bytes) = files::map(&self.image) else { return };
         let Ok(image) = Image::parse(&bytes) else { return };
-        self.read(&image, |path, record| pdb_places(path, &record.name).into_iter().find(|pdb| is_pdb_of(record, pdb)));
+        let neighbours = self.options.neighbours();
+        self.read(&image, |path, record| {
+            neighbours.pdb_places(path, &record.name).into_iter().find(|pdb| is_pdb_of(record, pdb))
+        });
         let PdbOptions { output, pdb_name, image_out, debug_file, store, .. } = &self.options;
         let names_files = output.is_some() || pdb_name.is_some() || image_out.is_some() || debug_file.is_some();
         let is_vendors = !image.has_dwarf() && self.pdb.as_deref().is_some_and(|pdb| !is_ours(pdb));
