@@ -140,7 +140,10 @@ pub fn engine_with_stores(folder: &Folder, file: &str, commands: &[&str]) -> Vec
 fn engine_in(home: &Path, folder: &Folder, target: Target, image: &str, commands: &[impl AsRef<str>]) -> Vec<String> {
     folder.write("script.txt", commands.iter().map(|command| format!("{}\n", command.as_ref())).collect::<String>());
     let mode = if matches!(target, Target::Live) { "-r" } else { "-z" };
-    replies(&run(folder, home.join("engine.exe"), &[mode, image, "script.txt"]).1, commands.len())
+    let session = || run(folder, home.join("engine.exe"), &[mode, image, "script.txt"]).1;
+    // On a busy machine the engine now and then dies while it writes a dump.
+    let has_died_in_dump = |log: &String| log.lines().last().is_some_and(|line| line.starts_with(">>> .dump"));
+    replies(&Some(session()).filter(|log| !has_died_in_dump(log)).unwrap_or_else(session), commands.len())
 }
 
 /// For each address, dbghelp's tag, offset, size and name.
