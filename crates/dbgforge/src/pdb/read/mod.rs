@@ -304,6 +304,7 @@ impl Source for Reader {
                 .iter()
                 .any(|extent| extent.1 != number)
         };
+        let size = symbols.len();
         let module = Module {
             name: &module.name,
             symbols: vec![symbols],
@@ -322,7 +323,7 @@ impl Source for Reader {
                 file.text = sources.get(super::embedded_key(&file.path).as_str()).cloned();
             }
         }
-        self.streams.release();
+        self.streams.release_after_module(number, size);
         unit.map(Cow::Owned)
     }
 

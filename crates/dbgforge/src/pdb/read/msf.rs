@@ -85,6 +85,14 @@ impl Streams {
         self.mapping.iter().for_each(Mapping::release);
     }
 
+    /// A release costs more than reading a small module does, so those share one.
+    pub fn release_after_module(&self, number: usize, size: usize) {
+        const SMALL_MODULE: usize = 32 << 10;
+        if size > SMALL_MODULE || number.is_multiple_of(128) {
+            self.release();
+        }
+    }
+
     pub fn get(&self, number: usize) -> Option<Bytes> {
         self.list.get(number).map(|stream| self.read(stream))
     }

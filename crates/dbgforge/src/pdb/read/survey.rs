@@ -58,7 +58,7 @@ impl Reader {
             if let Some((_, bytes)) = subsections.iter().find(|part| part.0 == DEBUG_S_CROSSSCOPEEXPORTS) {
                 exports.insert(module.name.to_lowercase().into(), read_exports(bytes));
             }
-            self.streams.release();
+            self.streams.release_after_module(number, symbols.len());
         }
         procedures.retain(|(range, ..)| !range.is_empty());
         procedures.sort_unstable_by_key(|&(range, is_foreign, number)| (range.start, is_foreign, number));
