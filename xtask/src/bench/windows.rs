@@ -10,6 +10,8 @@ use crate::tools;
 pub fn time() -> Result<()> {
     let mut build = cargo("bench --quiet --locked --no-default-features --bench windows_jit --no-run -Zbuild-std");
     build.args(["--target=x86_64-pc-windows-gnu", "--message-format=json"]).env("RUSTC_BOOTSTRAP", "1");
+    // That variable would make Cargo build the release binary anew.
+    build.env("CARGO_TARGET_DIR", folder().join("jit"));
     build.env(
         "__CARGO_TESTS_ONLY_SRC_ROOT",
         tools::folder().canonicalize()?.join("rust-src/env/lib/rustlib/src/rust/library"),
